@@ -1,0 +1,77 @@
+# Written for GNU make 3.81, the version that macOS ships.
+
+# Main packages. Each becomes bin/NAME, after the last part of its path.
+PROGRAMS := codex-grok-mcp
+
+PREFIX ?= $(HOME)/.local
+BENCH ?= .
+INTEROP ?= .
+
+STATICCHECK_VERSION := v0.8.2
+STATICCHECK := .tools/bin/staticcheck
+PEERS := tests/interop/node_modules/.peers
+
+# The race detector needs a C compiler.
+RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+
+.PHONY: build install test lint interop bench clean
+
+# No cgo, paths or VCS stamp: the same source gives the same bytes anywhere.
+build:
+	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o bin/ $(PROGRAMS)
+
+# Renaming leaves a running server its old file, where overwriting would crash it.
+install: build
+	@set -e; dir="$(PREFIX)/bin"; \
+	case "$$dir" in "~/"*) dir="$$HOME/$${dir#??}";; esac; \
+	mkdir -p "$$dir"; dir=$$(CDPATH= cd "$$dir" && pwd); \
+	for name in $(notdir $(PROGRAMS)); do \
+		install -m 755 "bin/$$name" "$$dir/.$$name.new"; \
+		mv -f "$$dir/.$$name.new" "$$dir/$$name"; \
+		echo "Installed $$dir/$$name"; \
+	done; \
+	case ":$$PATH:" in \
+		*":$$dir:"* | *":$$dir/:"*) ;; \
+		*) echo "$$dir is not on PATH. Add it to run these programs by name.";; \
+	esac; \
+	status=0; report=$$("$$dir/codex-grok-mcp" setup 2>&1) || status=$$?; \
+	printf '%s\n' "$$report"; \
+	case "$$report" in *"[CODEX_NOT_FOUND]"*) ;; *) exit $$status;; esac
+
+test:
+	go test $(RACE) ./...
+
+lint: $(STATICCHECK)
+	@files=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +) && \
+	if [ -n "$$files" ]; then echo "Run gofmt -w on:" $$files; exit 1; fi
+	set -e; for module in . tests/interop; do \
+		GOOS=linux go -C $$module vet ./...; \
+		GOOS=darwin go -C $$module vet ./...; \
+		(cd $$module && "$(CURDIR)/$(STATICCHECK)" ./...); \
+	done
+
+# Modules are fetched first, because the tests run without a network.
+interop: $(PEERS)
+	go mod download
+	go -C tests/interop mod download
+	tests/interop/loopback-only go -C tests/interop test -count=1 -run '$(INTEROP)' ./...
+
+bench:
+	go test -run '^$$' -bench '$(BENCH)' ./tests/bench
+
+clean:
+	rm -rf bin .tools tests/interop/node_modules
+
+$(STATICCHECK):
+	GOBIN="$(CURDIR)/$(@D)" go install honnef.co/go/tools/cmd/staticcheck@$(STATICCHECK_VERSION)
+
+# Grok's install script would write to the real ~/.grok, so scripts are off and
+# its launcher unpacks the native binary into node_modules instead. The lock
+# file lacks Grok's builds for other platforms, which `npm ci` would not add.
+$(PEERS): tests/interop/package.json tests/interop/package-lock.json
+	cd tests/interop && npm install --ignore-scripts --no-save
+	rm -rf $(@D)/.grok
+	home="$(CURDIR)/$(@D)"; tests/interop/loopback-only env -i PATH="$$PATH" HOME="$$home" \
+		GROK_DISABLE_AUTOUPDATER=1 GROK_TELEMETRY_ENABLED=0 \
+		"$$(node -p process.execPath)" "$$home/@xai-official/grok/bin/grok" --version
+	touch $@

@@ -1,0 +1,124 @@
+package standin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+)
+
+// Greeting is the answer of a server that has no script.
+const Greeting = "Hello there."
+
+// The usage that every finished reply reports.
+const (
+	InputTokens     = 100
+	OutputTokens    = 20
+	ReasoningTokens = 5
+)
+
+// An Ending is what follows a reply's text.
+type Ending int
+
+const (
+	Completed    Ending = iota
+	Truncated           // by the output limit
+	Refused             // by the content filter
+	Stalled             // silence until the client leaves
+	Disconnected        // the connection drops
+)
+
+// A Reply is the answer to one prompt.
+type Reply struct {
+	Text      string
+	Ending    Ending
+	Model     string // who claims to have answered; by default, the model asked for
+	CostTicks int64  // 1e10 to the dollar; left out if zero
+
+	Status int         // if set, an HTTP error with Text as its message
+	Header http.Header // such as Retry-After
+}
+
+func (r Reply) write(ctx context.Context, w http.ResponseWriter, request Request) {
+	maps.Copy(w.Header(), r.Header)
+	if r.Status != 0 {
+		writeError(w, r.Status, cmp.Or(r.Text, http.StatusText(r.Status)))
+		return
+	}
+	response := object{
+		"id": "resp_1", "object": "response", "created_at": 1,
+		"model": cmp.Or(r.Model, request.Model), "status": "in_progress", "output": []object{},
+	}
+	events := eventStream{w: w}
+	if request.Stream {
+		w.Header().Set("Content-Type", "text/event-stream")
+		events.send("response.created", object{"response": response})
+		events.sendText(r.Text)
+	}
+
+	switch r.Ending {
+	case Stalled:
+		<-ctx.Done()
+		return
+	case Disconnected:
+		panic(http.ErrAbortHandler)
+	}
+	status := r.finish(response)
+	if request.Stream {
+		events.send("response."+status, object{"response": response})
+	} else {
+		writeJSON(w, http.StatusOK, response)
+	}
+}
+
+// finish fills in the response's final state and returns its status.
+func (r Reply) finish(response object) string {
+	status := "completed"
+	if r.Ending != Completed {
+		status = "incomplete"
+		reasons := map[Ending]string{Truncated: "max_output_tokens", Refused: "content_filter"}
+		response["incomplete_details"] = object{"reason": reasons[r.Ending]}
+	}
+	usage := object{
+		"input_tokens": InputTokens, "output_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens,
+		"input_tokens_details":  object{"cached_tokens": 0},
+		"output_tokens_details": object{"reasoning_tokens": ReasoningTokens},
+	}
+	if r.CostTicks != 0 {
+		usage["cost_in_usd_ticks"] = r.CostTicks
+	}
+	response["status"] = status
+	response["usage"] = usage
+	response["output"] = []object{{
+		"type": "message", "id": "msg", "role": "assistant", "status": status,
+		"content": []object{{"type": "output_text", "text": r.Text, "annotations": []object{}}},
+	}}
+	return status
+}
+
+type eventStream struct {
+	w    http.ResponseWriter
+	sent int
+}
+
+// sendText sends two deltas, so that a client has to join them.
+func (s *eventStream) sendText(text string) {
+	runes := []rune(text)
+	for _, half := range [][]rune{runes[:len(runes)/2], runes[len(runes)/2:]} {
+		if len(half) > 0 {
+			s.send("response.output_text.delta", object{
+				"item_id": "msg", "output_index": 0, "content_index": 0, "delta": string(half),
+			})
+		}
+	}
+}
+
+func (s *eventStream) send(kind string, event object) {
+	event["type"], event["sequence_number"] = kind, s.sent
+	s.sent++
+	data, _ := json.Marshal(event)
+	fmt.Fprintf(s.w, "data: %s\n\n", data)
+	http.NewResponseController(s.w).Flush()
+}
