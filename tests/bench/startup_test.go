@@ -1,0 +1,72 @@
+package bench
+
+import (
+	"encoding/json"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"codex-grok-mcp/tests/internal/harness"
+)
+
+const bareResponder = "codex-grok-mcp/tests/bench/bare"
+
+// The target is a ratio of at most 1.5.
+func BenchmarkSpawnToToolsList(b *testing.B) {
+	home := harness.NewHome(b)
+	measure := func(binary string) func() float64 {
+		return func() float64 {
+			server, elapsed := listTools(b, home.Command(binary))
+			server.Close()
+			return elapsed
+		}
+	}
+	compare(b, "ms", measure(harness.Binary(b, harness.Server)), measure(harness.Binary(b, bareResponder)))
+}
+
+// The target is under 8 MiB.
+func BenchmarkResidentMemory(b *testing.B) {
+	home := harness.NewHome(b)
+	measure := func(binary string) func() float64 {
+		return func() float64 {
+			server, _ := listTools(b, home.Command(binary))
+			defer server.Close()
+			return residentMiB(b, server.Process().Pid)
+		}
+	}
+	compare(b, "MiB", measure(harness.Binary(b, harness.Server)), measure(harness.Binary(b, bareResponder)))
+}
+
+// listTools opens a server as Codex does, and times that up to the tool list.
+func listTools(b *testing.B, cmd *exec.Cmd) (server *harness.Client, milliseconds float64) {
+	start := time.Now()
+	server, err := harness.Start(cmd, harness.Options{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	if _, err := server.Open(b.Context()); err != nil {
+		b.Fatal(err)
+	}
+	reply, err := server.Request(b.Context(), "tools/list", nil)
+	milliseconds = millisecondsSince(start)
+
+	var list struct{ Tools []harness.Tool }
+	if err != nil || json.Unmarshal(reply, &list) != nil || len(list.Tools) == 0 {
+		b.Fatalf("tools/list: %v %s", err, reply)
+	}
+	return server, milliseconds
+}
+
+func residentMiB(b *testing.B, pid int) float64 {
+	out, err := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(pid)).Output()
+	if err != nil {
+		b.Fatal(err)
+	}
+	kib, err := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return kib / 1024
+}
