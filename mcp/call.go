@@ -1,0 +1,133 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+)
+
+var errCancelledByClient = errors.New("cancelled by the client")
+
+// A Call is one running tool call, through which its handler reaches the
+// client.
+type Call struct {
+	ctx    context.Context
+	conn   *conn
+	peer   peer
+	params object
+
+	mu       sync.Mutex
+	progress int
+	done     bool
+}
+
+// Progress tells a client that asked for it what the call is doing.
+func (call *Call) Progress(text string) {
+	token := call.params.child("_meta")["progressToken"]
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if idKey(token) == "" || call.done || call.ctx.Err() != nil {
+		return
+	}
+	call.progress++
+	call.conn.write(request{JSONRPC: "2.0", Method: "notifications/progress",
+		Params: fields{"progressToken": token, "progress": call.progress, "message": text}})
+}
+
+func (c *conn) startCall(ctx context.Context, p peer, m message, reply func(*response)) {
+	tools, name := c.server.Tools(), m.params.text("name")
+	i := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == name })
+	if i < 0 {
+		reply(failure(m.id, codeInvalidParams, "unknown tool "+excerpt(name)))
+		return
+	}
+	if m.params.has("arguments") && m.params.child("arguments") == nil {
+		reply(failure(m.id, codeInvalidParams, "arguments must be an object"))
+		return
+	}
+	ctx, release, refusal := c.register(ctx, m.id)
+	if refusal != nil {
+		reply(refusal)
+		return
+	}
+	go func() {
+		defer c.active.Done()
+		call := &Call{ctx: ctx, conn: c, peer: p, params: m.params}
+		r := call.run(tools[i], m.id)
+		call.mu.Lock()
+		call.done = true
+		call.mu.Unlock()
+		if errors.Is(context.Cause(ctx), errCancelledByClient) {
+			r = nil
+		}
+		release()
+		reply(r)
+	}()
+}
+
+// register makes a call cancellable by its id until release is called.
+func (c *conn) register(ctx context.Context, id json.RawMessage) (_ context.Context, release func(), refusal *response) {
+	key := idKey(id)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case ctx.Err() != nil:
+		return nil, nil, failure(id, codeInternal, "the server is stopping")
+	case c.calls[key] != nil:
+		return nil, nil, failure(id, codeInvalidRequest, "this id belongs to a call that is still open")
+	case len(c.calls) >= maxOpenCalls:
+		return nil, nil, failure(id, codeInternal, "the limit of 256 open calls is reached")
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	c.calls[key] = cancel
+	c.active.Add(1)
+	return ctx, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.calls, key)
+		cancel(nil)
+	}, nil
+}
+
+func (c *conn) cancelCall(id json.RawMessage) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cancel := c.calls[idKey(id)]; cancel != nil {
+		cancel(errCancelledByClient)
+	}
+}
+
+func (call *Call) run(tool Tool, id json.RawMessage) (r *response) {
+	// Codex does not restart a server that dies, and one process serves many
+	// tasks. The panic's value may hold user text, so it is not passed on.
+	defer func() {
+		if recover() != nil {
+			r = failure(id, codeInternal, "internal fault in "+tool.Name)
+		}
+	}()
+	result, err := tool.run(call.ctx, call, call.params.child("arguments"))
+	if form, ok := errors.AsType[*inputRequired](err); ok {
+		return call.conn.success(call.peer, id, form.result)
+	}
+	if errors.Is(err, errNoForms) && call.peer.modern() {
+		r = failure(id, codeMissingCapability, err.Error())
+		r.Error.Data = fields{"requiredCapabilities": fields{"elicitation": fields{"form": fields{}}}}
+		return r
+	}
+	if err != nil {
+		return call.conn.success(call.peer, id, fields{"content": []fields{textItem(err.Error())}, "isError": true})
+	}
+	content := []fields{textItem(result.Text)}
+	if result.Note != "" {
+		content = append(content, textItem(result.Note))
+	}
+	body := fields{"content": content}
+	if result.Data != nil && call.peer.version >= versionWithStructure {
+		body["structuredContent"] = result.Data
+	}
+	return call.conn.success(call.peer, id, body)
+}
+
+func textItem(text string) fields { return fields{"type": "text", "text": text} }

@@ -1,0 +1,173 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"strconv"
+	"unicode/utf8"
+)
+
+const (
+	codeParse              = -32700
+	codeInvalidRequest     = -32600
+	codeUnknownMethod      = -32601
+	codeInvalidParams      = -32602
+	codeInternal           = -32603
+	codeMissingCapability  = -32021
+	codeUnsupportedVersion = -32022
+)
+
+// object is a JSON object whose keys are matched exactly. Decoding into a
+// struct would accept "Method" for "method".
+type object map[string]json.RawMessage
+
+// child returns the object under key, or nil.
+func (o object) child(key string) object {
+	var child object
+	if json.Unmarshal(o[key], &child) != nil {
+		return nil
+	}
+	return child
+}
+
+// text returns the string under key, or "".
+func (o object) text(key string) string {
+	var s string
+	if json.Unmarshal(o[key], &s) != nil {
+		return ""
+	}
+	return s
+}
+
+// has reports whether key holds something other than null.
+func (o object) has(key string) bool {
+	return o[key] != nil && string(o[key]) != "null"
+}
+
+// message is a request (id and method), a notification (method only) or the
+// client's response to one of our requests (id only).
+type message struct {
+	id     json.RawMessage
+	method string
+	params object
+	result object
+}
+
+type response struct {
+	JSONRPC string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id"`
+	Result  any             `json:"result,omitempty"`
+	Error   *rpcError       `json:"error,omitempty"`
+}
+
+type rpcError struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+	Data    any    `json:"data,omitempty"`
+}
+
+// request is one that we send; without an ID it is a notification.
+type request struct {
+	JSONRPC string `json:"jsonrpc"`
+	ID      string `json:"id,omitempty"`
+	Method  string `json:"method"`
+	Params  any    `json:"params"`
+}
+
+func failure(id json.RawMessage, code int, text string) *response {
+	return &response{JSONRPC: "2.0", ID: id, Error: &rpcError{Code: code, Message: text}}
+}
+
+func parseMessage(line []byte) (message, *response) {
+	if !utf8.Valid(line) || !json.Valid(line) {
+		return message{}, failure(nil, codeParse, "the line is not valid UTF-8 JSON")
+	}
+	var fields object
+	if json.Unmarshal(line, &fields) != nil {
+		return message{}, failure(nil, codeInvalidRequest, "a message must be a JSON object")
+	}
+	m := message{id: fields["id"], method: fields.text("method"), params: fields.child("params")}
+	if fields["method"] == nil && (fields["result"] != nil || fields["error"] != nil) {
+		m.result = fields.child("result")
+		return m, nil
+	}
+	switch {
+	case m.id != nil && idKey(m.id) == "":
+		return message{}, failure(nil, codeInvalidRequest, "id must be a string or an integer")
+	case fields.text("jsonrpc") != "2.0" || m.method == "":
+		return message{}, failure(m.id, codeInvalidRequest, `a request needs "jsonrpc":"2.0" and a method`)
+	case m.id != nil && m.params == nil && fields.has("params"):
+		return message{}, failure(m.id, codeInvalidParams, "params must be an object")
+	}
+	return m, nil
+}
+
+// idKey gives every spelling of one id the same key, and "" to a bad id.
+func idKey(id json.RawMessage) string {
+	var s string
+	if bytes.HasPrefix(id, []byte(`"`)) && json.Unmarshal(id, &s) == nil {
+		return `"` + s
+	}
+	if n, err := strconv.ParseInt(string(id), 10, 64); err == nil {
+		return strconv.FormatInt(n, 10)
+	}
+	return ""
+}
+
+// leadingID finds the id in the start of an oversize message, so that its
+// sender need not wait for a timeout. It returns nil if the id comes later.
+func leadingID(prefix []byte) json.RawMessage {
+	d := json.NewDecoder(bytes.NewReader(prefix))
+	if open, _ := d.Token(); open != json.Delim('{') {
+		return nil
+	}
+	for {
+		var value json.RawMessage
+		key, err := d.Token()
+		if err != nil || d.Decode(&value) != nil {
+			return nil
+		}
+		if key == "id" && idKey(value) != "" && utf8.Valid(value) {
+			return value
+		}
+	}
+}
+
+var errLineTooLong = errors.New("the message is over the limit of 4 MiB")
+
+type lineReader struct {
+	in       *bufio.Reader
+	skipping bool // inside a line that was already refused
+}
+
+func newLineReader(in io.Reader) *lineReader {
+	return &lineReader{in: bufio.NewReaderSize(in, 32<<10)}
+}
+
+// next returns a line without surrounding space or byte-order mark. As soon as
+// a line passes the limit, it returns the start with errLineTooLong.
+func (r *lineReader) next() ([]byte, error) {
+	var line []byte
+	for {
+		chunk, err := r.in.ReadSlice('\n')
+		more := errors.Is(err, bufio.ErrBufferFull)
+		if r.skipping {
+			r.skipping = more
+		} else {
+			line = append(line, bytes.TrimSuffix(chunk, []byte("\n"))...)
+		}
+		switch {
+		case len(line) > maxLineBytes:
+			r.skipping = more
+			return line, errLineTooLong
+		case more:
+		case err != nil && len(line) == 0:
+			return nil, err
+		default:
+			return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))), nil
+		}
+	}
+}

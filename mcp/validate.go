@@ -1,0 +1,125 @@
+package mcp
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// decodeInput checks arguments against the tags of the struct in and fills it.
+// Its errors name the field and the rule, never the value.
+func decodeInput(arguments object, in reflect.Value) error {
+	declared := properties(in.Type())
+	var names []string
+	for _, p := range declared {
+		names = append(names, p.name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("unknown field %s; this tool takes [%s]", excerpt(name), strings.Join(names, ", "))
+		}
+	}
+	for _, p := range declared {
+		raw := arguments[p.name]
+		switch {
+		case arguments.has(p.name):
+		case p.fallback != "":
+			raw = json.RawMessage(p.fallback)
+		case p.optional:
+			continue
+		default:
+			return fmt.Errorf("%s is required", p.name)
+		}
+		if err := p.decode(raw, in.FieldByIndex(p.index)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p property) decode(raw json.RawMessage, into reflect.Value) error {
+	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		return p.decode(raw, into.Elem())
+	case reflect.Bool:
+		if json.Unmarshal(raw, into.Addr().Interface()) != nil {
+			return fmt.Errorf("%s must be true or false", p.name)
+		}
+	case reflect.Int:
+		var n float64 // JSON Schema counts 20.0 as an integer
+		if json.Unmarshal(raw, &n) != nil || n != math.Trunc(n) || n < float64(p.min) || n > float64(p.max) {
+			return fmt.Errorf("%s must be an integer from %d to %d", p.name, p.min, p.max)
+		}
+		into.SetInt(int64(n))
+	case reflect.String:
+		s, err := p.decodeString(raw)
+		into.SetString(s)
+		return err
+	case reflect.Slice:
+		list, err := p.decodeList(raw)
+		into.Set(reflect.ValueOf(list))
+		return err
+	default:
+		panic("mcp: cannot decode " + into.Type().String())
+	}
+	return nil
+}
+
+func (p property) decodeString(raw json.RawMessage) (string, error) {
+	var s string
+	if json.Unmarshal(raw, &s) != nil {
+		return "", fmt.Errorf("%s must be a string", p.name)
+	}
+	trimmed := strings.TrimFunc(s, isSpace)
+	if p.bytes == 0 {
+		s = trimmed
+	}
+	switch {
+	case trimmed == "":
+		return "", fmt.Errorf("%s is blank", p.name)
+	case strings.ContainsRune(s, 0):
+		return "", fmt.Errorf("%s holds a NUL character", p.name)
+	case p.bytes > 0 && len(s) > p.bytes:
+		return "", fmt.Errorf("%s is %d bytes, over the limit of %d", p.name, len(s), p.bytes)
+	case p.chars > 0 && utf8.RuneCountInString(s) > p.chars:
+		return "", fmt.Errorf("%s is over the limit of %d characters", p.name, p.chars)
+	case p.enum != nil && !slices.Contains(p.enum, s):
+		return "", fmt.Errorf("%s must be one of %s", p.name, strings.Join(p.enum, ", "))
+	case p.pattern != "" && !regexp.MustCompile(p.pattern).MatchString(s):
+		return "", fmt.Errorf("%s must match %s", p.name, p.pattern)
+	}
+	return s, nil
+}
+
+func (p property) decodeList(raw json.RawMessage) ([]string, error) {
+	var items []json.RawMessage
+	if json.Unmarshal(raw, &items) != nil || len(items) < p.min || len(items) > p.max {
+		return nil, fmt.Errorf("%s must be a list of %d to %d strings", p.name, p.min, p.max)
+	}
+	var list []string
+	for _, item := range items {
+		s, err := p.element().decodeString(item)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(list, s) {
+			return nil, fmt.Errorf("%s holds the same item twice", p.name)
+		}
+		list = append(list, s)
+	}
+	return list, nil
+}
+
+// isSpace is white space as JavaScript trims it, which is what clients expect.
+func isSpace(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) }
+
+// excerpt quotes the start of a name that the client chose.
+func excerpt(name string) string { return fmt.Sprintf("%.64q", name) }
