@@ -1,0 +1,74 @@
+package ask
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/grokcli"
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// A Check is one line of a diagnosis: something found, a warning or a failure.
+type Check struct {
+	Name    string
+	Found   string
+	Warning string
+	Err     error
+}
+
+// Diagnose checks, in order, what a question needs, and stops at the first
+// failure. It sends no prompt.
+func Diagnose(ctx context.Context, s Settings) []Check {
+	binary, err := grokcli.Find(s.cli())
+	if err != nil {
+		return []Check{{Name: "Grok CLI", Err: err}}
+	}
+	version, err := grokcli.Version(ctx, s.cli(), binary)
+	checks := []Check{{Name: "Grok CLI", Found: "grok " + version, Err: err}, {Name: "Grok CLI path", Found: binary}}
+	if err != nil {
+		return checks
+	}
+	if isNodeScript(binary) {
+		checks[1].Warning = "This is npm's shim, which adds seconds to every question. Run `grok --version` once, which unpacks the native binary into ~/.grok/bin, and unset GROK_MCP_BIN."
+	}
+	for _, policy := range []string{"/etc/grok/managed_config.toml", "/etc/claude-code/managed-settings.json"} {
+		if _, err := os.Stat(policy); err == nil {
+			checks = append(checks, Check{Name: "Administrator policy", Found: policy,
+				Warning: "The Grok CLI obeys this file even in its private home, hooks and MCP servers included. Review it."})
+		}
+	}
+
+	ids, err := listModels(ctx, s)
+	checks = append(checks, Check{Name: "Auth", Found: "available", Err: err})
+	if err != nil {
+		return checks
+	}
+	chosen := Check{Name: "Model", Found: s.Model}
+	if !slices.Contains(ids, s.Model) {
+		chosen.Err = model.Fail(model.CodeModelUnavailable, "This account has no model "+s.Model+". Choose one with `codex-grok-mcp config set model ID`.")
+	}
+	return append(checks, chosen, Check{Name: "Available", Found: strings.Join(ids, ", ")})
+}
+
+func listModels(ctx context.Context, s Settings) ([]string, error) {
+	backend, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	defer backend.Close()
+	return backend.Models(ctx)
+}
+
+func isNodeScript(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, 128))
+	first, _, _ := strings.Cut(string(start), "\n")
+	return strings.HasPrefix(first, "#!") && strings.Contains(first, "node")
+}

@@ -1,0 +1,140 @@
+package grokcli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// event is one line of the CLI's streaming-json output.
+type event struct {
+	Type       string
+	Tools      []string
+	Data       json.RawMessage
+	Message    string
+	StopReason string
+	ModelUsage map[string]struct{}
+	CostUSD    *float64 `json:"total_cost_usd"`
+	Usage      *struct {
+		Input     int64 `json:"input_tokens"`
+		Cached    int64 `json:"cache_read_input_tokens"`
+		Output    int64 `json:"output_tokens"`
+		Reasoning int64 `json:"reasoning_tokens"`
+		Total     int64 `json:"total_tokens"`
+	}
+}
+
+// transcript gathers the events of one run.
+type transcript struct {
+	observe func(model.Activity)
+
+	announced bool
+	text      strings.Builder // of the latest model response
+	closed    bool            // that response has ended
+	turnLimit bool
+	last      event // the end or error event
+}
+
+func (t *transcript) add(line []byte) error {
+	if len(bytes.TrimSpace(line)) == 0 {
+		return nil
+	}
+	var e event
+	if json.Unmarshal(line, &e) != nil {
+		return model.FailSpent(model.CodeInvalidOutput, "The Grok CLI printed something other than its JSON events. Run `codex-grok-mcp doctor`.")
+	}
+	if e.Type == "available_commands" {
+		t.announced = e.Tools != nil && len(e.Tools) == 0
+	}
+	if !t.announced && e.Type != "error" {
+		return model.FailSpent(model.CodeUnexpectedTools, "The Grok CLI did not confirm that its local tools are off, so it was stopped. Run `codex-grok-mcp doctor`; this version of the CLI may not be supported.")
+	}
+
+	activity := model.Activity{Phase: model.Waiting}
+	switch e.Type {
+	case "thought":
+		activity.Phase = model.Thinking
+	case "text":
+		activity.Phase = model.Answering
+		if json.Unmarshal(e.Data, &activity.Text) != nil {
+			return model.FailSpent(model.CodeInvalidOutput, "The Grok CLI printed a text event with no text. Run `codex-grok-mcp doctor`.")
+		}
+		if t.closed { // so what came before was only a preamble
+			t.text.Reset()
+			t.closed = false
+		}
+		if t.text.Len()+len(activity.Text) > model.MaxAnswerBytes {
+			return model.TooLong()
+		}
+		t.text.WriteString(activity.Text)
+	case "usage":
+		if t.closed { // a whole response with no text
+			t.text.Reset()
+		}
+		t.closed = true
+	case "max_turns_reached":
+		t.turnLimit = true
+	case "end", "error":
+		t.last = e
+	}
+	t.observe(activity)
+	return nil
+}
+
+// outcome judges a finished run. Exit status 0 proves nothing by itself.
+func (t *transcript) outcome(exit int, stopped error) (model.Reply, *model.Error) {
+	reply, failure := t.judge(exit, stopped)
+	if failure != nil && failure.Code != model.CodeWrongModel {
+		failure.Partial = t.text.String()
+	}
+	return reply, failure
+}
+
+func (t *transcript) judge(exit int, stopped error) (model.Reply, *model.Error) {
+	if failure, ok := errors.AsType[*model.Error](stopped); ok {
+		return model.Reply{}, failure
+	}
+	reply := model.Reply{Text: t.text.String(), CostUSD: t.last.CostUSD}
+	blank := strings.TrimSpace(reply.Text) == ""
+	names := slices.Sorted(maps.Keys(t.last.ModelUsage))
+	if i := slices.IndexFunc(names, func(name string) bool { return !model.IsGrok(name) }); i >= 0 {
+		return reply, model.WrongModel(names[i])
+	}
+	reply.Model = strings.Join(names, ", ")
+	if u := t.last.Usage; u != nil {
+		reply.Usage = &model.Usage{InputTokens: u.Input, CachedTokens: u.Cached, OutputTokens: u.Output, ReasoningTokens: u.Reasoning, TotalTokens: u.Total}
+	}
+
+	switch reason := t.last.StopReason; {
+	case t.last.Type == "error" && strings.Contains(t.last.Message, "max_tokens_truncation") && !blank:
+		reply.Truncated = true
+	case t.last.Type == "error":
+		return reply, classify(t.last.Message, t.announced)
+	case t.turnLimit:
+		return reply, model.FailSpent(model.CodeTurnLimit, "Grok used its turns trying to call tools instead of answering. Put everything it needs in the request.")
+	case exit == 2 && !t.announced:
+		return reply, model.Fail(model.CodeCLIFailed, "The Grok CLI rejected our arguments: it is too old, or another program named grok. Run `codex-grok-mcp doctor`.")
+	case exit != 0:
+		return reply, model.FailSpent(model.CodeCLIFailed, "The Grok CLI stopped without finishing. Run `codex-grok-mcp doctor`.")
+	case t.last.Type != "end":
+		return reply, model.FailSpent(model.CodeInvalidOutput, "The Grok CLI's output broke off before its last event. Run `codex-grok-mcp doctor`.")
+	case reason == "cancelled":
+		return reply, model.FailSpent(model.CodeCancelled, "The Grok CLI cancelled the turn before an answer. Ask again.")
+	case reason == "refusal":
+		return reply, model.Refused()
+	case blank:
+		return reply, model.Empty()
+	case reply.Model == "":
+		return reply, model.FailSpent(model.CodeInvalidOutput, "The Grok CLI did not say which model answered. Run `codex-grok-mcp doctor`.")
+	case reason == "max_tokens":
+		reply.Truncated = true
+	case reason != "end_turn":
+		reply.Warnings = append(reply.Warnings, "Grok stopped for an unknown reason ("+model.Word(reason)+"); the answer may be incomplete.")
+	}
+	return reply, nil
+}

@@ -1,0 +1,65 @@
+package grokcli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// Version runs binary, with no login, and fails unless it is xAI's CLI.
+func Version(ctx context.Context, cfg Config, binary string) (string, error) {
+	b, err := open(cfg, binary, "")
+	if err != nil {
+		return "", err
+	}
+	defer b.Close()
+	lines, err := b.query(ctx, "--version")
+	version := submatch(`^grok (\d+\.\d+\.\d+[\w.+-]{0,32} \([0-9a-f]{7,40}\))`, strings.Join(lines, "\n"))
+	if version != "" || ctx.Err() != nil {
+		return version, err
+	}
+	return "", model.Fail(model.CodeCLINotFound, "The program named grok does not answer --version as xAI's CLI does. Install xAI's (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
+}
+
+// Models lists the models of the signed-in account.
+func (b *Backend) Models(ctx context.Context) ([]string, error) {
+	// While it refreshes an expired login the CLI calls itself signed out.
+	for range 2 {
+		lines, err := b.query(ctx, "models")
+		if err != nil {
+			return nil, err
+		}
+		if len(lines) > 0 && strings.Contains(lines[0], "not authenticated") {
+			continue
+		}
+		var ids []string
+		for _, line := range lines {
+			if words := strings.Fields(line); len(words) > 1 && (words[0] == "*" || words[0] == "-") && model.IsGrok(words[1]) {
+				ids = append(ids, words[1])
+			}
+		}
+		slices.Sort(ids)
+		return ids, nil
+	}
+	return nil, classify("not signed in", false)
+}
+
+// query runs a command of the CLI that calls no model.
+func (b *Backend) query(ctx context.Context, command string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	var lines []string
+	exit, err := b.run(ctx, []string{command}, func(line []byte) error {
+		if len(lines) < 1000 {
+			lines = append(lines, string(line))
+		}
+		return nil
+	})
+	if err != nil || exit != 0 {
+		return nil, model.Fail(model.CodeCLIFailed, "`grok "+command+"` failed or took over 30 s. Run it yourself to see why.")
+	}
+	return lines, nil
+}

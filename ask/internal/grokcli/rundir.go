@@ -1,0 +1,111 @@
+package grokcli
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	runDirPrefix = "codex-grok-mcp-run-"
+	childFile    = "child.lock"
+)
+
+// runDir is the CLI's private directory. Two locks let a later process clean
+// up after a SIGKILL, on any system: its maker holds one on the directory, and
+// the CLI inherits one on childFile, which holds the CLI's process group id.
+type runDir struct {
+	path  string
+	owner *os.File
+	swept chan struct{}
+}
+
+func newRunDir(parent string) (*runDir, error) {
+	parent, err := filepath.Abs(parent)
+	if err != nil {
+		return nil, err
+	}
+	path, err := os.MkdirTemp(parent, runDirPrefix)
+	if err != nil {
+		return nil, err
+	}
+	d := &runDir{path: path, swept: make(chan struct{})}
+	go func() { Sweep(parent); close(d.swept) }()
+	if d.owner, err = os.Open(path); err == nil {
+		err = errors.Join(
+			unix.Flock(int(d.owner.Fd()), unix.LOCK_EX),
+			os.Mkdir(filepath.Join(path, "cwd"), 0o700),
+			os.MkdirAll(filepath.Join(path, "home", ".grok"), 0o700),
+		)
+	}
+	if err != nil {
+		d.remove()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *runDir) remove() {
+	os.RemoveAll(d.path) // what resists is left to a later Sweep
+	d.owner.Close()
+	<-d.swept
+}
+
+// newChildLock returns the locked file for the next child to inherit.
+func (d *runDir) newChildLock() (*os.File, error) {
+	path := filepath.Join(d.path, childFile)
+	os.Remove(path)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil && !tryLock(f) {
+		f.Close()
+		return nil, errors.New("cannot lock")
+	}
+	return f, err
+}
+
+// Sweep removes this user's run directories whose maker is dead, and kills any
+// CLI still running in one.
+func Sweep(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), runDirPrefix) {
+			sweepOne(filepath.Join(parent, entry.Name()))
+		}
+	}
+}
+
+func sweepOne(path string) {
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	info, err := dir.Stat()
+	if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || info.Mode().Perm() != 0o700 {
+		return
+	}
+	// A directory is empty between being made and being locked.
+	if _, err := dir.Readdirnames(1); err != nil && time.Since(info.ModTime()) < time.Minute {
+		return
+	}
+	if !tryLock(dir) {
+		return
+	}
+	if child, err := os.Open(filepath.Join(path, childFile)); err == nil {
+		defer child.Close()
+		recorded, _ := io.ReadAll(io.LimitReader(child, 16))
+		if group, _ := strconv.Atoi(string(recorded)); group > 1 && !tryLock(child) {
+			unix.Kill(-group, unix.SIGKILL)
+		}
+	}
+	os.RemoveAll(path)
+}
+
+func tryLock(f *os.File) bool { return unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil }

@@ -1,0 +1,86 @@
+// Package model is what ask and its backends agree on: text in, text out, and
+// the ways in which that can fail.
+package model
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// MaxAnswerBytes bounds the text of one reply.
+const MaxAnswerBytes = 4 << 20
+
+// A Backend reaches Grok. Calls are stateless and never retried.
+type Backend interface {
+	// Complete stops when ctx ends, with an error built by Interrupted.
+	Complete(ctx context.Context, req Request) (Reply, error)
+	// Models lists the ids that the account can use.
+	Models(ctx context.Context) ([]string, error)
+	Close()
+}
+
+// A Request is one turn.
+type Request struct {
+	System string // always our own text, never the caller's
+	Prompt string
+	Model  string
+	Effort string // empty leaves it to the model
+
+	// Observe is called for every sign of life, from one goroutine.
+	Observe func(Activity)
+}
+
+// Activity is a sign of life from a run.
+type Activity struct {
+	Phase Phase
+	Text  string // what was added to the answer, if anything
+}
+
+// Phase is what a run is doing, in a word fit to show.
+type Phase string
+
+// The phases of a run.
+const (
+	Starting  Phase = "starting"
+	Waiting   Phase = "waiting for Grok"
+	Thinking  Phase = "thinking"
+	Answering Phase = "answering"
+)
+
+// A Reply is an answer and what is known about it.
+type Reply struct {
+	Text      string
+	Model     string // as the service named it; empty if it did not
+	Truncated bool
+	Warnings  []string
+	Usage     *Usage
+	CostUSD   *float64
+}
+
+// Usage counts tokens.
+type Usage struct {
+	InputTokens     int64 `json:"input_tokens"`
+	CachedTokens    int64 `json:"cached_input_tokens"`
+	OutputTokens    int64 `json:"output_tokens"`
+	ReasoningTokens int64 `json:"reasoning_tokens"`
+	TotalTokens     int64 `json:"total_tokens"`
+}
+
+var grokID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^grok-[A-Za-z0-9._-]{1,59}$`) })
+
+// IsGrok reports whether id names a Grok model.
+func IsGrok(id string) bool { return grokID().MatchString(id) }
+
+// Word reduces a short value from outside to characters that are safe in any
+// message.
+func Word(s string) string {
+	s = strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("._-", r) {
+			return r
+		}
+		return '_'
+	}, s)
+	return s[:min(len(s), 64)]
+}

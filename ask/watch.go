@@ -1,0 +1,80 @@
+package ask
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// withTimeLimit ends ctx with an error that names the limit and its setting.
+func withTimeLimit(ctx context.Context, limit time.Duration, setting string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, model.Fail(model.CodeTimeout,
+		fmt.Sprintf("Grok did not finish within the limit of %v. Lower the effort, or raise %s.", limit, setting)))
+}
+
+// complete runs one turn under the no-output limit, and adds what every
+// backend's outcome needs before a person sees it.
+func complete(ctx context.Context, backend model.Backend, req model.Request, idle time.Duration) (model.Reply, error) {
+	watched, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	watchdog := time.AfterFunc(idle, func() {
+		stop(model.Fail(model.CodeStalled,
+			fmt.Sprintf("Grok was silent for the limit of %v. Ask again later, or raise GROK_MCP_IDLE_TIMEOUT_MS.", idle)))
+	})
+	defer watchdog.Stop()
+	observe := req.Observe
+	req.Observe = func(a model.Activity) {
+		watchdog.Reset(idle)
+		observe(a)
+	}
+
+	reply, err := backend.Complete(watched, req)
+	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Code == model.CodeModelUnavailable {
+		failure.Message = "This account has no model " + req.Model + "."
+		if ids, _ := backend.Models(ctx); len(ids) > 0 {
+			failure.Message += " Choose one of: " + strings.Join(ids, ", ") + "."
+		} else {
+			failure.Message += " Run `codex-grok-mcp doctor` to see which it has."
+		}
+	}
+	if err != nil {
+		return model.Reply{}, err
+	}
+	if reply.Truncated {
+		reply.Warnings = append(reply.Warnings, "The answer is truncated: Grok reached its output limit.")
+	}
+	if reply.Model == "" {
+		reply.Model = req.Model
+		reply.Warnings = append(reply.Warnings, "The service did not say which model answered; this is the one that was asked for.")
+	}
+	return reply, nil
+}
+
+// reportProgress turns a run's activity into one status line a second. No line
+// is reported after stop has returned.
+func reportProgress(progress func(string)) (observe func(model.Activity), stop func()) {
+	if progress == nil {
+		return func(model.Activity) {}, func() {}
+	}
+	var phase atomic.Value
+	phase.Store(model.Starting)
+	var ticking sync.WaitGroup
+	done, started := make(chan struct{}), time.Now()
+	ticking.Go(func() {
+		for tick := time.Tick(time.Second); ; {
+			select {
+			case <-tick:
+				progress(fmt.Sprintf("%s, %d s", phase.Load(), time.Since(started)/time.Second))
+			case <-done:
+				return
+			}
+		}
+	})
+	return func(a model.Activity) { phase.Store(a.Phase) }, func() { close(done); ticking.Wait() }
+}
