@@ -62,7 +62,7 @@ func RemoveClaude(ctx context.Context) error {
 		_, err = claude.run(ctx, "mcp", "remove", "--scope", "user", serverName)
 		return err
 	case entry.scope() != "user":
-		return failure("RIVAL_SERVER", "An entry in Claude Code's %q scope hides the user's %q server here. Run this again outside the project.", entry.scope(), serverName)
+		return failure("SERVER_CONFLICT", "An entry in Claude Code's %q scope hides the user's %q server here. Run this again outside the project.", entry.scope(), serverName)
 	}
 	return nil
 }

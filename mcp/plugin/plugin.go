@@ -113,6 +113,6 @@ func (c client) commandLine(args []string) string {
 
 // rivalFailure reports servers that the client would run instead of ours.
 func (c client) rivalFailure(rivals []string) error {
-	return failure("RIVAL_SERVER", "%s takes its %q server from %s, not from this program. Run setup again with --replace to remove what is in the way.",
+	return failure("SERVER_CONFLICT", "%s takes its %q server from %s, not from this program. Run setup again with --replace to remove what is in the way.",
 		c.name, serverName, strings.Join(rivals, " and "))
 }

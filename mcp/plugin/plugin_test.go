@@ -171,7 +171,7 @@ func TestClaude(t *testing.T) {
 	}
 	write(t, local, "--theirs\n")
 	_, err = InstallClaude(t.Context(), s, false)
-	wantError(t, err, "[RIVAL_SERVER]", `"local" scope`, "--replace")
+	wantError(t, err, "[SERVER_CONFLICT]", `"local" scope`, "--replace")
 
 	if removed := must(InstallClaude(t.Context(), s, true)); len(removed) != 2 {
 		t.Errorf("removed %q, want both entries", removed)

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+
+	"codex-grok-mcp/mcp/plugin"
+	"codex-grok-mcp/mcp/tools"
+)
+
+const setupAbout = `Install this program as the "grok" server of Codex or Claude Code. Repeat it
+after moving or upgrading the program. Each run sets the approvals anew:
+without --approve there are none.`
+
+func runSetup(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] [--replace] [--remove]", setupAbout)
+	client := f.String("client", "codex", "the client's `NAME`: codex (the default) or claude")
+	replace := f.Bool("replace", false, `remove any other "grok" server that is in the way`)
+	remove := f.Bool("remove", false, "uninstall, keeping settings and data")
+	var approvals []string
+	f.Func("approve", "comma-separated `TOOLS` that Codex may call without asking, as codex exec needs", func(list string) error {
+		approvals = append(approvals, list)
+		return nil
+	})
+	if err := f.parseNone(args); err != nil {
+		return err
+	}
+	switch {
+	case *client != "codex" && *client != "claude":
+		return usagef("setup", "--client must be codex or claude, not %.40q", *client)
+	case *remove && (*replace || approvals != nil):
+		return usagef("setup", "--remove cannot go with --replace or --approve")
+	case *client == "claude" && approvals != nil:
+		return usagef("setup", "--approve is for Codex; in Claude Code, use /permissions")
+	}
+	approve, err := parseToolNames(approvals)
+	if err != nil {
+		return err
+	}
+	server, err := c.server()
+	if err != nil {
+		return err
+	}
+
+	if *remove {
+		return c.uninstall(ctx, *client, server)
+	}
+	var removed []string
+	var done string
+	if *client == "claude" {
+		removed, err = plugin.InstallClaude(ctx, server, *replace)
+		done = fmt.Sprintf("Claude Code now runs %s as its \"grok\" server.", server.Binary)
+	} else {
+		removed, err = plugin.InstallCodex(ctx, server, approve, *replace)
+		done = fmt.Sprintf("Codex now runs %s as its \"grok\" server.\n%s", server.Binary, describeApprovals(approve))
+	}
+	for _, rival := range removed {
+		err = errors.Join(err, c.print("Removed "+rival+"."))
+	}
+	if err != nil {
+		return err
+	}
+	return c.print(done + "\nStart a new task and say: ask Grok to challenge this design.")
+}
+
+// server describes this program to the installer.
+func (c *console) server() (plugin.Server, error) {
+	binary, err := os.Executable()
+	if err != nil {
+		return plugin.Server{}, fmt.Errorf("[SETUP_FAILED] This program cannot find its own file: %w. Install it again.", err)
+	}
+	return plugin.Server{
+		Binary:     binary,
+		Version:    version,
+		ConfigHome: c.dirs.configHome,
+		StateHome:  c.dirs.stateHome,
+		StateDir:   c.dirs.state,
+		Forward:    forwardedVariables(),
+	}, nil
+}
+
+// parseToolNames reads the values of --approve.
+func parseToolNames(lists []string) ([]string, error) {
+	names := strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	known := tools.Names()
+	if len(lists) > 0 && len(names) == 0 {
+		return nil, usagef("setup", "--approve needs one or more of %s", strings.Join(known, ", "))
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, usagef("setup", "There is no tool %.40q; the tools are %s", name, strings.Join(known, ", "))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+func describeApprovals(names []string) string {
+	if len(names) == 0 {
+		return "No tool is pre-approved. For codex exec, which cannot ask, add --approve grok_ask."
+	}
+	return "Pre-approved: " + strings.Join(names, ", ") + "."
+}
+
+// uninstall takes the server out of a client and lists what is left on disk.
+func (c *console) uninstall(ctx context.Context, client string, server plugin.Server) (err error) {
+	name := "Codex"
+	if client == "claude" {
+		name, err = "Claude Code", plugin.RemoveClaude(ctx)
+	} else {
+		err = plugin.RemoveCodex(ctx, server)
+	}
+	if err != nil {
+		return err
+	}
+	report := fmt.Sprintf("The server is no longer installed in %s. These remain, for you to keep or delete:\n  %s", name, server.Binary)
+	for _, dir := range []string{c.dirs.config, c.dirs.state} {
+		if _, err := os.Stat(dir); err == nil {
+			report += "\n  " + dir
+		}
+	}
+	return c.print(report)
+}
