@@ -1,0 +1,194 @@
+// Package cli holds the commands of codex-grok-mcp. It is the one place that
+// reads the environment and the settings file; everything else is handed what
+// it needs.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+const (
+	program = "codex-grok-mcp"
+	version = "1.0.0"
+)
+
+type command struct {
+	name, summary string
+	run           func(ctx context.Context, c *console, args []string) error
+}
+
+func commands() []command {
+	return []command{
+		{"ask", "Ask Grok one question", runAsk},
+		{"setup", "Install the server into Codex or Claude Code, or remove it", runSetup},
+		{"doctor", "Check the installation, and say how to fix it", runDoctor},
+		{"config", "List or change settings", runConfig},
+		{"serve", "Serve MCP on stdin and stdout (the default)", runServe},
+		{"version", "Print the version", runVersion},
+	}
+}
+
+// console is a command's view of the process.
+type console struct {
+	stdin, stdout, stderr *os.File
+	dirs                  directories
+}
+
+type directories struct {
+	home                  string
+	configHome, stateHome string // the XDG roots
+	config, state         string // ours, inside those
+}
+
+func findDirectories(environ []string) (directories, error) {
+	home := getenv(environ, "HOME")
+	if !filepath.IsAbs(home) {
+		return directories{}, errors.New("[CONFIG_INVALID] HOME is not set to an absolute path. Set it.")
+	}
+	root := func(variable, fallback string) string {
+		if dir := getenv(environ, variable); filepath.IsAbs(dir) {
+			return filepath.Clean(dir)
+		}
+		return filepath.Join(home, fallback)
+	}
+	config, state := root("XDG_CONFIG_HOME", ".config"), root("XDG_STATE_HOME", ".local/state")
+	return directories{home, config, state, filepath.Join(config, program), filepath.Join(state, program)}, nil
+}
+
+// Main runs a command line and returns the exit status: 0, 1 for a failure, or
+// 2 for a mistake in the command line.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A closed stdout must be an error, not a death that leaves children behind.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	c := &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	err := c.dispatch(ctx, args)
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(c.stderr, printable(err.Error()))
+	}
+	if _, ok := errors.AsType[usageError](err); ok {
+		return 2
+	}
+	return 1
+}
+
+func (c *console) dispatch(ctx context.Context, args []string) (err error) {
+	name := "serve"
+	if len(args) > 0 {
+		name, args = args[0], args[1:]
+	}
+	switch name {
+	case "--doctor", "--version":
+		name = name[2:]
+	case "help", "--help", "-h":
+		if len(args) == 0 {
+			c.printCommands()
+			return nil
+		}
+		name, args = args[0], []string{"--help"}
+	}
+	all := commands()
+	i := slices.IndexFunc(all, func(cmd command) bool { return cmd.name == name })
+	if i < 0 {
+		return usagef("", "There is no command %.40q", name)
+	}
+	if c.dirs, err = findDirectories(os.Environ()); err != nil {
+		return err
+	}
+	return all[i].run(ctx, c, args)
+}
+
+func (c *console) printCommands() {
+	fmt.Fprintf(c.stdout, "Usage: %s [COMMAND]\n\n", program)
+	for _, cmd := range commands() {
+		fmt.Fprintf(c.stdout, "  %-8s  %s\n", cmd.name, cmd.summary)
+	}
+	fmt.Fprintln(c.stdout, "\nEvery command takes --help. Exit status: 0 done, 1 failed, 2 wrong usage.")
+}
+
+func runVersion(_ context.Context, c *console, args []string) error {
+	if err := c.newFlags("version", "", "Print the version.").parseNone(args); err != nil {
+		return err
+	}
+	return c.print(program + " " + version)
+}
+
+// errReported fails a command that has already said why.
+var errReported = errors.New("reported")
+
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+// usagef describes a mistake in the arguments of a command.
+func usagef(command, format string, a ...any) error {
+	return usageError("[USAGE] " + fmt.Sprintf(format, a...) + ". See `" + strings.TrimSpace(program+" "+command) + " --help`.")
+}
+
+// flags is one command's flag set and help text.
+type flags struct {
+	*flag.FlagSet
+	out             io.Writer
+	synopsis, about string
+}
+
+// newFlags starts a command's flags. In a flag's description, a word in
+// backquotes names its value.
+func (c *console) newFlags(command, synopsis, about string) *flags {
+	set := flag.NewFlagSet(command, flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	return &flags{set, c.stdout, synopsis, about}
+}
+
+// parse takes flags before, between and after the other arguments, up to "--",
+// and returns those others.
+func (f *flags) parse(args []string) ([]string, error) {
+	var words []string
+	for len(args) > 0 {
+		if err := f.Parse(args); errors.Is(err, flag.ErrHelp) {
+			f.printHelp()
+			return nil, err
+		} else if err != nil {
+			return nil, usagef(f.Name(), "%.120s", err)
+		}
+		if used := len(args) - f.NArg(); f.NArg() == 0 || used > 0 && args[used-1] == "--" {
+			return append(words, f.Args()...), nil
+		}
+		words, args = append(words, f.Arg(0)), f.Args()[1:]
+	}
+	return words, nil
+}
+
+// parseNone is parse for a command that takes only flags.
+func (f *flags) parseNone(args []string) error {
+	words, err := f.parse(args)
+	if len(words) > 0 {
+		return usagef(f.Name(), "%s takes no arguments but flags", f.Name())
+	}
+	return err
+}
+
+func (f *flags) printHelp() {
+	fmt.Fprintf(f.out, "Usage: %s\n\n%s\n", strings.TrimSpace(program+" "+f.Name()+" "+f.synopsis), f.about)
+	gap := "\n"
+	f.VisitAll(func(option *flag.Flag) {
+		value, text := flag.UnquoteUsage(option)
+		fmt.Fprintf(f.out, "%s  %-22s %s\n", gap, "--"+option.Name+" "+value, text)
+		gap = ""
+	})
+}

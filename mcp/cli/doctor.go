@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/plugin"
+)
+
+// report prints checks as they finish, and remembers whether any failed.
+type report struct {
+	*console
+	failed bool
+}
+
+func (r *report) add(checks ...ask.Check) {
+	for _, check := range checks {
+		line := check.Name + ": " + check.Found
+		if check.Err != nil {
+			line, r.failed = check.Name+": FAILED "+check.Err.Error(), true
+		}
+		if check.Warning != "" {
+			line += "\n  Warning: " + check.Warning
+		}
+		if r.print(line) != nil {
+			r.failed = true
+		}
+	}
+}
+
+func runDoctor(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("doctor", "", "Check the installation, here and as Codex would run it, and say how to fix what\nfails. No prompt is sent and no secret is printed.")
+	if err := f.parseNone(args); err != nil {
+		return err
+	}
+	r := &report{console: c}
+	v, err := c.settings()
+	stored, _ := readSettingsFile(c.dirs.config) // a failure is in err too
+	r.add(ask.Check{Name: "Settings", Found: "valid", Warning: strings.Join(unknownSettings(stored), " "), Err: err})
+	if err == nil {
+		r.add(ask.Diagnose(ctx, v.ask)...)
+	}
+	r.checkCodex(ctx)
+	if r.failed {
+		return errReported
+	}
+	return nil
+}
+
+func (r *report) checkCodex(ctx context.Context) {
+	server, err := r.server()
+	var status plugin.Status
+	if err == nil {
+		status, err = plugin.InspectCodex(ctx, server)
+	}
+	check := ask.Check{Name: "Codex", Found: "runs this program as its grok server", Err: err}
+	switch {
+	case err != nil:
+	case status.Codex == "":
+		check.Found = "not installed; once it is, run `" + program + " setup`"
+	case len(status.Rivals) > 0:
+		check.Err = errors.New("[RIVAL_SERVER] Its grok server is " + strings.Join(status.Rivals, " and ") + ". Run `" + program + " setup --replace`.")
+	case !status.Ours:
+		check.Found, check.Warning = "installed", "It does not run this program. Run `"+program+" setup`."
+	case !status.Current:
+		check.Warning = "The plugin is out of date. Run `" + program + " setup`."
+	}
+	alreadyFailed := r.failed
+	r.add(check)
+	if status.Ours && !alreadyFailed {
+		r.add(r.checkUnderCodex(ctx, status))
+	}
+}
+
+// checkUnderCodex repeats the checks with what Codex leaves of the environment.
+func (r *report) checkUnderCodex(ctx context.Context, status plugin.Status) ask.Check {
+	check := ask.Check{Name: "Under Codex", Found: "the same checks pass"}
+	environ := status.Environ(os.Environ())
+	underCodex := *r.console
+	if underCodex.dirs, check.Err = findDirectories(environ); check.Err != nil {
+		return check
+	}
+	v, err := underCodex.load(environ, patient)
+	if err != nil {
+		check.Err = err
+		return check
+	}
+	checks := ask.Diagnose(ctx, v.ask)
+	if i := slices.IndexFunc(checks, func(c ask.Check) bool { return c.Err != nil }); i >= 0 {
+		check.Err = checks[i].Err
+	}
+	var exported []string
+	for _, s := range settingTable() {
+		if os.Getenv(s.name) != "" {
+			exported = append(exported, s.name)
+		}
+	}
+	if len(exported) > 0 {
+		check.Warning = "Codex's desktop app, and a Codex already running, do not see this shell's " + strings.Join(exported, ", ") + ". Save with `" + program + " config set NAME VALUE`."
+	}
+	return check
+}

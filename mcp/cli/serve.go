@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/tools"
+)
+
+func runServe(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("serve", "[--client-timeout D]", "Serve MCP on stdin and stdout. An MCP client runs this; `setup` arranges that.")
+	clientTimeout := time.Minute
+	f.Func("client-timeout", "how long the client waits for a call, as a `D` such as 820s or 5m; default waits fit under it (default 60s)", func(text string) (err error) {
+		clientTimeout, err = time.ParseDuration(text)
+		return expect(err == nil && clientTimeout >= 5*time.Second, "give at least 5s, with its unit")
+	})
+	if err := f.parseNone(args); err != nil {
+		return err
+	}
+	if isTerminal(c.stdin) {
+		fmt.Fprintf(c.stderr, "Waiting for an MCP client on stdin. For the commands, press Ctrl-C and run `%s --help`.\n", program)
+	}
+	err := tools.NewServer(tools.Config{
+		Version:       version,
+		ClientTimeout: clientTimeout,
+		Log:           c.stderr,
+		AskSettings: func() (ask.Settings, error) {
+			v, err := c.load(os.Environ(), clientTimeout)
+			return v.ask, err
+		},
+	}).Serve(ctx, c.stdin, c.stdout)
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("[OUTPUT_FAILED] The connection to the client broke: %w", err)
+	}
+	return nil
+}

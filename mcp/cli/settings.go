@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/ask"
+)
+
+const settingPrefix = "GROK_MCP_"
+
+// values is what the settings add up to.
+type values struct {
+	ask ask.Settings
+}
+
+// A setting can come from the environment or, failing that, the settings file.
+// None is a secret.
+type setting struct {
+	name   string // the variable
+	about  string
+	isPath bool
+	apply  func(v *values, text string) error // the error says what is expected
+}
+
+func settingTable() []setting {
+	return []setting{
+		{name: "GROK_MCP_MODEL", about: "the model (default " + ask.DefaultModel + ")", apply: func(v *values, text string) error {
+			v.ask.Model = text
+			return expect(ask.IsModel(text), "a Grok model id such as "+ask.DefaultModel)
+		}},
+		{name: "GROK_MCP_EFFORT", about: "the reasoning effort (default: the model's own)", apply: func(v *values, text string) error {
+			return oneOf(&v.ask.Effort, text, ask.Efforts()...)
+		}},
+		{name: "GROK_MCP_TIMEOUT_MS", about: "time limit of a question (default 180000, or 600000 where the client waits that long)", apply: func(v *values, text string) error {
+			return milliseconds(&v.ask.Timeout, text, 5000, 600_000)
+		}},
+		{name: "GROK_MCP_IDLE_TIMEOUT_MS", about: "how long Grok may be silent (default 180000)", apply: func(v *values, text string) error {
+			return milliseconds(&v.ask.IdleTimeout, text, 1000, 3_600_000)
+		}},
+		{name: "GROK_MCP_BIN", about: "the Grok CLI (default ~/.grok/bin/grok, then PATH)", isPath: true, apply: func(v *values, text string) error {
+			v.ask.Binary = text
+			return expect(filepath.IsAbs(text), "an absolute path")
+		}},
+		{name: "GROK_MCP_AUTH_PATH", about: "the Grok CLI's login file (default ~/.grok/auth.json)", isPath: true, apply: func(v *values, text string) error {
+			v.ask.AuthPath = text
+			return nil
+		}},
+	}
+}
+
+func expect(ok bool, what string) error {
+	if !ok {
+		return errors.New(what)
+	}
+	return nil
+}
+
+func oneOf(into *string, text string, choices ...string) error {
+	*into = strings.ToLower(text)
+	return expect(slices.Contains(choices, *into), "one of "+strings.Join(choices, ", "))
+}
+
+func milliseconds(into *time.Duration, text string, low, high uint64) error {
+	n, err := strconv.ParseUint(text, 10, 32)
+	*into = time.Duration(n) * time.Millisecond
+	return expect(err == nil && low <= n && n <= high, fmt.Sprintf("a number of milliseconds from %d to %d, in digits only", low, high))
+}
+
+// short is the name that `config` shows: GROK_MCP_TIMEOUT_MS is timeout-ms.
+func (s setting) short() string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(s.name, settingPrefix), "_", "-"))
+}
+
+// findSetting takes either name, in any case.
+func findSetting(name string) (setting, bool) {
+	name = strings.ToUpper(strings.ReplaceAll(strings.TrimSpace(name), "-", "_"))
+	for _, s := range settingTable() {
+		if s.name == name || s.name == settingPrefix+name {
+			return s, true
+		}
+	}
+	return setting{}, false
+}
+
+// clean undoes what typing a value outside a shell leaves in it.
+func (s setting) clean(text, home string) string {
+	text = strings.TrimSpace(text)
+	if rest, ok := strings.CutPrefix(text, "~/"); ok && s.isPath {
+		return filepath.Join(home, rest)
+	}
+	return text
+}
+
+// lookup returns the setting's text and where it came from, or "" for both.
+func (s setting) lookup(environ []string, stored map[string]string) (text, source string) {
+	if text = getenv(environ, s.name); strings.TrimSpace(text) != "" {
+		return text, "environment"
+	}
+	if text = stored[s.name]; strings.TrimSpace(text) != "" {
+		return text, "settings file"
+	}
+	return "", ""
+}
+
+func getenv(environ []string, name string) string {
+	for _, entry := range environ {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// load reads the settings as a process with that environment would.
+// clientTimeout is how long its caller will wait for a result.
+func (c *console) load(environ []string, clientTimeout time.Duration) (values, error) {
+	v := values{ask: ask.Settings{
+		Model: ask.DefaultModel, Timeout: 3 * time.Minute, IdleTimeout: 3 * time.Minute,
+		Home: c.dirs.home, TempDir: os.TempDir(), Environ: environ,
+	}}
+	if clientTimeout > 10*time.Minute {
+		v.ask.Timeout = 10 * time.Minute
+	}
+	stored, err := readSettingsFile(c.dirs.config)
+	if err != nil {
+		return v, err
+	}
+	for _, s := range settingTable() {
+		if text, source := s.lookup(environ, stored); source != "" {
+			if err := s.apply(&v, s.clean(text, c.dirs.home)); err != nil {
+				return v, fmt.Errorf("[CONFIG_INVALID] %s in the %s must be %w. Correct it or unset it.", s.name, source, err)
+			}
+		}
+	}
+	return v, nil
+}
+
+// patient is the client timeout of a person at a terminal.
+const patient = 24 * time.Hour
+
+// settings loads the settings for a command.
+func (c *console) settings() (values, error) { return c.load(os.Environ(), patient) }
+
+// forwardedVariables names what the server needs of the environment, beyond
+// the little that Codex passes on by itself.
+func forwardedVariables() []string {
+	names := []string{
+		"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY",
+		"https_proxy", "http_proxy", "all_proxy", "no_proxy", "SSL_CERT_DIR",
+	}
+	for _, s := range settingTable() {
+		names = append(names, s.name)
+	}
+	return names
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// steersTerminal reports whether r can move the cursor, start an escape
+// sequence or reorder text.
+func steersTerminal(r rune) bool {
+	return r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+}
+
+// printable makes outside text safe to show. Piped output gets it too, since a
+// pipe often ends at a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if steersTerminal(r) {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// print writes text to stdout as whole lines.
+func (c *console) print(text string) error {
+	if _, err := fmt.Fprintln(c.stdout, strings.TrimSuffix(printable(text), "\n")); err != nil {
+		return fmt.Errorf("[OUTPUT_FAILED] The result could not be written to stdout: %w", errors.Unwrap(err))
+	}
+	return nil
+}
+
+// printJSON keeps every character, escaping those that print would drop.
+func (c *console) printJSON(value any) error {
+	var raw, escaped strings.Builder
+	encoder := json.NewEncoder(&raw)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range raw.String() {
+		if steersTerminal(r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return c.print(escaped.String())
+}
+
+func (c *console) warn(warnings ...string) {
+	for _, text := range warnings {
+		fmt.Fprintln(c.stderr, "Warning:", printable(text))
+	}
+}
+
+// statusLine returns functions that redraw and erase one line on stderr. Away
+// from a terminal they do nothing.
+func (c *console) statusLine() (show func(string), erase func()) {
+	if !isTerminal(c.stderr) {
+		return func(string) {}, func() {}
+	}
+	show = func(text string) { fmt.Fprint(c.stderr, "\r\x1b[K", printable(text)) }
+	return show, func() { show("") }
+}
+
+// readText returns the words, or stdin if there are none or only "-". It reads
+// just past limit, and leaves the refusal to whoever owns that limit.
+func (c *console) readText(ctx context.Context, words []string, limit int) (string, error) {
+	if len(words) > 1 || len(words) == 1 && words[0] != "-" {
+		return strings.Join(words, " "), nil
+	}
+	if isTerminal(c.stdin) {
+		fmt.Fprintln(c.stderr, "Type the text, then Ctrl-D on an empty line.")
+	}
+	const byteOrderMark = "\uFEFF"
+	var text []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = io.ReadAll(io.LimitReader(c.stdin, int64(limit+len(byteOrderMark)+1)))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", errors.New("[CANCELLED] Stopped while reading stdin; nothing was sent.")
+	case err := <-done:
+		if err != nil {
+			return "", fmt.Errorf("[INVALID_INPUT] Stdin could not be read: %w", errors.Unwrap(err))
+		}
+		return strings.TrimPrefix(string(text), byteOrderMark), nil
+	}
+}
