@@ -15,7 +15,7 @@ import (
 // withTimeLimit ends ctx with an error that names the limit and its setting.
 func withTimeLimit(ctx context.Context, limit time.Duration, setting string) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, model.Fail(model.CodeTimeout,
-		fmt.Sprintf("Grok did not finish within the limit of %v. Lower the effort, or raise %s.", limit, setting)))
+		fmt.Sprintf("Grok did not finish within the limit of %v. Lower the effort or ask for less; the limit is set by %s.", limit, setting)))
 }
 
 // complete runs one turn under the no-output limit, and adds what every

@@ -73,6 +73,8 @@ func TestSetupApprovesExactlyTheToolsNamed(t *testing.T) {
 		{[]string{"--approve", "grok_ask"}, 1},
 		{[]string{"--approve", "grok_ask, grok_bridge_status,"}, 2},
 		{[]string{"--approve", "grok_ask grok_ask", "--approve=grok_bridge_status"}, 2},
+		{nil, 2},
+		{[]string{"--approve", "none"}, 0},
 		{nil, 0},
 	} {
 		if out := home.Run(append([]string{"setup"}, tc.args...)...); out.Code != 0 {

@@ -3,18 +3,23 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"codex-grok-mcp/ask"
 )
 
 func (f *flags) modelChoice(model, effort *string) {
-	f.StringVar(model, "model", "", "a Grok model `ID` (default: the model setting)")
-	f.StringVar(effort, "effort", "", "the reasoning `LEVEL`, such as low, medium or high")
+	f.Func("model", "a Grok model `ID` (default: the model setting)", func(text string) error {
+		return modelID(model, strings.TrimSpace(text))
+	})
+	f.Func("effort", "the reasoning `LEVEL`, such as low, medium or high", func(text string) error {
+		return oneOf(effort, strings.TrimSpace(text), ask.Efforts()...)
+	})
 }
 
 func runAsk(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("ask", "[--model ID] [--effort LEVEL] [--json] [PROMPT]",
-		"Ask Grok one question, from stdin if there is no PROMPT (at most 65536 bytes).\nGrok sees nothing else. Stdout gets the answer alone. Put -- before a PROMPT\nthat starts with a dash.")
+	f := c.newFlags("ask", "[--model ID] [--effort LEVEL] [--json] [PROMPT] [-]",
+		"Ask Grok one question of at most 65536 bytes: PROMPT, or stdin without one, or\nboth with a final -. Grok sees nothing else. Stdout gets the answer alone.")
 	var q ask.Question
 	f.modelChoice(&q.Model, &q.Effort)
 	asJSON := f.Bool("json", false, "print the answer, model, tokens and cost as JSON")
@@ -26,7 +31,7 @@ func runAsk(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	if q.Prompt, err = c.readText(ctx, words, ask.MaxPromptBytes); err != nil {
+	if q.Prompt, err = c.readText(ctx, "ask", words, ask.MaxPromptBytes); err != nil {
 		return err
 	}
 

@@ -164,7 +164,7 @@ func (f *flags) parse(args []string) ([]string, error) {
 			f.printHelp()
 			return nil, err
 		} else if err != nil {
-			return nil, usagef(f.Name(), "%.120s", err)
+			return nil, usagef(f.Name(), "%.120s (an argument that starts with a dash goes after --)", err)
 		}
 		if used := len(args) - f.NArg(); f.NArg() == 0 || used > 0 && args[used-1] == "--" {
 			return append(words, f.Args()...), nil

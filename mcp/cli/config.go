@@ -54,6 +54,9 @@ func (c *console) storeSetting(s setting, text string) (err error) {
 			return fmt.Errorf("[CONFIG_INVALID] The working directory is gone. Give an absolute path: %w", err)
 		}
 	}
+	if _, err := os.Stat(text); s.isPath && err != nil {
+		c.warn("There is no file at that path yet.")
+	}
 	if err := s.apply(new(values), text); err != nil {
 		return usagef("config", "%s must be %v", s.short(), err)
 	}

@@ -63,7 +63,7 @@ func (r *report) checkCodex(ctx context.Context) {
 	case status.Codex == "":
 		check.Found = "not installed; once it is, run `" + program + " setup`"
 	case len(status.Rivals) > 0:
-		check.Err = errors.New("[RIVAL_SERVER] Its grok server is " + strings.Join(status.Rivals, " and ") + ". Run `" + program + " setup --replace`.")
+		check.Err = errors.New("[SERVER_CONFLICT] Its grok server is " + strings.Join(status.Rivals, " and ") + ". Run `" + program + " setup --replace`.")
 	case !status.Ours:
 		check.Found, check.Warning = "installed", "It does not run this program. Run `"+program+" setup`."
 	case !status.Current:

@@ -32,8 +32,7 @@ type setting struct {
 func settingTable() []setting {
 	return []setting{
 		{name: "GROK_MCP_MODEL", about: "the model (default " + ask.DefaultModel + ")", apply: func(v *values, text string) error {
-			v.ask.Model = text
-			return expect(ask.IsModel(text), "a Grok model id such as "+ask.DefaultModel)
+			return modelID(&v.ask.Model, text)
 		}},
 		{name: "GROK_MCP_EFFORT", about: "the reasoning effort (default: the model's own)", apply: func(v *values, text string) error {
 			return oneOf(&v.ask.Effort, text, ask.Efforts()...)
@@ -60,6 +59,11 @@ func expect(ok bool, what string) error {
 		return errors.New(what)
 	}
 	return nil
+}
+
+func modelID(into *string, text string) error {
+	*into = text
+	return expect(ask.IsModel(text), "a Grok model id such as "+ask.DefaultModel)
 }
 
 func oneOf(into *string, text string, choices ...string) error {

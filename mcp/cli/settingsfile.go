@@ -58,6 +58,7 @@ func readSettingsFile(dir string) (map[string]string, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	switch {
+	case len(bytes.TrimSpace(data)) == 0:
 	case !json.Valid(data):
 		return nil, invalid("is not valid UTF-8 JSON. Correct it or delete it.")
 	case decoder.Decode(&file) != nil || file.Version < 1 || file.Settings == nil:
@@ -105,7 +106,11 @@ func changeSettingsFile(dir string, change func(stored map[string]string)) error
 	for name, text := range stored {
 		file.Settings[name] = text
 	}
-	temp, err := os.CreateTemp(dir, ".settings-*.tmp")
+	path := filepath.Join(dir, settingsFileName)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // a link into someone's dotfiles stays a link
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".settings-*.tmp")
 	if err != nil {
 		return failed(err)
 	}
@@ -115,7 +120,7 @@ func changeSettingsFile(dir string, change func(stored map[string]string)) error
 	if err := errors.Join(encoder.Encode(file), temp.Sync(), temp.Close()); err != nil {
 		return failed(err)
 	}
-	if err := os.Rename(temp.Name(), filepath.Join(dir, settingsFileName)); err != nil {
+	if err := os.Rename(temp.Name(), path); err != nil {
 		return failed(err)
 	}
 	return nil

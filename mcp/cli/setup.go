@@ -14,8 +14,8 @@ import (
 )
 
 const setupAbout = `Install this program as the "grok" server of Codex or Claude Code. Repeat it
-after moving or upgrading the program. Each run sets the approvals anew:
-without --approve there are none.`
+after moving or upgrading the program. No tool is pre-approved at first;
+a list given with --approve stays until it is replaced, or cleared with "none".`
 
 func runSetup(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] [--replace] [--remove]", setupAbout)
@@ -56,6 +56,9 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 		removed, err = plugin.InstallClaude(ctx, server, *replace)
 		done = fmt.Sprintf("Claude Code now runs %s as its \"grok\" server.", server.Binary)
 	} else {
+		if approvals == nil { // an upgrade must not break codex exec
+			approve = server.Approvals()
+		}
 		removed, err = plugin.InstallCodex(ctx, server, approve, *replace)
 		done = fmt.Sprintf("Codex now runs %s as its \"grok\" server.\n%s", server.Binary, describeApprovals(approve))
 	}
@@ -87,6 +90,9 @@ func (c *console) server() (plugin.Server, error) {
 // parseToolNames reads the values of --approve.
 func parseToolNames(lists []string) ([]string, error) {
 	names := strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if slices.Equal(names, []string{"none"}) {
+		return nil, nil
+	}
 	known := tools.Names()
 	if len(lists) > 0 && len(names) == 0 {
 		return nil, usagef("setup", "--approve needs one or more of %s", strings.Join(known, ", "))

@@ -24,6 +24,7 @@ func steersTerminal(r rune) bool {
 // printable makes outside text safe to show. Piped output gets it too, since a
 // pipe often ends at a terminal.
 func printable(text string) string {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	return strings.Map(func(r rune) rune {
 		if steersTerminal(r) {
 			return -1
@@ -74,12 +75,28 @@ func (c *console) statusLine() (show func(string), erase func()) {
 	return show, func() { show("") }
 }
 
-// readText returns the words, or stdin if there are none or only "-". It reads
-// just past limit, and leaves the refusal to whoever owns that limit.
-func (c *console) readText(ctx context.Context, words []string, limit int) (string, error) {
-	if len(words) > 1 || len(words) == 1 && words[0] != "-" {
-		return strings.Join(words, " "), nil
+// readText returns the text that a command's last arguments stand for: TEXT,
+// stdin (no argument, or "-"), or both (TEXT -).
+func (c *console) readText(ctx context.Context, command string, words []string, limit int) (string, error) {
+	switch {
+	case len(words) == 0 || len(words) == 1 && words[0] == "-":
+		return c.readStdin(ctx, limit)
+	case len(words) == 2 && words[1] == "-":
+		piped, err := c.readStdin(ctx, limit)
+		return words[0] + "\n\n" + piped, err
+	case len(words) > 1:
+		// Unquoted, a word of the text may have been taken for a flag.
+		return "", usagef(command, "Put the text in quotes, as one argument")
 	}
+	// Reading unasked would hang on a pipe that a script merely inherited.
+	if info, err := c.stdin.Stat(); err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0) {
+		c.warn("Stdin is not sent. To send it after the text, add - as the last argument.")
+	}
+	return words[0], nil
+}
+
+// readStdin reads just past limit, and leaves the refusal to the limit's owner.
+func (c *console) readStdin(ctx context.Context, limit int) (string, error) {
 	if isTerminal(c.stdin) {
 		fmt.Fprintln(c.stderr, "Type the text, then Ctrl-D on an empty line.")
 	}

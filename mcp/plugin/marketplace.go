@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,6 +51,16 @@ type mcpFile struct {
 // name to one directory.
 func (s Server) marketplaceDir() string {
 	return filepath.Join(s.StateDir, "marketplace")
+}
+
+// Approvals lists the tools that the last installation pre-approved.
+func (s Server) Approvals() []string {
+	var installed mcpFile
+	data, err := os.ReadFile(filepath.Join(s.marketplaceDir(), "plugins", pluginName, ".mcp.json"))
+	if err != nil || json.Unmarshal(data, &installed) != nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(installed.Servers[serverName].Tools))
 }
 
 func (s Server) definition(approve []string) definition {
