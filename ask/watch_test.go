@@ -1,0 +1,50 @@
+package ask
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// endless shows a sign of life at every interval, and never finishes.
+type endless struct {
+	model.Backend
+	interval time.Duration
+}
+
+func (b endless) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
+	for {
+		select {
+		case <-time.After(b.interval):
+			req.Observe(model.Activity{Phase: model.Thinking})
+		case <-ctx.Done():
+			return model.Reply{}, model.Interrupted(ctx)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	for _, tc := range []struct {
+		interval, ends time.Duration
+		says, status   string
+	}{
+		{59 * time.Second, 3 * time.Minute, "[TIMEOUT] Grok did not finish within the limit of 3m0s", "thinking, "},
+		{61 * time.Second, time.Minute, "[STALLED] Grok was silent for the limit of 1m0s", "starting, "},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := withTimeLimit(t.Context(), 3*time.Minute, "GROK_MCP_TIMEOUT_MS")
+			defer cancel()
+			started, status := time.Now(), ""
+			observe, stop := reportProgress(func(text string) { status = text })
+			_, err := complete(ctx, endless{interval: tc.interval}, model.Request{Observe: observe}, time.Minute)
+			stop()
+			if took := time.Since(started); err == nil || !strings.HasPrefix(err.Error(), tc.says) || took != tc.ends || !strings.HasPrefix(status, tc.status) {
+				t.Errorf("got %v after %v with status %q, want %+v", err, took, status, tc)
+			}
+		})
+	}
+}
