@@ -1,0 +1,98 @@
+package wire
+
+import (
+	"regexp"
+	"slices"
+)
+
+// A Value is the arguments or the result of an operation.
+type Value interface {
+	// check trims what the protocol trims, and reports whether the rest holds.
+	check() bool
+}
+
+// Decode reads v from data, with exact keys, and checks it.
+func Decode(data []byte, v Value) error {
+	if UnmarshalExact(data, v) != nil || !v.check() {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// ParseClassicRequest reads the plaintext of a classic frame. The arguments
+// come back as a pointer to their type.
+func ParseClassicRequest(data []byte) (Request, Value, error) {
+	var req Request
+	if Decode(data, &req) != nil || req.V != ClassicVersion(req.Op) {
+		return req, nil, ErrMalformed
+	}
+	var args Value
+	switch req.Op {
+	case OpSend:
+		args = new(SendArgs)
+	case OpRead:
+		args = new(ReadArgs)
+	default:
+		args = new(NoArgs)
+	}
+	return req, args, Decode(req.Args, args)
+}
+
+// Answer builds the response to req. A classic one keeps to upstream's fields.
+func (req Request) Answer(result any, err error) Response {
+	if err == nil {
+		return Response{V: req.V, ID: req.ID, Op: req.Op, OK: true, Result: Marshal(result)}
+	}
+	failure := AsError(err)
+	failure.Detail = ""
+	return Response{V: req.V, ID: req.ID, Error: failure}
+}
+
+func isUint(n *int64) bool { return n == nil || 0 <= *n && *n <= MaxUint }
+
+func trimID(id *string) bool {
+	*id = Trim(*id)
+	return ValidID(*id)
+}
+
+func (r *Request) check() bool { return r.V > 0 && ValidUUID(r.ID) && isUint(&r.IssuedAtMS) }
+
+func (r *Response) check() bool {
+	if r.OK {
+		return r.Op != "" && r.Result != nil && r.Error == nil
+	}
+	return r.Op == "" && r.Result == nil && r.Error != nil && isClassicCode(r.Error.Code) &&
+		r.Error.Detail == "" && (r.Error.RequestID == "" || ValidID(r.Error.RequestID))
+}
+
+func (*NoArgs) check() bool { return true }
+
+func (a *SendArgs) check() bool { return trimID(&a.BotID) && ValidMessage(a.Message) }
+
+func (a *ReadArgs) check() bool {
+	return trimID(&a.BotID) && 1 <= a.Limit && a.Limit <= MaxEntries && isUint(a.BeforeSequence)
+}
+
+func (r *Roster) check() bool { return r.Bots != nil && len(r.Bots) <= MaxBots }
+
+func (s *Sent) check() bool { return s.Accepted && ValidID(s.RequestID) }
+
+func (s *Snapshot) check() bool {
+	return trimID(&s.BotID) && isUint(s.AsyncTasks) && isUint(s.Subagents) && isUint(s.NextBeforeSequence) &&
+		validMessages(s.Messages)
+}
+
+func validMessages(messages []Message) bool {
+	return messages != nil && len(messages) <= MaxEntries && !slices.ContainsFunc(messages, func(m Message) bool {
+		return m.Speaker != "user" && m.Speaker != "bot" && m.Speaker != "peer" ||
+			Trim(m.Text) == "" || len(m.Text) > MaxTextBytes || m.Text != CleanText(m.Text) || !isUint(m.TimestampMS)
+	})
+}
+
+func (s *Status) check() bool {
+	version, name := regexp.MustCompile(`^[0-9A-Za-z.+-]{1,64}$`), regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
+	return version.MatchString(s.CompanionVersion) && 0 <= s.BotCount && s.BotCount <= MaxBots &&
+		1 <= len(s.ProtocolVersions) && len(s.ProtocolVersions) <= 16 && slices.IsSorted(s.ProtocolVersions) &&
+		1 <= len(s.Capabilities) && len(s.Capabilities) <= 16 &&
+		!slices.ContainsFunc(s.Capabilities, func(c string) bool { return !name.MatchString(c) })
+}

@@ -1,0 +1,63 @@
+package wire
+
+import "errors"
+
+// The twelve codes of the classic protocol.
+const (
+	CodeAuthFailed      = "AUTH_FAILED"
+	CodeBotNotFound     = "BOT_NOT_FOUND"
+	CodeCancelled       = "CANCELLED"
+	CodeConfigInvalid   = "CONFIG_INVALID"
+	CodeGatewayRejected = "GATEWAY_REJECTED"
+	CodeInvalidResponse = "INVALID_RESPONSE"
+	CodeOutputLimit     = "OUTPUT_LIMIT"
+	CodeRateLimited     = "RATE_LIMITED"
+	CodeRosterChanged   = "ROSTER_CHANGED"
+	CodeTimeout         = "TIMEOUT"
+	CodeUnavailable     = "UNAVAILABLE"
+	CodeUpgradeRequired = "UPGRADE_REQUIRED"
+)
+
+func isClassicCode(code string) bool {
+	switch code {
+	case CodeAuthFailed, CodeBotNotFound, CodeCancelled, CodeConfigInvalid, CodeGatewayRejected, CodeInvalidResponse,
+		CodeOutputLimit, CodeRateLimited, CodeRosterChanged, CodeTimeout, CodeUnavailable, CodeUpgradeRequired:
+		return true
+	}
+	return false
+}
+
+// An Error is a failed operation.
+type Error struct {
+	Code string `json:"code"`
+	// MayHaveDelivered is set once a message may have reached a Bot. Such a
+	// send has an unknown outcome; it has not failed.
+	MayHaveDelivered bool   `json:"delivery_may_have_occurred"`
+	RequestID        string `json:"request_id,omitzero"`
+	// Detail is the cause and the next step, in our own words only: no token,
+	// address or text from elsewhere. Classic frames have no room for it.
+	Detail string `json:"detail,omitzero"`
+}
+
+func (e *Error) Error() string {
+	text := "[" + e.Code + "] " + e.Detail
+	if e.RequestID != "" {
+		text += " Request ID: " + e.RequestID + "."
+	}
+	if e.MayHaveDelivered {
+		text += " The outcome is unknown: the message may have been delivered, so do not send it again."
+	}
+	return text
+}
+
+// Fail returns an Error from before anything was sent.
+func Fail(code, detail string) *Error { return &Error{Code: code, Detail: detail} }
+
+// AsError returns a copy of the Error in err. Any other error's text is
+// dropped, since it may hold a path or an address.
+func AsError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return new(*e)
+	}
+	return Fail(CodeUnavailable, "The operation failed unexpectedly.")
+}
