@@ -44,7 +44,7 @@ func TestAskCommand(t *testing.T) {
 		cmd.Stdin = strings.NewReader(stdin)
 		return harness.Run(t, cmd)
 	}
-	if out := pipe("\uFEFFpiped"); out != (harness.Outcome{Stdout: "a[2J\tb\n"}) || !model.Saw("\npiped") {
+	if out := pipe("\uFEFFpiped"); out != (harness.Outcome{Stdout: "a[2J\n\tb\n"}) || !model.Saw("\npiped") {
 		t.Errorf("got %#v after sending %+v", out, model.Prompts())
 	}
 	for stdin, says := range map[string]string{"": "blank", "\xff\xfex\x00": "UTF-8", strings.Repeat("é", 40000): "65536"} {
