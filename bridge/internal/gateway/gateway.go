@@ -1,0 +1,206 @@
+// Package gateway calls the HTTP gateway of a Grok Bot VM. It is the only code
+// that handles the gateway token.
+//
+// The gateway is unofficial, so its answers are read leniently, and what is
+// passed on is cleaned, masked and bounded. Every error is a *wire.Error in our
+// own words: none holds a token, an address or text from the gateway.
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	maxBodyMiB     = 2
+	maxDirectMiB   = 1
+)
+
+// A Gateway is one address and token. One from Discover serves one operation:
+// it refuses to go on once the gateway has restarted.
+type Gateway struct {
+	base      string
+	token     wire.Secret
+	hide      []wire.Secret // masked in names and transcripts
+	info      Info
+	direct    bool
+	recheck   func() error // repeats the trust checks
+	transport http.RoundTripper
+}
+
+// Info is what may be shown about a gateway. Direct mode has no port or PID.
+type Info struct {
+	Port, PID int
+	HasToken  bool
+}
+
+// Info describes the gateway without calling it.
+func (g *Gateway) Info() Info { return g.info }
+
+// newTransport has no proxy. It uses each connection once, and only HTTP/1,
+// because net/http may repeat a request on a reused or HTTP/2 connection.
+func newTransport() *http.Transport {
+	t := &http.Transport{
+		DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
+		TLSHandshakeTimeout: requestTimeout, Protocols: new(http.Protocols),
+	}
+	t.Protocols.SetHTTP1(true)
+	return t
+}
+
+// Health is the gateway's view of itself.
+type Health struct{ OK, Busy bool }
+
+// Health asks whether the gateway works. It sends no token.
+func (g *Gateway) Health(ctx context.Context) (Health, error) {
+	var health Health
+	_, err := g.call(ctx, "/health", nil, func(body any) bool {
+		ok, busy := flag(object(body)["ok"]), flag(object(body)["isBusy"])
+		if ok == nil || busy == nil {
+			return false
+		}
+		health = Health{OK: *ok, Busy: *busy}
+		return true
+	})
+	return health, err
+}
+
+// Send makes one attempt to give text to a Bot. It returns the id for the
+// receipt: the nonce or, in direct mode, the id of the HTTP request.
+func (g *Gateway) Send(ctx context.Context, botID, text, nonce string) (requestID string, err error) {
+	args := map[string]any{"agentId": botID, "prompt": text}
+	if !g.direct {
+		args["clientNonce"] = nonce
+	}
+	// No byte of the request can leave before there is a connection.
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	id, err := g.call(ctx, "/api/sendPrompt", args, func(body any) bool { return object(body)["accepted"] == true })
+	switch {
+	case err != nil:
+		failure := wire.AsError(err)
+		failure.MayHaveDelivered = connected.Load()
+		return "", failure
+	case g.direct:
+		return id, nil
+	}
+	return nonce, nil
+}
+
+// call makes one request: a POST of args with the token or, if args is nil, a
+// GET without. It hands the answer to accept, which reports whether it has the
+// right shape, and returns the request's id.
+func (g *Gateway) call(ctx context.Context, path string, args map[string]any, accept func(body any) bool) (string, error) {
+	if err := g.recheck(); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	id := wire.NewUUID()
+	req, err := g.newRequest(ctx, id, path, args)
+	if err != nil {
+		return "", err
+	}
+	body, err := g.exchange(req)
+	if err == nil && !accept(decode(body)) {
+		err = wire.Fail(wire.CodeInvalidResponse, "The gateway's answer to "+path+" is not in a form that this version knows. Check for an update.")
+	}
+	if err != nil {
+		failure := wire.AsError(err)
+		failure.RequestID = id
+		return "", failure
+	}
+	return id, nil
+}
+
+func (g *Gateway) newRequest(ctx context.Context, id, path string, args map[string]any) (*http.Request, error) {
+	method, body := http.MethodGet, []byte(nil)
+	header := http.Header{"X-Sand-Request-Id": {id}, "X-Sand-Slim-Avatars": {"1"}}
+	if args != nil {
+		if !g.info.HasToken {
+			return nil, wire.Fail(wire.CodeAuthFailed, "There is no gateway token in gateway.json. Set SAND_GATEWAY_TOKEN in the VM.")
+		}
+		method, body = http.MethodPost, wire.Marshal(args)
+		header.Set("Content-Type", "application/json")
+		header.Set("Authorization", "Bearer "+g.token.Reveal())
+	}
+	req, err := http.NewRequestWithContext(ctx, method, g.base+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, misconfigured("The gateway's address is not a URL. Check GROKBOT_GATEWAY_URL.")
+	}
+	req.Header = header
+	return req, nil
+}
+
+// exchange returns the body of a successful answer from a gateway that passed
+// its checks throughout. It uses no http.Client, so no redirect is followed.
+func (g *Gateway) exchange(req *http.Request) ([]byte, error) {
+	resp, err := g.transport.RoundTrip(req)
+	if err != nil {
+		return nil, interrupted(req.Context())
+	}
+	defer resp.Body.Close()
+	if err := g.recheck(); err != nil {
+		return nil, err
+	}
+	if resp.StatusCode/100 != 2 {
+		return nil, refused(resp.StatusCode)
+	}
+	limitMiB := maxBodyMiB
+	if g.direct {
+		limitMiB = maxDirectMiB
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limitMiB)<<20+1))
+	if err != nil {
+		return nil, interrupted(req.Context())
+	}
+	if len(body) > limitMiB<<20 {
+		return nil, wire.Fail(wire.CodeOutputLimit, fmt.Sprintf("The gateway's answer is over the limit of %d MiB. If this was a read, ask for fewer entries.", limitMiB))
+	}
+	return body, g.recheck()
+}
+
+func interrupted(ctx context.Context) error {
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return wire.Fail(wire.CodeTimeout, "The gateway did not answer in time (at most 10 s a request). Check that Grok Bot is responding.")
+	case ctx.Err() != nil:
+		return wire.Fail(wire.CodeCancelled, "The gateway request was cancelled.")
+	}
+	return wire.Fail(wire.CodeUnavailable, "The connection to the gateway failed. Check that Grok Bot is running.")
+}
+
+func refused(status int) error {
+	code, next := wire.CodeGatewayRejected, "Check the Bot in the Grok Bot app."
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		code, next = wire.CodeAuthFailed, "It refused the token: check that SAND_GATEWAY_TOKEN, if set, is the current one."
+	case status == http.StatusTooManyRequests:
+		code, next = wire.CodeRateLimited, "It is limiting requests: wait before the next one."
+	case status/100 == 3:
+		code, next = wire.CodeUnavailable, "Redirects are never followed: check the gateway's address."
+	}
+	return wire.Fail(code, fmt.Sprintf("The gateway answered HTTP %d. %s", status, next))
+}
+
+// decode returns the JSON value in data, or nil. Numbers stay text, so that
+// one out of range spoils only its own field.
+func decode(data []byte) (value any) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if !json.Valid(data) || decoder.Decode(&value) != nil {
+		return nil
+	}
+	return value
+}
