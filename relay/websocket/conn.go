@@ -32,7 +32,7 @@ const (
 	closeProtocol  = 1002
 	closeNoStatus  = 1005 // stands for an empty Close frame; never on the wire
 	closeBadText   = 1007
-	closeTooLarge  = 1009
+	CloseTooLarge  = 1009
 )
 
 var errSilent = errors.New("websocket: the peer did not answer a ping")
@@ -78,7 +78,7 @@ func newConn(socket net.Conn, in io.Reader, client bool, subprotocol string, max
 	return &Conn{
 		socket: socket, in: bufio.NewReaderSize(in, readBuffer),
 		client: client, subprotocol: subprotocol, maxMessage: maxMessage,
-		tooLarge: func() (int, string) { return closeTooLarge, "frame too large" },
+		tooLarge: func() (int, string) { return CloseTooLarge, "frame too large" },
 		reading:  make(chan struct{}, 1), writing: make(chan struct{}, 1),
 	}
 }

@@ -1,0 +1,121 @@
+// Command codex-grok-relay forwards encrypted messages between Codex
+// workstations and their companions.
+package main
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+
+	"codex-grok-mcp/relay"
+)
+
+const (
+	version        = "1.0.0"
+	masterVariable = "RELAY_ACCESS_TOKEN"
+)
+
+const usage = `codex-grok-relay forwards encrypted messages between Codex and Grok Bot VMs.
+
+Usage:
+  codex-grok-relay [--listen ADDR] [--tls-cert FILE --tls-key FILE]
+  codex-grok-relay keygen     print a new master token
+  codex-grok-relay version
+
+Options:
+  --listen ADDR     HOST:PORT to listen on (default 127.0.0.1:8787)
+  --tls-cert FILE   certificate chain, in PEM
+  --tls-key FILE    its private key, in PEM
+
+Environment:
+  RELAY_ACCESS_TOKEN   the master token (required to serve)
+
+Exit status: 0 on success or a clean stop, 1 on failure, 2 on wrong usage.
+`
+
+type options struct {
+	command                   string // empty to serve
+	listen, certFile, keyFile string
+}
+
+func main() {
+	opts, err := parseArguments(os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "codex-grok-relay: %v\nRun codex-grok-relay --help for usage.\n", err)
+		os.Exit(2)
+	}
+	if err := run(opts); err != nil {
+		fmt.Fprintln(os.Stderr, "codex-grok-relay:", err)
+		os.Exit(1)
+	}
+}
+
+func parseArguments(args []string) (options, error) {
+	var opts options
+	flags := flag.NewFlagSet("", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&opts.listen, "listen", "127.0.0.1:8787", "")
+	flags.StringVar(&opts.certFile, "tls-cert", "", "")
+	flags.StringVar(&opts.keyFile, "tls-key", "", "")
+	showVersion := flags.Bool("version", false, "")
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		opts.command, args = args[0], args[1:]
+	}
+	err := flags.Parse(args)
+	_, _, addressErr := net.SplitHostPort(opts.listen)
+	// A stray argument is never quoted back: it may be the master.
+	switch {
+	case errors.Is(err, flag.ErrHelp), opts.command == "help":
+		return options{command: "help"}, nil
+	case err != nil:
+		return opts, err
+	case *showVersion:
+		return options{command: "version"}, nil
+	case opts.command != "" && opts.command != "keygen" && opts.command != "version":
+		return opts, errors.New("unknown command; the commands are keygen and version")
+	case opts.command != "" && len(args) > 0:
+		return opts, fmt.Errorf("%s takes no arguments", opts.command)
+	case flags.NArg() > 0:
+		return opts, errors.New("unexpected argument after the options")
+	case addressErr != nil:
+		return opts, errors.New("--listen takes HOST:PORT, such as 127.0.0.1:8787")
+	case (opts.certFile == "") != (opts.keyFile == ""):
+		return opts, errors.New("--tls-cert and --tls-key must be given together")
+	}
+	return opts, nil
+}
+
+func run(opts options) (err error) {
+	switch opts.command {
+	case "help":
+		_, err = fmt.Print(usage)
+	case "version":
+		_, err = fmt.Println(version)
+	case "keygen":
+		master := make([]byte, relay.MasterSize)
+		rand.Read(master)
+		_, err = fmt.Println(base64.RawURLEncoding.EncodeToString(master))
+	default:
+		err = serve(opts)
+	}
+	return err
+}
+
+func readMaster() ([]byte, error) {
+	// An editor may have put a byte order mark on the file it came from.
+	text := strings.TrimSpace(strings.TrimPrefix(os.Getenv(masterVariable), "\uFEFF"))
+	if text == "" {
+		return nil, errors.New(masterVariable + " is not set; make a master token with `codex-grok-relay keygen`")
+	}
+	master, err := base64.RawURLEncoding.Strict().DecodeString(text)
+	if err != nil || len(master) != relay.MasterSize {
+		return nil, errors.New(masterVariable + " is not a master token (32 bytes as 43 characters of unpadded base64url); make one with `codex-grok-relay keygen`")
+	}
+	return master, nil
+}

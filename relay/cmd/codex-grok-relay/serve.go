@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"codex-grok-mcp/relay"
+)
+
+// Limits on connections that have not yet shown a bearer.
+const (
+	maxPending     = 1024
+	maxHeaderBytes = 16 << 10
+	requestLimit   = 10 * time.Second
+)
+
+// serve runs the relay until SIGINT or SIGTERM.
+func serve(opts options) error {
+	master, err := readMaster()
+	if err != nil {
+		return err
+	}
+	stopped, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	listener, scheme, err := listen(opts)
+	if err != nil {
+		return err
+	}
+	handler := relay.New(master)
+	defer handler.Close()
+	server := &http.Server{
+		Handler:        handler,
+		ReadTimeout:    requestLimit,
+		WriteTimeout:   requestLimit,
+		MaxHeaderBytes: maxHeaderBytes,
+		ConnState:      (&pending{limit: maxPending}).track,
+		// net/http would log the address of every client that fails a TLS handshake.
+		ErrorLog: log.New(io.Discard, "", 0),
+	}
+	server.SetKeepAlivesEnabled(false)
+	defer server.Close()
+
+	fmt.Fprintf(os.Stderr, "codex-grok-relay: listening on %s://%s\n", scheme, listener.Addr())
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-stopped.Done():
+		return nil
+	}
+}
+
+func listen(opts options) (listener net.Listener, scheme string, err error) {
+	if opts.certFile == "" {
+		listener, err = net.Listen("tcp", opts.listen)
+		return listener, "http", err
+	}
+	certificate, err := tls.LoadX509KeyPair(opts.certFile, opts.keyFile)
+	if err != nil {
+		return nil, "", fmt.Errorf("loading --tls-cert and --tls-key: %w", err)
+	}
+	listener, err = tls.Listen("tcp", opts.listen, &tls.Config{
+		Certificates: []tls.Certificate{certificate},
+		NextProtos:   []string{"http/1.1"},
+	})
+	return listener, "https", err
+}
+
+// pending bounds the connections that are not WebSockets yet. It makes room by
+// dropping the oldest, so connections that sit silent cannot lock others out.
+type pending struct {
+	limit int
+	mu    sync.Mutex
+	conns []net.Conn
+}
+
+func (p *pending) track(conn net.Conn, state http.ConnState) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn() // closing TLS itself can wait for the peer
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch state {
+	case http.StateNew:
+		if len(p.conns) == p.limit {
+			p.conns[0].Close()
+			p.conns = slices.Delete(p.conns, 0, 1)
+		}
+		p.conns = append(p.conns, conn)
+	case http.StateHijacked, http.StateClosed:
+		p.conns = slices.DeleteFunc(p.conns, func(other net.Conn) bool { return other == conn })
+	}
+}
