@@ -61,3 +61,8 @@ func AsError(err error) *Error {
 	}
 	return Fail(CodeUnavailable, "The operation failed unexpectedly.")
 }
+
+// NoSuchBot is the one answer for an id that is unknown, a group's, or hidden.
+func NoSuchBot() *Error {
+	return Fail(CodeBotNotFound, "No Bot has that id. List the Bots, and use an exact id, not a name.")
+}

@@ -8,6 +8,9 @@ package wire
 
 import "encoding/json"
 
+// Version is the release that a companion reports.
+const Version = "1.0.0"
+
 // Limits of the protocol.
 const (
 	MaxIDChars       = 512

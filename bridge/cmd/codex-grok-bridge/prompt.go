@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+const maxPastedBytes = 16 << 10
+
+// promptForPairing reads a pair code without echo. It insists on a terminal,
+// so that the code stays out of arguments, scripts and shell history. If ctx
+// ends first it returns nothing, and no error.
+func promptForPairing(ctx context.Context) (pairing.Pairing, error) {
+	stdin := int(os.Stdin.Fd())
+	saved, err := term.MakeRaw(stdin)
+	if err == nil {
+		defer term.Restore(stdin, saved)
+	}
+	if err != nil || !term.IsTerminal(int(os.Stderr.Fd())) {
+		return pairing.Pairing{}, errors.New("The pair code must be pasted into a terminal. Run connect in one, without redirection.")
+	}
+
+	var p pairing.Pairing
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		p, err = readCode(term.NewTerminal(struct {
+			io.Reader
+			io.Writer
+		}{os.Stdin, os.Stderr}, ""))
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return p, err
+	case <-ctx.Done():
+		return pairing.Pairing{}, nil
+	}
+}
+
+// readCode joins lines until they make a code, since copying often wraps it.
+func readCode(terminal *term.Terminal) (pairing.Pairing, error) {
+	prompt, pasted := "Pairing code: ", ""
+	for {
+		line, err := terminal.ReadPassword(prompt)
+		if err != nil && !errors.Is(err, term.ErrPasteIndicator) {
+			return pairing.Pairing{}, errors.New("No pair code was given; nothing changed.")
+		}
+		pasted += line
+		p, err := pairing.ParseCode(wire.NewSecret(pasted))
+		if err == nil || line == "" && pasted != "" || len(pasted) > maxPastedBytes {
+			return p, err
+		}
+		if pasted != "" {
+			prompt = "The rest of it (Enter alone gives up): "
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+
+	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/websocket"
+)
+
+var errNoAnswer = wire.Fail(wire.CodeTimeout, "The companion did not answer in time. Check that the VM is awake.")
+
+// refusal is a failure that the companion itself reported, and so proof that
+// the link works.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// interrupted is nil while ctx lasts.
+func interrupted(ctx context.Context) error {
+	switch {
+	case ctx.Err() == nil:
+		return nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return errNoAnswer
+	}
+	return wire.Fail(wire.CodeCancelled, "The call was cancelled.")
+}
+
+// afterWriting marks the failure of a request that has left this machine. The
+// relay is not trusted to say that a send went nowhere; only the companion is.
+func afterWriting(req wire.Request, err error) error {
+	failure := wire.AsError(err)
+	if req.Op == wire.OpSend {
+		failure.MayHaveDelivered, failure.RequestID = true, req.ID
+	}
+	return failure
+}
+
+func explainClose(op string, err error) error {
+	code := 0
+	if closed, ok := errors.AsType[*websocket.CloseError](err); ok {
+		code = closed.Code
+	}
+	switch {
+	case code == channel.ClosePeerUnavailable:
+		return wire.Fail(wire.CodeUnavailable, "The companion is offline. Start it in the VM; if it runs, the VM holds another pairing.")
+	case code == channel.CloseReplaced:
+		return wire.Fail(wire.CodeUnavailable, "Another client took over this pairing's channel. Stop upstream's server, or any other machine with the same pairing.")
+	case code == channel.ClosePeerRejected && wire.ClassicVersion(op) > 1:
+		return wire.Fail(wire.CodeUpgradeRequired, "The companion refused the request: it is too old, or holds another key. Update it, or pair again.")
+	case code == channel.ClosePeerRejected: // every companion knows version 1
+		return wire.Fail(wire.CodeUnavailable, "The companion refused the request: it holds another key. Pair again.")
+	}
+	return wire.Fail(wire.CodeUnavailable, "The connection to the relay broke. Check the relay and the network.")
+}
+
+// explainClassic adds the words that a classic failure cannot carry.
+func explainClassic(op string, failure *wire.Error) *wire.Error {
+	// Only a failed gateway request has an id.
+	atGateway := failure.RequestID != ""
+	failure.RequestID = wire.CleanName(failure.RequestID)
+	switch code := failure.Code; {
+	case code == wire.CodeBotNotFound:
+		failure.Detail = wire.NoSuchBot().Detail
+	case code == wire.CodeInvalidResponse && !atGateway:
+		failure.Detail = "The companion refused the request as stale or repeated. The usual cause is clock skew: the two machines must agree within 60 s."
+	case code == wire.CodeInvalidResponse:
+		failure.Detail = "The gateway's answer had an unknown shape. Update the companion."
+	case code == wire.CodeConfigInvalid && op == wire.OpSend:
+		failure.Detail = "The companion could not record the send, or the gateway failed a trust check. See the companion's log."
+	case code == wire.CodeConfigInvalid:
+		failure.Detail = "The gateway is down or failed a trust check. Run `codex-grok-bridge probe` in the VM."
+	case code == wire.CodeAuthFailed:
+		failure.Detail = "The gateway rejected the companion's token. Run `codex-grok-bridge probe` in the VM."
+	case code == wire.CodeRateLimited:
+		failure.Detail = "The gateway is limiting requests. Wait before the next."
+	case code == wire.CodeOutputLimit:
+		failure.Detail = "The answer was over the gateway's limit of 2 MiB or the frame's of 96 KiB. Ask for less."
+	case code == wire.CodeUnavailable && !atGateway:
+		failure.Detail = "The companion is busy with other requests. Wait a moment."
+	default:
+		failure.Detail = "The companion's call to the gateway failed. Run `codex-grok-bridge probe` in the VM."
+	}
+	return failure
+}

@@ -1,0 +1,111 @@
+package companion
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/link"
+	"codex-grok-mcp/bridge/internal/receipts"
+	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/channel"
+)
+
+// acceptClassic starts on one classic frame, and reports false if it is not a
+// valid request from the paired workstation.
+func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(frame []byte)) bool {
+	plaintext, err := link.OpenFrame(c.Pairing, channel.Codex, frame)
+	if err != nil {
+		return false
+	}
+	req, args, err := wire.ParseClassicRequest(plaintext)
+	if err != nil {
+		return false
+	}
+	respond := func(response []byte) { reply(link.SealFrame(c.Pairing, channel.Bridge, response)) }
+	isSend := req.Op == wire.OpSend
+
+	receipt, first := c.seen.admit(req)
+	if receipt != nil {
+		respond(receipt)
+		return true
+	}
+	if !first {
+		// An earlier copy of a send may have been delivered.
+		respond(classicResponse(req, nil, &wire.Error{Code: wire.CodeInvalidResponse, MayHaveDelivered: isSend}))
+		return true
+	}
+	started := c.start(func() {
+		result, err := c.doClassic(ctx, req, args)
+		response := classicResponse(req, result, err)
+		if isSend {
+			c.seen.keep(req.ID, response)
+		}
+		respond(response)
+	})
+	if !started {
+		// For a send, an earlier life of this process may have taken a copy.
+		respond(classicResponse(req, nil, &wire.Error{Code: wire.CodeUnavailable, MayHaveDelivered: isSend}))
+	}
+	return true
+}
+
+func (c *companion) doClassic(ctx context.Context, req wire.Request, args wire.Value) (any, error) {
+	if req.Op == wire.OpSend {
+		if err := c.replay.Claim(req.ID); err != nil {
+			c.Log.Print("send refused: ", describe(err))
+			return nil, err
+		}
+	}
+	return c.service.Do(ctx, req, args)
+}
+
+func classicResponse(req wire.Request, result any, err error) []byte {
+	response := wire.Marshal(req.Answer(result, err))
+	if len(response) > link.MaxClassicBytes {
+		return wire.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "")))
+	}
+	return response
+}
+
+// isFresh stops a relay from holding a request back and releasing it later.
+func isFresh(req wire.Request) bool {
+	age := time.Now().UnixMilli() - req.IssuedAtMS
+	return -wire.MaxSkewMS <= age && age <= wire.MaxSkewMS
+}
+
+const maxSeen = 8192
+
+// seenRequests remembers classic requests for as long as a copy could be fresh.
+type seenRequests struct {
+	mu   sync.Mutex
+	byID map[string]seenRequest
+}
+
+type seenRequest struct {
+	at      time.Time // wall time only, like the stamps
+	receipt []byte    // the response, for a finished send
+}
+
+// admit reports whether req is fresh and new. For a copy of a finished send it
+// returns the response that the first got.
+func (s *seenRequests) admit(req wire.Request) (receipt []byte, first bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.byID, func(_ string, r seenRequest) bool { return time.Since(r.at) > receipts.ReplayWindow })
+	if earlier, ok := s.byID[req.ID]; ok || !isFresh(req) || len(s.byID) >= maxSeen {
+		return earlier.receipt, false
+	}
+	if s.byID == nil {
+		s.byID = map[string]seenRequest{}
+	}
+	s.byID[req.ID] = seenRequest{at: time.Now().Round(0)}
+	return nil, true
+}
+
+func (s *seenRequests) keep(id string, receipt []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byID[id] = seenRequest{time.Now().Round(0), receipt}
+}

@@ -1,0 +1,117 @@
+// Package pairing holds the secrets that a workstation and a companion share:
+// how they are made, written as a pair code, and kept in a file. Both forms
+// are upstream's.
+package pairing
+
+import (
+	"crypto/rand"
+	"strings"
+	"unicode"
+
+	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/channel"
+)
+
+const (
+	codePrefix   = "CGM2_"
+	maxCodeChars = 4096
+	format       = 2
+)
+
+// A Pairing joins one workstation to one VM. Its values are in base64.
+type Pairing struct {
+	relay   string
+	bearer  wire.Secret // opens the channel; the relay knows it
+	channel wire.Secret
+	key     wire.Secret // encrypts; the relay never sees it
+}
+
+// An Error is a failure under upstream's name for it.
+type Error struct{ Name, Detail string }
+
+func (e *Error) Error() string { return "[" + e.Name + "] " + e.Detail }
+
+// New makes a fresh pairing on the relay whose master token is given.
+func New(relayURL string, master wire.Secret) (Pairing, error) {
+	relay, err := normalizeRelay(completeRelay(relayURL))
+	if err != nil {
+		return Pairing{}, err
+	}
+	masterKey, ok := wire.FromBase64(wire.Trim(master.Reveal()))
+	if !ok || len(masterKey) != 32 {
+		return Pairing{}, &Error{"invalid_relay_token", "CODEX_GROK_RELAY_TOKEN must be the relay's master token: the 43 characters that `codex-grok-relay keygen` prints."}
+	}
+	id := random(16)
+	return Pairing{relay, wire.NewSecret(channel.Bearer(masterKey, id)), wire.NewSecret(id), wire.NewSecret(random(32))}, nil
+}
+
+func random(n int) string {
+	b := make([]byte, n)
+	rand.Read(b)
+	return wire.Base64(b)
+}
+
+func assemble(relayURL, bearer, id, key string) (_ Pairing, ok bool) {
+	sized := func(s string, n int) bool {
+		b, ok := wire.FromBase64(s)
+		return ok && len(b) == n
+	}
+	relay, err := normalizeRelay(relayURL)
+	return Pairing{relay, wire.NewSecret(bearer), wire.NewSecret(id), wire.NewSecret(key)},
+		err == nil && sized(bearer, 32) && sized(id, 16) && sized(key, 32)
+}
+
+type codeForm struct {
+	V       int    `json:"v"`
+	Relay   string `json:"relay"`
+	Token   string `json:"token"`
+	Channel string `json:"channel"`
+	Key     string `json:"key"`
+}
+
+// Code is the whole pairing as one word, to paste into the VM.
+func (p Pairing) Code() wire.Secret {
+	return wire.NewSecret(codePrefix + wire.Base64(wire.Marshal(codeForm{format, p.relay, p.bearer.Reveal(), p.channel.Reveal(), p.key.Reveal()})))
+}
+
+// ParseCode reads a pair code as it arrives from a clipboard: wrapped,
+// indented or quoted, and perhaps with its label in front.
+func ParseCode(pasted wire.Secret) (Pairing, error) {
+	joined := strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || strings.ContainsRune("\"'`", r) {
+			return -1
+		}
+		return r
+	}, pasted.Reveal())
+	_, body, found := strings.Cut(joined, codePrefix)
+	if !found || len(codePrefix)+len(body) > maxCodeChars {
+		return Pairing{}, &Error{"invalid_pair_code", "A pair code starts with " + codePrefix + " and has at most 4096 characters. Copy it from `codex-grok-mcp pair`."}
+	}
+	var form codeForm
+	if data, ok := wire.FromBase64(body); ok && wire.UnmarshalExact(data, &form) == nil && form.V == format {
+		if p, ok := assemble(form.Relay, form.Token, form.Channel, form.Key); ok {
+			return p, nil
+		}
+	}
+	return Pairing{}, &Error{"invalid_pair_code", "The pair code is cut short or altered. Copy all of it again."}
+}
+
+// Equal reports whether both are the same pairing.
+func (p Pairing) Equal(other Pairing) bool { return p.Code().Reveal() == other.Code().Reveal() }
+
+// Channel is the channel's id.
+func (p Pairing) Channel() string { return p.channel.Reveal() }
+
+// Key is the 32-byte key that both ends share.
+func (p Pairing) Key() []byte {
+	key, _ := wire.FromBase64(p.key.Reveal()) // checked by assemble
+	return key
+}
+
+// Socket returns the address and the credential with which role connects.
+func (p Pairing) Socket(role channel.Role) (url string, bearer wire.Secret) {
+	return strings.TrimRight(p.relay, "/") + "/" + p.Channel() + "?role=" + string(role), p.bearer
+}
+
+// Secrets lists what must never be shown, even if a Bot prints it.
+func (p Pairing) Secrets() []wire.Secret { return []wire.Secret{p.key, p.bearer} }

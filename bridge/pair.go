@@ -1,0 +1,44 @@
+package bridge
+
+import (
+	"context"
+
+	"codex-grok-mcp/bridge/internal/link"
+	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/channel"
+)
+
+// Pair saves a new pairing on a relay and returns the code for the VM. Whoever
+// holds the code can read and message the Bots. The master token is not kept.
+func (c *Client) Pair(relayURL, master string, force bool) (code string, err error) {
+	p, err := pairing.New(relayURL, wire.NewSecret(master))
+	if err != nil {
+		return "", err
+	}
+	if err := p.Save(c.ConfigDir, force); err != nil {
+		return "", err
+	}
+	return p.Code().Reveal(), nil
+}
+
+// Unpair deletes the pairing, and reports whether there was one.
+func (c *Client) Unpair() (bool, error) { return pairing.Remove(c.ConfigDir) }
+
+// CheckRelay reports whether the pairing's relay lets this machine in.
+func (c *Client) CheckRelay(ctx context.Context) error {
+	p, err := pairing.Load(c.ConfigDir)
+	if err != nil {
+		return err
+	}
+	endTurn, err := takeTurn(ctx, c.ConfigDir)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
+	conn, err := link.Dial(ctx, p, channel.Codex)
+	if err == nil {
+		conn.Close(1000, "")
+	}
+	return err
+}

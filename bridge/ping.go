@@ -1,0 +1,110 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+// PingMessage is all that PingAll can send.
+const PingMessage = "PING"
+
+const maxPinged = 50
+
+// A PingReceipt is what became of one Bot's ping.
+type PingReceipt struct {
+	BotID     string `json:"bot_id"`
+	BotName   string `json:"bot_name"`
+	Status    string `json:"status" enum:"accepted,failed,outcome_unknown,not_attempted"`
+	RequestID string `json:"request_id,omitzero"`
+	ErrorCode string `json:"error_code,omitzero"`
+}
+
+// Pinged has a receipt for every Bot.
+type Pinged struct {
+	Fingerprint    string        `json:"roster_fingerprint"`
+	Receipts       []PingReceipt `json:"receipts"`
+	Accepted       int           `json:"accepted_count"`
+	Failed         int           `json:"failed_count"`
+	OutcomeUnknown int           `json:"outcome_unknown_count"`
+	NotAttempted   int           `json:"not_attempted_count"`
+}
+
+// PreviewPing returns the Bots that PingAll would message.
+func (c *Client) PreviewPing(ctx context.Context) (Roster, error) {
+	r, err := c.route()
+	if err != nil {
+		return Roster{}, err
+	}
+	return pingable(ctx, r)
+}
+
+func pingable(ctx context.Context, r route) (Roster, error) {
+	roster, err := list(ctx, r)
+	switch {
+	case err != nil:
+		return Roster{}, err
+	case roster.BotCount == 0:
+		return Roster{}, wire.Fail(wire.CodeBotNotFound, "There are no Bots to ping.")
+	case roster.BotCount > maxPinged:
+		return Roster{}, wire.Fail(wire.CodeConfigInvalid, fmt.Sprintf("There are %d Bots, over the limit of %d for one ping. Message them one by one.", roster.BotCount, maxPinged))
+	}
+	return roster, nil
+}
+
+// PingAll pings each Bot once, in order, carrying on after failures. The roster
+// must be the previewed one both before and after confirm agrees; an error from
+// confirm is returned as it is.
+func (c *Client) PingAll(ctx context.Context, fingerprint string, ids []string, confirm func(Roster) (bool, error)) (Pinged, error) {
+	r, err := c.route()
+	if err != nil {
+		return Pinged{}, err
+	}
+	previewed := func() (Roster, error) {
+		roster, err := pingable(ctx, r)
+		same := slices.EqualFunc(roster.Bots, ids, func(bot Bot, id string) bool { return bot.ID == id })
+		if err == nil && (!same || roster.Fingerprint != fingerprint) {
+			err = wire.Fail(wire.CodeRosterChanged, "The fingerprint or the ordered ids do not match the roster, and nothing was sent. Preview again.")
+		}
+		return roster, err
+	}
+	roster, err := previewed()
+	if err != nil {
+		return Pinged{}, err
+	}
+	if agreed, err := confirm(roster); err != nil {
+		return Pinged{}, err
+	} else if !agreed {
+		return Pinged{}, wire.Fail(wire.CodeCancelled, "The ping was not confirmed, and nothing was sent. A client that never asks (full access, codex exec) cannot confirm it.")
+	}
+	if roster, err = previewed(); err != nil {
+		return Pinged{}, err
+	}
+
+	result := Pinged{Fingerprint: roster.Fingerprint}
+	for _, bot := range roster.Bots {
+		result.Receipts = append(result.Receipts, result.ping(ctx, r, bot))
+	}
+	return result, nil
+}
+
+func (p *Pinged) ping(ctx context.Context, r route, bot Bot) PingReceipt {
+	if ctx.Err() != nil {
+		p.NotAttempted++
+		return PingReceipt{bot.ID, bot.Name, "not_attempted", "", wire.CodeCancelled}
+	}
+	sent, err := send(ctx, r, bot, PingMessage)
+	if err == nil {
+		p.Accepted++
+		return PingReceipt{bot.ID, bot.Name, "accepted", sent.RequestID, ""}
+	}
+	failure := wire.AsError(err)
+	if failure.MayHaveDelivered {
+		p.OutcomeUnknown++
+		return PingReceipt{bot.ID, bot.Name, "outcome_unknown", failure.RequestID, failure.Code}
+	}
+	p.Failed++
+	return PingReceipt{bot.ID, bot.Name, "failed", failure.RequestID, failure.Code}
+}

@@ -1,0 +1,134 @@
+package bridge
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+// A Page is part of a Bot's transcript, and what the Bot is doing now.
+type Page struct {
+	BotID   string `json:"bot_id"`
+	BotName string `json:"bot_name"`
+	wire.Activity
+	ActivityState string    `json:"activity_state" enum:"working,awaiting_user,idle,unknown"`
+	Messages      []Message `json:"messages"`
+	MessageCount  int       `json:"message_count"`
+	HasMore       bool      `json:"has_more"`
+	NextCursor    *string   `json:"next_cursor"`
+	Truncated     bool      `json:"truncated"`
+}
+
+// Read returns the text in the limit entries before cursor, or in the latest.
+func (c *Client) Read(ctx context.Context, botID string, limit int, cursor string) (Page, error) {
+	args := wire.ReadArgs{BotID: wire.Trim(botID), Limit: limit}
+	if cursor != "" {
+		before, err := parseCursor(args.BotID, cursor)
+		if err != nil {
+			return Page{}, err
+		}
+		args.BeforeSequence = &before
+	}
+	r, err := c.route()
+	if err != nil {
+		return Page{}, err
+	}
+	bot, err := lookUp(ctx, r, botID)
+	if err != nil {
+		return Page{}, err
+	}
+	return read(ctx, r, bot, args)
+}
+
+func read(ctx context.Context, r route, bot Bot, args wire.ReadArgs) (Page, error) {
+	var s wire.Snapshot
+	if err := r.call(ctx, wire.OpRead, &args, &s); err != nil {
+		return Page{}, err
+	}
+	// A boundary that does not move back would page for ever.
+	next, before := s.NextBeforeSequence, args.BeforeSequence
+	if s.BotID != args.BotID || next != nil && before != nil && *next >= *before {
+		return Page{}, errMalformed
+	}
+	page := Page{
+		BotID: s.BotID, BotName: bot.Name, Activity: s.Activity, ActivityState: s.State(),
+		Messages: s.Messages, MessageCount: len(s.Messages), HasMore: next != nil, Truncated: s.Truncated,
+	}
+	if next != nil {
+		page.NextCursor = new(formatCursor(s.BotID, *next))
+	}
+	return page, nil
+}
+
+type cursorForm struct {
+	V      int    `json:"v"`
+	Bot    string `json:"bot_sha256"`
+	Before int64  `json:"before_sequence"`
+}
+
+func formatCursor(botID string, before int64) string {
+	return wire.Base64(wire.Marshal(cursorForm{1, fmt.Sprintf("%x", sha256.Sum256([]byte(botID))), before}))
+}
+
+func parseCursor(botID, cursor string) (int64, error) {
+	var form cursorForm
+	data, _ := wire.FromBase64(cursor)
+	if wire.UnmarshalExact(data, &form) != nil || form.Before < 0 || form.Before > wire.MaxUint ||
+		wire.Base64(wire.Marshal(form)) != formatCursor(botID, form.Before) {
+		return 0, wire.Fail(wire.CodeConfigInvalid, "The cursor is damaged, or belongs to another Bot. Use next_cursor from this Bot's last page.")
+	}
+	return form.Before, nil
+}
+
+// Waited is the last look that a wait took.
+type Waited struct {
+	Page
+	StopReason      string `json:"stop_reason" enum:"idle,awaiting_user,timeout"`
+	ObservedWorking bool   `json:"observed_working"`
+	Observations    int    `json:"observations"`
+	ElapsedMS       int64  `json:"elapsed_ms"`
+}
+
+const classicPollInterval = 3 * time.Second
+
+// Wait looks at a Bot until it is idle or awaits a person, or timeout passes.
+func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time.Duration) (Waited, error) {
+	r, err := c.route()
+	if err != nil {
+		return Waited{}, err
+	}
+	return poll(ctx, r, wire.ReadArgs{BotID: wire.Trim(botID), Limit: limit}, timeout)
+}
+
+func poll(ctx context.Context, r route, args wire.ReadArgs, timeout time.Duration) (Waited, error) {
+	started := time.Now()
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	bot, err := lookUp(limited, r, args.BotID)
+	w := Waited{StopReason: "timeout"}
+	for err == nil {
+		var page Page
+		if page, err = read(limited, r, bot, args); err != nil {
+			break
+		}
+		w.Page, w.Observations = page, w.Observations+1
+		w.ObservedWorking = w.ObservedWorking || page.ActivityState == wire.StateWorking
+		if page.ActivityState == wire.StateIdle || page.ActivityState == wire.StateAwaitingUser {
+			w.StopReason = page.ActivityState
+			break
+		}
+		select {
+		case <-time.After(classicPollInterval):
+		case <-limited.Done():
+			err = interrupted(limited)
+		}
+	}
+	if timedOut := limited.Err() != nil && ctx.Err() == nil; err != nil && (!timedOut || w.Observations == 0) {
+		return Waited{}, err
+	}
+	w.ElapsedMS = time.Since(started).Milliseconds()
+	return w, nil
+}

@@ -1,0 +1,86 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+// A Roster is every Bot, sorted by id.
+type Roster struct {
+	BotCount int   `json:"bot_count"`
+	Bots     []Bot `json:"bots"`
+	// Fingerprint covers ids and names, so a Bot starting work does not change it.
+	Fingerprint string `json:"roster_fingerprint"`
+}
+
+// String gives each Bot a line. Names are quoted: a Bot can choose its own.
+func (r Roster) String() string {
+	var text strings.Builder
+	for _, bot := range r.Bots {
+		state := "state unknown"
+		if bot.IsRunning != nil && *bot.IsRunning {
+			state = "busy"
+		} else if bot.IsRunning != nil {
+			state = "not running"
+		}
+		fmt.Fprintf(&text, "%q  id: %s  (%s)\n", bot.Name, bot.ID, state)
+	}
+	return cmp.Or(text.String(), "There are no Bots.\n")
+}
+
+// List returns the roster. Group rooms are never in it.
+func (c *Client) List(ctx context.Context) (Roster, error) {
+	r, err := c.route()
+	if err != nil {
+		return Roster{}, err
+	}
+	return list(ctx, r)
+}
+
+func list(ctx context.Context, r route) (Roster, error) {
+	var result wire.Roster
+	if err := r.call(ctx, wire.OpList, &wire.NoArgs{}, &result); err != nil {
+		return Roster{}, err
+	}
+	// Upstream's companion passes odd rows on as they are.
+	uses := map[string]int{}
+	for _, bot := range result.Bots {
+		uses[wire.Trim(bot.ID)]++
+	}
+	bots := []Bot{}
+	for _, bot := range result.Bots {
+		bot.ID = wire.Trim(bot.ID)
+		bot.Name = cmp.Or(wire.CleanName(bot.Name), bot.ID)
+		if uses[bot.ID] == 1 && wire.ValidID(bot.ID) && bot.ID == wire.CleanName(bot.ID) {
+			bots = append(bots, bot)
+		}
+	}
+	return newRoster(bots), nil
+}
+
+func newRoster(bots []Bot) Roster {
+	slices.SortFunc(bots, func(a, b Bot) int { return wire.CompareIDs(a.ID, b.ID) })
+	identities := []map[string]string{}
+	for _, bot := range bots {
+		identities = append(identities, map[string]string{"id": bot.ID, "name": bot.Name})
+	}
+	return Roster{len(bots), bots, wire.Fingerprint(identities)}
+}
+
+// lookUp finds a Bot by its exact id.
+func lookUp(ctx context.Context, r route, id string) (Bot, error) {
+	roster, err := list(ctx, r)
+	if err != nil {
+		return Bot{}, err
+	}
+	i := slices.IndexFunc(roster.Bots, func(bot Bot) bool { return bot.ID == wire.Trim(id) })
+	if i < 0 {
+		return Bot{}, wire.NoSuchBot()
+	}
+	return roster.Bots[i], nil
+}

@@ -1,0 +1,98 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+// Status is the state of the bridge. Companion is set when it is connected.
+type Status struct {
+	State string `json:"state" enum:"not_paired,configured,connected"`
+	Mode  string `json:"mode" enum:"unpaired,legacy_direct,paired_relay"`
+	// Reason says why a pairing or direct mode that was set up cannot be used.
+	Reason string `json:"reason,omitzero"`
+
+	Companion *Companion `json:"-"`
+}
+
+// Companion is what a connected companion says of itself and its gateway.
+type Companion struct {
+	wire.Status
+}
+
+func (s Status) String() string {
+	switch {
+	case s.Reason != "":
+		return "The Bot tools are disabled. " + s.Reason
+	case s.Mode == modeUnpaired:
+		return "Not paired with a Grok Bot VM. To pair, run `codex-grok-mcp pair --relay-url URL` in a terminal."
+	case s.Mode == modeDirect:
+		return "Direct mode is configured; the gateway was not contacted."
+	}
+	c := s.Companion
+	return fmt.Sprintf("Connected through the relay to companion %s (protocols %v, capabilities %v). Gateway healthy: %t, busy: %t. Bots: %d.",
+		c.CompanionVersion, c.ProtocolVersions, c.Capabilities, c.GatewayHealthy, c.GatewayBusy, c.BotCount)
+}
+
+// Status asks the companion, if there is one.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	r, err := c.route()
+	if err == errUnpaired {
+		return Status{State: "not_paired", Mode: modeUnpaired}, nil
+	} else if err != nil {
+		return Status{State: "not_paired", Mode: modeUnpaired, Reason: err.Error()}, nil
+	}
+	if _, direct := r.(directRoute); direct {
+		return Status{State: "configured", Mode: modeDirect}, nil
+	}
+	var companion Companion
+	if err := r.call(ctx, wire.OpStatus, &wire.NoArgs{}, &companion.Status); err != nil {
+		return Status{}, err
+	}
+	for _, op := range []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend} {
+		if !slices.Contains(companion.Capabilities, op) || !slices.Contains(companion.ProtocolVersions, wire.ClassicVersion(op)) {
+			return Status{}, wire.Fail(wire.CodeUpgradeRequired, "The companion lacks "+op+". Update it.")
+		}
+	}
+	return Status{State: "connected", Mode: modeRelay, Companion: &companion}, nil
+}
+
+// Diagnose checks the pairing, the relay, the companion and the gateway in
+// turn, and stops at the first that fails.
+func (c *Client) Diagnose(ctx context.Context, report func(part, found string, err error)) {
+	r, err := c.route()
+	if err == errUnpaired {
+		report("Pairing", "none (needed only for Grok Bots)", nil)
+		return
+	}
+	if _, direct := r.(directRoute); direct {
+		roster, err := list(ctx, r)
+		report("Gateway", fmt.Sprintf("direct mode, %d Bots", roster.BotCount), err)
+		return
+	}
+	if report("Pairing", "valid", err); err != nil {
+		return
+	}
+	err = c.CheckRelay(ctx)
+	if report("Relay", "reachable, and accepts this pairing", err); err != nil {
+		return
+	}
+	status, err := c.Status(ctx)
+	if _, answered := errors.AsType[refusal](err); answered {
+		report("Companion", "online", nil)
+		report("Gateway", "", err)
+		return
+	} else if err != nil {
+		report("Companion", "", err)
+		return
+	}
+	report("Companion", "online, version "+status.Companion.CompanionVersion, nil)
+	if !status.Companion.GatewayHealthy {
+		err = wire.Fail(wire.CodeUnavailable, "The gateway calls itself unhealthy. Restart the Grok Bot app.")
+	}
+	report("Gateway", fmt.Sprintf("healthy, %d Bots", status.Companion.BotCount), err)
+}
