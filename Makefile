@@ -1,7 +1,7 @@
 # Written for GNU make 3.81, the version that macOS ships.
 
 # Main packages. Each becomes bin/NAME, after the last part of its path.
-PROGRAMS := codex-grok-mcp
+PROGRAMS := codex-grok-mcp codex-grok-mcp/bridge/cmd/codex-grok-bridge codex-grok-mcp/relay/cmd/codex-grok-relay
 
 PREFIX ?= $(HOME)/.local
 BENCH ?= .

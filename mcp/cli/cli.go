@@ -15,11 +15,13 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"codex-grok-mcp/bridge"
 )
 
 const (
 	program = "codex-grok-mcp"
-	version = "1.0.0"
+	version = bridge.Version
 )
 
 type command struct {
@@ -30,6 +32,9 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"ask", "Ask Grok one question", runAsk},
+		{"bots", "List, read and message Grok Bots", runBots},
+		{"pair", "Pair this machine with a Grok Bot VM", runPair},
+		{"unpair", "Delete the pairing", runUnpair},
 		{"setup", "Install the server into Codex or Claude Code, or remove it", runSetup},
 		{"doctor", "Check the installation, and say how to fix it", runDoctor},
 		{"config", "List or change settings", runConfig},
@@ -74,7 +79,7 @@ func Main(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	c := &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	err := c.dispatch(ctx, args)
+	err := c.run(ctx, args)
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
 	}
@@ -87,35 +92,38 @@ func Main(args []string) int {
 	return 1
 }
 
-func (c *console) dispatch(ctx context.Context, args []string) (err error) {
-	name := "serve"
-	if len(args) > 0 {
-		name, args = args[0], args[1:]
-	}
-	switch name {
-	case "--doctor", "--version":
-		name = name[2:]
-	case "help", "--help", "-h":
-		if len(args) == 0 {
-			c.printCommands()
-			return nil
-		}
-		name, args = args[0], []string{"--help"}
-	}
-	all := commands()
-	i := slices.IndexFunc(all, func(cmd command) bool { return cmd.name == name })
-	if i < 0 {
-		return usagef("", "There is no command %.40q", name)
-	}
+func (c *console) run(ctx context.Context, args []string) (err error) {
 	if c.dirs, err = findDirectories(os.Environ()); err != nil {
 		return err
+	}
+	if len(args) == 0 {
+		args = []string{"serve"}
+	} else if args[0] == "--doctor" || args[0] == "--version" {
+		args[0] = args[0][2:]
+	}
+	return c.dispatch(ctx, "", commands(), args)
+}
+
+// dispatch runs the one of parent's commands that the first argument names.
+func (c *console) dispatch(ctx context.Context, parent string, all []command, args []string) error {
+	name, args := args[0], args[1:]
+	if name == "help" || name == "--help" || name == "-h" {
+		if len(args) == 0 {
+			c.printCommands(parent, all)
+			return nil
+		}
+		name, args = args[0], append(args[1:], "--help")
+	}
+	i := slices.IndexFunc(all, func(cmd command) bool { return cmd.name == name })
+	if i < 0 {
+		return usagef(parent, "There is no command %.40q", name)
 	}
 	return all[i].run(ctx, c, args)
 }
 
-func (c *console) printCommands() {
-	fmt.Fprintf(c.stdout, "Usage: %s [COMMAND]\n\n", program)
-	for _, cmd := range commands() {
+func (c *console) printCommands(parent string, all []command) {
+	fmt.Fprintf(c.stdout, "Usage: %s COMMAND\n\n", strings.TrimSpace(program+" "+parent))
+	for _, cmd := range all {
 		fmt.Fprintf(c.stdout, "  %-8s  %s\n", cmd.name, cmd.summary)
 	}
 	fmt.Fprintln(c.stdout, "\nEvery command takes --help. Exit status: 0 done, 1 failed, 2 wrong usage.")

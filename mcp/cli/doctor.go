@@ -45,6 +45,7 @@ func runDoctor(ctx context.Context, c *console, args []string) error {
 		r.add(ask.Diagnose(ctx, v.ask)...)
 	}
 	r.checkCodex(ctx)
+	c.bridge().Diagnose(ctx, func(part, found string, err error) { r.add(ask.Check{Name: part, Found: found, Err: err}) })
 	if r.failed {
 		return errReported
 	}

@@ -26,6 +26,7 @@ func runServe(ctx context.Context, c *console, args []string) error {
 	err := tools.NewServer(tools.Config{
 		Version:       version,
 		ClientTimeout: clientTimeout,
+		Bridge:        c.bridge(),
 		Log:           c.stderr,
 		AskSettings: func() (ask.Settings, error) {
 			v, err := c.load(os.Environ(), clientTimeout)

@@ -3,29 +3,40 @@ package tools
 import (
 	"context"
 
+	"codex-grok-mcp/bridge"
 	"codex-grok-mcp/mcp"
 )
 
-type statusOutput struct {
-	Experimental  bool   `json:"experimental"`
-	State         string `json:"state" enum:"not_paired"`
-	Mode          string `json:"mode" enum:"unpaired"`
+type offlineStatus struct {
+	experimental
+	bridge.Status
 	ServerVersion string `json:"server_version"`
+}
+
+type connectedStatus struct {
+	offlineStatus
+	bridge.Companion
 }
 
 func (t *toolbox) statusTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_bridge_status",
 		Title:       "Grok Bot bridge status",
-		Description: "Say whether this machine is paired with a Grok Bot VM and can reach it. Sends nothing to any Bot.",
+		Description: "Say whether this machine is paired with a Grok Bot VM and can reach it, or why the Bot tools are missing. Sends nothing to any Bot.",
 		ReadOnly:    true, Idempotent: true, OpenWorld: true,
-		Output: []any{statusOutput{}},
+		Output: []any{offlineStatus{}, connectedStatus{}},
 	}, t.status)
 }
 
-func (t *toolbox) status(context.Context, *mcp.Call, struct{}) (mcp.Result, error) {
-	return mcp.Result{
-		Text: "Not paired with a Grok Bot VM (server " + t.Version + "). grok_ask works without a pairing.",
-		Data: statusOutput{Experimental: true, State: "not_paired", Mode: "unpaired", ServerVersion: t.Version},
-	}, nil
+func (t *toolbox) status(ctx context.Context, _ *mcp.Call, _ struct{}) (mcp.Result, error) {
+	status, err := t.Bridge.Status(ctx)
+	if err != nil {
+		return mcp.Result{}, err
+	}
+	data := offlineStatus{isExperimental, status, t.Version}
+	result := mcp.Result{Text: status.String() + " Server " + t.Version + ".", Data: data}
+	if status.Companion != nil {
+		result.Data = connectedStatus{data, *status.Companion}
+	}
+	return result, nil
 }

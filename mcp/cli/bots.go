@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/bridge"
+)
+
+func botCommands() []command {
+	return []command{
+		{"list", "List the Bots", runBotsList},
+		{"read", "Show a Bot's latest messages", runBotsRead},
+		{"send", "Send a Bot one message", runBotsSend},
+		{"status", "Show the state of the bridge", runBotsStatus},
+	}
+}
+
+func runBots(ctx context.Context, c *console, args []string) error {
+	if len(args) == 0 {
+		return usagef("bots", "Name a command")
+	}
+	return c.dispatch(ctx, "bots", botCommands(), args)
+}
+
+func (f *flags) jsonOutput() *bool { return f.Bool("json", false, "print the result as JSON") }
+
+// show prints a result in the form that was asked for.
+func (c *console) show(asJSON bool, result any, text string) error {
+	if asJSON {
+		return c.printJSON(result)
+	}
+	return c.print(text)
+}
+
+func runBotsList(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("bots list", "[--json]", "List the Bots of the paired VM.")
+	asJSON := f.jsonOutput()
+	if err := f.parseNone(args); err != nil {
+		return err
+	}
+	roster, err := c.bridge().List(ctx)
+	if err != nil {
+		return err
+	}
+	return c.show(*asJSON, roster, roster.String())
+}
+
+func runBotsStatus(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("bots status", "[--json]", "Show whether this machine is paired, and can reach the companion.")
+	asJSON := f.jsonOutput()
+	if err := f.parseNone(args); err != nil {
+		return err
+	}
+	status, err := c.bridge().Status(ctx)
+	if err != nil {
+		return err
+	}
+	return c.show(*asJSON, struct {
+		bridge.Status
+		*bridge.Companion
+	}{status, status.Companion}, status.String())
+}
+
+func runBotsRead(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("bots read", "BOT_ID [--limit N] [--cursor C] [--json]", "Show a Bot's latest messages and what it is doing.")
+	limit := f.Int("limit", 20, "look at `N` transcript entries, 1 to 50 (default 20)")
+	cursor := f.String("cursor", "", "go on to older messages, from the cursor `C` of an earlier read")
+	asJSON := f.jsonOutput()
+	words, err := f.parse(args)
+	if err != nil {
+		return err
+	}
+	if len(words) != 1 || *limit < 1 || *limit > 50 {
+		return usagef(f.Name(), "Give one BOT_ID, and a limit from 1 to 50")
+	}
+	page, err := c.bridge().Read(ctx, words[0], *limit, strings.TrimSpace(*cursor))
+	if err != nil {
+		return err
+	}
+	text := describeMessages(page.Messages) + fmt.Sprintf("%q is %s.", page.BotName, page.ActivityState)
+	if page.Truncated {
+		text += " Some text was cut to fit."
+	}
+	if page.HasMore {
+		text += "\nOlder messages: --cursor " + *page.NextCursor
+	}
+	return c.show(*asJSON, page, text)
+}
+
+// describeMessages indents each text, so that none can pass for a heading.
+func describeMessages(messages []bridge.Message) string {
+	var text strings.Builder
+	for _, m := range messages {
+		text.WriteString(m.Speaker)
+		if m.TimestampMS != nil {
+			text.WriteString(", " + time.UnixMilli(*m.TimestampMS).Format(time.DateTime))
+		}
+		text.WriteString(":\n  " + strings.ReplaceAll(strings.TrimRight(m.Text, "\n"), "\n", "\n  ") + "\n")
+	}
+	return text.String()
+}
+
+func runBotsSend(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("bots send", "BOT_ID [MESSAGE] [-] [--json]",
+		"Send a Bot one message of at most 65536 bytes: MESSAGE, or stdin without one, or\nboth with a final -. It may interrupt a busy Bot. No reply is awaited.")
+	asJSON := f.jsonOutput()
+	botID, message, err := c.parseBotMessage(ctx, f, args)
+	if err != nil {
+		return err
+	}
+	sent, err := c.bridge().Send(ctx, botID, message)
+	if err != nil {
+		return err
+	}
+	return c.show(*asJSON, sent, fmt.Sprintf("Accepted for %q; that is not a reply. Request ID: %s", sent.BotName, sent.RequestID))
+}
+
+func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string) (botID, message string, err error) {
+	words, err := f.parse(args)
+	if err != nil {
+		return "", "", err
+	}
+	if len(words) == 0 {
+		return "", "", usagef(f.Name(), "Give a BOT_ID from `%s bots list`", program)
+	}
+	message, err = c.readText(ctx, f.Name(), words[1:], bridge.MaxMessageBytes)
+	return words[0], message, err
+}

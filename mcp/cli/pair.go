@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"codex-grok-mcp/bridge"
+)
+
+const oldCodeWarning = "Any earlier pair code still works until the companion in the VM is stopped or paired again."
+
+func (c *console) bridge() *bridge.Client {
+	return &bridge.Client{ConfigDir: c.dirs.config, Getenv: os.Getenv}
+}
+
+func runPair(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("pair", "--relay-url URL [--force]",
+		"Make a pairing with a Grok Bot VM, and show the code to paste there. The relay's\nmaster token must be in CODEX_GROK_RELAY_TOKEN; it is not saved.")
+	relayURL := f.String("relay-url", "", "the relay's `URL`, such as https://relay.example")
+	force := f.Bool("force", false, "replace the pairing that this machine has")
+	if err := f.parseNone(args); err != nil {
+		return err
+	}
+	master := os.Getenv("CODEX_GROK_RELAY_TOKEN")
+	switch {
+	case *relayURL == "":
+		return usagef("pair", "--relay-url is required")
+	case master == "":
+		return errors.New("[relay_token_missing] Put the relay's master token in CODEX_GROK_RELAY_TOKEN.")
+	case !isTerminal(c.stdout):
+		return errors.New("[pair_requires_tty] The pair code is a secret, and is shown only on a terminal. Run pair in one, without redirection.")
+	}
+	code, err := c.bridge().Pair(*relayURL, master, *force)
+	if err != nil {
+		return err
+	}
+	err = c.print("Pair code: " + code + "\n\n" +
+		"In the VM's terminal, run `codex-grok-bridge connect` (with --force if it was paired\n" +
+		"before) and paste the code. Never paste it into a chat: it opens your Bots to anyone.\n" +
+		"Then start a new Codex task, which will have the Bot tools.")
+	if *force {
+		c.warn(oldCodeWarning)
+	}
+	if err := c.bridge().CheckRelay(ctx); err != nil && ctx.Err() == nil {
+		c.warn("The pairing is saved, but does not work yet. " + err.Error())
+	}
+	return err
+}
+
+func runUnpair(_ context.Context, c *console, args []string) error {
+	if err := c.newFlags("unpair", "", "Delete this machine's pairing.").parseNone(args); err != nil {
+		return err
+	}
+	removed, err := c.bridge().Unpair()
+	if err != nil {
+		return err
+	}
+	if !removed {
+		return c.print("There was no pairing.")
+	}
+	return c.print("The pairing is deleted. " + oldCodeWarning)
+}
