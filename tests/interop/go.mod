@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	codex-grok-mcp v0.0.0
+	github.com/coder/websocket v1.8.15
 	github.com/modelcontextprotocol/go-sdk v1.8.0
 )
 

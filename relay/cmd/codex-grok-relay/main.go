@@ -74,7 +74,7 @@ func parseArguments(args []string) (options, error) {
 	case errors.Is(err, flag.ErrHelp), opts.command == "help":
 		return options{command: "help"}, nil
 	case err != nil:
-		return opts, err
+		return opts, errors.New("unknown option or missing value; the options are --listen, --tls-cert and --tls-key")
 	case *showVersion:
 		return options{command: "version"}, nil
 	case opts.command != "" && opts.command != "keygen" && opts.command != "version":
@@ -96,7 +96,7 @@ func run(opts options) (err error) {
 	case "help":
 		_, err = fmt.Print(usage)
 	case "version":
-		_, err = fmt.Println(version)
+		_, err = fmt.Println("codex-grok-relay", version)
 	case "keygen":
 		master := make([]byte, relay.MasterSize)
 		rand.Read(master)
