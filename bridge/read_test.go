@@ -1,0 +1,80 @@
+package bridge
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+// A scriptedRoute has one Bot, b1. Each read takes the next step, and the last
+// one repeats: an activity state, "fails" or "hangs".
+type scriptedRoute struct {
+	steps []string
+	reads int
+}
+
+func (r *scriptedRoute) call(ctx context.Context, op string, _, result wire.Value) error {
+	if op == wire.OpList {
+		return wire.Decode([]byte(`{"bots":[{"id":"b1","name":"One","is_running":null}]}`), result)
+	}
+	step := r.steps[min(r.reads, len(r.steps)-1)]
+	r.reads++
+	snapshot := wire.Snapshot{BotID: "b1", Messages: []Message{}}
+	switch step {
+	case "fails":
+		return wire.Fail(wire.CodeRateLimited, "")
+	case "hangs":
+		<-ctx.Done()
+		return interrupted(ctx)
+	case "working", "awaiting_user", "idle":
+		snapshot.Activity = wire.Activity{
+			IsRunning: new(step == "working"), AwaitingUser: new(step == "awaiting_user"),
+			IsComposing: new(false), AsyncTasks: new(int64), Subagents: new(int64),
+		}
+	}
+	return wire.Decode(wire.Marshal(snapshot), result)
+}
+
+func TestPoll(t *testing.T) {
+	type outcome struct {
+		stop, code          string
+		sawWork             bool
+		observations, reads int
+		seconds             float64
+	}
+	for name, c := range map[string]struct {
+		steps    []string
+		cancelAt time.Duration
+		want     outcome
+	}{
+		"idle at once":           {[]string{"idle"}, time.Hour, outcome{"idle", "", false, 1, 1, 0}},
+		"works, then idle":       {[]string{"working", "unknown", "idle"}, time.Hour, outcome{"idle", "", true, 3, 3, 6}},
+		"needs a person":         {[]string{"working", "awaiting_user"}, time.Hour, outcome{"awaiting_user", "", true, 2, 2, 3}},
+		"unknown is not idle":    {[]string{"unknown"}, time.Hour, outcome{"timeout", "", false, 4, 4, 10}},
+		"deadline during a read": {[]string{"working", "hangs"}, time.Hour, outcome{"timeout", "", true, 1, 2, 10}},
+		"deadline with no look":  {[]string{"hangs"}, time.Hour, outcome{"", wire.CodeTimeout, false, 0, 1, 10}},
+		"a failure ends it":      {[]string{"working", "fails", "idle"}, time.Hour, outcome{"", wire.CodeRateLimited, false, 0, 2, 3}},
+		"cancelled":              {[]string{"working"}, 4 * time.Second, outcome{"", wire.CodeCancelled, false, 0, 2, 4}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithCancel(t.Context())
+				defer time.AfterFunc(c.cancelAt, cancel).Stop()
+				r, started := &scriptedRoute{steps: c.steps}, time.Now()
+				w, err := poll(ctx, r, wire.ReadArgs{BotID: "b1", Limit: 20}, 10*time.Second)
+				got := outcome{w.StopReason, "", w.ObservedWorking, w.Observations, r.reads, time.Since(started).Seconds()}
+				if err != nil {
+					got.code = wire.AsError(err).Code
+				} else if w.BotName != "One" || w.ElapsedMS != time.Since(started).Milliseconds() {
+					t.Errorf("the last look is %+v", w)
+				}
+				if got != c.want {
+					t.Errorf("got %+v, want %+v", got, c.want)
+				}
+			})
+		})
+	}
+}
