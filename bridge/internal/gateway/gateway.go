@@ -41,8 +41,9 @@ type Gateway struct {
 
 // Info is what may be shown about a gateway. Direct mode has no port or PID.
 type Info struct {
-	Port, PID int
-	HasToken  bool
+	Port     int  `json:"port"`
+	PID      int  `json:"pid"`
+	HasToken bool `json:"hasToken"`
 }
 
 // Info describes the gateway without calling it.
@@ -60,7 +61,10 @@ func newTransport() *http.Transport {
 }
 
 // Health is the gateway's view of itself.
-type Health struct{ OK, Busy bool }
+type Health struct {
+	OK   bool `json:"ok"`
+	Busy bool `json:"busy"`
+}
 
 // Health asks whether the gateway works. It sends no token.
 func (g *Gateway) Health(ctx context.Context) (Health, error) {
