@@ -14,7 +14,7 @@ PEERS := tests/interop/node_modules/.peers
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build install test lint interop bench clean
+.PHONY: build install demo test lint interop bench clean
 
 # No cgo, paths or VCS stamp: the same source gives the same bytes anywhere.
 build:
@@ -37,6 +37,9 @@ install: build
 	status=0; report=$$("$$dir/codex-grok-mcp" setup 2>&1) || status=$$?; \
 	printf '%s\n' "$$report"; \
 	case "$$report" in *"[CODEX_NOT_FOUND]"*) ;; *) exit $$status;; esac
+
+demo:
+	@CGO_ENABLED=0 go run -trimpath -buildvcs=false ./tests/demo
 
 test:
 	go test $(RACE) ./...

@@ -1,0 +1,77 @@
+// Command demo plays a short story with the real server, relay and companion,
+// against stand-ins for the Grok CLI and the Grok Bot gateway. Everything runs
+// on loopback, in a temporary directory. Run it with `make demo`.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"codex-grok-mcp/tests/internal/harness"
+)
+
+const opening = `codex-grok-mcp demo
+
+Real:      the MCP server, the relay and the companion, built from this checkout.
+Stand-ins: the Grok CLI and the Grok Bot gateway. Their answers are scripted.
+The demo calls the tools as Codex would. It needs no account, and uses only loopback.
+`
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	// SIGPIPE is here so that `make demo | head` cleans up too.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	dir, err := os.MkdirTemp("", "codex-grok-demo-")
+	if err == nil {
+		os.Setenv("TMPDIR", dir) // an interrupted compiler leaves its files behind
+		err = play(ctx, os.Stdout, dir, runtime.GOOS == "linux")
+		harness.Cleanup()
+		if err := os.RemoveAll(dir); err != nil {
+			fmt.Fprintln(os.Stderr, "demo:", err)
+			return 1
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		fmt.Fprintln(os.Stderr, "\nInterrupted. Everything is stopped and removed.")
+		return 130
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		return 1
+	}
+	fmt.Println("\nDone. Everything is stopped and removed.")
+	return 0
+}
+
+// play tells the story, and stops all that it started.
+func play(ctx context.Context, out io.Writer, dir string, withCompanion bool) error {
+	fmt.Fprint(out, opening)
+	if !withCompanion {
+		fmt.Fprintln(out, "The companion runs only on Linux, so the scenes that need it are skipped here.")
+	}
+	fmt.Fprintln(out, "\nBuilding...")
+	s := &stage{ctx: ctx, out: out}
+	defer s.close()
+	if err := s.open(dir); err != nil {
+		return err
+	}
+	for i, scene := range scenes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "\n%d. %s\n", i+1, scene.title)
+		if scene.needsCompanion && !withCompanion {
+			s.say("Skipped: it needs the companion.")
+		} else if err := scene.play(s); err != nil {
+			return fmt.Errorf("%s: %w", scene.title, err)
+		}
+	}
+	return nil
+}
