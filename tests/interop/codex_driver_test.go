@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"codex-grok-mcp/tests/internal/harness"
 )
@@ -73,6 +74,71 @@ func (c *codex) exec(prompt string, calls ...toolCall) []string {
 		c.t.Fatalf("the model saw %d results for %d calls:\n%s", len(results), len(calls), events)
 	}
 	return results
+}
+
+// An elicitation is a form that Codex shows its user: a server's, or its own
+// request to approve a tool call.
+type elicitation struct {
+	harness.Form
+	Meta struct {
+		ApprovalKind string `json:"codex_approval_kind"`
+	} `json:"_meta"`
+}
+
+// converse is exec with a person present, through `codex app-server`. The person
+// approves every tool call, and gives answer the forms that come from a server.
+// Each setting is a KEY=VALUE of Codex's configuration.
+func (c *codex) converse(settings []string, answer func(harness.Form) harness.Answer, calls ...toolCall) []string {
+	c.t.Helper()
+	c.model.script(calls...)
+	args := []string{"app-server"}
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
+	cmd := c.home.Command(c.home.Path("bin", "codex"), args...)
+	stdin, err := cmd.StdinPipe()
+	harness.Must(c.t, err)
+	stdout, err := cmd.StdoutPipe()
+	harness.Must(c.t, err)
+	harness.Must(c.t, cmd.Start())
+	defer time.AfterFunc(2*time.Minute, func() { cmd.Process.Kill() }).Stop()
+	defer cmd.Wait()
+	defer stdin.Close()
+
+	send := func(message harness.Object) { fmt.Fprintln(stdin, jsonText(message)) }
+	request := func(method string, params harness.Object) {
+		send(harness.Object{"id": method, "method": method, "params": params})
+	}
+	request("initialize", harness.Object{"clientInfo": harness.Object{"name": "interop", "version": "1"}})
+	for messages := json.NewDecoder(stdout); ; {
+		var m harness.Message
+		if err := messages.Decode(&m); err != nil || m.Error != nil {
+			c.t.Fatalf("codex app-server: %v, %v", err, m.Error)
+		}
+		switch {
+		case string(m.ID) == `"initialize"`:
+			send(harness.Object{"method": "initialized"})
+			request("thread/start", harness.Object{"cwd": c.home.Path("work")})
+		case string(m.ID) == `"thread/start"`:
+			var started struct{ Thread struct{ ID string } }
+			harness.Must(c.t, json.Unmarshal(m.Result, &started))
+			request("turn/start", harness.Object{"threadId": started.Thread.ID, "input": []harness.Object{{"type": "text", "text": "go"}}})
+		case m.Method == "mcpServer/elicitation/request":
+			var asked elicitation
+			harness.Must(c.t, json.Unmarshal(m.Params, &asked))
+			reply := harness.Answer{Action: "accept", Content: harness.Object{}}
+			if asked.Meta.ApprovalKind == "" {
+				reply = answer(asked.Form)
+			}
+			send(harness.Object{"id": m.ID, "result": reply})
+		case m.Method == "turn/completed":
+			results := c.model.results()
+			if len(results) != len(calls) {
+				c.t.Fatalf("the model saw %d results for %d calls:\n%s", len(results), len(calls), m.Params)
+			}
+			return results
+		}
+	}
 }
 
 // A toolCall is one call by the model to a tool of the grok server.
