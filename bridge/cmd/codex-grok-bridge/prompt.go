@@ -46,8 +46,10 @@ func promptForPairing(ctx context.Context) (pairing.Pairing, error) {
 }
 
 // readCode joins lines until they make a code, since copying often wraps it.
+// One empty line may be part of the paste, and giving up there would leave the
+// rest of the code, which holds the key, for the shell to read.
 func readCode(terminal *term.Terminal) (pairing.Pairing, error) {
-	prompt, pasted := "Pairing code: ", ""
+	prompt, pasted, previous := "Pairing code: ", "", ""
 	for {
 		line, err := terminal.ReadPassword(prompt)
 		if err != nil && !errors.Is(err, term.ErrPasteIndicator) {
@@ -55,11 +57,12 @@ func readCode(terminal *term.Terminal) (pairing.Pairing, error) {
 		}
 		pasted += line
 		p, err := pairing.ParseCode(wire.NewSecret(pasted))
-		if err == nil || line == "" && pasted != "" || len(pasted) > maxPastedBytes {
+		if err == nil || line == "" && previous == "" && pasted != "" || len(pasted) > maxPastedBytes {
 			return p, err
 		}
+		previous = line
 		if pasted != "" {
-			prompt = "The rest of it (Enter alone gives up): "
+			prompt = "The rest of it (Enter twice gives up): "
 		}
 	}
 }
