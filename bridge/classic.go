@@ -23,6 +23,22 @@ type classicRoute struct {
 }
 
 func (r classicRoute) call(ctx context.Context, op string, args, result wire.Value) error {
+	err := r.attempt(ctx, op, args, result)
+	// When another process leaves before its answer, the relay drops the
+	// companion, which is back in a moment. Only a look-up is tried again.
+	if err == errOffline && op != wire.OpSend {
+		time.Sleep(400 * time.Millisecond)
+		err = r.attempt(ctx, op, args, result)
+	}
+	if snapshot, ok := result.(*wire.Snapshot); ok { // upstream's companion masks nothing
+		for i, m := range snapshot.Messages {
+			snapshot.Messages[i].Text = wire.Mask(m.Text, r.pairing.Secrets())
+		}
+	}
+	return err
+}
+
+func (r classicRoute) attempt(ctx context.Context, op string, args, result wire.Value) error {
 	req := wire.Request{V: wire.ClassicVersion(op), ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(), Op: op, Args: wire.Marshal(args)}
 	if size := len(wire.Marshal(req)); size > link.MaxClassicBytes {
 		return wire.Fail(wire.CodeConfigInvalid, fmt.Sprintf("The message is too large to send: with JSON escapes it takes %d bytes, over the limit of %d. Shorten it.", size, link.MaxClassicBytes))
@@ -46,7 +62,7 @@ func (r classicRoute) call(ctx context.Context, op string, args, result wire.Val
 		var err error
 		response, err = r.exchange(conn, req)
 		done <- err
-		conn.Close(1000, "")
+		conn.Close(websocket.CloseNormal, "")
 	}()
 	select {
 	case err = <-done:
@@ -57,6 +73,9 @@ func (r classicRoute) call(ctx context.Context, op string, args, result wire.Val
 		return afterWriting(req, err)
 	}
 	if !response.OK {
+		if response.Error.MayHaveDelivered {
+			return refusal{afterWriting(req, explainClassic(op, response.Error))}
+		}
 		return refusal{explainClassic(op, response.Error)}
 	}
 	if response.Op != op || wire.Decode(response.Result, result) != nil {

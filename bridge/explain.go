@@ -9,7 +9,10 @@ import (
 	"codex-grok-mcp/relay/websocket"
 )
 
-var errNoAnswer = wire.Fail(wire.CodeTimeout, "The companion did not answer in time. Check that the VM is awake.")
+var (
+	errNoAnswer = wire.Fail(wire.CodeTimeout, "The companion did not answer in time. Check that the VM is awake.")
+	errOffline  = wire.Fail(wire.CodeUnavailable, "The companion is offline. Start it in the VM; if it runs, the VM holds another pairing.")
+)
 
 // refusal is a failure that the companion itself reported, and so proof that
 // the link works.
@@ -31,10 +34,11 @@ func interrupted(ctx context.Context) error {
 // afterWriting marks the failure of a request that has left this machine. The
 // relay is not trusted to say that a send went nowhere; only the companion is.
 func afterWriting(req wire.Request, err error) error {
-	failure := wire.AsError(err)
-	if req.Op == wire.OpSend {
-		failure.MayHaveDelivered, failure.RequestID = true, req.ID
+	if req.Op != wire.OpSend {
+		return err
 	}
+	failure := wire.AsError(err)
+	failure.MayHaveDelivered, failure.RequestID = true, req.ID
 	return failure
 }
 
@@ -45,7 +49,7 @@ func explainClose(op string, err error) error {
 	}
 	switch {
 	case code == channel.ClosePeerUnavailable:
-		return wire.Fail(wire.CodeUnavailable, "The companion is offline. Start it in the VM; if it runs, the VM holds another pairing.")
+		return errOffline
 	case code == channel.CloseReplaced:
 		return wire.Fail(wire.CodeUnavailable, "Another client took over this pairing's channel. Stop upstream's server, or any other machine with the same pairing.")
 	case code == channel.ClosePeerRejected && wire.ClassicVersion(op) > 1:

@@ -7,6 +7,7 @@ import (
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/websocket"
 )
 
 // Pair saves a new pairing on a relay and returns the code for the VM. Whoever
@@ -38,7 +39,7 @@ func (c *Client) CheckRelay(ctx context.Context) error {
 	defer endTurn()
 	conn, err := link.Dial(ctx, p, channel.Codex)
 	if err == nil {
-		conn.Close(1000, "")
+		conn.Close(websocket.CloseNormal, "")
 	}
 	return err
 }

@@ -58,10 +58,14 @@ func runBotsStatus(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.show(*asJSON, struct {
+	err = c.show(*asJSON, struct {
 		bridge.Status
 		*bridge.Companion
 	}{status, status.Companion}, status.String())
+	if err == nil && status.Reason != "" {
+		return errReported
+	}
+	return err
 }
 
 func runBotsRead(ctx context.Context, c *console, args []string) error {
@@ -115,7 +119,16 @@ func runBotsSend(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.show(*asJSON, sent, fmt.Sprintf("Accepted for %q; that is not a reply. Request ID: %s", sent.BotName, sent.RequestID))
+	text := fmt.Sprintf("Accepted for %q; that is not a reply. Request ID: %s", sent.BotName, sent.RequestID)
+	return afterDelivery(c.show(*asJSON, sent, text), sent.RequestID)
+}
+
+// afterDelivery keeps a failure to print from reading as a failure to send.
+func afterDelivery(err error, requestID string) error {
+	if err != nil {
+		return fmt.Errorf("%w. The message was accepted (Request ID: %s); do not send it again.", err, requestID)
+	}
+	return nil
 }
 
 func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string) (botID, message string, err error) {

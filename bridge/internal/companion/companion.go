@@ -69,7 +69,7 @@ func Run(ctx context.Context, cfg Config) {
 		if err == nil {
 			c.state.setRelay(nil)
 			since := time.Now()
-			if err = c.serve(ctx, conn); time.Since(since) > healthyAfter {
+			if err = c.serve(ctx, conn); time.Since(since) > healthyAfter || err == errLateAnswer {
 				backoff = minBackoff
 			}
 		}
@@ -114,16 +114,26 @@ func (c *companion) serve(ctx context.Context, conn *websocket.Conn) error {
 				return wire.Fail(wire.CodeInvalidResponse, "A frame was refused: its sender has another key, or a newer protocol.")
 			}
 		case err := <-failed:
-			if closed, ok := errors.AsType[*websocket.CloseError](err); ok && closed.Code == channel.CloseReplaced {
-				return wire.Fail(wire.CodeUnavailable, "Another companion took over this pairing. Stop one of them.")
-			}
-			return wire.Fail(wire.CodeUnavailable, "The connection to the relay was lost.")
+			return explainLoss(err)
 		case <-ctx.Done():
 			c.running.Wait() // so that a send in flight can still report its outcome
-			conn.Close(1001, "stopping")
+			conn.Close(websocket.CloseGoingAway, "stopping")
 			return nil
 		}
 	}
+}
+
+var errLateAnswer = wire.Fail(wire.CodeUnavailable, "The relay closed the socket, because a caller had left before its answer.")
+
+func explainLoss(err error) error {
+	closed, ok := errors.AsType[*websocket.CloseError](err)
+	switch {
+	case ok && closed.Code == channel.CloseReplaced:
+		return wire.Fail(wire.CodeUnavailable, "Another companion took over this pairing. Stop one of them.")
+	case ok && closed.Code == channel.ClosePeerUnavailable:
+		return errLateAnswer
+	}
+	return wire.Fail(wire.CodeUnavailable, "The connection to the relay was lost.")
 }
 
 // start runs work unless too much is running already.

@@ -3,9 +3,6 @@ package gateway
 import (
 	"encoding/json"
 	"math"
-	"regexp"
-	"strings"
-	"sync"
 
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -47,19 +44,4 @@ func list(v any, name string) ([]any, bool) {
 	return items, ok
 }
 
-// pairCode also takes in the further lines of a code that a terminal wrapped.
-var pairCode = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`CGM2_[\w-]{8,}(\s+[\w-]{20,})*`)
-})
-
-// mask hides secrets in text. Clean the text first, since removing a control
-// character can join a secret up, and cut it after, or half of one could stay.
-func (g *Gateway) mask(text string) string {
-	text = pairCode().ReplaceAllLiteralString(text, wire.Redacted)
-	for _, secret := range g.hide {
-		if value := secret.Reveal(); value != "" {
-			text = strings.ReplaceAll(text, value, wire.Redacted)
-		}
-	}
-	return text
-}
+func (g *Gateway) mask(text string) string { return wire.Mask(text, g.hide) }

@@ -114,4 +114,4 @@ func (p Pairing) Socket(role channel.Role) (url string, bearer wire.Secret) {
 }
 
 // Secrets lists what must never be shown, even if a Bot prints it.
-func (p Pairing) Secrets() []wire.Secret { return []wire.Secret{p.key, p.bearer} }
+func (p Pairing) Secrets() []wire.Secret { return []wire.Secret{p.key, p.bearer, p.Code()} }
