@@ -73,7 +73,7 @@ func explainClassic(op string, failure *wire.Error) *wire.Error {
 	case code == wire.CodeInvalidResponse:
 		failure.Detail = "The gateway's answer had an unknown shape. Update the companion."
 	case code == wire.CodeConfigInvalid && op == wire.OpSend:
-		failure.Detail = "The companion could not record the send, or the gateway failed a trust check. See the companion's log."
+		failure.Detail = "The companion is read-only or could not record the send, or the gateway failed a trust check. Run `codex-grok-bridge status` in the VM."
 	case code == wire.CodeConfigInvalid:
 		failure.Detail = "The gateway is down or failed a trust check. Run `codex-grok-bridge probe` in the VM."
 	case code == wire.CodeAuthFailed:

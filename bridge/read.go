@@ -75,8 +75,8 @@ func formatCursor(botID string, before int64) string {
 
 func parseCursor(botID, cursor string) (int64, error) {
 	var form cursorForm
-	data, _ := wire.FromBase64(cursor)
-	if wire.UnmarshalExact(data, &form) != nil || form.Before < 0 || form.Before > wire.MaxUint ||
+	data, ok := wire.FromBase64(cursor)
+	if !ok || wire.UnmarshalExact(data, &form) != nil || form.Before < 0 || form.Before > wire.MaxUint ||
 		wire.Base64(wire.Marshal(form)) != formatCursor(botID, form.Before) {
 		return 0, wire.Fail(wire.CodeConfigInvalid, "The cursor is damaged, or belongs to another Bot. Use next_cursor from this Bot's last page.")
 	}

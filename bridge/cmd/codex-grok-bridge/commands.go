@@ -4,10 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"log"
 	"os"
+	"reflect"
 	"slices"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/companion"
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/pairing"
@@ -41,51 +44,79 @@ func probe(ctx context.Context) error {
 }
 
 func (in *invocation) connect(ctx context.Context) error {
-	lease, err := companion.TakeLease(in.configDir)
-	if err != nil {
-		return err
-	}
-	defer lease.Release()
-	if _, err := os.Lstat(pairing.Path(in.configDir)); err == nil && !in.force {
-		return pairing.ErrPaired
-	}
-	p, err := promptForPairing(ctx)
-	if err != nil || ctx.Err() != nil {
-		return err
-	}
-	if err := p.Save(in.configDir, in.force); err != nil {
-		return err
-	}
-	if err := emit(json.RawMessage(`{"paired":true,"mode":"foreground"}`)); err != nil {
-		return err
-	}
-	return in.serve(ctx)
+	return in.serve(ctx, func() (pairing.Pairing, error) {
+		if _, err := os.Lstat(pairing.Path(in.configDir)); err == nil && !in.force {
+			return pairing.Pairing{}, pairing.ErrPaired
+		}
+		p, err := promptForPairing(ctx)
+		if err != nil || ctx.Err() != nil {
+			return p, err
+		}
+		if err := p.Save(in.configDir, in.force); err != nil {
+			return p, err
+		}
+		return p, emit(json.RawMessage(`{"paired":true,"mode":"foreground"}`))
+	})
 }
 
 func (in *invocation) run(ctx context.Context) error {
+	return in.serve(ctx, func() (pairing.Pairing, error) {
+		p, err := pairing.Load(in.configDir)
+		if errors.Is(err, pairing.ErrUnpaired) {
+			err = errors.New("This VM is not paired. Run `codex-grok-bridge connect`.")
+		}
+		return p, err
+	})
+}
+
+// serve saves the restrictions before it asks for the pairing, so that there is
+// never a pairing without them.
+func (in *invocation) serve(ctx context.Context, getPairing func() (pairing.Pairing, error)) error {
 	lease, err := companion.TakeLease(in.configDir)
 	if err != nil {
 		return err
 	}
 	defer lease.Release()
-	return in.serve(ctx)
-}
-
-// serve needs the lease.
-func (in *invocation) serve(ctx context.Context) error {
-	p, err := pairing.Load(in.configDir)
-	if errors.Is(err, pairing.ErrUnpaired) {
-		return errors.New("This VM is not paired. Run `codex-grok-bridge connect`.")
-	} else if err != nil {
+	restrictions, err := in.restrictions()
+	if err != nil {
 		return err
 	}
+	if saved, err := bots.LoadRestrictions(in.configDir); err != nil || !reflect.DeepEqual(saved, restrictions) {
+		if err := restrictions.Save(in.configDir); err != nil {
+			return err
+		}
+	}
+	p, err := getPairing()
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	var out io.Writer = os.Stderr
+	if in.toLog {
+		if out, err = openLog(in.stateDir); err != nil {
+			return err
+		}
+	}
 	companion.Run(ctx, companion.Config{
-		Pairing:  p,
-		StateDir: in.stateDir,
-		Getenv:   os.Getenv,
-		Log:      log.New(os.Stderr, "", log.LstdFlags|log.LUTC),
+		Pairing:      p,
+		Restrictions: restrictions,
+		Hardening:    in.hardening,
+		StateDir:     in.stateDir,
+		Getenv:       os.Getenv,
+		Log:          log.New(out, "", log.LstdFlags|log.LUTC),
 	})
 	return nil
+}
+
+// restrictions are those that this command line would run under.
+func (in *invocation) restrictions() (bots.Restrictions, error) {
+	if in.reset {
+		return in.given, nil
+	}
+	saved, err := bots.LoadRestrictions(in.configDir)
+	if err != nil {
+		return saved, err
+	}
+	return saved.Narrow(in.given)
 }
 
 func (in *invocation) unpair(context.Context) error {

@@ -1,6 +1,6 @@
 // Codex-grok-bridge is the companion: it runs inside the Grok Bot VM, beside
 // the gateway, and answers a paired workstation through the relay. The
-// gateway's token never leaves this process, except for the gateway itself.
+// gateway's token goes nowhere but to the gateway.
 package main
 
 import (
@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 
+	"codex-grok-mcp/bridge/internal/bots"
+	"codex-grok-mcp/bridge/internal/harden"
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -24,9 +26,18 @@ const usage = `Usage: codex-grok-bridge COMMAND [FLAGS]
 
   probe              Check the gateway and count its Bots
   connect [--force]  Read a pair code from the terminal, save it, and run
-  run                Serve the saved pairing in the foreground
-  unpair             Delete the pairing
+  run [--log]        Serve in the foreground; --log writes the log file, not stderr
+  start, restart     Serve in the background; returns once connected
+  stop               Stop, letting a send in flight finish
+  status             Show whether it runs, its restrictions and its state
+  unpair             Delete the pairing; the restrictions stay
   version            Print the version
+
+Flags of connect, run, start and restart. They are saved, and hold until --reset:
+  --read-only        Refuse every write
+  --bot ID           Hide all Bots but this one; repeat for more
+  --reset            Drop the saved flags; only those given now hold
+They limit the bridge, not the Bots: a Bot that can be messaged can be asked to lift them.
 
 Results are one JSON line on stdout. Exit status: 0 done, 1 failed, 2 wrong usage.
 `
@@ -34,61 +45,97 @@ Results are one JSON line on stdout. Exit status: 0 done, 1 failed, 2 wrong usag
 // invocation is a parsed command line and its surroundings.
 type invocation struct {
 	configDir, stateDir string
-	force               bool
+	hardening           harden.Report
+
+	flags               []string // as typed
+	given               bots.Restrictions
+	reset, force, toLog bool
 }
 
-func main() { os.Exit(execute(os.Args[1:])) }
+func main() {
+	err := execute(os.Args[1:])
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Print(usage)
+	} else if err != nil {
+		reported, ok := errors.AsType[failure](err)
+		if !ok {
+			reported = failure{os.Args[1] + "_failed", err.Error()}
+		}
+		if lease, ok := errors.AsType[*pairing.Error](err); ok && strings.HasPrefix(lease.Name, "companion_") {
+			reported = failure{lease.Name, lease.Detail}
+		}
+		fmt.Fprintf(os.Stderr, "%s\n", wire.Marshal(reported))
+		if reported.Name == badUsage {
+			os.Exit(2)
+		}
+		os.Exit(1)
+	}
+}
 
-func execute(args []string) int {
+func execute(args []string) error {
+	in := &invocation{configDir: directory("XDG_CONFIG_HOME", ".config"), stateDir: directory("XDG_STATE_HOME", ".local/state")}
+	command, err := in.parse(args)
+	if err != nil {
+		return err
+	}
+	if !filepath.IsAbs(in.configDir) || !filepath.IsAbs(in.stateDir) {
+		return errors.New("HOME is not set to an absolute path. Set it.")
+	}
+	// These three are the only commands that read the pairing or the token.
+	if slices.Contains([]string{"probe", "connect", "run"}, args[0]) {
+		in.hardening = harden.Apply()
+	}
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	defer stop()
+	return command(ctx)
+}
+
+// parse never echoes an argument: someone may have passed a pair code.
+func (in *invocation) parse(args []string) (func(context.Context) error, error) {
 	if len(args) == 0 {
-		return fail(2, "unsupported_command", "Name a command. See --help.")
+		return nil, failure{badUsage, "Name a command. See --help."}
 	}
 	name := args[0]
 	if slices.Contains([]string{"help", "--help", "-h"}, name) {
-		fmt.Print(usage)
-		return 0
+		return nil, flag.ErrHelp
 	}
-	var in invocation
-	flags := flag.NewFlagSet(name, flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	var command func(context.Context) error
-	switch name {
-	case "probe":
-		command = probe
-	case "connect":
-		command = in.connect
-		flags.BoolVar(&in.force, "force", false, "")
-	case "run":
-		command = in.run
-	case "unpair":
-		command = in.unpair
-	case "version", "--version":
-		command = func(context.Context) error { return emit(map[string]string{"version": wire.Version}) }
-	default:
-		return fail(2, "unsupported_command", "There is no such command. See --help.")
-	}
-	// Arguments are never echoed: someone may have passed a pair code.
-	if err := flags.Parse(args[1:]); errors.Is(err, flag.ErrHelp) {
-		fmt.Print(usage)
-		return 0
-	} else if err != nil || flags.NArg() > 0 {
-		return fail(2, "unsupported_command", "Wrong arguments for "+name+"; a pair code goes only into connect's prompt. See --help.")
+	command := map[string]func(context.Context) error{
+		"probe": probe, "connect": in.connect, "run": in.run, "unpair": in.unpair,
+		"start": in.start, "stop": in.stop, "restart": in.restart, "status": in.status,
+		"version": version, "--version": version,
+	}[name]
+	if command == nil {
+		return nil, failure{badUsage, "There is no such command. See --help."}
 	}
 
-	in.configDir, in.stateDir = directory("XDG_CONFIG_HOME", ".config"), directory("XDG_STATE_HOME", ".local/state")
-	if !filepath.IsAbs(in.configDir) || !filepath.IsAbs(in.stateDir) {
-		return fail(1, name+"_failed", "HOME is not set to an absolute path. Set it.")
+	flags := flag.NewFlagSet(name, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	if name == "connect" {
+		flags.BoolVar(&in.force, "force", false, "")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	err := command(ctx)
-	if err == nil {
-		return 0
+	if slices.Contains([]string{"connect", "run", "start", "restart"}, name) {
+		flags.BoolVar(&in.toLog, "log", false, "")
+		flags.BoolVar(&in.reset, "reset", false, "")
+		flags.BoolVar(&in.given.ReadOnly, "read-only", false, "")
+		flags.Func("bot", "", func(id string) error {
+			if id = wire.Trim(id); !wire.ValidID(id) || strings.HasPrefix(id, "--") {
+				return wire.ErrMalformed
+			}
+			in.given.Bots = append(in.given.Bots, id)
+			return nil
+		})
 	}
-	if lease, ok := errors.AsType[*pairing.Error](err); ok && strings.HasPrefix(lease.Name, "companion_") {
-		return fail(1, lease.Name, lease.Detail)
+	in.flags = args[1:]
+	if err := flags.Parse(in.flags); errors.Is(err, flag.ErrHelp) {
+		return nil, err
+	} else if err != nil || flags.NArg() > 0 {
+		return nil, failure{badUsage, "Wrong arguments for " + name + ". See --help; a pair code goes only into connect's prompt."}
 	}
-	return fail(1, name+"_failed", err.Error())
+	return command, nil
 }
 
 func directory(variable, fallback string) string {
@@ -99,18 +146,19 @@ func directory(variable, fallback string) string {
 	return filepath.Join(root, "codex-grok-mcp")
 }
 
+func version(context.Context) error { return emit(map[string]string{"version": wire.Version}) }
+
 func emit(result any) error {
 	_, err := fmt.Printf("%s\n", wire.Marshal(result))
 	return err
 }
 
+const badUsage = "unsupported_command"
+
 // failure is the line that a failed command leaves on stderr.
 type failure struct {
-	Error  string `json:"error"`
+	Name   string `json:"error"`
 	Detail string `json:"detail"`
 }
 
-func fail(status int, name, detail string) int {
-	fmt.Fprintf(os.Stderr, "%s\n", wire.Marshal(failure{name, detail}))
-	return status
-}
+func (f failure) Error() string { return f.Detail }

@@ -16,10 +16,17 @@ type Service struct {
 	Open func() (*gateway.Gateway, error)
 	// OnGateway, if set, learns whether each operation could reach the gateway.
 	OnGateway func(error)
+	// OnSend, if set, learns of each send that the gateway accepts.
+	OnSend func()
+
+	Restrictions Restrictions
 }
 
 // Do carries out a request whose arguments wire has checked.
 func (s *Service) Do(ctx context.Context, req wire.Request, args wire.Value) (any, error) {
+	if s.Restrictions.ReadOnly && req.Op == wire.OpSend {
+		return nil, wire.Fail(wire.CodeNotPermitted, "The VM's operator made the companion read-only.")
+	}
 	g, roster, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -48,7 +55,7 @@ func (s *Service) connect(ctx context.Context) (g *gateway.Gateway, roster []gat
 	if s.OnGateway != nil && ctx.Err() == nil {
 		s.OnGateway(err)
 	}
-	return g, roster, err
+	return g, slices.DeleteFunc(roster, func(agent gateway.Agent) bool { return !s.Restrictions.shows(agent.ID) }), err
 }
 
 func find(roster []gateway.Agent, id string) (gateway.Agent, error) {
@@ -61,10 +68,15 @@ func find(roster []gateway.Agent, id string) (gateway.Agent, error) {
 
 func (s *Service) status(ctx context.Context, g *gateway.Gateway, roster []gateway.Agent) (wire.Status, error) {
 	health, err := g.Health(ctx)
+	// Upstream's client calls a companion outdated unless it lists these four.
+	capabilities := []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend}
+	if s.Restrictions.ReadOnly {
+		capabilities = append(capabilities, "read_only")
+	}
 	return wire.Status{
 		CompanionVersion: wire.Version,
 		ProtocolVersions: []int{1, 2, 3},
-		Capabilities:     []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend},
+		Capabilities:     capabilities,
 		GatewayHealthy:   health.OK,
 		GatewayBusy:      health.Busy,
 		BotCount:         len(roster),
@@ -86,5 +98,8 @@ func (s *Service) send(ctx context.Context, g *gateway.Gateway, roster []gateway
 	}
 	// Abandoning the call now would only make its outcome unknown.
 	id, err = g.Send(context.WithoutCancel(ctx), agent.ID, args.Message, id)
+	if err == nil && s.OnSend != nil {
+		s.OnSend()
+	}
 	return wire.Sent{Accepted: true, RequestID: id}, err
 }

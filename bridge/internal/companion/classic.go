@@ -38,6 +38,7 @@ func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(
 	}
 	started := c.start(func() {
 		result, err := c.doClassic(ctx, req, args)
+		c.state.noteError(err)
 		response := classicResponse(req, result, err)
 		if isSend {
 			c.seen.keep(req.ID, response)

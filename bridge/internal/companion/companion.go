@@ -8,11 +8,13 @@ import (
 	"errors"
 	"log"
 	"math/rand/v2"
+	"os"
 	"sync"
 	"time"
 
 	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/gateway"
+	"codex-grok-mcp/bridge/internal/harden"
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/receipts"
@@ -32,10 +34,12 @@ const (
 
 // Config is what a companion is given.
 type Config struct {
-	Pairing  pairing.Pairing
-	StateDir string
-	Getenv   func(string) string // for finding the gateway
-	Log      *log.Logger         // gets each change of state, and nothing else
+	Pairing      pairing.Pairing
+	Restrictions bots.Restrictions
+	Hardening    harden.Report
+	StateDir     string
+	Getenv       func(string) string // for finding the gateway
+	Log          *log.Logger         // gets each change of state, and nothing else
 }
 
 type companion struct {
@@ -43,7 +47,7 @@ type companion struct {
 	service *bots.Service
 	replay  *receipts.Replay
 	seen    seenRequests
-	state   state
+	state   *state
 
 	slots   chan struct{} // one for each running request
 	running sync.WaitGroup
@@ -51,15 +55,22 @@ type companion struct {
 
 // Run serves until ctx ends, and then lets running requests finish.
 func Run(ctx context.Context, cfg Config) {
+	cfg.Log.Printf("companion %s: restrictions %s, hardening %s", wire.Version, wire.Marshal(cfg.Restrictions), wire.Marshal(cfg.Hardening))
+	status := ReadStatus(cfg.StateDir, 0)
+	status.Running, status.PID, status.Version = true, os.Getpid(), wire.Version
+	status.Restrictions, status.Hardening = cfg.Restrictions, &cfg.Hardening
 	c := &companion{
 		Config: cfg,
 		replay: receipts.NewReplay(cfg.StateDir, cfg.Pairing.Channel()),
-		state:  state{log: cfg.Log},
+		state:  newState(cfg.StateDir, cfg.Log, status),
 		slots:  make(chan struct{}, maxRunning),
 	}
+	defer c.state.close()
 	c.service = &bots.Service{
-		Open:      func() (*gateway.Gateway, error) { return gateway.Discover(cfg.Getenv, cfg.Pairing.Secrets()...) },
-		OnGateway: c.state.setGateway,
+		Open:         func() (*gateway.Gateway, error) { return gateway.Discover(cfg.Getenv, cfg.Pairing.Secrets()...) },
+		OnGateway:    c.state.setGateway,
+		OnSend:       c.state.noteSend,
+		Restrictions: cfg.Restrictions,
 	}
 	_, err := c.service.Open()
 	c.state.setGateway(err)

@@ -51,7 +51,7 @@ func TakeLease(dir string) (*Lease, error) {
 	if err != nil {
 		return nil, invalidLease(lockPath, err)
 	}
-	l := &Lease{lock: lock, path: pairing.Path(dir) + ".lock"}
+	l := &Lease{lock: lock, path: leasePath(dir)}
 	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
 		err = ErrRunning
 	} else if err == nil {
@@ -65,6 +65,17 @@ func TakeLease(dir string) (*Lease, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+func leasePath(dir string) string { return pairing.Path(dir) + ".lock" }
+
+// Holder returns the pid of the running companion, ours or upstream's, or 0. It
+// leaves the flock alone, as even a test of it could make a starter lose.
+func Holder(dir string) int {
+	if lease, err := readLease(leasePath(dir)); err == nil && lease.mayBeAlive() {
+		return lease.PID
+	}
+	return 0
 }
 
 func invalidLease(path string, err error) error {

@@ -1,35 +1,130 @@
 package companion
 
 import (
+	"encoding/json"
 	"log"
+	"path/filepath"
 	"sync"
+	"time"
 
+	"codex-grok-mcp/bridge/internal/bots"
+	"codex-grok-mcp/bridge/internal/harden"
+	"codex-grok-mcp/bridge/internal/private"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// state is how the relay and the gateway were last found. Only a change is
-// logged, so an outage of any length costs one line.
-type state struct {
-	log *log.Logger
+// The healthy values of Status.Relay and Status.Gateway. Any other is an error.
+const (
+	RelayConnected  = "connected"
+	gatewayVerified = "verified"
+)
 
-	mu             sync.Mutex
-	relay, gateway string
+// Status is what a companion says of itself. It holds no secret and no address.
+type Status struct {
+	Running      bool              `json:"running"`
+	PID          int               `json:"pid,omitzero"`
+	Version      string            `json:"version,omitzero"`
+	Restrictions bots.Restrictions `json:"restrictions"`
+	Hardening    *harden.Report    `json:"hardening,omitzero"`
+	Relay        string            `json:"relay,omitzero"`
+	// Gateway is as the last request found it: an idle companion does not look.
+	Gateway   string    `json:"gateway,omitzero"`
+	LastSend  time.Time `json:"last_send,omitzero"`
+	LastError string    `json:"last_error,omitzero"`
 }
 
-func (s *state) setRelay(err error) { s.set("relay", &s.relay, "connected", err) }
+// The companion listens on nothing, so `status` reads this file.
+func statusPath(stateDir string) string { return filepath.Join(stateDir, "companion-status.json") }
 
-func (s *state) setGateway(err error) { s.set("gateway", &s.gateway, "verified", err) }
+// ReadStatus returns what the process pid last wrote. Of another's status it
+// keeps only the history.
+func ReadStatus(stateDir string, pid int) Status {
+	var status Status
+	if data, err := private.Read(statusPath(stateDir), 1<<20); err != nil || json.Unmarshal(data, &status) != nil {
+		status = Status{}
+	}
+	if !status.Running || status.PID != pid {
+		status = Status{Running: pid != 0, PID: pid, LastSend: status.LastSend, LastError: status.LastError}
+	}
+	return status
+}
 
+// state keeps the status file current, away from the path of any request.
+type state struct {
+	log     *log.Logger
+	path    string
+	changed chan struct{} // closed by close
+	saving  sync.WaitGroup
+
+	mu     sync.Mutex
+	status Status
+}
+
+func newState(stateDir string, logger *log.Logger, status Status) *state {
+	s := &state{log: logger, path: statusPath(stateDir), changed: make(chan struct{}, 1), status: status}
+	private.MakeDir(stateDir) // if it cannot be, sends will say so
+	s.save()
+	s.saving.Go(func() {
+		for range s.changed {
+			s.save()
+			time.Sleep(50 * time.Millisecond) // one write for a burst of changes
+		}
+	})
+	return s
+}
+
+// save may fail, as on a full disk: serving matters more than reporting.
+func (s *state) save() {
+	s.mu.Lock()
+	data := wire.Marshal(s.status)
+	s.mu.Unlock()
+	private.Replace(s.path, data)
+}
+
+func (s *state) update(change func(*Status)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.status)
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+// close comes after every other use.
+func (s *state) close() {
+	s.update(func(status *Status) { status.Running = false })
+	close(s.changed)
+	s.saving.Wait()
+}
+
+func (s *state) setRelay(err error) { s.set("relay", &s.status.Relay, RelayConnected, err) }
+
+func (s *state) setGateway(err error) { s.set("gateway", &s.status.Gateway, gatewayVerified, err) }
+
+// set logs only a change, so an outage of any length costs one line.
 func (s *state) set(part string, field *string, text string, err error) {
 	if err != nil {
 		text = describe(err)
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if *field != text {
-		*field = text
+	same := *field == text
+	s.mu.Unlock()
+	if !same {
 		s.log.Printf("%s: %s", part, text)
+		s.update(func(*Status) { *field = text })
+		s.noteError(err)
 	}
+}
+
+func (s *state) noteError(err error) {
+	if err != nil {
+		s.update(func(status *Status) { status.LastError = wire.AsError(err).Code })
+	}
+}
+
+func (s *state) noteSend() {
+	s.update(func(status *Status) { status.LastSend = time.Now().UTC().Truncate(time.Second) })
 }
 
 // describe leaves out the request id, which would make every failure a change.

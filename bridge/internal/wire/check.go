@@ -45,6 +45,9 @@ func (req Request) Answer(result any, err error) Response {
 	}
 	failure := AsError(err)
 	failure.Detail = ""
+	if !isClassicCode(failure.Code) {
+		failure.Code = CodeConfigInvalid
+	}
 	return Response{V: req.V, ID: req.ID, Error: failure}
 }
 

@@ -18,6 +18,11 @@ const (
 	CodeUpgradeRequired = "UPGRADE_REQUIRED"
 )
 
+// Codes that a classic frame cannot carry.
+const (
+	CodeNotPermitted = "NOT_PERMITTED"
+)
+
 func isClassicCode(code string) bool {
 	switch code {
 	case CodeAuthFailed, CodeBotNotFound, CodeCancelled, CodeConfigInvalid, CodeGatewayRejected, CodeInvalidResponse,

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/bots"
+	"codex-grok-mcp/bridge/internal/companion"
+)
+
+// These commands read no secret, and are not hardened: start has to run a
+// program, and a child would inherit the filter.
+
+const (
+	startLimit = 20 * time.Second // one dial of the relay
+	stopLimit  = 30 * time.Second // a send in flight
+)
+
+func (in *invocation) start(ctx context.Context) error {
+	child, complaint, err := spawn(append([]string{"run", "--log"}, in.flags...))
+	if err != nil {
+		return errors.New("This program could not start a copy of itself: " + err.Error() + ".")
+	}
+	if len(complaint) > 0 {
+		child.Wait()
+		reported := failure{"start_failed", "The companion stopped at once. Try `codex-grok-bridge run`."}
+		json.Unmarshal(complaint, &reported)
+		return reported
+	}
+
+	var status companion.Status
+	await(ctx, startLimit, func() bool {
+		status = companion.ReadStatus(in.stateDir, companion.Holder(in.configDir))
+		return status.PID != child.Pid || status.Relay != ""
+	})
+	switch {
+	case status.PID != child.Pid:
+		return errors.New("The companion stopped. See " + logPath(in.stateDir) + ".")
+	case status.Relay != companion.RelayConnected:
+		return errors.New("The companion runs and will keep trying, but is not connected. " + status.Relay)
+	}
+	return emit(status)
+}
+
+// spawn runs this program in a session of its own, so that it outlives the
+// terminal. It returns what the child said on stderr before it either exited
+// or moved on to its log.
+func spawn(args []string) (child *os.Process, complaint []byte, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, nil, err
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer null.Close()
+	stderr, childEnd, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer stderr.Close()
+	child, err = os.StartProcess(self, append([]string{self}, args...), &os.ProcAttr{
+		Files: []*os.File{null, null, childEnd},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	childEnd.Close()
+	complaint, _ = io.ReadAll(io.LimitReader(stderr, 64<<10))
+	return child, complaint, err
+}
+
+func (in *invocation) stop(ctx context.Context) error {
+	stopped, err := in.terminate(ctx)
+	if err != nil {
+		return err
+	}
+	return emit(map[string]bool{"stopped": stopped})
+}
+
+// terminate reports whether there was a companion to stop.
+func (in *invocation) terminate(ctx context.Context) (bool, error) {
+	pid := companion.Holder(in.configDir)
+	if pid == 0 {
+		return false, nil
+	}
+	syscall.Kill(pid, syscall.SIGTERM) // if it fails, so does the wait
+	if !await(ctx, stopLimit, func() bool { return companion.Holder(in.configDir) != pid }) {
+		return false, errors.New("The companion has not stopped after the limit of 30 s. Kill the pid that `status` shows; the next start needs no clean-up.")
+	}
+	return true, nil
+}
+
+func (in *invocation) restart(ctx context.Context) error {
+	// Flags that would be refused must not cost a working companion.
+	if _, err := in.restrictions(); err != nil {
+		return err
+	}
+	if _, err := in.terminate(ctx); err != nil {
+		return err
+	}
+	return in.start(ctx)
+}
+
+func (in *invocation) status(context.Context) (err error) {
+	status := companion.ReadStatus(in.stateDir, companion.Holder(in.configDir))
+	if !status.Running {
+		if status.Restrictions, err = bots.LoadRestrictions(in.configDir); err != nil {
+			return err
+		}
+	}
+	return emit(status)
+}
+
+func await(ctx context.Context, limit time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(10 * time.Millisecond) {
+		if ctx.Err() != nil || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
