@@ -37,6 +37,11 @@ type Client struct {
 	ConfigDir string
 	// Getenv supplies the two variables of direct mode.
 	Getenv func(string) string
+	// SessionsOnly, if set, is asked before a classic frame is written. It can
+	// forbid that, or fail the call.
+	SessionsOnly func() (bool, error)
+
+	dialer dialer
 }
 
 // The ways in which a Client can reach Bots.
@@ -50,47 +55,88 @@ const (
 // back, decoded and checked.
 type route interface {
 	call(ctx context.Context, op string, args, result wire.Value) error
+	// release gives back whatever the route holds for a call yet to be made.
+	release()
 }
 
 var errUnpaired = wire.Fail(wire.CodeConfigInvalid, "This machine is not paired with a Grok Bot VM. Run `codex-grok-mcp pair --relay-url URL`.")
 
-// route prefers the pairing to direct mode, even a pairing that is broken: a
+// setUp is what a Client has been given to reach Bots: a pairing, or else a
+// gateway for direct mode.
+type setUp struct {
+	pairing pairing.Pairing
+	direct  *gateway.Gateway
+}
+
+// load prefers the pairing to direct mode, even a pairing that is broken: a
 // message must not take a way that nobody chose.
-func (c *Client) route() (route, error) {
+func (c *Client) load() (setUp, error) {
 	p, err := pairing.Load(c.ConfigDir)
 	if failure, ok := errors.AsType[*pairing.Error](err); ok {
-		return nil, wire.Fail(wire.CodeConfigInvalid, failure.Detail)
+		return setUp{}, wire.Fail(wire.CodeConfigInvalid, failure.Detail)
 	} else if err == nil {
-		return classicRoute{p, c.ConfigDir}, nil
+		return setUp{pairing: p}, nil
 	}
 
 	url, token := wire.Trim(c.Getenv("GROKBOT_GATEWAY_URL")), wire.Trim(c.Getenv("SAND_GATEWAY_TOKEN"))
 	if url == "" && token == "" {
-		return nil, errUnpaired
+		return setUp{}, errUnpaired
 	} else if url == "" || token == "" {
-		return nil, wire.Fail(wire.CodeConfigInvalid, "Direct mode needs both GROKBOT_GATEWAY_URL and SAND_GATEWAY_TOKEN. Set both or neither.")
+		return setUp{}, wire.Fail(wire.CodeConfigInvalid, "Direct mode needs both GROKBOT_GATEWAY_URL and SAND_GATEWAY_TOKEN. Set both or neither.")
 	}
 	g, err := gateway.Direct(url, wire.NewSecret(token))
-	if err != nil {
-		return nil, err
-	}
-	return directRoute{&bots.Service{Open: func() (*gateway.Gateway, error) { return g, nil }}}, nil
+	return setUp{direct: g}, err
 }
 
 // Ready reports whether there is a valid pairing or direct mode, without
 // contacting anything.
 func (c *Client) Ready() bool {
-	_, err := c.route()
+	_, err := c.load()
 	return err == nil
+}
+
+// connect returns the route for one operation, which must release it.
+func (c *Client) connect(ctx context.Context) (route, error) {
+	set, err := c.load()
+	if err != nil {
+		return nil, err
+	} else if set.direct != nil {
+		return directRoute{&bots.Service{Open: func() (*gateway.Gateway, error) { return set.direct, nil }}}, nil
+	}
+	r, err := c.reach(ctx, set.pairing)
+	if _, classic := r.(*classicRoute); !classic || c.SessionsOnly == nil {
+		return r, err
+	}
+	forbidden, err := c.SessionsOnly()
+	if forbidden {
+		err = wire.Fail(wire.CodeUpgradeRequired, "GROK_MCP_SESSIONS_ONLY is set, and the relay or the companion offers no sessions. Update them, or unset it.")
+	}
+	if err != nil {
+		r.release()
+		return nil, err
+	}
+	return r, nil
+}
+
+// over runs one operation on the best route.
+func over[T any](ctx context.Context, c *Client, operation func(route) (T, error)) (result T, err error) {
+	r, err := c.connect(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer r.release()
+	return operation(r)
 }
 
 // directRoute runs the companion's operations in this process.
 type directRoute struct{ service *bots.Service }
 
 func (r directRoute) call(ctx context.Context, op string, args, result wire.Value) error {
-	value, err := r.service.Do(ctx, wire.Request{ID: wire.NewUUID(), Op: op}, args)
+	value, err := r.service.Queue(wire.Request{ID: wire.NewUUID(), Op: op}, args)(ctx)
 	if err != nil {
 		return err
 	}
 	return wire.Decode(wire.Marshal(value), result)
 }
+
+func (directRoute) release() {}

@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -13,21 +12,32 @@ import (
 	"codex-grok-mcp/relay/websocket"
 )
 
-// The companion may make two gateway calls in a row, of 10 s each at most.
-const answerTimeout = 25 * time.Second
+const (
+	// The companion may make two gateway calls in a row, of 10 s each at most.
+	answerTimeout = 25 * time.Second
+	// reconnectPause lets a companion that lost its socket dial again.
+	reconnectPause = 400 * time.Millisecond
+)
 
 // classicRoute is upstream's protocol: a new socket for every request.
 type classicRoute struct {
 	pairing   pairing.Pairing
 	configDir string
+	first     *heldSocket // the socket that turned out classic, until a request takes it
 }
 
-func (r classicRoute) call(ctx context.Context, op string, args, result wire.Value) error {
+func (r *classicRoute) release() {
+	if r.first != nil {
+		r.first.release()
+	}
+}
+
+func (r *classicRoute) call(ctx context.Context, op string, args, result wire.Value) error {
 	err := r.attempt(ctx, op, args, result)
 	// When another process leaves before its answer, the relay drops the
 	// companion, which is back in a moment. Only a look-up is tried again.
-	if err == errOffline && op != wire.OpSend {
-		time.Sleep(400 * time.Millisecond)
+	if err == errOffline && !wire.Changes(op) {
+		time.Sleep(reconnectPause)
 		err = r.attempt(ctx, op, args, result)
 	}
 	if snapshot, ok := result.(*wire.Snapshot); ok { // upstream's companion masks nothing
@@ -38,19 +48,16 @@ func (r classicRoute) call(ctx context.Context, op string, args, result wire.Val
 	return err
 }
 
-func (r classicRoute) attempt(ctx context.Context, op string, args, result wire.Value) error {
+func (r *classicRoute) attempt(ctx context.Context, op string, args, result wire.Value) (err error) {
 	req := wire.Request{V: wire.ClassicVersion(op), ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(), Op: op, Args: wire.Marshal(args)}
 	if size := len(wire.Marshal(req)); size > link.MaxClassicBytes {
 		return wire.Fail(wire.CodeConfigInvalid, fmt.Sprintf("The message is too large to send: with JSON escapes it takes %d bytes, over the limit of %d. Shorten it.", size, link.MaxClassicBytes))
 	}
-	endTurn, err := takeTurn(ctx, r.configDir)
-	if err != nil {
-		return err
-	}
-	conn, err := link.Dial(ctx, r.pairing, channel.Codex)
-	if err != nil {
-		endTurn()
-		return cmp.Or(interrupted(ctx), err)
+	socket := r.first
+	if r.first = nil; socket == nil {
+		if socket, err = dialInTurn(ctx, r.pairing, r.configDir, ""); err != nil {
+			return err
+		}
 	}
 
 	// The exchange outlives a cancelled caller: a relay drops the companion if
@@ -58,35 +65,32 @@ func (r classicRoute) attempt(ctx context.Context, op string, args, result wire.
 	var response wire.Response
 	done := make(chan error, 1)
 	go func() {
-		defer endTurn()
+		defer socket.release()
 		var err error
-		response, err = r.exchange(conn, req)
+		response, err = r.exchange(socket.Conn, req)
 		done <- err
-		conn.Close(websocket.CloseNormal, "")
 	}()
 	select {
 	case err = <-done:
 	case <-ctx.Done():
-		return afterWriting(req, interrupted(ctx))
+		return afterWriting(op, req.ID, interrupted(ctx))
 	}
 	if err != nil {
-		return afterWriting(req, err)
+		return afterWriting(op, req.ID, err)
 	}
 	if !response.OK {
 		if response.Error.MayHaveDelivered {
-			return refusal{afterWriting(req, explainClassic(op, response.Error))}
+			return refusal{afterWriting(op, req.ID, explainClassic(op, response.Error))}
 		}
 		return refusal{explainClassic(op, response.Error)}
 	}
 	if response.Op != op || wire.Decode(response.Result, result) != nil {
-		return afterWriting(req, errMalformed)
+		return afterWriting(op, req.ID, errMalformed)
 	}
 	return nil
 }
 
-var errMalformed = wire.Fail(wire.CodeInvalidResponse, "The answer was not a valid one from the paired companion. Check the relay, and update both ends.")
-
-func (r classicRoute) exchange(conn *websocket.Conn, req wire.Request) (wire.Response, error) {
+func (r *classicRoute) exchange(conn *websocket.Conn, req wire.Request) (wire.Response, error) {
 	limit := time.AfterFunc(answerTimeout, conn.Abort)
 	defer limit.Stop()
 	req.IssuedAtMS = time.Now().UnixMilli() // after any wait for the turn
@@ -97,7 +101,7 @@ func (r classicRoute) exchange(conn *websocket.Conn, req wire.Request) (wire.Res
 		if err != nil && !limit.Stop() {
 			return wire.Response{}, errNoAnswer
 		} else if err != nil {
-			return wire.Response{}, explainClose(req.Op, err)
+			return wire.Response{}, explainClose(err, rejection(req.Op))
 		}
 		var response wire.Response
 		plaintext, err := link.OpenFrame(r.pairing, channel.Bridge, m.Data)

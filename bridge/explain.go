@@ -12,7 +12,18 @@ import (
 var (
 	errNoAnswer = wire.Fail(wire.CodeTimeout, "The companion did not answer in time. Check that the VM is awake.")
 	errOffline  = wire.Fail(wire.CodeUnavailable, "The companion is offline. Start it in the VM; if it runs, the VM holds another pairing.")
+
+	errMalformed      = wire.Fail(wire.CodeInvalidResponse, "The answer was not a valid one from the paired companion. Check the relay, and update both ends.")
+	errLinkBroke      = wire.Fail(wire.CodeUnavailable, "The connection to the relay broke. Check the relay and the network.")
+	errOtherKey       = wire.Fail(wire.CodeUnavailable, "The companion refused the request: it holds another key. Pair again.")
+	errSessionRefused = wire.Fail(wire.CodeUnavailable, "The companion ended the session, since a message was late, lost or altered on the way. Check the relay.")
+	errPairingChanged = wire.Fail(wire.CodeConfigInvalid, "The pairing was changed or removed during the call.")
 )
+
+// brokenLink is a failure that a new session may cure.
+type brokenLink struct{ error }
+
+func (b brokenLink) Unwrap() error { return b.error }
 
 // refusal is a failure that the companion itself reported, and so proof that
 // the link works.
@@ -33,16 +44,24 @@ func interrupted(ctx context.Context) error {
 
 // afterWriting marks the failure of a request that has left this machine. The
 // relay is not trusted to say that a send went nowhere; only the companion is.
-func afterWriting(req wire.Request, err error) error {
-	if req.Op != wire.OpSend {
+func afterWriting(op, id string, err error) error {
+	if !wire.Changes(op) {
 		return err
 	}
 	failure := wire.AsError(err)
-	failure.MayHaveDelivered, failure.RequestID = true, req.ID
+	failure.MayHaveDelivered, failure.RequestID = true, id
 	return failure
 }
 
-func explainClose(op string, err error) error {
+// rejection is what a companion means by closing on a classic frame.
+func rejection(op string) error {
+	if wire.ClassicVersion(op) == 1 { // every companion knows that version
+		return errOtherKey
+	}
+	return wire.Fail(wire.CodeUpgradeRequired, "The companion refused the request: it is too old, or holds another key. Update it, or pair again.")
+}
+
+func explainClose(err, ifRejected error) error {
 	code := 0
 	if closed, ok := errors.AsType[*websocket.CloseError](err); ok {
 		code = closed.Code
@@ -52,12 +71,12 @@ func explainClose(op string, err error) error {
 		return errOffline
 	case code == channel.CloseReplaced:
 		return wire.Fail(wire.CodeUnavailable, "Another client took over this pairing's channel. Stop upstream's server, or any other machine with the same pairing.")
-	case code == channel.ClosePeerRejected && wire.ClassicVersion(op) > 1:
-		return wire.Fail(wire.CodeUpgradeRequired, "The companion refused the request: it is too old, or holds another key. Update it, or pair again.")
-	case code == channel.ClosePeerRejected: // every companion knows version 1
-		return wire.Fail(wire.CodeUnavailable, "The companion refused the request: it holds another key. Pair again.")
+	case code == channel.CloseFull:
+		return wire.Fail(wire.CodeUnavailable, "This pairing has its limit of 64 connections. Close some tasks; an idle one hangs up after 5 minutes.")
+	case code == channel.ClosePeerRejected:
+		return ifRejected
 	}
-	return wire.Fail(wire.CodeUnavailable, "The connection to the relay broke. Check the relay and the network.")
+	return errLinkBroke
 }
 
 // explainClassic adds the words that a classic failure cannot carry.
@@ -78,6 +97,8 @@ func explainClassic(op string, failure *wire.Error) *wire.Error {
 		failure.Detail = "The gateway is down or failed a trust check. Run `codex-grok-bridge probe` in the VM."
 	case code == wire.CodeAuthFailed:
 		failure.Detail = "The gateway rejected the companion's token. Run `codex-grok-bridge probe` in the VM."
+	case code == wire.CodeUpgradeRequired:
+		failure.Detail = "The companion takes sessions only, and the relay offers none. Update the relay, or restart the companion without --sessions-only."
 	case code == wire.CodeRateLimited:
 		failure.Detail = "The gateway is limiting requests. Wait before the next."
 	case code == wire.CodeOutputLimit:

@@ -3,11 +3,8 @@ package bridge
 import (
 	"context"
 
-	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/wire"
-	"codex-grok-mcp/relay/channel"
-	"codex-grok-mcp/relay/websocket"
 )
 
 // Pair saves a new pairing on a relay and returns the code for the VM. Whoever
@@ -32,14 +29,9 @@ func (c *Client) CheckRelay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	endTurn, err := takeTurn(ctx, c.ConfigDir)
-	if err != nil {
-		return err
-	}
-	defer endTurn()
-	conn, err := link.Dial(ctx, p, channel.Codex)
+	socket, err := dialInTurn(ctx, p, c.ConfigDir, "")
 	if err == nil {
-		conn.Close(websocket.CloseNormal, "")
+		socket.release()
 	}
 	return err
 }

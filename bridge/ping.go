@@ -34,11 +34,7 @@ type Pinged struct {
 
 // PreviewPing returns the Bots that PingAll would message.
 func (c *Client) PreviewPing(ctx context.Context) (Roster, error) {
-	r, err := c.route()
-	if err != nil {
-		return Roster{}, err
-	}
-	return pingable(ctx, r)
+	return over(ctx, c, func(r route) (Roster, error) { return pingable(ctx, r) })
 }
 
 func pingable(ctx context.Context, r route) (Roster, error) {
@@ -58,10 +54,10 @@ func pingable(ctx context.Context, r route) (Roster, error) {
 // must be the previewed one both before and after confirm agrees; an error from
 // confirm is returned as it is.
 func (c *Client) PingAll(ctx context.Context, fingerprint string, ids []string, confirm func(Roster) (bool, error)) (Pinged, error) {
-	r, err := c.route()
-	if err != nil {
-		return Pinged{}, err
-	}
+	return over(ctx, c, func(r route) (Pinged, error) { return pingAll(ctx, r, fingerprint, ids, confirm) })
+}
+
+func pingAll(ctx context.Context, r route, fingerprint string, ids []string, confirm func(Roster) (bool, error)) (Pinged, error) {
 	previewed := func() (Roster, error) {
 		roster, err := pingable(ctx, r)
 		same := slices.EqualFunc(roster.Bots, ids, func(bot Bot, id string) bool { return bot.ID == id })

@@ -32,15 +32,13 @@ func (c *Client) Read(ctx context.Context, botID string, limit int, cursor strin
 		}
 		args.BeforeSequence = &before
 	}
-	r, err := c.route()
-	if err != nil {
-		return Page{}, err
-	}
-	bot, err := lookUp(ctx, r, botID)
-	if err != nil {
-		return Page{}, err
-	}
-	return read(ctx, r, bot, args)
+	return over(ctx, c, func(r route) (Page, error) {
+		bot, err := lookUp(ctx, r, botID)
+		if err != nil {
+			return Page{}, err
+		}
+		return read(ctx, r, bot, args)
+	})
 }
 
 func read(ctx context.Context, r route, bot Bot, args wire.ReadArgs) (Page, error) {
@@ -54,7 +52,7 @@ func read(ctx context.Context, r route, bot Bot, args wire.ReadArgs) (Page, erro
 		return Page{}, errMalformed
 	}
 	page := Page{
-		BotID: s.BotID, BotName: bot.Name, Activity: s.Activity, ActivityState: s.State(),
+		BotID: s.BotID, BotName: nameOf(bot, s.BotName), Activity: s.Activity, ActivityState: s.State(),
 		Messages: s.Messages, MessageCount: len(s.Messages), HasMore: next != nil, Truncated: s.Truncated,
 	}
 	if next != nil {
@@ -96,11 +94,9 @@ const classicPollInterval = 3 * time.Second
 
 // Wait looks at a Bot until it is idle or awaits a person, or timeout passes.
 func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time.Duration) (Waited, error) {
-	r, err := c.route()
-	if err != nil {
-		return Waited{}, err
-	}
-	return poll(ctx, r, wire.ReadArgs{BotID: wire.Trim(botID), Limit: limit}, timeout)
+	return over(ctx, c, func(r route) (Waited, error) {
+		return poll(ctx, r, wire.ReadArgs{BotID: wire.Trim(botID), Limit: limit}, timeout)
+	})
 }
 
 func poll(ctx context.Context, r route, args wire.ReadArgs, timeout time.Duration) (Waited, error) {

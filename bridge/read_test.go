@@ -78,3 +78,5 @@ func TestPoll(t *testing.T) {
 		})
 	}
 }
+
+func (*scriptedRoute) release() {}

@@ -35,11 +35,7 @@ func (r Roster) String() string {
 
 // List returns the roster. Group rooms are never in it.
 func (c *Client) List(ctx context.Context) (Roster, error) {
-	r, err := c.route()
-	if err != nil {
-		return Roster{}, err
-	}
-	return list(ctx, r)
+	return over(ctx, c, func(r route) (Roster, error) { return list(ctx, r) })
 }
 
 func list(ctx context.Context, r route) (Roster, error) {
@@ -72,15 +68,25 @@ func newRoster(bots []Bot) Roster {
 	return Roster{len(bots), bots, wire.Fingerprint(identities)}
 }
 
-// lookUp finds a Bot by its exact id.
+// lookUp finds a Bot by its exact id. On a session it asks nothing, since the
+// companion checks the id and names the Bot in its result.
 func lookUp(ctx context.Context, r route, id string) (Bot, error) {
+	if id = wire.Trim(id); !wire.ValidID(id) {
+		return Bot{}, wire.NoSuchBot()
+	}
+	if _, ok := r.(sessionRoute); ok {
+		return Bot{ID: id}, nil
+	}
 	roster, err := list(ctx, r)
 	if err != nil {
 		return Bot{}, err
 	}
-	i := slices.IndexFunc(roster.Bots, func(bot Bot) bool { return bot.ID == wire.Trim(id) })
+	i := slices.IndexFunc(roster.Bots, func(bot Bot) bool { return bot.ID == id })
 	if i < 0 {
 		return Bot{}, wire.NoSuchBot()
 	}
 	return roster.Bots[i], nil
 }
+
+// nameOf prefers the name that came with a result.
+func nameOf(bot Bot, given string) string { return cmp.Or(wire.CleanName(given), bot.Name, bot.ID) }

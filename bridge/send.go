@@ -19,15 +19,13 @@ func (c *Client) Send(ctx context.Context, botID, message string) (Sent, error) 
 	if err := checkMessage(message); err != nil {
 		return Sent{}, err
 	}
-	r, err := c.route()
-	if err != nil {
-		return Sent{}, err
-	}
-	bot, err := lookUp(ctx, r, botID)
-	if err != nil {
-		return Sent{}, err
-	}
-	return send(ctx, r, bot, message)
+	return over(ctx, c, func(r route) (Sent, error) {
+		bot, err := lookUp(ctx, r, botID)
+		if err != nil {
+			return Sent{}, err
+		}
+		return send(ctx, r, bot, message)
+	})
 }
 
 func checkMessage(message string) error {
@@ -42,5 +40,5 @@ func send(ctx context.Context, r route, bot Bot, message string) (Sent, error) {
 	if err := r.call(ctx, wire.OpSend, &wire.SendArgs{BotID: bot.ID, Message: message}, &result); err != nil {
 		return Sent{}, err
 	}
-	return Sent{bot.ID, bot.Name, true, wire.CleanName(result.RequestID)}, nil
+	return Sent{bot.ID, nameOf(bot, result.BotName), true, wire.CleanName(result.RequestID)}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -22,6 +23,10 @@ type Status struct {
 // Companion is what a connected companion says of itself and its gateway.
 type Companion struct {
 	wire.Status
+	// LinkMode is "classic" if the relay or the companion offers no sessions.
+	LinkMode string `json:"link_mode" enum:"session,classic"`
+	// RoundTripMS is the time that this request took on an open connection.
+	RoundTripMS int64 `json:"round_trip_ms"`
 }
 
 func (s Status) String() string {
@@ -34,25 +39,33 @@ func (s Status) String() string {
 		return "Direct mode is configured; the gateway was not contacted."
 	}
 	c := s.Companion
-	return fmt.Sprintf("Connected through the relay to companion %s (protocols %v, capabilities %v). Gateway healthy: %t, busy: %t. Bots: %d.",
-		c.CompanionVersion, c.ProtocolVersions, c.Capabilities, c.GatewayHealthy, c.GatewayBusy, c.BotCount)
+	return fmt.Sprintf("Connected through the relay to companion %s (protocols %v, capabilities %v) in %s mode; round trip %d ms. Gateway healthy: %t, busy: %t. Bots: %d.",
+		c.CompanionVersion, c.ProtocolVersions, c.Capabilities, c.LinkMode, c.RoundTripMS, c.GatewayHealthy, c.GatewayBusy, c.BotCount)
 }
 
 // Status asks the companion, if there is one.
 func (c *Client) Status(ctx context.Context) (Status, error) {
-	r, err := c.route()
+	set, err := c.load()
 	if err == errUnpaired {
 		return Status{State: "not_paired", Mode: modeUnpaired}, nil
 	} else if err != nil {
 		return Status{State: "not_paired", Mode: modeUnpaired, Reason: err.Error()}, nil
 	}
-	if _, direct := r.(directRoute); direct {
+	if set.direct != nil {
 		return Status{State: "configured", Mode: modeDirect}, nil
 	}
-	var companion Companion
+	return over(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
+}
+
+func askStatus(ctx context.Context, r route) (Status, error) {
+	companion, started := Companion{LinkMode: "classic"}, time.Now()
+	if _, ok := r.(sessionRoute); ok {
+		companion.LinkMode = "session"
+	}
 	if err := r.call(ctx, wire.OpStatus, &wire.NoArgs{}, &companion.Status); err != nil {
 		return Status{}, err
 	}
+	companion.RoundTripMS = time.Since(started).Milliseconds()
 	for _, op := range []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend} {
 		if !slices.Contains(companion.Capabilities, op) || !slices.Contains(companion.ProtocolVersions, wire.ClassicVersion(op)) {
 			return Status{}, wire.Fail(wire.CodeUpgradeRequired, "The companion lacks "+op+". Update it.")
@@ -64,13 +77,13 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 // Diagnose checks the pairing, the relay, the companion and the gateway in
 // turn, and stops at the first that fails.
 func (c *Client) Diagnose(ctx context.Context, report func(part, found string, err error)) {
-	r, err := c.route()
+	set, err := c.load()
 	if err == errUnpaired {
 		report("Pairing", "none (needed only for Grok Bots)", nil)
 		return
 	}
-	if _, direct := r.(directRoute); direct {
-		roster, err := list(ctx, r)
+	if set.direct != nil {
+		roster, err := c.List(ctx)
 		report("Gateway", fmt.Sprintf("direct mode, %d Bots", roster.BotCount), err)
 		return
 	}
@@ -90,7 +103,7 @@ func (c *Client) Diagnose(ctx context.Context, report func(part, found string, e
 		report("Companion", "", err)
 		return
 	}
-	report("Companion", "online, version "+status.Companion.CompanionVersion, nil)
+	report("Companion", "online, version "+status.Companion.CompanionVersion+", "+status.Companion.LinkMode+" mode", nil)
 	if !status.Companion.GatewayHealthy {
 		err = wire.Fail(wire.CodeUnavailable, "The gateway calls itself unhealthy. Restart the Grok Bot app.")
 	}

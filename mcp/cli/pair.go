@@ -11,7 +11,7 @@ import (
 const oldCodeWarning = "Any earlier pair code still works until the companion in the VM is stopped or paired again."
 
 func (c *console) bridge() *bridge.Client {
-	return &bridge.Client{ConfigDir: c.dirs.config, Getenv: os.Getenv}
+	return &bridge.Client{ConfigDir: c.dirs.config, Getenv: os.Getenv, SessionsOnly: c.sessionsOnly}
 }
 
 func runPair(ctx context.Context, c *console, args []string) error {

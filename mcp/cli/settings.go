@@ -13,11 +13,15 @@ import (
 	"codex-grok-mcp/ask"
 )
 
-const settingPrefix = "GROK_MCP_"
+const (
+	settingPrefix       = "GROK_MCP_"
+	sessionsOnlySetting = "GROK_MCP_SESSIONS_ONLY"
+)
 
 // values is what the settings add up to.
 type values struct {
-	ask ask.Settings
+	ask          ask.Settings
+	sessionsOnly bool
 }
 
 // A setting can come from the environment or, failing that, the settings file.
@@ -51,6 +55,9 @@ func settingTable() []setting {
 			v.ask.AuthPath = text
 			return nil
 		}},
+		{name: sessionsOnlySetting, about: "1 never writes a classic frame to the relay (default 0)", apply: func(v *values, text string) error {
+			return boolean(&v.sessionsOnly, text)
+		}},
 	}
 }
 
@@ -69,6 +76,12 @@ func modelID(into *string, text string) error {
 func oneOf(into *string, text string, choices ...string) error {
 	*into = strings.ToLower(text)
 	return expect(slices.Contains(choices, *into), "one of "+strings.Join(choices, ", "))
+}
+
+func boolean(into *bool, text string) error {
+	text = strings.ToLower(text)
+	*into = slices.Contains([]string{"1", "true", "yes", "on"}, text)
+	return expect(*into || slices.Contains([]string{"0", "false", "no", "off"}, text), "1 or 0")
 }
 
 func milliseconds(into *time.Duration, text string, low, high uint64) error {
@@ -132,18 +145,31 @@ func (c *console) load(environ []string, clientTimeout time.Duration) (values, e
 	if clientTimeout > 10*time.Minute {
 		v.ask.Timeout = 10 * time.Minute
 	}
+	err := c.apply(&v, environ, settingTable()...)
+	return v, err
+}
+
+// sessionsOnly reads that setting alone: a wrong model must not cut off the Bots.
+func (c *console) sessionsOnly() (bool, error) {
+	var v values
+	s, _ := findSetting(sessionsOnlySetting)
+	err := c.apply(&v, os.Environ(), s)
+	return v.sessionsOnly, err
+}
+
+func (c *console) apply(v *values, environ []string, settings ...setting) error {
 	stored, err := readSettingsFile(c.dirs.config)
 	if err != nil {
-		return v, err
+		return err
 	}
-	for _, s := range settingTable() {
+	for _, s := range settings {
 		if text, source := s.lookup(environ, stored); source != "" {
-			if err := s.apply(&v, s.clean(text, c.dirs.home)); err != nil {
-				return v, fmt.Errorf("[CONFIG_INVALID] %s in the %s must be %w. Correct it or unset it.", s.name, source, err)
+			if err := s.apply(v, s.clean(text, c.dirs.home)); err != nil {
+				return fmt.Errorf("[CONFIG_INVALID] %s in the %s must be %w. Correct it or unset it.", s.name, source, err)
 			}
 		}
 	}
-	return v, nil
+	return nil
 }
 
 // patient is the client timeout of a person at a terminal.

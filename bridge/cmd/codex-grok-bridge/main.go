@@ -36,6 +36,7 @@ const usage = `Usage: codex-grok-bridge COMMAND [FLAGS]
 Flags of connect, run, start and restart. They are saved, and hold until --reset:
   --read-only        Refuse every write
   --bot ID           Hide all Bots but this one; repeat for more
+  --sessions-only    Refuse classic frames, which lack forward secrecy
   --reset            Drop the saved flags; only those given now hold
 They limit the bridge, not the Bots: a Bot that can be messaged can be asked to lift them.
 
@@ -121,6 +122,7 @@ func (in *invocation) parse(args []string) (func(context.Context) error, error) 
 		flags.BoolVar(&in.toLog, "log", false, "")
 		flags.BoolVar(&in.reset, "reset", false, "")
 		flags.BoolVar(&in.given.ReadOnly, "read-only", false, "")
+		flags.BoolVar(&in.given.SessionsOnly, "sessions-only", false, "")
 		flags.Func("bot", "", func(id string) error {
 			if id = wire.Trim(id); !wire.ValidID(id) || strings.HasPrefix(id, "--") {
 				return wire.ErrMalformed

@@ -5,6 +5,8 @@ package bots
 import (
 	"context"
 	"slices"
+	"sync"
+	"time"
 
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/wire"
@@ -20,22 +22,56 @@ type Service struct {
 	OnSend func()
 
 	Restrictions Restrictions
+
+	lines     lines
+	setUp     sync.Once
+	atGateway chan struct{} // one for each operation that is using it
 }
 
-// Do carries out a request whose arguments wire has checked.
-func (s *Service) Do(ctx context.Context, req wire.Request, args wire.Value) (any, error) {
-	if s.Restrictions.ReadOnly && req.Op == wire.OpSend {
+// startLimit is how long a request may take to get as far as its last call to
+// the gateway, which has 10 s more.
+const startLimit = 20 * time.Second
+
+// Queue gives a request whose arguments wire has checked its place in line, and
+// returns the work, which must be run. Sends to one Bot are made in the order
+// of these calls.
+func (s *Service) Queue(req wire.Request, args wire.Value) func(context.Context) (any, error) {
+	send, ordered := args.(*wire.SendArgs)
+	var p place
+	if ordered {
+		p = s.lines.join(send.BotID)
+	}
+	return func(ctx context.Context) (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, startLimit)
+		defer cancel()
+		if ordered {
+			defer p.leave()
+			if err := p.wait(ctx); err != nil {
+				return nil, err
+			}
+		}
+		return s.do(ctx, req, args)
+	}
+}
+
+func (s *Service) do(ctx context.Context, req wire.Request, args wire.Value) (any, error) {
+	if s.Restrictions.ReadOnly && wire.Changes(req.Op) {
 		return nil, wire.Fail(wire.CodeNotPermitted, "The VM's operator made the companion read-only.")
 	}
+	leave, err := s.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	g, roster, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	switch args := args.(type) {
 	case *wire.ReadArgs:
-		return s.read(ctx, g, roster, args)
+		return s.read(ctx, g, roster, req, args)
 	case *wire.SendArgs:
-		return s.send(ctx, g, roster, req.ID, args)
+		return s.send(ctx, g, roster, req, args)
 	}
 	if req.Op == wire.OpStatus {
 		return s.status(ctx, g, roster)
@@ -75,7 +111,7 @@ func (s *Service) status(ctx context.Context, g *gateway.Gateway, roster []gatew
 	}
 	return wire.Status{
 		CompanionVersion: wire.Version,
-		ProtocolVersions: []int{1, 2, 3},
+		ProtocolVersions: []int{1, 2, 3, wire.SessionVersion},
 		Capabilities:     capabilities,
 		GatewayHealthy:   health.OK,
 		GatewayBusy:      health.Busy,
@@ -83,23 +119,33 @@ func (s *Service) status(ctx context.Context, g *gateway.Gateway, roster []gatew
 	}, err
 }
 
-func (s *Service) read(ctx context.Context, g *gateway.Gateway, roster []gateway.Agent, args *wire.ReadArgs) (wire.Snapshot, error) {
+func (s *Service) read(ctx context.Context, g *gateway.Gateway, roster []gateway.Agent, req wire.Request, args *wire.ReadArgs) (wire.Snapshot, error) {
 	agent, err := find(roster, args.BotID)
 	if err != nil {
 		return wire.Snapshot{}, err
 	}
-	return g.Read(ctx, agent, args.Limit, args.BeforeSequence)
+	snapshot, err := g.Read(ctx, agent, args.Limit, args.BeforeSequence)
+	snapshot.BotName = nameFor(req, agent)
+	return snapshot, err
 }
 
-func (s *Service) send(ctx context.Context, g *gateway.Gateway, roster []gateway.Agent, id string, args *wire.SendArgs) (wire.Sent, error) {
+// nameFor is empty for a classic request, whose result has no room for a name.
+func nameFor(req wire.Request, agent gateway.Agent) string {
+	if req.V < wire.SessionVersion {
+		return ""
+	}
+	return agent.Name
+}
+
+func (s *Service) send(ctx context.Context, g *gateway.Gateway, roster []gateway.Agent, req wire.Request, args *wire.SendArgs) (wire.Sent, error) {
 	agent, err := find(roster, args.BotID)
 	if err != nil {
 		return wire.Sent{}, err
 	}
 	// Abandoning the call now would only make its outcome unknown.
-	id, err = g.Send(context.WithoutCancel(ctx), agent.ID, args.Message, id)
+	id, err := g.Send(context.WithoutCancel(ctx), agent.ID, args.Message, req.ID)
 	if err == nil && s.OnSend != nil {
 		s.OnSend()
 	}
-	return wire.Sent{Accepted: true, RequestID: id}, err
+	return wire.Sent{Accepted: true, RequestID: id, BotName: nameFor(req, agent)}, err
 }

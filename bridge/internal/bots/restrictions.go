@@ -17,6 +17,8 @@ type Restrictions struct {
 	ReadOnly bool `json:"read_only"`
 	// Bots are the only ones that exist for the bridge. Nil means all.
 	Bots []string `json:"bots"`
+	// SessionsOnly refuses classic frames, which lack forward secrecy.
+	SessionsOnly bool `json:"sessions_only,omitzero"`
 }
 
 func (r Restrictions) shows(botID string) bool {
@@ -32,6 +34,7 @@ func (r Restrictions) Narrow(given Restrictions) (Restrictions, error) {
 		r.Bots = given.Bots
 	}
 	r.ReadOnly = r.ReadOnly || given.ReadOnly
+	r.SessionsOnly = r.SessionsOnly || given.SessionsOnly
 	return r, nil
 }
 

@@ -36,30 +36,28 @@ func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(
 		respond(classicResponse(req, nil, &wire.Error{Code: wire.CodeInvalidResponse, MayHaveDelivered: isSend}))
 		return true
 	}
-	started := c.start(func() {
-		result, err := c.doClassic(ctx, req, args)
+	finish := func(result any, err error) {
 		c.state.noteError(err)
 		response := classicResponse(req, result, err)
 		if isSend {
 			c.seen.keep(req.ID, response)
 		}
 		respond(response)
-	})
-	if !started {
-		// For a send, an earlier life of this process may have taken a copy.
-		respond(classicResponse(req, nil, &wire.Error{Code: wire.CodeUnavailable, MayHaveDelivered: isSend}))
 	}
-	return true
-}
-
-func (c *companion) doClassic(ctx context.Context, req wire.Request, args wire.Value) (any, error) {
-	if req.Op == wire.OpSend {
+	if isSend {
 		if err := c.replay.Claim(req.ID); err != nil {
 			c.Log.Print("send refused: ", describe(err))
-			return nil, err
+			finish(nil, err)
+			return true
 		}
 	}
-	return c.service.Do(ctx, req, args)
+	// Only here, once it is known that no earlier copy was delivered.
+	if c.Restrictions.SessionsOnly {
+		finish(nil, wire.Fail(wire.CodeUpgradeRequired, ""))
+	} else {
+		c.start(ctx, req, args, finish)
+	}
+	return true
 }
 
 func classicResponse(req wire.Request, result any, err error) []byte {

@@ -5,7 +5,6 @@ package companion
 
 import (
 	"context"
-	"errors"
 	"log"
 	"math/rand/v2"
 	"os"
@@ -20,7 +19,6 @@ import (
 	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
-	"codex-grok-mcp/relay/websocket"
 )
 
 const (
@@ -29,7 +27,7 @@ const (
 	// A socket that lasts this long resets the backoff.
 	healthyAfter = 5 * time.Second
 
-	maxRunning = 16
+	maxRunning = 1024
 )
 
 // Config is what a companion is given.
@@ -76,11 +74,12 @@ func Run(ctx context.Context, cfg Config) {
 	c.state.setGateway(err)
 
 	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		conn, err := link.Dial(ctx, c.Pairing, channel.Bridge)
+		conn, err := link.Dial(ctx, c.Pairing, channel.Bridge, channel.Shared)
 		if err == nil {
 			c.state.setRelay(nil)
 			since := time.Now()
-			if err = c.serve(ctx, conn); time.Since(since) > healthyAfter || err == errLateAnswer {
+			s := &socket{c, conn, map[uint32]*peer{}}
+			if err = s.serve(ctx); time.Since(since) > healthyAfter || err == errLateAnswer {
 				backoff = minBackoff
 			}
 		}
@@ -96,64 +95,18 @@ func Run(ctx context.Context, cfg Config) {
 	c.running.Wait()
 }
 
-// serve answers on one socket until it fails, and says why it did.
-func (c *companion) serve(ctx context.Context, conn *websocket.Conn) error {
-	defer conn.Abort()
-	messages, failed := make(chan websocket.Message), make(chan error, 1)
-	done := make(chan struct{})
-	defer close(done)
-	go func() {
-		for {
-			m, err := conn.Read()
-			if err != nil {
-				failed <- err
-				return
-			}
-			select {
-			case messages <- m:
-			case <-done:
-			}
-		}
-	}()
-
-	for {
-		select {
-		case m := <-messages:
-			reply := func(frame []byte) { conn.Write(websocket.Message{Data: frame}) }
-			if m.Binary || !c.acceptClassic(ctx, m.Data, reply) {
-				conn.Close(channel.ClosePeerRejected, "invalid frame")
-				return wire.Fail(wire.CodeInvalidResponse, "A frame was refused: its sender has another key, or a newer protocol.")
-			}
-		case err := <-failed:
-			return explainLoss(err)
-		case <-ctx.Done():
-			c.running.Wait() // so that a send in flight can still report its outcome
-			conn.Close(websocket.CloseGoingAway, "stopping")
-			return nil
-		}
-	}
-}
-
-var errLateAnswer = wire.Fail(wire.CodeUnavailable, "The relay closed the socket, because a caller had left before its answer.")
-
-func explainLoss(err error) error {
-	closed, ok := errors.AsType[*websocket.CloseError](err)
-	switch {
-	case ok && closed.Code == channel.CloseReplaced:
-		return wire.Fail(wire.CodeUnavailable, "Another companion took over this pairing. Stop one of them.")
-	case ok && closed.Code == channel.ClosePeerUnavailable:
-		return errLateAnswer
-	}
-	return wire.Fail(wire.CodeUnavailable, "The connection to the relay was lost.")
-}
-
-// start runs work unless too much is running already.
-func (c *companion) start(work func()) bool {
+// start runs a request, or refuses it if too many are running. Either way it
+// calls respond once.
+func (c *companion) start(ctx context.Context, req wire.Request, args wire.Value, respond func(any, error)) {
 	select {
 	case c.slots <- struct{}{}:
-		c.running.Go(func() { work(); <-c.slots })
-		return true
 	default:
-		return false
+		respond(nil, wire.Fail(wire.CodeBusy, "The companion has its limit of 1024 requests in progress. Wait a moment."))
+		return
 	}
+	work := c.service.Queue(req, args)
+	c.running.Go(func() {
+		respond(work(ctx))
+		<-c.slots
+	})
 }

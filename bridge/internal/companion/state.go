@@ -27,6 +27,8 @@ type Status struct {
 	Restrictions bots.Restrictions `json:"restrictions"`
 	Hardening    *harden.Report    `json:"hardening,omitzero"`
 	Relay        string            `json:"relay,omitzero"`
+	// Peers is the number of sessions.
+	Peers int `json:"peers"`
 	// Gateway is as the last request found it: an idle companion does not look.
 	Gateway   string    `json:"gateway,omitzero"`
 	LastSend  time.Time `json:"last_send,omitzero"`
@@ -122,6 +124,8 @@ func (s *state) noteError(err error) {
 		s.update(func(status *Status) { status.LastError = wire.AsError(err).Code })
 	}
 }
+
+func (s *state) setPeers(n int) { s.update(func(status *Status) { status.Peers = n }) }
 
 func (s *state) noteSend() {
 	s.update(func(status *Status) { status.LastSend = time.Now().UTC().Truncate(time.Second) })

@@ -25,15 +25,16 @@ const (
 	pongDeadline = 10 * time.Second
 )
 
-// Dial opens role's socket on the pairing's channel. Its errors name the cause
-// and never the address.
-func Dial(ctx context.Context, p pairing.Pairing, role channel.Role) (*websocket.Conn, error) {
+// Dial opens role's socket on the pairing's channel, offering a subprotocol if
+// one is given. Its errors name the cause and never the address.
+func Dial(ctx context.Context, p pairing.Pairing, role channel.Role, offer string) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	url, bearer := p.Socket(role)
 	conn, err := websocket.Dial(ctx, url, websocket.DialOptions{
-		Header:     http.Header{"Authorization": {"Bearer " + bearer.Reveal()}},
-		MaxMessage: channel.MaxMessage,
+		Header:      http.Header{"Authorization": {"Bearer " + bearer.Reveal()}},
+		Subprotocol: offer,
+		MaxMessage:  channel.MaxEnvelope,
 	})
 	if err != nil {
 		return nil, explainDial(err)

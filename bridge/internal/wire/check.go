@@ -26,27 +26,39 @@ func ParseClassicRequest(data []byte) (Request, Value, error) {
 	if Decode(data, &req) != nil || req.V != ClassicVersion(req.Op) {
 		return req, nil, ErrMalformed
 	}
-	var args Value
-	switch req.Op {
-	case OpSend:
-		args = new(SendArgs)
-	case OpRead:
-		args = new(ReadArgs)
-	default:
-		args = new(NoArgs)
-	}
+	args := newArgs(req.Op)
 	return req, args, Decode(req.Args, args)
 }
 
-// Answer builds the response to req. A classic one keeps to upstream's fields.
+// newArgs returns nil for an unknown operation.
+func newArgs(op string) Value {
+	switch op {
+	case OpList, OpStatus:
+		return new(NoArgs)
+	case OpSend:
+		return new(SendArgs)
+	case OpRead:
+		return new(ReadArgs)
+	case OpCancel:
+		return new(CancelArgs)
+	}
+	return nil
+}
+
+// Answer builds the response to req. A classic one keeps to upstream's fields
+// and codes.
 func (req Request) Answer(result any, err error) Response {
 	if err == nil {
 		return Response{V: req.V, ID: req.ID, Op: req.Op, OK: true, Result: Marshal(result)}
 	}
 	failure := AsError(err)
-	failure.Detail = ""
-	if !isClassicCode(failure.Code) {
-		failure.Code = CodeConfigInvalid
+	if req.V < SessionVersion {
+		failure.Detail = ""
+		if failure.Code == CodeBusy {
+			failure.Code = CodeUnavailable
+		} else if !isClassicCode(failure.Code) {
+			failure.Code = CodeConfigInvalid
+		}
 	}
 	return Response{V: req.V, ID: req.ID, Error: failure}
 }
@@ -64,8 +76,13 @@ func (r *Response) check() bool {
 	if r.OK {
 		return r.Op != "" && r.Result != nil && r.Error == nil
 	}
-	return r.Op == "" && r.Result == nil && r.Error != nil && isClassicCode(r.Error.Code) &&
-		r.Error.Detail == "" && (r.Error.RequestID == "" || ValidID(r.Error.RequestID))
+	if r.Op != "" || r.Result != nil || r.Error == nil || r.Error.RequestID != "" && !ValidID(r.Error.RequestID) {
+		return false
+	}
+	if r.V < SessionVersion {
+		return isClassicCode(r.Error.Code) && r.Error.Detail == ""
+	}
+	return regexp.MustCompile(`^[A-Z_]{1,64}$`).MatchString(r.Error.Code) && len(r.Error.Detail) <= 1024
 }
 
 func (*NoArgs) check() bool { return true }

@@ -20,7 +20,9 @@ const (
 
 // Codes that a classic frame cannot carry.
 const (
+	CodeBusy         = "BUSY"
 	CodeNotPermitted = "NOT_PERMITTED"
+	CodeStaleRequest = "STALE_REQUEST"
 )
 
 func isClassicCode(code string) bool {

@@ -3,7 +3,8 @@
 // prose.
 //
 // The workstation sends a Request and the companion answers with one Response.
-// Each classic operation has a version of its own, and exact keys throughout.
+// In a classic frame each operation has a version of its own, and exact keys
+// throughout. On a session all have SessionVersion, and results may grow.
 package wire
 
 import "encoding/json"
@@ -45,6 +46,10 @@ func ClassicVersion(op string) int {
 	}
 	return 0
 }
+
+// Changes reports whether op does something to a Bot, and so must never be
+// repeated unasked.
+func Changes(op string) bool { return op == OpSend }
 
 // A Request asks for one operation.
 type Request struct {
@@ -97,6 +102,7 @@ type Bot struct {
 type Sent struct {
 	Accepted  bool   `json:"accepted"`
 	RequestID string `json:"request_id"`
+	BotName   string `json:"bot_name,omitzero"` // on a session only
 }
 
 // Activity is what a Bot is doing. Nil means that the gateway did not say.
@@ -133,7 +139,8 @@ func (a Activity) State() string {
 
 // Snapshot is the result of OpRead.
 type Snapshot struct {
-	BotID string `json:"bot_id"`
+	BotID   string `json:"bot_id"`
+	BotName string `json:"bot_name,omitzero"` // on a session only
 	Activity
 	Messages           []Message `json:"messages"` // oldest first
 	NextBeforeSequence *int64    `json:"next_before_sequence"`

@@ -1,0 +1,86 @@
+package companion
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/link"
+	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/channel"
+)
+
+// unfinishedLimit is how long a peer may leave a handshake or a request unfinished.
+const unfinishedLimit = 15 * time.Second
+
+// A peer is one workstation's session.
+type peer struct {
+	session *link.Session
+	ctx     context.Context // of its requests
+	end     context.CancelFunc
+	due     time.Time // of the request it has yet to finish, if any
+	cancels sync.Map  // request id → context.CancelFunc
+}
+
+func (p *peer) overdue() bool { return !p.due.IsZero() && time.Now().After(p.due) }
+
+func (s *socket) acceptHello(ctx context.Context, number uint32, hello []byte) bool {
+	greeting := wire.Marshal(wire.Greeting{NowMS: time.Now().UnixMilli()})
+	session, err := link.Respond(s.Pairing, hello, greeting, func(data []byte) error {
+		return s.write(channel.Envelope{Kind: channel.Binary, Peer: number, Payload: data})
+	})
+	if err != nil {
+		s.state.noteError(errRefusedFrame)
+		return false
+	}
+	p := &peer{session: session, due: time.Now().Add(unfinishedLimit)}
+	p.ctx, p.end = context.WithCancel(ctx)
+	s.peers[number] = p
+	s.state.setPeers(len(s.peers))
+	return true
+}
+
+// acceptPart reports whether the session may go on.
+func (s *socket) acceptPart(p *peer, part []byte) bool {
+	message, err := p.session.Receive(part)
+	if err == nil && message == nil {
+		if p.due.IsZero() {
+			p.due = time.Now().Add(unfinishedLimit)
+		}
+		return true
+	}
+	p.due = time.Time{}
+	var req wire.Request
+	if err != nil || wire.Decode(message, &req) != nil {
+		return false
+	}
+	respond := func(result any, err error) {
+		s.state.noteError(err)
+		response := wire.Marshal(req.Answer(result, err))
+		if len(response) > link.MaxResponse {
+			response = wire.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "The answer is over the limit of 4 MiB. Ask for less.")))
+		}
+		p.session.Send(response)
+	}
+	if !isFresh(req) {
+		respond(nil, wire.Fail(wire.CodeStaleRequest, "The request was over 60 s old when it arrived: it was held up, or the VM was paused. The next call starts a new session."))
+		return false
+	}
+	args, err := req.SessionArgs()
+	if err != nil {
+		respond(nil, err)
+	} else if target, ok := args.(*wire.CancelArgs); ok {
+		if cancel, ok := p.cancels.Load(target.ID); ok {
+			cancel.(context.CancelFunc)()
+		}
+	} else {
+		ctx, cancel := context.WithCancel(p.ctx)
+		p.cancels.Store(req.ID, cancel)
+		s.start(ctx, req, args, func(result any, err error) {
+			p.cancels.Delete(req.ID)
+			cancel()
+			respond(result, err)
+		})
+	}
+	return true
+}
