@@ -1,7 +1,18 @@
 # Written for GNU make 3.81, the version that macOS ships.
 
 # Main packages. Each becomes bin/NAME, after the last part of its path.
-PROGRAMS := codex-grok-mcp codex-grok-mcp/bridge/cmd/codex-grok-bridge codex-grok-mcp/relay/cmd/codex-grok-relay
+PORTABLE := codex-grok-mcp codex-grok-mcp/relay/cmd/codex-grok-relay
+COMPANION := codex-grok-mcp/bridge/cmd/codex-grok-bridge
+PROGRAMS := $(PORTABLE) $(COMPANION)
+
+# No cgo, paths or VCS stamp: the same source gives the same bytes anywhere.
+BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w'
+
+# A release also fixes the compiler, since go.mod's toolchain line is only a
+# minimum, and the settings that would change its output.
+PINNED := GOTOOLCHAIN=$(shell sed -n 's/^toolchain //p' go.mod) GOFLAGS=-mod=readonly \
+	GOWORK=off GOEXPERIMENT= GOFIPS140=off GOAMD64=v1 GOARM64=v8.0
+PLATFORMS := darwin-amd64 darwin-arm64 linux-amd64 linux-arm64
 
 PREFIX ?= $(HOME)/.local
 BENCH ?= .
@@ -14,11 +25,10 @@ PEERS := tests/interop/node_modules/.peers
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build install demo test lint interop bench clean
+.PHONY: build install dist verify demo test lint interop bench clean
 
-# No cgo, paths or VCS stamp: the same source gives the same bytes anywhere.
 build:
-	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o bin/ $(PROGRAMS)
+	$(BUILD) -o bin/ $(PROGRAMS)
 
 # Renaming leaves a running server its old file, where overwriting would crash it.
 install: build
@@ -37,6 +47,29 @@ install: build
 	status=0; report=$$("$$dir/codex-grok-mcp" setup 2>&1) || status=$$?; \
 	printf '%s\n' "$$report"; \
 	case "$$report" in *"[CODEX_NOT_FOUND]"*) ;; *) exit $$status;; esac
+
+# The binaries hold code by the Go authors, whose licence must go with them.
+dist:
+	rm -rf dist
+	@set -e; export $(PINNED); go version; \
+	for platform in $(PLATFORMS); do \
+		dir=dist/codex-grok-mcp-$$platform; echo "Building $$dir"; \
+		case $$platform in linux-*) programs="$(PROGRAMS)";; *) programs="$(PORTABLE)";; esac; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -o $$dir/ $$programs; \
+		cp LICENSE $$dir/; \
+		cp "$$(go list -m -f '{{.Dir}}' golang.org/x/sys)/LICENSE" $$dir/LICENSE-Go; \
+	done; \
+	go run ./tests/dist $(PLATFORMS:%=dist/codex-grok-mcp-%) >dist/SHA256SUMS
+	@rm -rf $(PLATFORMS:%=dist/codex-grok-mcp-%); cat dist/SHA256SUMS
+
+# The second build gets only the files that git tracks, and an empty cache: with
+# a shared one it would reuse the first build's objects.
+verify: dist
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; mkdir "$$scratch/source"; \
+	git ls-files -z | tar -cf - --null -T - | tar -xf - -C "$$scratch/source"; \
+	GOCACHE="$$scratch/cache" $(MAKE) -s -C "$$scratch/source" dist; \
+	if diff -r dist "$$scratch/source/dist"; then echo "Both builds are identical."; \
+	else echo "The builds differ. Look for source files that git does not track."; exit 1; fi
 
 demo:
 	@CGO_ENABLED=0 go run -trimpath -buildvcs=false ./tests/demo
@@ -63,7 +96,7 @@ bench:
 	go test -run '^$$' -bench '$(BENCH)' ./tests/bench
 
 clean:
-	rm -rf bin .tools tests/interop/node_modules
+	rm -rf bin dist .tools tests/interop/node_modules
 
 $(STATICCHECK):
 	GOBIN="$(CURDIR)/$(@D)" go install honnef.co/go/tools/cmd/staticcheck@$(STATICCHECK_VERSION)
