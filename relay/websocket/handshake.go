@@ -127,7 +127,7 @@ func Accept(w http.ResponseWriter, r *http.Request, options AcceptOptions) (*Con
 	answer := "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
 		"Sec-WebSocket-Accept: " + acceptValue(key) + "\r\n"
 	chosen := ""
-	if options.Subprotocol != "" && slices.Contains(tokens(r.Header, "Sec-WebSocket-Protocol"), options.Subprotocol) {
+	if Offers(r, options.Subprotocol) {
 		chosen = options.Subprotocol
 		answer += "Sec-WebSocket-Protocol: " + chosen + "\r\n"
 	}
@@ -143,6 +143,11 @@ func Accept(w http.ResponseWriter, r *http.Request, options AcceptOptions) (*Con
 		conn.tooLarge = options.TooLarge
 	}
 	return conn, nil
+}
+
+// Offers reports whether a request offers a subprotocol.
+func Offers(r *http.Request, subprotocol string) bool {
+	return slices.Contains(tokens(r.Header, "Sec-WebSocket-Protocol"), subprotocol)
 }
 
 func upgrades(h http.Header) bool {

@@ -5,27 +5,39 @@ package conformance
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
 	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/websocket"
 )
 
-// patience only decides how long a failing test takes.
-const patience = time.Minute
-
 // Run tests the relay at baseURL, such as "http://127.0.0.1:8787".
 func Run(t *testing.T, baseURL string, master []byte) {
-	run := func(name string, test func(*testing.T, room)) {
+	eachCase(func(name string, test func(*testing.T, room)) {
 		t.Run(name, func(t *testing.T) { test(t, newRoom(baseURL, master)) })
-	}
+	})
+}
+
+// RunPaused is Run with a call to pause between opening a case's sockets and
+// using them, in which a relay can hibernate. The cases run all at once, each on
+// its own channel, so their pauses overlap. No case pauses more than twice.
+func RunPaused(t *testing.T, baseURL string, master []byte, pause func()) {
+	var cases sync.WaitGroup
+	eachCase(func(name string, test func(*testing.T, room)) {
+		r := newRoom(baseURL, master)
+		r.pause = pause
+		cases.Go(func() { t.Run(name, func(t *testing.T) { test(t, r) }) })
+	})
+	cases.Wait()
+}
+
+func eachCase(run func(name string, test func(*testing.T, room))) {
+	sharedCases(run)
 	run("statuses", statuses)
 	run("separate channels", separateChannels)
 	run("codex leaves", codexLeaves)
@@ -35,13 +47,16 @@ func Run(t *testing.T, baseURL string, master []byte) {
 	for role, other := range map[channel.Role]channel.Role{channel.Codex: channel.Bridge, channel.Bridge: channel.Codex} {
 		run(string(role)+" is forwarded", func(t *testing.T, r room) {
 			from, to := r.dial(t, role), r.dial(t, other)
+			r.pause()
 			for _, size := range []int{0, 1, 65536, channel.MaxMessage} {
 				pass(t, from, to, websocket.Message{Data: bytes.Repeat([]byte("x"), size)})
 				pass(t, from, to, websocket.Message{Binary: true, Data: bytes.Repeat([]byte{0xFF}, size)})
 			}
 		})
 		run(string(role)+" is replaced", func(t *testing.T, r room) {
-			older, newer := r.dial(t, role), r.dial(t, role)
+			older := r.dial(t, role)
+			r.pause()
+			newer := r.dial(t, role)
 			wantClose(t, older, 4000, "replaced")
 			peer := r.dial(t, other)
 			pass(t, peer, newer, text("to the newer"))
@@ -57,6 +72,7 @@ func Run(t *testing.T, baseURL string, master []byte) {
 		run(string(role)+" sends too much", func(t *testing.T, r room) {
 			conn := r.dial(t, role)
 			r.dial(t, other)
+			r.pause()
 			conn.Write(text(strings.Repeat("é", channel.MaxMessage/2) + "x")) // the limit counts bytes
 			wantClose(t, conn, 1009, "frame too large")
 		})
@@ -125,6 +141,7 @@ func separateChannels(t *testing.T, r room) {
 
 func codexLeaves(t *testing.T, r room) {
 	bridge := r.dial(t, channel.Bridge)
+	r.pause()
 	for _, leave := range []func(*websocket.Conn){
 		func(c *websocket.Conn) { c.Close(4400, "") },
 		(*websocket.Conn).Abort,
@@ -139,53 +156,19 @@ func codexLeaves(t *testing.T, r room) {
 
 func bridgeLeaves(leave func(*websocket.Conn), code int, reason string) func(*testing.T, room) {
 	return func(t *testing.T, r room) {
-		codex := r.dial(t, channel.Codex)
-		leave(r.dial(t, channel.Bridge))
+		codex, bridge := r.dial(t, channel.Codex), r.dial(t, channel.Bridge)
+		r.pause()
+		leave(bridge)
 		wantClose(t, codex, code, reason)
 	}
-}
-
-// room is a channel that no other test uses.
-type room struct {
-	baseURL, id string
-	master      []byte
-}
-
-func newRoom(baseURL string, master []byte) room {
-	id := make([]byte, 16)
-	rand.Read(id)
-	return room{baseURL, base64.RawURLEncoding.EncodeToString(id), master}
-}
-
-func (r room) dial(t *testing.T, role channel.Role) *websocket.Conn {
-	t.Helper()
-	url := fmt.Sprintf("ws%s/v1/connect/%s?role=%s", strings.TrimPrefix(r.baseURL, "http"), r.id, role)
-	conn, err := websocket.Dial(t.Context(), url, websocket.DialOptions{
-		Header:     http.Header{"Authorization": {"Bearer " + channel.Bearer(r.master, r.id)}},
-		MaxMessage: channel.MaxMessage,
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	timer := time.AfterFunc(patience, conn.Abort)
-	t.Cleanup(func() {
-		timer.Stop()
-		conn.Abort()
-	})
-	return conn
 }
 
 func text(body string) websocket.Message { return websocket.Message{Data: []byte(body)} }
 
 func pass(t *testing.T, from, to *websocket.Conn, message websocket.Message) {
 	t.Helper()
-	if err := from.Write(message); err != nil {
-		t.Fatal(err)
-	}
-	got, err := to.Read()
-	if err != nil || got.Binary != message.Binary || !bytes.Equal(got.Data, message.Data) {
-		t.Fatalf("sent %.20q (%d bytes), got %.20q (%d bytes), %v", message.Data, len(message.Data), got.Data, len(got.Data), err)
-	}
+	write(t, from, message)
+	wantMessage(t, to, message)
 }
 
 func wantClose(t *testing.T, conn *websocket.Conn, code int, reason string) {

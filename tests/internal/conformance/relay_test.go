@@ -11,12 +11,14 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 
 	"codex-grok-mcp/relay"
 	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/websocket"
 	"codex-grok-mcp/tests/internal/harness"
 )
 
@@ -34,7 +36,7 @@ func TestRelayInProcess(t *testing.T) {
 	defer handler.Close()
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	Run(t, server.URL, master)
+	RunPaused(t, server.URL, master, runtime.Gosched)
 }
 
 func command(t *testing.T, token string, args ...string) *exec.Cmd {
@@ -86,9 +88,12 @@ func TestBinaryConformsSilentlyAndStopsGracefully(t *testing.T) {
 	Run(t, url, master)
 	r := newRoom(url, master)
 	codex, bridge := r.dial(t, channel.Codex), r.dial(t, channel.Bridge)
+	shared := newRoom(url, master)
+	companion, session := shared.companion(t), shared.session(t)
 	stop()
-	wantClose(t, codex, 1001, "relay stopping")
-	wantClose(t, bridge, 1001, "relay stopping")
+	for _, conn := range []*websocket.Conn{codex, bridge, companion, session} {
+		wantClose(t, conn, 1001, "relay stopping")
+	}
 }
 
 func TestBinaryServesTLS(t *testing.T) {
