@@ -21,6 +21,7 @@ INTEROP ?= .
 STATICCHECK_VERSION := v0.8.2
 STATICCHECK := .tools/bin/staticcheck
 PEERS := tests/interop/node_modules/.peers
+JS_CHECKERS := relay/worker/node_modules/.checkers
 
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
@@ -77,7 +78,7 @@ demo:
 test:
 	go test $(RACE) ./...
 
-lint: $(STATICCHECK)
+lint: $(STATICCHECK) $(JS_CHECKERS)
 	@files=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +) && \
 	if [ -n "$$files" ]; then echo "Run gofmt -w on:" $$files; exit 1; fi
 	set -e; for module in . tests/interop; do \
@@ -85,6 +86,8 @@ lint: $(STATICCHECK)
 		GOOS=darwin go -C $$module vet ./...; \
 		(cd $$module && "$(CURDIR)/$(STATICCHECK)" ./...); \
 	done
+	cd relay/worker && node_modules/.bin/tsc
+	cd relay/worker && node_modules/.bin/biome check --error-on-warnings src ../../tests/interop/*.js
 
 # Modules are fetched first, because the tests run without a network.
 interop: $(PEERS)
@@ -92,14 +95,20 @@ interop: $(PEERS)
 	go -C tests/interop mod download
 	tests/interop/loopback-only go -C tests/interop test -count=1 -run '$(INTEROP)' ./...
 
-bench:
+bench: $(PEERS)
 	go test -run '^$$' -bench '$(BENCH)' ./tests/bench
+	go -C tests/interop mod download
+	tests/interop/loopback-only go -C tests/interop test -run '^$$' -bench '$(BENCH)' .
 
 clean:
-	rm -rf bin dist .tools tests/interop/node_modules
+	rm -rf bin dist .tools tests/interop/node_modules relay/worker/node_modules
 
 $(STATICCHECK):
 	GOBIN="$(CURDIR)/$(@D)" go install honnef.co/go/tools/cmd/staticcheck@$(STATICCHECK_VERSION)
+
+$(JS_CHECKERS): relay/worker/package.json relay/worker/package-lock.json
+	cd relay/worker && npm install --ignore-scripts --no-save
+	touch $@
 
 # Grok's install script would write to the real ~/.grok, so scripts are off and
 # its launcher unpacks the native binary into node_modules instead. The lock

@@ -1,0 +1,68 @@
+// The relay's front door. Only a request with a channel's bearer reaches that
+// channel's Durable Object, so a stranger cannot create or wake one.
+
+export { Relay } from "./relay.js";
+
+/**
+ * @typedef {object} Env
+ * @property {DurableObjectNamespace} RELAY
+ * @property {string} [RELAY_ACCESS_TOKEN] the master
+ */
+
+// The last character's spare bits are zero, so each value has one spelling.
+const BASE64_OF_16_BYTES = /^[\w-]{21}[AQgw]$/;
+const BASE64_OF_32_BYTES = /^[\w-]{42}[AEIMQUYcgkosw048]$/;
+
+/** @satisfies {ExportedHandler<Env>} */
+export default {
+  async fetch(request, env) {
+    const { method, headers } = request;
+    const url = new URL(request.url);
+    const channel = url.pathname.match(/^\/v1\/connect\/([^/]+)$/)?.[1];
+    const [role, ...moreRoles] = url.searchParams.getAll("role");
+    const master = env.RELAY_ACCESS_TOKEN?.trim() ?? "";
+
+    // The order of these checks is part of the protocol.
+    if (headers.has("Origin")) return refuse(403);
+    if (url.pathname === "/healthz" && (method === "GET" || method === "HEAD")) return new Response("ok\n");
+    if (!channel) return refuse(404);
+    if (method !== "GET") return refuse(405, { Allow: "GET" });
+    if (!BASE64_OF_16_BYTES.test(channel)) return refuse(400);
+    if ((role !== "codex" && role !== "bridge") || moreRoles.length > 0) return refuse(400);
+    if (!BASE64_OF_32_BYTES.test(master)) return refuse(503);
+    if (!(await authorized(headers, master, channel))) {
+      return refuse(401, { "WWW-Authenticate": 'Bearer realm="codex-grok-relay"' });
+    }
+    if (headers.get("Upgrade")?.toLowerCase() !== "websocket") return refuse(426);
+    return env.RELAY.getByName(channel).fetch(request);
+  },
+};
+
+/**
+ * @param {number} status
+ * @param {Record<string, string>} [headers]
+ */
+function refuse(status, headers = {}) {
+  return new Response(null, { status, headers });
+}
+
+/**
+ * A bearer is an HMAC, so Web Crypto's verify is the constant-time comparison.
+ * @param {Headers} headers
+ * @param {string} master
+ * @param {string} channel
+ */
+async function authorized(headers, master, channel) {
+  const bearer = headers.get("Authorization")?.match(/^Bearer (.*)$/)?.[1] ?? "";
+  if (!BASE64_OF_32_BYTES.test(bearer)) return false;
+  const key = await crypto.subtle.importKey("raw", decode(master), { name: "HMAC", hash: "SHA-256" }, false, [
+    "verify",
+  ]);
+  const signed = new TextEncoder().encode(`codex-grok-mcp-relay:v1\0${channel}`);
+  return crypto.subtle.verify("HMAC", key, decode(bearer), signed);
+}
+
+/** @param {string} base64 */
+function decode(base64) {
+  return Uint8Array.fromBase64(base64, { alphabet: "base64url" });
+}

@@ -1,0 +1,62 @@
+package interop
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"testing"
+
+	"codex-grok-mcp/relay"
+	"codex-grok-mcp/tests/internal/conformance"
+	"codex-grok-mcp/tests/internal/harness"
+)
+
+var (
+	workerMaster = bytes.Repeat([]byte{0xFB}, relay.MasterSize) // its token has both - and _
+	workerToken  = base64.RawURLEncoding.EncodeToString(workerMaster)
+)
+
+func TestWorkerConformsSilently(t *testing.T) {
+	t.Parallel()
+	w := startWorker(t, "\uFEFF "+workerToken+"\r\n", "")
+	conformance.Run(t, w.URL, workerMaster)
+	if output := w.output(); output != "" {
+		t.Errorf("logged %q", output)
+	}
+}
+
+func TestWorkerWithoutAMasterAdmitsNobody(t *testing.T) {
+	t.Parallel()
+	for _, token := range []string{"", workerToken[:40], workerToken + "="} {
+		w := startWorker(t, token, "")
+		for path, want := range map[string]int{
+			"/healthz":                                      200,
+			"/v1/connect/AAAAAAAAAAAAAAAAAAAAAA":            400,
+			"/v1/connect/AAAAAAAAAAAAAAAAAAAAAA?role=codex": 503,
+		} {
+			response, err := http.Get(w.URL + path)
+			harness.Must(t, err)
+			response.Body.Close()
+			if response.StatusCode != want {
+				t.Errorf("master %q, %s: got %d, want %d", token, path, response.StatusCode, want)
+			}
+		}
+	}
+}
+
+// Under other names, a deploy would make a second relay or fail to migrate.
+func TestWorkerDeploysOverUpstreamWithLogsOff(t *testing.T) {
+	var config harness.Object
+	readWranglerConfig(t, &config)
+	for key, want := range map[string]string{
+		"name":            `"codex-grok-relay"`,
+		"durable_objects": `{"bindings":[{"class_name":"Relay","name":"RELAY"}]}`,
+		"migrations":      `[{"new_sqlite_classes":["Relay"],"tag":"v1"}]`,
+		"observability":   `{"enabled":false,"logs":{"enabled":false,"invocation_logs":false},"traces":{"enabled":false}}`,
+	} {
+		if got, _ := json.Marshal(config[key]); string(got) != want {
+			t.Errorf("%s is %s, want %s", key, got, want)
+		}
+	}
+}
