@@ -48,14 +48,12 @@ func (in *invocation) connect(ctx context.Context) error {
 		if _, err := os.Lstat(pairing.Path(in.configDir)); err == nil && !in.force {
 			return pairing.Pairing{}, pairing.ErrPaired
 		}
-		p, err := promptForPairing(ctx)
-		if err != nil || ctx.Err() != nil {
-			return p, err
-		}
+		return promptForPairing(ctx)
+	}, func(p pairing.Pairing) error {
 		if err := p.Save(in.configDir, in.force); err != nil {
-			return p, err
+			return err
 		}
-		return p, emit(json.RawMessage(`{"paired":true,"mode":"foreground"}`))
+		return emit(json.RawMessage(`{"paired":true,"mode":"foreground"}`))
 	})
 }
 
@@ -66,12 +64,12 @@ func (in *invocation) run(ctx context.Context) error {
 			err = errors.New("This VM is not paired. Run `codex-grok-bridge connect`.")
 		}
 		return p, err
-	})
+	}, func(pairing.Pairing) error { return nil })
 }
 
-// serve saves the restrictions before it asks for the pairing, so that there is
-// never a pairing without them.
-func (in *invocation) serve(ctx context.Context, getPairing func() (pairing.Pairing, error)) error {
+// serve saves the restrictions only once it has a pairing, so that a failed
+// command changes none, and before keeping it, so that it is never without them.
+func (in *invocation) serve(ctx context.Context, getPairing func() (pairing.Pairing, error), keep func(pairing.Pairing) error) error {
 	lease, err := companion.TakeLease(in.configDir)
 	if err != nil {
 		return err
@@ -81,13 +79,16 @@ func (in *invocation) serve(ctx context.Context, getPairing func() (pairing.Pair
 	if err != nil {
 		return err
 	}
+	p, err := getPairing()
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
 	if saved, err := bots.LoadRestrictions(in.configDir); err != nil || !reflect.DeepEqual(saved, restrictions) {
 		if err := restrictions.Save(in.configDir); err != nil {
 			return err
 		}
 	}
-	p, err := getPairing()
-	if err != nil || ctx.Err() != nil {
+	if err := keep(p); err != nil {
 		return err
 	}
 	var out io.Writer = os.Stderr

@@ -30,9 +30,10 @@ type Status struct {
 	// Peers is the number of sessions.
 	Peers int `json:"peers"`
 	// Gateway is as the last request found it: an idle companion does not look.
-	Gateway   string    `json:"gateway,omitzero"`
-	LastSend  time.Time `json:"last_send,omitzero"`
-	LastError string    `json:"last_error,omitzero"`
+	Gateway     string    `json:"gateway,omitzero"`
+	LastSend    time.Time `json:"last_send,omitzero"`
+	LastError   string    `json:"last_error,omitzero"`
+	LastErrorAt time.Time `json:"last_error_at,omitzero"`
 }
 
 // The companion listens on nothing, so `status` reads this file.
@@ -46,7 +47,7 @@ func ReadStatus(stateDir string, pid int) Status {
 		status = Status{}
 	}
 	if !status.Running || status.PID != pid {
-		status = Status{Running: pid != 0, PID: pid, LastSend: status.LastSend, LastError: status.LastError}
+		status = Status{Running: pid != 0, PID: pid, LastSend: status.LastSend, LastError: status.LastError, LastErrorAt: status.LastErrorAt}
 	}
 	return status
 }
@@ -121,15 +122,17 @@ func (s *state) set(part string, field *string, text string, err error) {
 
 func (s *state) noteError(err error) {
 	if err != nil {
-		s.update(func(status *Status) { status.LastError = wire.AsError(err).Code })
+		s.update(func(status *Status) { status.LastError, status.LastErrorAt = wire.AsError(err).Code, thisSecond() })
 	}
 }
 
 func (s *state) setPeers(n int) { s.update(func(status *Status) { status.Peers = n }) }
 
 func (s *state) noteSend() {
-	s.update(func(status *Status) { status.LastSend = time.Now().UTC().Truncate(time.Second) })
+	s.update(func(status *Status) { status.LastSend = thisSecond() })
 }
+
+func thisSecond() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 // describe leaves out the request id, which would make every failure a change.
 func describe(err error) string {
