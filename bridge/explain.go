@@ -9,6 +9,8 @@ import (
 	"codex-grok-mcp/relay/websocket"
 )
 
+const codeInvalidInput = "INVALID_INPUT"
+
 var (
 	errNoAnswer = wire.Fail(wire.CodeTimeout, "The companion did not answer in time. Check that the VM is awake.")
 	errOffline  = wire.Fail(wire.CodeUnavailable, "The companion is offline. Start it in the VM; if it runs, the VM holds another pairing.")
@@ -49,7 +51,9 @@ func afterWriting(op, id string, err error) error {
 		return err
 	}
 	failure := wire.AsError(err)
-	failure.MayHaveDelivered, failure.RequestID = true, id
+	if failure.MayHaveDelivered = true; op == wire.OpSend {
+		failure.RequestID = id
+	}
 	return failure
 }
 

@@ -91,7 +91,7 @@ func (p *Pinged) ping(ctx context.Context, r route, bot Bot) PingReceipt {
 		p.NotAttempted++
 		return PingReceipt{bot.ID, bot.Name, "not_attempted", "", wire.CodeCancelled}
 	}
-	sent, err := send(ctx, r, bot, PingMessage)
+	sent, err := send(ctx, r, bot, wire.SendArgs{Target: wire.Target{BotID: bot.ID}, Message: PingMessage})
 	if err == nil {
 		p.Accepted++
 		return PingReceipt{bot.ID, bot.Name, "accepted", sent.RequestID, ""}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"time"
 
 	"codex-grok-mcp/bridge/internal/wire"
@@ -14,6 +15,7 @@ type Page struct {
 	BotID   string `json:"bot_id"`
 	BotName string `json:"bot_name"`
 	wire.Activity
+	wire.Needs
 	ActivityState string    `json:"activity_state" enum:"working,awaiting_user,idle,unknown"`
 	Messages      []Message `json:"messages"`
 	MessageCount  int       `json:"message_count"`
@@ -23,9 +25,15 @@ type Page struct {
 }
 
 // Read returns the text in the limit entries before cursor, or in the latest.
-func (c *Client) Read(ctx context.Context, botID string, limit int, cursor string) (Page, error) {
-	args := wire.ReadArgs{BotID: wire.Trim(botID), Limit: limit}
-	if cursor != "" {
+// A message's rest cursor gives the next piece of that message instead.
+func (c *Client) Read(ctx context.Context, botID string, limit int, cursor string) (_ Page, err error) {
+	args := wire.ReadArgs{Limit: limit}
+	if args.Target, err = target(botID); err != nil {
+		return Page{}, err
+	}
+	if strings.HasPrefix(cursor, wire.RestPrefix) {
+		args.RestCursor = cursor
+	} else if cursor != "" {
 		before, err := parseCursor(args.BotID, cursor)
 		if err != nil {
 			return Page{}, err
@@ -33,6 +41,9 @@ func (c *Client) Read(ctx context.Context, botID string, limit int, cursor strin
 		args.BeforeSequence = &before
 	}
 	return over(ctx, c, func(r route) (Page, error) {
+		if _, err := needSession(r, "A rest_cursor"); args.RestCursor != "" && err != nil {
+			return Page{}, err
+		}
 		bot, err := lookUp(ctx, r, botID)
 		if err != nil {
 			return Page{}, err
@@ -51,14 +62,19 @@ func read(ctx context.Context, r route, bot Bot, args wire.ReadArgs) (Page, erro
 	if s.BotID != args.BotID || next != nil && before != nil && *next >= *before {
 		return Page{}, errMalformed
 	}
+	return newPage(bot, s), nil
+}
+
+func newPage(bot Bot, s wire.Snapshot) Page {
+	next := s.NextBeforeSequence
 	page := Page{
-		BotID: s.BotID, BotName: nameOf(bot, s.BotName), Activity: s.Activity, ActivityState: s.State(),
+		BotID: s.BotID, BotName: nameOf(bot, s.BotName), Activity: s.Activity, Needs: s.Needs, ActivityState: s.State(),
 		Messages: s.Messages, MessageCount: len(s.Messages), HasMore: next != nil, Truncated: s.Truncated,
 	}
 	if next != nil {
 		page.NextCursor = new(formatCursor(s.BotID, *next))
 	}
-	return page, nil
+	return page
 }
 
 type cursorForm struct {
@@ -94,17 +110,34 @@ const classicPollInterval = 3 * time.Second
 
 // Wait looks at a Bot until it is idle or awaits a person, or timeout passes.
 func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time.Duration) (Waited, error) {
+	to, err := target(botID)
+	if err != nil {
+		return Waited{}, err
+	}
+	args, started := wire.WaitArgs{ReadArgs: wire.ReadArgs{Target: to, Limit: limit}, Patience: patience(timeout)}, time.Now()
 	return over(ctx, c, func(r route) (Waited, error) {
-		return poll(ctx, r, wire.ReadArgs{BotID: wire.Trim(botID), Limit: limit}, timeout)
+		if _, ok := r.(sessionRoute); !ok {
+			return poll(ctx, r, args.ReadArgs, timeout)
+		}
+		var result wire.Waited
+		if err := r.call(ctx, wire.OpWait, &args, &result); err != nil {
+			return Waited{}, err
+		}
+		w := Waited{newPage(Bot{ID: to.BotID}, result.Snapshot), wire.StopTimeout, result.ObservedWorking, result.Observations, time.Since(started).Milliseconds()}
+		if w.ActivityState == wire.StateIdle || w.ActivityState == wire.StateAwaitingUser {
+			w.StopReason = w.ActivityState
+		}
+		return w, nil
 	})
 }
 
+// poll is the wait of a route that has no companion to do it in the VM.
 func poll(ctx context.Context, r route, args wire.ReadArgs, timeout time.Duration) (Waited, error) {
 	started := time.Now()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	bot, err := lookUp(limited, r, args.BotID)
-	w := Waited{StopReason: "timeout"}
+	w := Waited{StopReason: wire.StopTimeout}
 	for err == nil {
 		var page Page
 		if page, err = read(limited, r, bot, args); err != nil {

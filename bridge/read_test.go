@@ -64,7 +64,7 @@ func TestPoll(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer time.AfterFunc(c.cancelAt, cancel).Stop()
 				r, started := &scriptedRoute{steps: c.steps}, time.Now()
-				w, err := poll(ctx, r, wire.ReadArgs{BotID: "b1", Limit: 20}, 10*time.Second)
+				w, err := poll(ctx, r, wire.ReadArgs{Target: wire.Target{BotID: "b1"}, Limit: 20}, 10*time.Second)
 				got := outcome{w.StopReason, "", w.ObservedWorking, w.Observations, r.reads, time.Since(started).Seconds()}
 				if err != nil {
 					got.code = wire.AsError(err).Code

@@ -124,8 +124,11 @@ type sessionRoute struct {
 }
 
 func (r sessionRoute) call(ctx context.Context, op string, args, result wire.Value) error {
+	started := time.Now()
 	err := r.attempt(ctx, op, args, result)
 	if _, broke := errors.AsType[brokenLink](err); broke && !wire.Changes(op) && !errors.Is(err, errNoAnswer) {
+		left := wire.PatienceOf(args)
+		*left = patience(left.Wait() - time.Since(started))
 		return r.attempt(ctx, op, args, result) // a look-up is safe to repeat
 	}
 	return err

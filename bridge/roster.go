@@ -68,12 +68,17 @@ func newRoster(bots []Bot) Roster {
 	return Roster{len(bots), bots, wire.Fingerprint(identities)}
 }
 
+func target(botID string) (wire.Target, error) {
+	if botID = wire.Trim(botID); !wire.ValidID(botID) {
+		return wire.Target{}, wire.NoSuchBot()
+	}
+	return wire.Target{BotID: botID}, nil
+}
+
 // lookUp finds a Bot by its exact id. On a session it asks nothing, since the
 // companion checks the id and names the Bot in its result.
 func lookUp(ctx context.Context, r route, id string) (Bot, error) {
-	if id = wire.Trim(id); !wire.ValidID(id) {
-		return Bot{}, wire.NoSuchBot()
-	}
+	id = wire.Trim(id)
 	if _, ok := r.(sessionRoute); ok {
 		return Bot{ID: id}, nil
 	}

@@ -1,7 +1,11 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
+	"time"
 
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -12,33 +16,102 @@ type Sent struct {
 	BotName   string `json:"bot_name"`
 	Accepted  bool   `json:"accepted"`
 	RequestID string `json:"request_id"`
+	// Repeated means that an earlier call with this id delivered it.
+	Repeated bool `json:"repeated,omitzero"`
 }
 
-// Send gives a Bot one message, once. That may interrupt its current turn.
-func (c *Client) Send(ctx context.Context, botID, message string) (Sent, error) {
-	if err := checkMessage(message); err != nil {
+// Send gives a Bot one message, once. That may interrupt its current turn. With
+// a requestID, which is a UUID, repeating the call within a day delivers nothing.
+func (c *Client) Send(ctx context.Context, botID, message, requestID string) (Sent, error) {
+	args, err := sendArgs(botID, message, requestID)
+	if err != nil {
 		return Sent{}, err
 	}
 	return over(ctx, c, func(r route) (Sent, error) {
+		if _, err := needSession(r, "A request_id"); requestID != "" && err != nil {
+			return Sent{}, err
+		}
 		bot, err := lookUp(ctx, r, botID)
 		if err != nil {
 			return Sent{}, err
 		}
-		return send(ctx, r, bot, message)
+		return send(ctx, r, bot, args)
 	})
 }
 
-func checkMessage(message string) error {
+func sendArgs(botID, message, requestID string) (args wire.SendArgs, err error) {
 	if !wire.ValidMessage(message) {
-		return wire.Fail("INVALID_INPUT", "A message must be UTF-8 text, not blank, and at most 65536 bytes; nothing was sent.")
+		return args, wire.Fail(codeInvalidInput, "A message must be UTF-8 text, not blank, and at most 65536 bytes; nothing was sent.")
 	}
-	return nil
+	args.Message = message
+	if args.Target, err = target(botID); err == nil && requestID != "" {
+		args.RequestID, err = parseRequestID(requestID)
+	}
+	return args, err
 }
 
-func send(ctx context.Context, r route, bot Bot, message string) (Sent, error) {
+// parseRequestID allows for the full stop that follows an id in our messages.
+func parseRequestID(id string) (string, error) {
+	if id = strings.ToLower(strings.Trim(wire.Trim(id), ".{}")); !wire.ValidUUID(id) {
+		return "", wire.Fail(codeInvalidInput, "A request_id must be a UUID in the form xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx; nothing was sent.")
+	}
+	return id, nil
+}
+
+func send(ctx context.Context, r route, bot Bot, args wire.SendArgs) (Sent, error) {
 	var result wire.Sent
-	if err := r.call(ctx, wire.OpSend, &wire.SendArgs{BotID: bot.ID, Message: message}, &result); err != nil {
+	var err error
+	if s, ok := r.(sessionRoute); ok {
+		var found *wire.Outcome
+		if found, err = s.deliver(ctx, wire.OpSend, &args, &args, &result); found != nil {
+			result = wire.Sent{RequestID: found.RequestID, BotName: found.BotName}
+		}
+	} else {
+		err = r.call(ctx, wire.OpSend, &args, &result)
+	}
+	if err != nil {
 		return Sent{}, err
 	}
-	return Sent{bot.ID, nameOf(bot, result.BotName), true, wire.CleanName(result.RequestID)}, nil
+	return Sent{bot.ID, nameOf(bot, result.BotName), true, wire.CleanName(result.RequestID), result.Repeated}, nil
+}
+
+// recoveryLimit is how long a broken send waits for the link to come back.
+const recoveryLimit = 10 * time.Second
+
+// deliver makes a call whose args hold message. If the link breaks, it asks for
+// the receipt, and returns that in place of a result. It never sends again.
+func (r sessionRoute) deliver(ctx context.Context, op string, message *wire.SendArgs, args, result wire.Value) (*wire.Outcome, error) {
+	message.RequestID = cmp.Or(message.RequestID, wire.NewUUID())
+	started, stamp := time.Now(), r.session.now()
+	err := r.call(ctx, op, args, result)
+	if err == nil {
+		return nil, nil
+	}
+	failure := wire.AsError(err)
+	if !failure.MayHaveDelivered {
+		failure.RequestID = "" // the gateway's own would be taken for a receipt's
+		return nil, failure
+	}
+	failure.RequestID = message.RequestID
+	if _, answered := errors.AsType[refusal](err); answered {
+		return nil, failure
+	}
+
+	check := wire.CheckArgs{Target: message.Target, RequestID: message.RequestID}
+	for giveUp := time.Now().Add(recoveryLimit); ctx.Err() == nil && time.Now().Before(giveUp); time.Sleep(reconnectPause) {
+		var found wire.Outcome
+		check.WaitMS = max(wire.PatienceOf(args).WaitMS-time.Since(started).Milliseconds(), 0)
+		err := r.attempt(ctx, wire.OpCheck, &check, &found)
+		_, answered := errors.AsType[refusal](err)
+		switch {
+		case err != nil && !answered && wire.AsError(err).Code != wire.CodeConfigInvalid:
+			continue
+		case err != nil, found.Status == wire.OutcomeUnknown, found.Since.After(stamp):
+			return nil, failure
+		case found.Status == wire.NotDelivered:
+			return nil, wire.Fail(failure.Code, failure.Detail+" The companion confirms that the message was not delivered, and never will be under this request_id.")
+		}
+		return &found, nil
+	}
+	return nil, failure
 }

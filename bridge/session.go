@@ -132,12 +132,13 @@ func (s *session) usableFor(p pairing.Pairing) bool {
 	return s.ended.Err() == nil
 }
 
-// write stamps a request with the companion's clock. Allowing for the round
-// trip would let a relay that stretched it buy time to hold a send back.
+// now is the companion's clock, a little slow. Allowing for the round trip
+// would let a relay that stretched it buy time to hold a send back.
+func (s *session) now() time.Time { return s.theirClock.Add(time.Since(s.learnt)) }
+
 func (s *session) write(id, op string, args wire.Value) {
-	now := s.theirClock.Add(time.Since(s.learnt))
 	// If the write fails, receive says why.
-	s.link.Send(wire.Marshal(wire.Request{V: wire.SessionVersion, ID: id, IssuedAtMS: now.UnixMilli(), Op: op, Args: wire.Marshal(args)}))
+	s.link.Send(wire.Marshal(wire.Request{V: wire.SessionVersion, ID: id, IssuedAtMS: s.now().UnixMilli(), Op: op, Args: wire.Marshal(args)}))
 }
 
 func (s *session) call(ctx context.Context, op string, args, result wire.Value) error {
@@ -154,7 +155,7 @@ func (s *session) call(ctx context.Context, op string, args, result wire.Value) 
 		delete(s.waiting, id)
 		s.lastUsed = time.Now()
 	}()
-	defer time.AfterFunc(sessionTimeout, func() { s.end(brokenLink{errNoAnswer}) }).Stop()
+	defer time.AfterFunc(wire.PatienceOf(args).Wait()+sessionTimeout, func() { s.end(brokenLink{errNoAnswer}) }).Stop()
 	s.write(id, op, args)
 
 	var response wire.Response

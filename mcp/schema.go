@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // property is one struct field and the rules in its tags (see Handle).
@@ -110,7 +111,9 @@ func valueSchema(p property) fields {
 	var schema fields
 	switch t := pointee(p.typ); t.Kind() {
 	case reflect.Struct:
-		schema = objectSchema(t, valueSchema)
+		if schema = (fields{"type": "string"}); t != reflect.TypeFor[time.Time]() {
+			schema = objectSchema(t, valueSchema)
+		}
 	case reflect.Slice:
 		schema = fields{"type": "array", "items": valueSchema(p.element())}
 		if p.max > 0 {

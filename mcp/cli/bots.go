@@ -13,6 +13,8 @@ func botCommands() []command {
 	return []command{
 		{"list", "List the Bots", runBotsList},
 		{"read", "Show a Bot's latest messages", runBotsRead},
+		{"ask", "Send a Bot one message and print its reply", runBotsAsk},
+		{"check", "Say what became of a message", runBotsCheck},
 		{"send", "Send a Bot one message", runBotsSend},
 		{"status", "Show the state of the bridge", runBotsStatus},
 	}
@@ -71,7 +73,7 @@ func runBotsStatus(ctx context.Context, c *console, args []string) error {
 func runBotsRead(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("bots read", "BOT_ID [--limit N] [--cursor C] [--json]", "Show a Bot's latest messages and what it is doing.")
 	limit := f.Int("limit", 20, "look at `N` transcript entries, 1 to 50 (default 20)")
-	cursor := f.String("cursor", "", "go on to older messages, from the cursor `C` of an earlier read")
+	cursor := f.String("cursor", "", "go on to older messages, or the rest of a cut one, from the cursor `C` of an earlier read")
 	asJSON := f.jsonOutput()
 	words, err := f.parse(args)
 	if err != nil {
@@ -88,10 +90,13 @@ func runBotsRead(ctx context.Context, c *console, args []string) error {
 	if page.Truncated {
 		text += " Some text was cut to fit."
 	}
-	if page.HasMore {
-		text += "\nOlder messages: --cursor " + *page.NextCursor
+	if page.Approval != "" {
+		text += " It awaits a person's approval in its app."
 	}
-	return c.show(*asJSON, page, text)
+	if page.Question != nil {
+		text += "\n" + describeQuestion(page)
+	}
+	return c.show(*asJSON, page, text+describeCursors(page))
 }
 
 // describeMessages indents each text, so that none can pass for a heading.
@@ -108,14 +113,14 @@ func describeMessages(messages []bridge.Message) string {
 }
 
 func runBotsSend(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots send", "BOT_ID [MESSAGE] [-] [--json]",
+	f := c.newFlags("bots send", "BOT_ID [MESSAGE] [-] [--request-id UUID] [--json]",
 		"Send a Bot one message of at most 65536 bytes: MESSAGE, or stdin without one, or\nboth with a final -. It may interrupt a busy Bot. No reply is awaited.")
-	asJSON := f.jsonOutput()
+	requestID, asJSON := f.requestID(), f.jsonOutput()
 	botID, message, err := c.parseBotMessage(ctx, f, args)
 	if err != nil {
 		return err
 	}
-	sent, err := c.bridge().Send(ctx, botID, message)
+	sent, err := c.bridge().Send(ctx, botID, message, *requestID)
 	if err != nil {
 		return err
 	}

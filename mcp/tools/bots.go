@@ -68,7 +68,7 @@ var labelsOfPage = pageLabels{isExperimental, "not_claimed", "sanitized_text_onl
 type readInput struct {
 	botChoice
 	entryLimit
-	Cursor string `json:"cursor,omitzero" chars:"2048" doc:"next_cursor of an earlier read, for older messages."`
+	Cursor string `json:"cursor,omitzero" chars:"2048" doc:"A next_cursor for older messages, or a rest_cursor for the rest of a cut one."`
 }
 
 type readOutput struct {
@@ -80,7 +80,7 @@ func (t *toolbox) readTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_read_bot",
 		Title:       "Read a Grok Bot",
-		Description: "Read a Bot's latest messages and what it is doing now. Sends it nothing.",
+		Description: "Read a Bot's latest messages, any open question, and what it is doing now. Sends it nothing.",
 		ReadOnly:    true, Idempotent: true, OpenWorld: true,
 		Output: []any{readOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, in readInput) (mcp.Result, error) {
@@ -130,7 +130,8 @@ func (t *toolbox) waitTool() mcp.Tool {
 
 type messageInput struct {
 	botChoice
-	Message string `json:"message" bytes:"65536" doc:"The text for the Bot."`
+	Message   string `json:"message" bytes:"65536" doc:"The text for the Bot."`
+	RequestID string `json:"request_id,omitzero" chars:"64" doc:"A new UUID of your own; repeating it within 24 h never delivers twice."`
 }
 
 type sendOutput struct {
@@ -143,11 +144,11 @@ func (t *toolbox) sendTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_send_bot_message",
 		Title:       "Message a Grok Bot",
-		Description: "Send a Bot one message without waiting for a reply. It may interrupt a busy Bot's current turn. If the outcome is unknown, do not send it again.",
+		Description: "Send a Bot one message without waiting for a reply. It may interrupt a busy Bot's current turn. If the outcome is unknown, use grok_check_message; do not send it again.",
 		OpenWorld:   true,
 		Output:      []any{sendOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, in messageInput) (mcp.Result, error) {
-		sent, err := t.Bridge.Send(ctx, in.BotID, in.Message)
+		sent, err := t.Bridge.Send(ctx, in.BotID, in.Message, in.RequestID)
 		return botResult("The gateway accepted the message; that is not a reply.", sendOutput{isExperimental, sent, acceptedBoundary}), sendFailure(err)
 	})
 }

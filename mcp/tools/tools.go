@@ -44,7 +44,8 @@ func (t *toolbox) offered() []mcp.Tool { return t.tools(t.Bridge.Ready()) }
 func (t *toolbox) tools(withBots bool) []mcp.Tool {
 	tools := []mcp.Tool{t.askTool(), t.statusTool()}
 	if withBots {
-		tools = append(tools, t.listTool(), t.readTool(), t.waitTool(), t.sendTool(), t.pingTool())
+		tools = append(tools, t.listTool(), t.readTool(), t.waitTool(), t.sendTool(), t.pingTool(),
+			t.askBotTool(), t.checkTool(), t.answerTool(), t.interruptTool())
 	}
 	return tools
 }

@@ -35,8 +35,9 @@ const usage = `Usage: codex-grok-bridge COMMAND [FLAGS]
 
 Flags of connect, run, start and restart. They are saved, and hold until --reset:
   --read-only        Refuse every write
-  --bot ID           Hide all Bots but this one; repeat for more
+  --bot ID           Hide all Bots but this one (its id, not its name); repeat for more
   --sessions-only    Refuse classic frames, which lack forward secrecy
+  --allow-control    Let the workstation answer questions and interrupt runs
   --reset            Drop the saved flags; only those given now hold
 They limit the bridge, not the Bots: a Bot that can be messaged can be asked to lift them.
 
@@ -118,24 +119,29 @@ func (in *invocation) parse(args []string) (func(context.Context) error, error) 
 	if name == "connect" {
 		flags.BoolVar(&in.force, "force", false, "")
 	}
-	if slices.Contains([]string{"connect", "run", "start", "restart"}, name) {
+	if name == "run" {
 		flags.BoolVar(&in.toLog, "log", false, "")
+	}
+	if slices.Contains([]string{"connect", "run", "start", "restart"}, name) {
 		flags.BoolVar(&in.reset, "reset", false, "")
 		flags.BoolVar(&in.given.ReadOnly, "read-only", false, "")
 		flags.BoolVar(&in.given.SessionsOnly, "sessions-only", false, "")
+		flags.BoolVar(&in.given.AllowControl, "allow-control", false, "")
 		flags.Func("bot", "", func(id string) error {
-			if id = wire.Trim(id); !wire.ValidID(id) || strings.HasPrefix(id, "--") {
+			if id = wire.Trim(id); !wire.ValidID(id) || strings.HasPrefix(id, "-") || strings.Contains(id, ",") {
 				return wire.ErrMalformed
 			}
-			in.given.Bots = append(in.given.Bots, id)
+			if !slices.Contains(in.given.Bots, id) {
+				in.given.Bots = append(in.given.Bots, id)
+			}
 			return nil
 		})
 	}
 	in.flags = args[1:]
 	if err := flags.Parse(in.flags); errors.Is(err, flag.ErrHelp) {
 		return nil, err
-	} else if err != nil || flags.NArg() > 0 {
-		return nil, failure{badUsage, "Wrong arguments for " + name + ". See --help; a pair code goes only into connect's prompt."}
+	} else if err != nil || flags.NArg() > 0 || slices.ContainsFunc(in.flags, func(arg string) bool { return strings.HasSuffix(arg, "=false") }) {
+		return nil, failure{badUsage, "Wrong arguments for " + name + ". See --help: each --bot takes one id, only --reset turns a flag off, and a pair code goes only into connect's prompt."}
 	}
 	return command, nil
 }

@@ -14,6 +14,7 @@ const maxAtGateway = 16
 type lines struct {
 	mu   sync.Mutex
 	last map[string]chan struct{} // by Bot; closed when its newest place is left
+	asks map[string]int           // by Bot; how many asks await its reply
 }
 
 // A place is one request's position in a Bot's line.
@@ -26,7 +27,7 @@ func (l *lines) join(botID string) place {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.last == nil {
-		l.last = map[string]chan struct{}{}
+		l.last, l.asks = map[string]chan struct{}{}, map[string]int{}
 	}
 	ahead, mine := l.last[botID], make(chan struct{})
 	if ahead == nil {
@@ -45,6 +46,25 @@ func (l *lines) join(botID string) place {
 			close(mine)
 		}()
 	})}
+}
+
+// openAsk marks a Bot as busy until end is called.
+func (l *lines) openAsk(botID string) (end func()) {
+	count := func(change int) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.asks[botID] += change; l.asks[botID] == 0 {
+			delete(l.asks, botID)
+		}
+	}
+	count(1)
+	return func() { count(-1) }
+}
+
+func (l *lines) asked(botID string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.asks[botID] > 0
 }
 
 func (p place) wait(ctx context.Context) error {
@@ -69,7 +89,7 @@ func (s *Service) enter(ctx context.Context) (leave func(), err error) {
 
 func gaveUp(ctx context.Context) error {
 	if ctx.Err() == context.DeadlineExceeded {
-		return wire.Fail(wire.CodeTimeout, "Other requests kept the gateway busy for the limit of 20 s. Wait a moment.")
+		return wire.Fail(wire.CodeTimeout, "Other requests kept the gateway busy until the time limit. Wait a moment.")
 	}
 	return wire.Fail(wire.CodeCancelled, "The request was cancelled, or the companion is stopping.")
 }

@@ -2,6 +2,7 @@ package bots
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -19,6 +20,21 @@ type Restrictions struct {
 	Bots []string `json:"bots"`
 	// SessionsOnly refuses classic frames, which lack forward secrecy.
 	SessionsOnly bool `json:"sessions_only,omitzero"`
+	// AllowControl lifts the one restriction that holds by default.
+	AllowControl bool `json:"allow_control,omitzero"`
+}
+
+// permit is asked before every operation. botID is empty if it is about none.
+func (r Restrictions) permit(op, botID string) error {
+	switch {
+	case r.ReadOnly && wire.Changes(op):
+		return wire.Fail(wire.CodeNotPermitted, "The VM's operator made the companion read-only.")
+	case !r.AllowControl && (op == wire.OpAnswer || op == wire.OpInterrupt):
+		return wire.Fail(wire.CodeNotPermitted, "The VM's operator has not allowed control. They can, with `codex-grok-bridge restart --allow-control`.")
+	case botID != "" && !r.shows(botID):
+		return wire.NoSuchBot()
+	}
+	return nil
 }
 
 func (r Restrictions) shows(botID string) bool {
@@ -34,6 +50,7 @@ func (r Restrictions) Narrow(given Restrictions) (Restrictions, error) {
 		r.Bots = given.Bots
 	}
 	r.ReadOnly = r.ReadOnly || given.ReadOnly
+	r.AllowControl = r.AllowControl || given.AllowControl
 	r.SessionsOnly = r.SessionsOnly || given.SessionsOnly
 	return r, nil
 }
@@ -53,13 +70,36 @@ func LoadRestrictions(dir string) (Restrictions, error) {
 		return Restrictions{}, nil
 	}
 	var file restrictionsFile
-	if err == nil && (wire.UnmarshalExact(bytes.TrimPrefix(data, []byte("\uFEFF")), &file) != nil || file.Version != 1) {
-		err = errors.New("it is damaged, or from a newer version")
+	if err == nil {
+		err = file.decode(bytes.TrimPrefix(data, []byte("\uFEFF")))
 	}
 	if err != nil {
 		return Restrictions{}, errors.New(restrictionsPath(dir) + " cannot be used (" + private.Cause(err) + "). Add --reset and give every restriction that should hold.")
 	}
 	return file.Restrictions, nil
+}
+
+func (file *restrictionsFile) decode(data []byte) error {
+	var keys map[string]any
+	if err := json.Unmarshal(data, &keys); err != nil {
+		return errors.New("it is not a JSON object: " + err.Error())
+	}
+	for _, key := range []string{"version", "read_only", "bots"} {
+		if _, ok := keys[key]; !ok {
+			return errors.New("it lacks " + key)
+		}
+	}
+	for key, value := range keys {
+		if bytes.Count(bytes.ToLower(data), []byte(`"`+key+`"`)) != 1 || value == nil && key != "bots" {
+			return errors.New("a key is repeated, null or not in lower case")
+		}
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(file); err != nil || file.Version == 1 {
+		return err
+	}
+	return errors.New("it is from another version")
 }
 
 // Save keeps the restrictions beside the pairing, and past its removal.

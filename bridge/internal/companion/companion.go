@@ -28,6 +28,7 @@ const (
 	healthyAfter = 5 * time.Second
 
 	maxRunning = 1024
+	maxWaiting = 256
 )
 
 // Config is what a companion is given.
@@ -47,8 +48,9 @@ type companion struct {
 	seen    seenRequests
 	state   *state
 
-	slots   chan struct{} // one for each running request
-	running sync.WaitGroup
+	// One for each request in progress. Waits are apart, so that they cannot shut out the rest.
+	slots, waitSlots chan struct{}
+	running          sync.WaitGroup
 }
 
 // Run serves until ctx ends, and then lets running requests finish.
@@ -58,10 +60,11 @@ func Run(ctx context.Context, cfg Config) {
 	status.Running, status.PID, status.Version = true, os.Getpid(), wire.Version
 	status.Restrictions, status.Hardening = cfg.Restrictions, &cfg.Hardening
 	c := &companion{
-		Config: cfg,
-		replay: receipts.NewReplay(cfg.StateDir, cfg.Pairing.Channel()),
-		state:  newState(cfg.StateDir, cfg.Log, status),
-		slots:  make(chan struct{}, maxRunning),
+		Config:    cfg,
+		replay:    receipts.NewReplay(cfg.StateDir, cfg.Pairing.Channel()),
+		state:     newState(cfg.StateDir, cfg.Log, status),
+		slots:     make(chan struct{}, maxRunning),
+		waitSlots: make(chan struct{}, maxWaiting),
 	}
 	defer c.state.close()
 	c.service = &bots.Service{
@@ -69,6 +72,7 @@ func Run(ctx context.Context, cfg Config) {
 		OnGateway:    c.state.setGateway,
 		OnSend:       c.state.noteSend,
 		Restrictions: cfg.Restrictions,
+		Receipts:     receipts.Open(cfg.StateDir),
 	}
 	_, err := c.service.Open()
 	c.state.setGateway(err)
@@ -98,15 +102,19 @@ func Run(ctx context.Context, cfg Config) {
 // start runs a request, or refuses it if too many are running. Either way it
 // calls respond once.
 func (c *companion) start(ctx context.Context, req wire.Request, args wire.Value, respond func(any, error)) {
+	slots := c.slots
+	if wire.PatienceOf(args).WaitMS > 0 {
+		slots = c.waitSlots
+	}
 	select {
-	case c.slots <- struct{}{}:
+	case slots <- struct{}{}:
 	default:
-		respond(nil, wire.Fail(wire.CodeBusy, "The companion has its limit of 1024 requests in progress. Wait a moment."))
+		respond(nil, wire.Fail(wire.CodeBusy, "The companion has its limit of 1024 requests, or 256 waits, in progress. Wait a moment."))
 		return
 	}
 	work := c.service.Queue(req, args)
 	c.running.Go(func() {
 		respond(work(ctx))
-		<-c.slots
+		<-slots
 	})
 }

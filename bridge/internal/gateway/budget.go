@@ -10,53 +10,65 @@ import (
 // maxTotalTextBytes is shared by the messages of one snapshot, newest first.
 const maxTotalTextBytes = 49152
 
-// fit fills s with as much of p as the limits of the protocol allow. When it
-// drops messages, it moves the cursor so that the next page has them.
-func fit(s wire.Snapshot, p page, before *int64) wire.Snapshot {
-	s.Messages, s.NextBeforeSequence = []wire.Message{}, p.next
-	left := maxTotalTextBytes
-	for _, e := range slices.Backward(p.entries) {
-		capped := cut(e.Text, wire.MaxTextBytes)
-		text := cut(capped, left)
-		s.Truncated = s.Truncated || text != e.Text
-		if text == "" {
+// Fit fills s with as many of p's messages as the limits of the protocol and
+// left bytes of text allow. When it drops any, it moves the cursor so that the
+// next page has them.
+func Fit(s wire.Snapshot, p Page, before *int64, left int) wire.Snapshot {
+	entries := slices.DeleteFunc(slices.Clone(p.Entries), func(e Entry) bool { return e.Text == "" })
+	s.Messages, s.NextBeforeSequence = []wire.Message{}, p.Next
+	for _, e := range slices.Backward(entries) {
+		m := excerpt(s.BotID, e, 0, min(left, wire.MaxTextBytes))
+		s.Truncated = s.Truncated || m.Text != e.Text
+		if m.Text == "" {
 			break
 		}
-		e.Text, left = text, left-len(text)
-		s.Messages = slices.Insert(s.Messages, 0, e.Message)
-		if text != capped {
+		s.Messages, left = slices.Insert(s.Messages, 0, m), left-len(m.Text)
+		if m.Text != cut(e.Text, wire.MaxTextBytes) {
 			break
 		}
 	}
 
 	// resume points the cursor at the oldest kept message that has a sequence.
 	resume := func() bool {
-		for _, e := range p.entries[len(p.entries)-len(s.Messages):] {
-			if e.seq != nil && precedes(*e.seq, before) {
-				s.NextBeforeSequence = e.seq
+		for _, e := range entries[len(entries)-len(s.Messages):] {
+			if e.Seq != nil && precedes(*e.Seq, before) {
+				s.NextBeforeSequence = e.Seq
 				return true
 			}
 		}
 		return false
 	}
-	if len(s.Messages) < len(p.entries) {
+	if len(s.Messages) < len(entries) {
 		resume()
 	}
 	// Escaping can double the size of a text, so the JSON has its own limit.
-	for len(s.Messages) > 0 && len(wire.Marshal(s)) > wire.MaxSnapshotBytes {
-		dropped := p.entries[len(p.entries)-len(s.Messages)]
+	for len(s.Messages) > 0 && len(wire.Marshal(s.Classic())) > wire.MaxSnapshotBytes {
+		dropped := entries[len(entries)-len(s.Messages)]
 		s.Messages, s.Truncated = s.Messages[1:], true
-		if !resume() && dropped.seq != nil && precedes(*dropped.seq+1, before) {
-			s.NextBeforeSequence = new(*dropped.seq + 1)
+		if !resume() && dropped.Seq != nil && precedes(*dropped.Seq+1, before) {
+			s.NextBeforeSequence = new(*dropped.Seq + 1)
 		}
 	}
 	return s
 }
 
+const ellipsis = "…"
+
+// excerpt returns at most limit bytes of e's text from offset on, and a cursor
+// for any rest.
+func excerpt(botID string, e Entry, offset, limit int) wire.Message {
+	m := e.Message
+	if m.Text = cut(e.Text[offset:], limit); m.Text != e.Text[offset:] && m.Text != "" {
+		if end := offset + len(m.Text) - len(ellipsis); wire.Trim(e.Text[end:]) != "" {
+			m.RestCursor = restCursor(botID, e, end)
+		}
+	}
+	return m
+}
+
 // cut shortens text to limit bytes, ellipsis included. It returns "" if not
 // one character fits.
 func cut(text string, limit int) string {
-	const ellipsis = "…"
 	if len(text) <= limit {
 		return text
 	}

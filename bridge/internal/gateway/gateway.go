@@ -14,8 +14,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
 	"time"
 
 	"codex-grok-mcp/bridge/internal/wire"
@@ -25,6 +23,8 @@ const (
 	requestTimeout = 10 * time.Second
 	maxBodyMiB     = 2
 	maxDirectMiB   = 1
+
+	healthPath = "/health" // the one route that is not given the token
 )
 
 // A Gateway is one address and token. One from Discover serves one operation:
@@ -69,7 +69,7 @@ type Health struct {
 // Health asks whether the gateway works. It sends no token.
 func (g *Gateway) Health(ctx context.Context) (Health, error) {
 	var health Health
-	_, err := g.call(ctx, "/health", nil, func(body any) bool {
+	_, err := g.call(ctx, healthPath, nil, func(body any) bool {
 		ok, busy := flag(object(body)["ok"]), flag(object(body)["isBusy"])
 		if ok == nil || busy == nil {
 			return false
@@ -80,30 +80,8 @@ func (g *Gateway) Health(ctx context.Context) (Health, error) {
 	return health, err
 }
 
-// Send makes one attempt to give text to a Bot. It returns the id for the
-// receipt: the nonce or, in direct mode, the id of the HTTP request.
-func (g *Gateway) Send(ctx context.Context, botID, text, nonce string) (requestID string, err error) {
-	args := map[string]any{"agentId": botID, "prompt": text}
-	if !g.direct {
-		args["clientNonce"] = nonce
-	}
-	// No byte of the request can leave before there is a connection.
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	id, err := g.call(ctx, "/api/sendPrompt", args, func(body any) bool { return object(body)["accepted"] == true })
-	switch {
-	case err != nil:
-		failure := wire.AsError(err)
-		failure.MayHaveDelivered = connected.Load()
-		return "", failure
-	case g.direct:
-		return id, nil
-	}
-	return nonce, nil
-}
-
-// call makes one request: a POST of args with the token or, if args is nil, a
-// GET without. It hands the answer to accept, which reports whether it has the
+// call makes one request: a POST of args or, if args is nil, a
+// GET. It hands the answer to accept, which reports whether it has the
 // right shape, and returns the request's id.
 func (g *Gateway) call(ctx context.Context, path string, args map[string]any, accept func(body any) bool) (string, error) {
 	if err := g.recheck(); err != nil {
@@ -132,11 +110,13 @@ func (g *Gateway) newRequest(ctx context.Context, id, path string, args map[stri
 	method, body := http.MethodGet, []byte(nil)
 	header := http.Header{"X-Sand-Request-Id": {id}, "X-Sand-Slim-Avatars": {"1"}}
 	if args != nil {
+		method, body = http.MethodPost, wire.Marshal(args)
+		header.Set("Content-Type", "application/json")
+	}
+	if path != healthPath {
 		if !g.info.HasToken {
 			return nil, wire.Fail(wire.CodeAuthFailed, "There is no gateway token in gateway.json. Set SAND_GATEWAY_TOKEN in the VM.")
 		}
-		method, body = http.MethodPost, wire.Marshal(args)
-		header.Set("Content-Type", "application/json")
 		header.Set("Authorization", "Bearer "+g.token.Reveal())
 	}
 	req, err := http.NewRequestWithContext(ctx, method, g.base+path, bytes.NewReader(body))

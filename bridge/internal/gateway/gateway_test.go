@@ -94,16 +94,16 @@ func TestFailedSendIsTriedOnceAndLeftInDoubt(t *testing.T) {
 func TestCancelledSend(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
-	g := serve(t, func(_ http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+	g := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		cancel()
-		<-r.Context().Done()
+		io.WriteString(w, `{"accepted":true}`)
 	})
-	for _, inFlight := range []bool{true, false} {
-		_, err := g.Send(ctx, "b1", "hi", "nonce")
-		if got := wantFailure(t, err, wire.CodeCancelled, "cancelled").MayHaveDelivered; got != inFlight {
-			t.Errorf("in flight %v: MayHaveDelivered = %v", inFlight, got)
-		}
+	if _, err := g.Send(ctx, "b1", "hi", "nonce"); err != nil {
+		t.Errorf("a send in flight was abandoned: %v", err)
+	}
+	_, err := g.Send(ctx, "b1", "hi", "nonce")
+	if wantFailure(t, err, wire.CodeCancelled, "cancelled").MayHaveDelivered {
+		t.Error("a send that never began may have been delivered")
 	}
 }
 

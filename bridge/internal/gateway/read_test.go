@@ -31,7 +31,7 @@ func routes(bodies map[string]string) http.HandlerFunc {
 
 func wantValid(t *testing.T, s wire.Snapshot) {
 	t.Helper()
-	if data := wire.Marshal(s); len(data) > wire.MaxSnapshotBytes || wire.Decode(data, new(wire.Snapshot)) != nil {
+	if data := wire.Marshal(s.Classic()); len(data) > wire.MaxSnapshotBytes || wire.Decode(data, new(wire.Snapshot)) != nil {
 		t.Fatalf("invalid snapshot of %d bytes: %.300s", len(data), data)
 	}
 }
@@ -100,18 +100,18 @@ func TestAnyPageFits(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
-		var p page
+		var p Page
 		for range 1 + random.IntN(12) {
-			e := entry{Message: wire.Message{Speaker: "bot", Text: strings.Repeat([]string{"a", `"`, "é", "😀", "\\\n"}[random.IntN(5)], 1+random.IntN(18000))}}
+			e := Entry{Message: wire.Message{Speaker: "bot", Text: strings.Repeat([]string{"a", `"`, "é", "😀", "\\\n"}[random.IntN(5)], 1+random.IntN(18000))}}
 			if random.IntN(2) == 0 {
-				e.seq = new(random.Int64N(12))
+				e.Seq = new(random.Int64N(12))
 			}
-			p.entries = append(p.entries, e)
+			p.Entries = append(p.Entries, e)
 		}
-		s := fit(wire.Snapshot{BotID: "b1"}, p, new(int64(10)))
+		s := Fit(wire.Snapshot{BotID: "b1"}, p, new(int64(10)), maxTotalTextBytes)
 		wantValid(t, s)
-		if len(s.Messages) == 0 || len(s.Messages) < len(p.entries) && !s.Truncated || s.NextBeforeSequence != nil && *s.NextBeforeSequence >= 10 {
-			t.Fatalf("kept %d of %d, truncated %v, cursor %s", len(s.Messages), len(p.entries), s.Truncated, wire.Marshal(s.NextBeforeSequence))
+		if len(s.Messages) == 0 || len(s.Messages) < len(p.Entries) && !s.Truncated || s.NextBeforeSequence != nil && *s.NextBeforeSequence >= 10 {
+			t.Fatalf("kept %d of %d, truncated %v, cursor %s", len(s.Messages), len(p.Entries), s.Truncated, wire.Marshal(s.NextBeforeSequence))
 		}
 	}
 }

@@ -1,45 +1,48 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"sync"
-	"unicode/utf16"
 
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// An entry is the whole text of a transcript entry, cleaned and masked.
-type entry struct {
-	wire.Message
-	seq *int64
-}
+// maxPages bounds a search back through a transcript, at 1000 entries.
+const maxPages = 20
 
-// A page is a stretch of a transcript, oldest first.
-type page struct {
-	entries []entry
-	next    *int64 // where the page before it ends
+// A Page is a stretch of a transcript, oldest first.
+type Page struct {
+	Entries []Entry
+	Next    *int64 // where the page before it ends; nil at the start
 }
 
 // Read returns a Bot's activity and the messages among its last limit entries,
 // or among those before a sequence number.
 func (g *Gateway) Read(ctx context.Context, agent Agent, limit int, before *int64) (wire.Snapshot, error) {
-	activity := wire.Activity{IsRunning: agent.IsRunning, IsComposing: agent.IsComposing, AwaitingUser: agent.AwaitingUser}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var counts sync.WaitGroup
-	counts.Go(func() {
-		activity.AsyncTasks = g.count(ctx, "/api/getAsyncTasks", agent.ID, func(string) bool { return true })
-	})
-	counts.Go(func() {
-		activity.Subagents = g.count(ctx, "/api/getSubagents", agent.ID, func(status string) bool { return status == "running" })
-	})
-	tail, err := g.tail(ctx, agent.ID, min(limit, wire.MaxEntries), before)
+	s := g.Glance(ctx, agent)
+	page, err := g.Tail(ctx, agent.ID, min(limit, wire.MaxEntries), before)
 	if err != nil {
 		return wire.Snapshot{}, err
 	}
-	counts.Wait()
-	return fit(wire.Snapshot{BotID: agent.ID, Activity: activity}, tail, before), nil
+	if before == nil {
+		s.Needs = Needs(s.Activity, page.Entries)
+	}
+	return Fit(s, page, before, maxTotalTextBytes), nil
+}
+
+// Glance returns a snapshot without messages. Reading those afterwards means
+// that a Bot seen to be idle is seen with all that it said.
+func (g *Gateway) Glance(ctx context.Context, agent Agent) wire.Snapshot {
+	activity := wire.Activity{IsRunning: agent.IsRunning, IsComposing: agent.IsComposing, AwaitingUser: agent.AwaitingUser}
+	var other sync.WaitGroup
+	other.Go(func() {
+		activity.AsyncTasks = g.count(ctx, "/api/getAsyncTasks", agent.ID, func(string) bool { return true })
+	})
+	activity.Subagents = g.count(ctx, "/api/getSubagents", agent.ID, func(status string) bool { return status == "running" })
+	other.Wait()
+	return wire.Snapshot{BotID: agent.ID, BotName: agent.Name, Activity: activity}
 }
 
 // count counts the active rows of a task list. It returns nil if the list
@@ -63,22 +66,24 @@ func (g *Gateway) count(ctx context.Context, path, botID string, active func(sta
 	return &n
 }
 
-func (g *Gateway) tail(ctx context.Context, botID string, limit int, before *int64) (page, error) {
+// Tail returns what is known among the limit entries before a sequence number,
+// or among the last.
+func (g *Gateway) Tail(ctx context.Context, botID string, limit int, before *int64) (Page, error) {
 	args := map[string]any{"id": botID, "limit": limit}
 	if before != nil {
 		args["beforeSeq"] = *before
 	}
-	var p page
+	var p Page
 	_, err := g.call(ctx, "/api/getAgentTranscriptTail", args, func(body any) bool {
 		items, ok := list(body, "entries")
-		p.next = whole(object(body)["nextBeforeSeq"])
+		p.Next = whole(object(body)["nextBeforeSeq"])
 		// A cursor that does not move back would have a reader page for ever.
-		if !ok || len(items) > limit || p.next != nil && !precedes(*p.next, before) {
+		if !ok || len(items) > limit || p.Next != nil && !precedes(*p.Next, before) {
 			return false
 		}
 		for _, item := range items {
 			if e, ok := g.parseEntry(botID, object(item)); ok {
-				p.entries = append(p.entries, e)
+				p.Entries = append(p.Entries, e)
 			}
 		}
 		return true
@@ -91,50 +96,59 @@ func precedes(seq int64, before *int64) bool {
 	return seq <= wire.MaxUint && (before == nil || seq < *before)
 }
 
-// parseEntry reads an entry, or a wrapper around one. It reports false for
-// anything but finished text.
-func (g *Gateway) parseEntry(botID string, item map[string]any) (entry, bool) {
-	fields := object(item["entry"])
-	if fields == nil {
-		fields = item
+// Extend adds older entries to p until one is far enough back, and reports
+// whether it got there, or to the start.
+func (g *Gateway) Extend(ctx context.Context, botID string, p *Page, farEnough func(Entry) bool) (bool, error) {
+	for range maxPages {
+		if p.Next == nil || slices.ContainsFunc(p.Entries, farEnough) {
+			return true, nil
+		}
+		older, err := g.Tail(ctx, botID, wire.MaxEntries, p.Next)
+		if err != nil {
+			return false, err
+		}
+		p.Entries, p.Next = append(older.Entries, p.Entries...), older.Next
 	}
-	var text string
-	switch kind, named := fields["kind"].(string); {
-	case item["streaming"] == true || fields["streaming"] == true:
-	case (!named || kind == "message") && (fields["role"] == "user" || fields["role"] == "assistant"):
-		text = str(fields["content"])
-	case kind == "send-message" && object(fields["message"])["type"] == "text":
-		text = str(object(fields["message"])["content"])
-	}
-	text = g.mask(wire.CleanText(text))
-	return entry{
-		Message: wire.Message{Speaker: speaker(botID, fields), Text: text, TimestampMS: cmp.Or(whole(fields["timestampMs"]), whole(item["timestampMs"]))},
-		seq:     cmp.Or(whole(item["seq"]), whole(fields["seq"])),
-	}, wire.Trim(text) != ""
+	return false, nil
 }
 
-func speaker(botID string, fields map[string]any) string {
-	author, fromAgent, fromUser := fields["author"], fields["fromAgent"], fields["fromUser"]
-	switch {
-	case cmp.Or(actorID(author), actorID(fromAgent), actorID(fromUser)) == botID:
-		return "bot"
-	case isActor(author) || isActor(fromAgent):
-		return "peer"
-	case actorID(fromUser) != "" || fields["role"] == "user":
-		return "user"
+// A rest cursor is the sequence number after a message (0 if unknown), the
+// bytes of it already read, and a hash that finds it and ties it to its Bot.
+const restForm = wire.RestPrefix + "%d.%d.%s"
+
+func restCursor(botID string, e Entry, offset int) string {
+	var before int64
+	if e.Seq != nil {
+		before = *e.Seq + 1
 	}
-	return "bot"
+	return fmt.Sprintf(restForm, before, offset, shortHash(botID, e.Text))
 }
 
-func isActor(v any) bool {
-	_, isString := v.(string)
-	return isString || object(v) != nil
-}
-
-func actorID(v any) string {
-	id := cmp.Or(str(v), str(object(v)["id"]))
-	if len(utf16.Encode([]rune(id))) > wire.MaxIDChars {
-		return ""
+// ReadRest returns the next piece of a message that was cut.
+func (g *Gateway) ReadRest(ctx context.Context, agent Agent, cursor string) (wire.Snapshot, error) {
+	gone := misconfigured("The cursor is damaged or another Bot's, or its message has changed or is over 1000 entries back. Read the Bot again.")
+	var from, offset int64
+	var hash string
+	if _, err := fmt.Sscanf(cursor, restForm, &from, &offset, &hash); err != nil || from < 0 || offset < 0 {
+		return wire.Snapshot{}, gone
 	}
-	return id
+	var before *int64
+	if from > 0 {
+		before = &from
+	}
+	wanted := func(e Entry) bool { return offset < int64(len(e.Text)) && shortHash(agent.ID, e.Text) == hash }
+	s := g.Glance(ctx, agent)
+	page, err := g.Tail(ctx, agent.ID, 1, before)
+	if err == nil {
+		_, err = g.Extend(ctx, agent.ID, &page, wanted)
+	}
+	i := slices.IndexFunc(page.Entries, wanted)
+	if err != nil {
+		return s, err
+	} else if i < 0 {
+		return s, gone
+	}
+	piece := excerpt(agent.ID, page.Entries[i], int(offset), wire.MaxTextBytes)
+	s.Messages, s.Truncated = []wire.Message{piece}, piece.RestCursor != ""
+	return s, nil
 }

@@ -27,7 +27,13 @@ func ParseClassicRequest(data []byte) (Request, Value, error) {
 		return req, nil, ErrMalformed
 	}
 	args := newArgs(req.Op)
-	return req, args, Decode(req.Args, args)
+	err := Decode(req.Args, args)
+	if send, ok := args.(*SendArgs); ok && send.RequestID != "" {
+		err = ErrMalformed
+	} else if read, ok := args.(*ReadArgs); ok && read.RestCursor != "" {
+		err = ErrMalformed
+	}
+	return req, args, err
 }
 
 // newArgs returns nil for an unknown operation.
@@ -39,6 +45,16 @@ func newArgs(op string) Value {
 		return new(SendArgs)
 	case OpRead:
 		return new(ReadArgs)
+	case OpAsk:
+		return new(AskArgs)
+	case OpCheck:
+		return new(CheckArgs)
+	case OpWait:
+		return new(WaitArgs)
+	case OpAnswer:
+		return new(AnswerArgs)
+	case OpReceipts, OpInterrupt:
+		return new(Target)
 	case OpCancel:
 		return new(CancelArgs)
 	}
@@ -87,10 +103,12 @@ func (r *Response) check() bool {
 
 func (*NoArgs) check() bool { return true }
 
-func (a *SendArgs) check() bool { return trimID(&a.BotID) && ValidMessage(a.Message) }
+func (a *SendArgs) check() bool {
+	return a.Target.check() && ValidMessage(a.Message) && (a.RequestID == "" || receiptID(&a.RequestID))
+}
 
 func (a *ReadArgs) check() bool {
-	return trimID(&a.BotID) && 1 <= a.Limit && a.Limit <= MaxEntries && isUint(a.BeforeSequence)
+	return a.Target.check() && 1 <= a.Limit && a.Limit <= MaxEntries && isUint(a.BeforeSequence)
 }
 
 func (r *Roster) check() bool { return r.Bots != nil && len(r.Bots) <= MaxBots }

@@ -20,9 +20,14 @@ const (
 
 // Codes that a classic frame cannot carry.
 const (
-	CodeBusy         = "BUSY"
-	CodeNotPermitted = "NOT_PERMITTED"
-	CodeStaleRequest = "STALE_REQUEST"
+	CodeBotBusy       = "BOT_BUSY"
+	CodeIDConflict    = "REQUEST_ID_CONFLICT"
+	CodeIDRetired     = "REQUEST_ID_RETIRED"
+	CodeQuestionStale = "QUESTION_STALE"
+	CodeReceiptsFull  = "RECEIPTS_FULL"
+	CodeBusy          = "BUSY"
+	CodeNotPermitted  = "NOT_PERMITTED"
+	CodeStaleRequest  = "STALE_REQUEST"
 )
 
 func isClassicCode(code string) bool {

@@ -7,7 +7,10 @@
 // throughout. On a session all have SessionVersion, and results may grow.
 package wire
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // Version is the release that a companion reports.
 const Version = "1.0.0"
@@ -49,7 +52,9 @@ func ClassicVersion(op string) int {
 
 // Changes reports whether op does something to a Bot, and so must never be
 // repeated unasked.
-func Changes(op string) bool { return op == OpSend }
+func Changes(op string) bool {
+	return op == OpSend || op == OpAsk || op == OpAnswer || op == OpInterrupt
+}
 
 // A Request asks for one operation.
 type Request struct {
@@ -75,16 +80,22 @@ type NoArgs struct{}
 
 // SendArgs is the arguments of OpSend.
 type SendArgs struct {
-	BotID   string `json:"bot_id"`
+	Target
 	Message string `json:"message"`
+	// RequestID names the receipt, on a session only. By default the request's id does.
+	RequestID string `json:"request_id,omitzero"`
 }
 
 // ReadArgs is the arguments of OpRead.
 type ReadArgs struct {
-	BotID          string `json:"bot_id"`
+	Target
 	Limit          int    `json:"limit"`
 	BeforeSequence *int64 `json:"before_sequence,omitzero"`
+	RestCursor     string `json:"rest_cursor,omitzero"` // on a session only
 }
+
+// RestPrefix starts every rest cursor, and no other kind.
+const RestPrefix = "rest."
 
 // Roster is the result of OpList.
 type Roster struct {
@@ -102,7 +113,8 @@ type Bot struct {
 type Sent struct {
 	Accepted  bool   `json:"accepted"`
 	RequestID string `json:"request_id"`
-	BotName   string `json:"bot_name,omitzero"` // on a session only
+	BotName   string `json:"bot_name,omitzero"` // on a session only, like the next
+	Repeated  bool   `json:"repeated,omitzero"`
 }
 
 // Activity is what a Bot is doing. Nil means that the gateway did not say.
@@ -140,11 +152,28 @@ func (a Activity) State() string {
 // Snapshot is the result of OpRead.
 type Snapshot struct {
 	BotID   string `json:"bot_id"`
-	BotName string `json:"bot_name,omitzero"` // on a session only
+	BotName string `json:"bot_name,omitzero"`
 	Activity
+	Needs
 	Messages           []Message `json:"messages"` // oldest first
 	NextBeforeSequence *int64    `json:"next_before_sequence"`
 	Truncated          bool      `json:"truncated"`
+}
+
+// Classic returns the snapshot with only upstream's fields.
+func (s Snapshot) Classic() Snapshot {
+	s.BotName, s.Needs, s.Messages = "", Needs{}, slices.Clone(s.Messages)
+	for i := range s.Messages {
+		s.Messages[i].RestCursor = ""
+	}
+	return s
+}
+
+// Needs is what a Bot is waiting to get from a person.
+type Needs struct {
+	Question *Question `json:"question,omitzero"`
+	// Approval is the kind of prompt, which the bridge can never answer.
+	Approval string `json:"awaiting_approval,omitzero"`
 }
 
 // A Message is the text of one transcript entry.
@@ -152,6 +181,8 @@ type Message struct {
 	Speaker     string `json:"speaker"` // user, bot or peer
 	Text        string `json:"text"`
 	TimestampMS *int64 `json:"timestamp_ms"`
+	// RestCursor reads on from the ellipsis that ends a cut text.
+	RestCursor string `json:"rest_cursor,omitzero"`
 }
 
 // Status is the result of OpStatus.

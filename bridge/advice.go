@@ -1,0 +1,41 @@
+package bridge
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+// Advice says in our own words what an outcome means and what to do next. check
+// and answer name the caller's ways to do those things.
+func (o Outcome) Advice(check, answer string) string {
+	var advice []string
+	say := func(when bool, text string) {
+		if when {
+			advice = append(advice, text)
+		}
+	}
+	switch {
+	case o.Status == wire.NotDelivered:
+		say(true, "Not delivered, and it never will be under this request_id; send with a new one.")
+		say(!o.Since.IsZero(), "The companion's records go back only to "+o.Since.Format(time.RFC3339)+".")
+	case o.Status == wire.OutcomeUnknown:
+		say(true, "Neither the companion nor the gateway can tell whether it was delivered. Read the Bot before sending it again.")
+	case o.Question != nil:
+		say(true, "The Bot asks a question. Answer with "+answer+", or in a new message.")
+	case o.Approval != "":
+		say(true, "The Bot is waiting for a person's approval in its app, which the bridge cannot give. After that, use "+check+".")
+	case o.StopReason == wire.StopSettled:
+		say(true, "The Bot has spoken and come to rest.")
+	default:
+		say(true, "Delivered, but the Bot has not finished. Do not send it again: use "+check+".")
+	}
+	say(o.Correlation == wire.AfterMessage, "These messages follow ours in the transcript; the gateway did not link them.")
+	say(o.Correlation == wire.NotClaimed && len(o.Messages) > 0, "These messages may answer someone else's.")
+	say(o.OtherMessages > 0, fmt.Sprintf("It has sent %d other messages since.", o.OtherMessages))
+	say(o.Truncated, "The reply is cut: read the Bot with a rest_cursor or next_cursor for more.")
+	say(o.Warning != "", "The gateway could not be consulted: "+o.Warning)
+	return strings.Join(advice, " ")
+}

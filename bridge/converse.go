@@ -1,0 +1,126 @@
+package bridge
+
+import (
+	"context"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+// MaxWait bounds the wait of Ask and Check.
+const MaxWait = wire.MaxWait
+
+// An Outcome is what became of one message. Its page holds the reply.
+type Outcome struct {
+	wire.Fate
+	Page
+}
+
+// An Ask is a message whose reply is wanted.
+type Ask struct {
+	BotID, Message string
+	RequestID      string // optional, as for Send
+	Timeout        time.Duration
+	// Interrupt sends even to a busy Bot, which may abort its turn.
+	Interrupt bool
+}
+
+// Ask sends one message and waits for the Bot to answer and settle, or to need
+// a person. Running out of time is an Outcome; Check goes on from it.
+// Cancelling stops the wait, never the Bot.
+func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
+	message, err := sendArgs(ask.BotID, ask.Message, ask.RequestID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	args := wire.AskArgs{SendArgs: message, Patience: patience(ask.Timeout), Interrupt: ask.Interrupt}
+	return over(ctx, c, func(r route) (Outcome, error) {
+		s, err := needSession(r, "Asking a Bot")
+		if err != nil {
+			return Outcome{}, err
+		}
+		var result wire.Outcome
+		if found, err := s.deliver(ctx, wire.OpAsk, &args.SendArgs, &args, &result); err != nil {
+			return Outcome{}, err
+		} else if found != nil {
+			result = *found
+		}
+		return newOutcome(result), nil
+	})
+}
+
+// Check reports on an earlier message, and sends nothing to the Bot. An id that
+// the companion has never seen is retired: it can no longer deliver.
+func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.Duration) (Outcome, error) {
+	id, err := parseRequestID(requestID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	args := wire.CheckArgs{Patience: patience(wait), RequestID: id}
+	var result wire.Outcome
+	err = c.onSession(ctx, "Checking a message", wire.OpCheck, botID, &args.Target, &args, &result)
+	return newOutcome(result), err
+}
+
+func newOutcome(result wire.Outcome) Outcome {
+	result.Warning = wire.CleanName(result.Warning)
+	return Outcome{result.Fate, newPage(Bot{ID: result.BotID}, result.Snapshot)}
+}
+
+// Receipts are a Bot's latest sends, and the time since which none is missing.
+type Receipts = wire.Receipts
+
+// Receipts lists what was last sent to a Bot, by any caller.
+func (c *Client) Receipts(ctx context.Context, botID string) (result Receipts, err error) {
+	var args wire.Target
+	err = c.onSession(ctx, "Listing receipts", wire.OpReceipts, botID, &args, &args, &result)
+	return result, err
+}
+
+// Controlled says that the gateway took an answer or a request to stop.
+type Controlled = wire.Controlled
+
+// Answer answers a Bot's open question, if the VM's operator allows control.
+func (c *Client) Answer(ctx context.Context, botID, questionID, answer string) (result Controlled, err error) {
+	args := wire.AnswerArgs{QuestionID: wire.Trim(questionID), Answer: answer}
+	if !wire.ValidID(args.QuestionID) || !wire.ValidMessage(answer) {
+		return result, wire.Fail(codeInvalidInput, "Give a question_id, and an answer that is not blank and at most 65536 bytes.")
+	}
+	err = c.onSession(ctx, "Answering a Bot", wire.OpAnswer, botID, &args.Target, &args, &result)
+	return result, err
+}
+
+// Interrupt asks a Bot's run to stop, if the VM's operator allows control.
+func (c *Client) Interrupt(ctx context.Context, botID string) (result Controlled, err error) {
+	var args wire.Target
+	err = c.onSession(ctx, "Interrupting a Bot", wire.OpInterrupt, botID, &args, &args, &result)
+	return result, err
+}
+
+// onSession names the Bot in to, which is part of args, and makes the call.
+func (c *Client) onSession(ctx context.Context, feature, op, botID string, to *wire.Target, args, result wire.Value) (err error) {
+	if *to, err = target(botID); err != nil {
+		return err
+	}
+	_, err = over(ctx, c, func(r route) (any, error) {
+		if _, err := needSession(r, feature); err != nil {
+			return nil, err
+		}
+		return nil, r.call(ctx, op, args, result)
+	})
+	return err
+}
+
+func needSession(r route, feature string) (sessionRoute, error) {
+	switch r := r.(type) {
+	case sessionRoute:
+		return r, nil
+	case directRoute:
+		return sessionRoute{}, wire.Fail(wire.CodeUpgradeRequired, feature+" needs a companion, which direct mode lacks. Pair with one.")
+	}
+	return sessionRoute{}, wire.Fail(wire.CodeUpgradeRequired, feature+" needs a session, and the relay or the companion offers none. Update the relay and the companion to this project's.")
+}
+
+func patience(wait time.Duration) wire.Patience {
+	return wire.Patience{WaitMS: min(max(wait, 0), MaxWait).Milliseconds()}
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/bridge"
+)
+
+func (f *flags) requestID() *string {
+	return f.String("request-id", "", "a `UUID` of your own; repeating it never delivers twice")
+}
+
+// seconds adds a flag that takes 90, 90s or 2m.
+func (f *flags) seconds(name string, usual, most time.Duration, about string) *time.Duration {
+	f.Func(name, about, func(text string) (err error) {
+		if strings.Trim(text, "0123456789") == "" {
+			text += "s"
+		}
+		usual, err = time.ParseDuration(text)
+		return expect(err == nil && 0 <= usual && usual <= most, fmt.Sprintf("give 0 to %.0f seconds", most.Seconds()))
+	})
+	return &usual
+}
+
+func runBotsAsk(ctx context.Context, c *console, args []string) (err error) {
+	f := c.newFlags("bots ask", "BOT_ID [MESSAGE] [-] [--timeout S] [--interrupt] [--request-id UUID] [--json]",
+		"Send a Bot one message and print its reply. Ctrl-C stops the wait, not the Bot.")
+	timeout := f.seconds("timeout", 5*time.Minute, bridge.MaxWait, "wait `S` seconds for the reply (default 300)")
+	interrupt := f.Bool("interrupt", false, "send even to a busy Bot, which may abort its turn")
+	requestID, asJSON := f.requestID(), f.jsonOutput()
+	var ask bridge.Ask
+	if ask.BotID, ask.Message, err = c.parseBotMessage(ctx, f, args); err != nil {
+		return err
+	}
+	ask.Timeout, ask.Interrupt, ask.RequestID = *timeout, *interrupt, *requestID
+	show, erase := c.statusLine()
+	show("Waiting for the Bot…")
+	outcome, err := c.bridge().Ask(ctx, ask)
+	erase()
+	if err != nil {
+		return err
+	}
+	return afterDelivery(c.showOutcome(outcome, *asJSON), outcome.RequestID)
+}
+
+func runBotsCheck(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("bots check", "BOT_ID [REQUEST_ID] [--wait S] [--json]",
+		"Say what became of a message, or list the Bot's recent receipts. Nothing is sent;\nan id that was never sent is retired for good.")
+	wait := f.seconds("wait", 0, bridge.MaxWait, "wait `S` seconds for the reply")
+	asJSON := f.jsonOutput()
+	words, err := f.parse(args)
+	switch {
+	case err != nil:
+		return err
+	case len(words) == 2:
+		outcome, err := c.bridge().Check(ctx, words[0], words[1], *wait)
+		if err != nil {
+			return err
+		}
+		return c.showOutcome(outcome, *asJSON)
+	case len(words) != 1:
+		return usagef(f.Name(), "Give a BOT_ID, and at most one REQUEST_ID")
+	}
+	recent, err := c.bridge().Receipts(ctx, words[0])
+	if err != nil {
+		return err
+	}
+	text := "Latest receipts since " + recent.Since.Local().Format(time.DateTime) + ":"
+	for _, r := range recent.Receipts {
+		text += fmt.Sprintf("\n%s  %s  %s", r.At.Local().Format(time.DateTime), r.RequestID, r.Status)
+	}
+	return c.show(*asJSON, recent, text)
+}
+
+// showOutcome gives stdout the Bot's words alone, and stderr ours.
+func (c *console) showOutcome(o bridge.Outcome, asJSON bool) error {
+	if asJSON {
+		return c.printJSON(o)
+	}
+	var said []string
+	for _, m := range o.Messages {
+		said = append(said, m.Text)
+	}
+	if o.Question != nil {
+		said = append(said, describeQuestion(o.Page))
+	}
+	if said != nil {
+		if err := c.print(strings.Join(said, "\n\n")); err != nil {
+			return err
+		}
+	}
+	advice := o.Advice(fmt.Sprintf("`%s bots check %s %s --wait 300`", program, o.BotID, o.RequestID), "its app")
+	fmt.Fprintln(c.stderr, printable("("+o.Status+") "+advice+describeCursors(o.Page)))
+	return nil
+}
+
+func describeQuestion(page bridge.Page) string {
+	text := "Question: " + strings.ReplaceAll(page.Question.Prompt, "\n", "\n  ")
+	for _, option := range page.Question.Options {
+		text += "\n  - " + option
+	}
+	return text
+}
+
+func describeCursors(page bridge.Page) (text string) {
+	for _, m := range page.Messages {
+		if m.RestCursor != "" {
+			text += "\nThe rest of a cut message: bots read " + page.BotID + " --cursor " + m.RestCursor
+		}
+	}
+	if page.HasMore {
+		text += "\nOlder messages: --cursor " + *page.NextCursor
+	}
+	return text
+}

@@ -1,0 +1,102 @@
+package tools
+
+import (
+	"context"
+	"time"
+
+	"codex-grok-mcp/bridge"
+	"codex-grok-mcp/mcp"
+)
+
+type askBotInput struct {
+	messageInput
+	Timeout   int  `json:"timeout_seconds,omitzero" range:"1-1800" doc:"How long to wait; by default 300, or what the client allows."`
+	Interrupt bool `json:"interrupt,omitzero" doc:"Send even to a busy Bot, which may abort its turn."`
+}
+
+type outcomeOutput struct {
+	bridge.Outcome
+	Next      string `json:"next_step"`
+	Untrusted bool   `json:"untrusted_external_content"`
+}
+
+func outcomeResult(o bridge.Outcome) mcp.Result {
+	next := o.Advice("grok_check_message with this request_id and wait_seconds", "grok_answer_bot")
+	return botResult(next, outcomeOutput{o, next, true})
+}
+
+func (t *toolbox) askBotTool() mcp.Tool {
+	return mcp.Handle(mcp.Tool{
+		Name:        "grok_ask_bot",
+		Title:       "Ask a Grok Bot",
+		Description: "Send a Bot one message and return its reply, or its question. Prefer this to send and wait. A busy Bot gives BOT_BUSY and gets nothing. After a timeout, go on with grok_check_message; do not ask again.",
+		OpenWorld:   true,
+		Output:      []any{outcomeOutput{}},
+	}, func(ctx context.Context, _ *mcp.Call, in askBotInput) (mcp.Result, error) {
+		outcome, err := t.Bridge.Ask(ctx, bridge.Ask{
+			BotID: in.BotID, Message: in.Message, RequestID: in.RequestID,
+			Timeout: t.waitFor(in.Timeout, 5*time.Minute), Interrupt: in.Interrupt,
+		})
+		return outcomeResult(outcome), sendFailure(err)
+	})
+}
+
+type checkInput struct {
+	botChoice
+	RequestID string `json:"request_id,omitzero" chars:"64" doc:"From a send or ask. Omit to list recent ones."`
+	Wait      int    `json:"wait_seconds,omitzero" range:"0-1800" doc:"How long to wait for the reply."`
+}
+
+func (t *toolbox) checkTool() mcp.Tool {
+	return mcp.Handle(mcp.Tool{
+		Name:        "grok_check_message",
+		Title:       "Check a message to a Grok Bot",
+		Description: "Say whether a message was delivered and return its reply, or list a Bot's recent receipts. Sends the Bot nothing. An id that was never sent is retired for good.",
+		ReadOnly:    true, Idempotent: true, OpenWorld: true,
+		Output: []any{outcomeOutput{}, bridge.Receipts{}},
+	}, func(ctx context.Context, _ *mcp.Call, in checkInput) (mcp.Result, error) {
+		if in.RequestID == "" {
+			receipts, err := t.Bridge.Receipts(ctx, in.BotID)
+			return botResult("The latest sends to this Bot, newest first. Check one by its request_id.", receipts), err
+		}
+		outcome, err := t.Bridge.Check(ctx, in.BotID, in.RequestID, time.Duration(in.Wait)*time.Second)
+		return outcomeResult(outcome), err
+	})
+}
+
+type answerInput struct {
+	botChoice
+	QuestionID string `json:"question_id" chars:"64" doc:"From the Bot's open question."`
+	Answer     string `json:"answer" bytes:"65536" doc:"One of its options, or free text."`
+}
+
+type controlOutput struct {
+	bridge.Controlled
+	CompletionBoundary string `json:"completion_boundary" enum:"gateway_accepted_not_bot_reply,requested_not_stopped"`
+}
+
+func (t *toolbox) answerTool() mcp.Tool {
+	return mcp.Handle(mcp.Tool{
+		Name:        "grok_answer_bot",
+		Title:       "Answer a Grok Bot's question",
+		Description: "Answer a Bot's open question. Needs --allow-control in the VM. Approval, permission and secret prompts can be answered only by a person, in the Bot's app.",
+		OpenWorld:   true,
+		Output:      []any{controlOutput{}},
+	}, func(ctx context.Context, _ *mcp.Call, in answerInput) (mcp.Result, error) {
+		result, err := t.Bridge.Answer(ctx, in.BotID, in.QuestionID, in.Answer)
+		return botResult("The gateway accepted the answer. Go on waiting with grok_check_message.", controlOutput{result, acceptedBoundary}), err
+	})
+}
+
+func (t *toolbox) interruptTool() mcp.Tool {
+	return mcp.Handle(mcp.Tool{
+		Name:        "grok_interrupt_bot",
+		Title:       "Interrupt a Grok Bot",
+		Description: "Ask a Bot's current run to stop. Needs --allow-control in the VM.",
+		Destructive: true, OpenWorld: true,
+		Output: []any{controlOutput{}},
+	}, func(ctx context.Context, _ *mcp.Call, in botChoice) (mcp.Result, error) {
+		result, err := t.Bridge.Interrupt(ctx, in.BotID)
+		return botResult("A stop was requested; that is not stopped. grok_wait_for_bot shows when it is.", controlOutput{result, "requested_not_stopped"}), err
+	})
+}
