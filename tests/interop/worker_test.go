@@ -5,9 +5,13 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
+	"sync/atomic"
 	"testing"
 
+	coder "github.com/coder/websocket"
+
 	"codex-grok-mcp/relay"
+	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/tests/internal/conformance"
 	"codex-grok-mcp/tests/internal/harness"
 )
@@ -23,6 +27,40 @@ func TestWorkerConformsSilently(t *testing.T) {
 	conformance.Run(t, w.URL, workerMaster)
 	if output := w.output(); output != "" {
 		t.Errorf("logged %q", output)
+	}
+}
+
+func TestWorkerConformsAcrossHibernation(t *testing.T) {
+	t.Parallel()
+	w := startWorker(t, workerToken, "worker_probe.js")
+	var pauses atomic.Int64
+	conformance.RunPaused(t, w.URL, workerMaster, func() {
+		pauses.Add(1)
+		hibernate()
+	})
+	if rebuilds := w.rebuilds(); rebuilds == 0 || rebuilds < int(pauses.Load()) {
+		t.Errorf("%d objects were rebuilt after %d pauses", rebuilds, pauses.Load())
+	}
+}
+
+// Our own client does not report an unanswered Close; this one does.
+func TestWorkerAnswersPingsAsleepAndThenAClose(t *testing.T) {
+	t.Parallel()
+	w := startWorker(t, workerToken, "worker_probe.js")
+	const id = "AAAAAAAAAAAAAAAAAAAAAA"
+	conn, _, err := coder.Dial(t.Context(), w.URL+"/v1/connect/"+id+"?role=bridge", &coder.DialOptions{
+		HTTPHeader: http.Header{"Authorization": {"Bearer " + channel.Bearer(workerMaster, id)}},
+	})
+	harness.Must(t, err)
+	open := conn.CloseRead(t.Context())
+	hibernate()
+	harness.Must(t, conn.Ping(open))
+	if w.rebuilds() != 0 {
+		t.Error("a ping woke the object")
+	}
+	harness.Must(t, conn.Close(coder.StatusNormalClosure, ""))
+	if w.rebuilds() != 1 {
+		t.Error("the object never hibernated")
 	}
 }
 
