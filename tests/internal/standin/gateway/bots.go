@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -18,6 +19,10 @@ type Bot struct {
 type bot struct {
 	Bot
 	transcript []any // entry i has sequence number i+1
+
+	turn              *Turn
+	prompts           map[string]object // the open ones, by entry id
+	messages, replies int               // for entry ids
 }
 
 // A Delivery is a message that reached a Bot or a room. A repeated nonce is
@@ -29,7 +34,7 @@ func (s *Server) Add(bots ...Bot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range bots {
-		s.bots = append(s.bots, &bot{Bot: b})
+		s.bots = append(s.bots, &bot{Bot: b, prompts: map[string]object{}})
 	}
 }
 
@@ -42,7 +47,10 @@ func (s *Server) Remove(id string) {
 
 // Update changes a Bot's name or activity. The function must not call s.
 func (s *Server) Update(id string, change func(*Bot)) {
-	s.with(id, func(b *bot) { change(&b.Bot) })
+	s.with(id, func(b *bot) {
+		change(&b.Bot)
+		s.announce(b)
+	})
 }
 
 // AddRawRow lists any JSON value after the Bots.
@@ -52,15 +60,20 @@ func (s *Server) AddRawRow(row string) {
 	s.oddRows = append(s.oddRows, json.RawMessage(row))
 }
 
-// Say adds a message from a Bot to its transcript.
-func (s *Server) Say(id, text string) { s.with(id, func(b *bot) { b.say(text) }) }
+// Say adds a message from a Bot to its transcript, linked to no turn.
+func (s *Server) Say(id, text string) { s.with(id, func(b *bot) { s.say(b, "", text) }) }
 
 // Type adds a message that a person typed in the app. It is not a Delivery.
-func (s *Server) Type(id, text string) { s.with(id, func(b *bot) { b.hear(text, "") }) }
+func (s *Server) Type(id, text string) {
+	s.with(id, func(b *bot) { s.hear(b, Delivery{BotID: id, Text: text}) })
+}
 
 // AddRawEntry adds any JSON value to a transcript, with no wrapper around it.
 func (s *Server) AddRawEntry(id, entry string) {
-	s.with(id, func(b *bot) { b.transcript = append(b.transcript, json.RawMessage(entry)) })
+	s.with(id, func(b *bot) {
+		b.transcript = append(b.transcript, json.RawMessage(entry))
+		s.emit("transcript", object{"agentId": id})
+	})
 }
 
 // SetReply has Bots answer each delivery with what reply returns, unless that
@@ -95,19 +108,36 @@ func (s *Server) find(id string) *bot {
 	return nil
 }
 
-func (b *bot) say(text string) {
-	b.add(object{"kind": "send-message", "message": object{"type": "text", "content": text}})
-}
-
-func (b *bot) hear(text, nonce string) {
-	entry := object{"kind": "message", "role": "user", "content": text}
-	if nonce != "" {
-		entry["clientNonce"] = nonce
+func (s *Server) say(b *bot, link, text string) {
+	entry := object{"kind": "send-message", "message": object{"type": "text", "content": text}}
+	if s.personality.EntryIDs {
+		entry["id"] = b.nextReplyID()
 	}
-	b.add(entry)
+	s.add(b, link, entry)
 }
 
-func (b *bot) add(entry object) {
+func (b *bot) nextReplyID() string {
+	b.replies++
+	return fmt.Sprintf("t%ds%d", b.messages, b.replies)
+}
+
+func (s *Server) add(b *bot, link string, entry object) {
 	entry["timestampMs"] = time.Now().UnixMilli()
+	if s.personality.Links && link != "" {
+		entry["requestId"] = link
+	}
 	b.transcript = append(b.transcript, object{"seq": len(b.transcript) + 1, "entry": entry})
+	s.emit("transcript", object{"agentId": b.ID, "entry": entry})
+}
+
+// announce tells the streams that a Bot's row has changed.
+func (s *Server) announce(b *bot) {
+	s.emit("agents", object{"type": "agent-upserted", "agent": b.row()})
+}
+
+func (b *bot) row() object {
+	return object{
+		"id": b.ID, "name": b.Name, "isGroup": b.Group,
+		"isRunning": b.Running, "isComposingMessage": b.Composing, "awaitingUserResponse": b.AwaitingUser,
+	}
 }

@@ -14,13 +14,16 @@ type arguments struct {
 	AgentID     string `json:"agentId"`
 	Prompt      string `json:"prompt"`
 	ClientNonce string `json:"clientNonce"`
+	AccountSlot string `json:"accountSlot"`
+	EntryID     string `json:"entryId"`
+	Value       string `json:"value"`
 	Limit       int    `json:"limit"`
 	BeforeSeq   *int   `json:"beforeSeq"`
 }
 
 func failure(status int, text string) (int, any) { return status, object{"error": text} }
 
-// answer carries out a request.
+// answer carries out a request. The value is JSON, or a handler that streams.
 func (s *Server) answer(r *http.Request, route string, body []byte) (status int, value any) {
 	var args arguments
 	switch {
@@ -30,6 +33,10 @@ func (s *Server) answer(r *http.Request, route string, body []byte) (status int,
 		return http.StatusOK, s.health()
 	case r.Header.Get("Authorization") != "Bearer "+s.Token():
 		return failure(http.StatusUnauthorized, "bad token")
+	case !s.offers(route):
+		return failure(http.StatusNotFound, "unknown command")
+	case r.Method == http.MethodGet && r.URL.Path == "/events":
+		return http.StatusOK, http.HandlerFunc(s.serveEvents)
 	case r.Method != http.MethodPost || r.URL.Path != "/api/"+route:
 		return failure(http.StatusNotFound, "unknown command")
 	case json.Unmarshal(body, &args) != nil:
@@ -42,6 +49,12 @@ func (s *Server) answer(r *http.Request, route string, body []byte) (status int,
 		return s.deliver(Delivery{BotID: args.AgentID, Text: args.Prompt, Nonce: args.ClientNonce})
 	case Tail:
 		return s.about(args.ID, func(b *bot) any { return b.tail(args.Limit, args.BeforeSeq) })
+	case Acceptance:
+		return s.acceptanceStatus(args)
+	case Respond:
+		return s.about(args.AgentID, func(b *bot) any { return s.respond(b, Answer{b.ID, args.EntryID, args.Value}) })
+	case Interrupt:
+		return s.about(args.ID, s.interrupt)
 	case Tasks:
 		return s.about(args.ID, func(b *bot) any {
 			return slices.Repeat([]object{{"kind": "shell", "id": "task", "label": "A task", "status": "running", "startedAtMs": 1}}, b.Tasks)
@@ -61,7 +74,8 @@ func (s *Server) about(id string, view func(*bot) any) (int, any) {
 	if b == nil {
 		return failure(http.StatusInternalServerError, "no such agent")
 	}
-	return http.StatusOK, view(b)
+	encoded, _ := json.Marshal(view(b)) // under the lock, since an answer changes its question's entry
+	return http.StatusOK, json.RawMessage(encoded)
 }
 
 func (s *Server) health() object {
@@ -75,10 +89,7 @@ func (s *Server) roster() []any {
 	defer s.mu.Unlock()
 	rows := []any{}
 	for _, b := range s.bots {
-		rows = append(rows, object{
-			"id": b.ID, "name": b.Name, "isGroup": b.Group,
-			"isRunning": b.Running, "isComposingMessage": b.Composing, "awaitingUserResponse": b.AwaitingUser,
-		})
+		rows = append(rows, b.row())
 	}
 	for _, row := range s.oddRows {
 		rows = append(rows, row)
@@ -87,15 +98,23 @@ func (s *Server) roster() []any {
 }
 
 func (s *Server) deliver(d Delivery) (int, any) {
+	var turn *Turn
 	var reply func(Delivery) string
 	status, value := s.about(d.BotID, func(b *bot) any {
-		s.deliveries, reply = append(s.deliveries, d), s.reply
-		b.hear(d.Text, d.Nonce)
+		record := acceptance{Status: s.sendStatus, BotID: b.ID, Nonce: d.Nonce}
+		if record.Status == Accepted {
+			record.Echo = new(s.hear(b, d))
+			s.deliveries, turn, reply = append(s.deliveries, d), b.turn, s.reply
+		}
+		s.remember(record)
 		return object{"accepted": true}
 	})
+	if status == http.StatusOK && turn == nil {
+		return failure(http.StatusInternalServerError, "the prompt was not accepted")
+	}
 	if reply != nil { // called without the lock, so that it may use s
 		if text := reply(d); text != "" {
-			s.Say(d.BotID, text)
+			s.with(d.BotID, func(b *bot) { s.say(b, turn.link, text) })
 		}
 	}
 	return status, value

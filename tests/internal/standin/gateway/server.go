@@ -26,6 +26,11 @@ const (
 	Tail      = "getAgentTranscriptTail"
 	Tasks     = "getAsyncTasks"
 	Subagents = "getSubagents"
+
+	Events     = "events"
+	Acceptance = "promptAcceptanceStatus"
+	Respond    = "respondToWidget"
+	Interrupt  = "interruptAgentRun"
 )
 
 // A Server is a gateway. It is safe for concurrent use.
@@ -42,6 +47,16 @@ type Server struct {
 	oddRows    []json.RawMessage
 	deliveries []Delivery
 	reply      func(Delivery) string
+
+	personality Personality
+	script      func(*Turn)
+	answers     []Answer
+	interrupts  []string
+	sendStatus  string
+	acceptances []acceptance // oldest first
+	forgetful   bool         // a record has been dropped
+	streamMode  StreamMode
+	streams     map[*stream]bool
 }
 
 // A Request is one that arrived, whatever became of it.
@@ -54,7 +69,10 @@ type Request struct {
 // Start runs a gateway with these Bots, and writes gateway.json into root,
 // which it creates if need be.
 func Start(root string, bots ...Bot) (*Server, error) {
-	s := &Server{Root: root, faults: map[string]*Fault{}}
+	s := &Server{
+		Root: root, faults: map[string]*Fault{}, streams: map[*stream]bool{},
+		personality: Personality{Nonces: true}, sendStatus: Accepted,
+	}
 	s.Add(bots...)
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return nil, err
@@ -139,6 +157,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	status, value := answer()
+	if stream, ok := value.(http.Handler); ok {
+		stream.ServeHTTP(w, r)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	json.NewEncoder(w).Encode(value)
