@@ -59,7 +59,14 @@ func onBothRelays(t *testing.T, test func(*testing.T, *bridged)) {
 	for name, kind := range map[string]relayKind{"ours": ourRelay, "classic": classicRelay} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, pairedBridge(t, kind))
+			b := pairedBridge(t, kind)
+			test(t, b)
+			// A silent fallback would test classic mode twice.
+			if kind == ourRelay {
+				b.wantNoClassicFrame(channel.Codex)
+			} else {
+				b.wantSessions(0)
+			}
 		})
 	}
 }
