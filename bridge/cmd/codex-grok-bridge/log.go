@@ -39,7 +39,9 @@ func (l logFile) open() error {
 
 func (l logFile) Write(line []byte) (int, error) {
 	if info, err := os.Stderr.Stat(); err == nil && info.Size()+int64(len(line)) > maxLogBytes {
-		os.Rename(l.path, l.path+".1")
+		if os.Rename(l.path, l.path+".1") != nil {
+			os.Truncate(l.path, 0) // the cap matters more than the history
+		}
 		if err := l.open(); err != nil {
 			return 0, err
 		}

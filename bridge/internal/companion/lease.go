@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,7 +26,8 @@ var ErrRunning = &pairing.Error{Name: "companion_already_running", Detail: "A co
 //
 // It is a flock on a file that is never deleted, so it ends with its holder,
 // however that ends. Upstream's companion knows nothing of the flock, so the
-// holder publishes upstream's lease file as well.
+// holder publishes upstream's lease file as well. People delete that one by
+// hand, so the locked file names its holder too.
 type Lease struct {
 	lock      *os.File
 	path      string
@@ -41,20 +43,17 @@ type upstreamLease struct {
 	OwnerToken string  `json:"owner_token"`
 }
 
-// TakeLease takes the lease, or fails at once.
+// TakeLease takes the lease. It never waits for a running companion.
 func TakeLease(dir string) (*Lease, error) {
 	if err := private.MakeDir(dir); err != nil {
 		return nil, invalidLease(dir, err)
 	}
-	lockPath := filepath.Join(dir, "companion.lock")
-	lock, err := private.Open(lockPath, os.O_RDWR|os.O_CREATE)
+	lock, err := private.Open(lockPath(dir), os.O_RDWR|os.O_CREATE)
 	if err != nil {
-		return nil, invalidLease(lockPath, err)
+		return nil, invalidLease(lockPath(dir), err)
 	}
 	l := &Lease{lock: lock, path: leasePath(dir)}
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = ErrRunning
-	} else if err == nil {
+	if err = takeFlock(lock, dir); err == nil {
 		err = l.publish()
 	}
 	if err != nil {
@@ -67,11 +66,30 @@ func TakeLease(dir string) (*Lease, error) {
 	return l, nil
 }
 
+// takeFlock waits a moment for a lock that has no living holder: a process
+// shows as dead before its last thread has let go of its files.
+func takeFlock(lock *os.File, dir string) error {
+	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+			return err
+		}
+		if Holder(dir) != 0 || time.Now().After(deadline) {
+			return ErrRunning
+		}
+	}
+}
+
+func lockPath(dir string) string { return filepath.Join(dir, "companion.lock") }
+
 func leasePath(dir string) string { return pairing.Path(dir) + ".lock" }
 
 // Holder returns the pid of the running companion, ours or upstream's, or 0. It
 // leaves the flock alone, as even a test of it could make a starter lose.
 func Holder(dir string) int {
+	// This record outlasts its process, so it counts only with proof.
+	if ours, err := readLease(lockPath(dir)); err == nil && ours.isAlive() {
+		return ours.PID
+	}
 	if lease, err := readLease(leasePath(dir)); err == nil && lease.mayBeAlive() {
 		return lease.PID
 	}
@@ -98,6 +116,12 @@ func (l *Lease) publish() error {
 	token := make([]byte, 32)
 	rand.Read(token)
 	l.published = append(wire.Marshal(upstreamLease{1, os.Getpid(), startID(os.Getpid()), wire.Base64(token)}), '\n')
+	if err := l.lock.Truncate(0); err != nil {
+		return err
+	}
+	if _, err := l.lock.Write(l.published); err != nil {
+		return err
+	}
 	if err = private.Create(l.path, l.published); errors.Is(err, fs.ErrExist) {
 		return ErrRunning // upstream's companion came first
 	}
@@ -119,6 +143,11 @@ func readLease(path string) (upstreamLease, error) {
 		err = errors.New("it names no process")
 	}
 	return lease, err
+}
+
+func (l upstreamLease) isAlive() bool {
+	current := startID(l.PID)
+	return current != nil && l.StartID != nil && *current == *l.StartID
 }
 
 // mayBeAlive is false only with proof: the pid is gone, or is now another
