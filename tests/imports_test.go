@@ -1,0 +1,141 @@
+package tests
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"codex-grok-mcp/tests/internal/harness"
+)
+
+var updatePackages = flag.Bool("update-packages", false, "rewrite the companion's packages.txt")
+
+// mayImport gives the direction of every import between the product's parts.
+// A part may also import its own internal packages.
+var mayImport = map[string][]string{
+	".":                            {"mcp/cli"},
+	"mcp/cli":                      {"mcp/tools", "mcp/plugin", "ask", "bridge"},
+	"mcp/tools":                    {"mcp", "ask", "bridge"},
+	"mcp/plugin":                   {},
+	"mcp":                          {},
+	"ask":                          {},
+	"bridge":                       {"relay/channel", "relay/websocket"},
+	"bridge/cmd/codex-grok-bridge": {"bridge"}, // its internals only: see TestCompanionLinksNothingForbidden
+	"relay/cmd/codex-grok-relay":   {"relay"},
+	"relay":                        {"relay/channel", "relay/websocket"},
+	"relay/channel":                {},
+	"relay/websocket":              {},
+}
+
+// partOf names the part that holds a package, or is "" for other people's.
+func partOf(pkg string) string {
+	if pkg == harness.Server {
+		return "."
+	}
+	inside, ours := strings.CutPrefix(pkg, harness.Server+"/")
+	if !ours {
+		return ""
+	}
+	part, _, _ := strings.Cut(inside, "/internal/")
+	return part
+}
+
+func repositoryPath(t *testing.T, name string) string {
+	t.Helper()
+	root, err := harness.Root()
+	harness.Must(t, err)
+	return filepath.Join(root, name)
+}
+
+// goList returns the distinct lines that `go list` prints for the released
+// architectures of each system.
+func goList(t *testing.T, systems []string, args ...string) []string {
+	t.Helper()
+	harness.Binary(t, harness.Companion) // makes a cached result depend on the sources
+	var lines []string
+	for _, system := range systems {
+		for _, arch := range []string{"amd64", "arm64"} {
+			cmd := exec.Command("go", append([]string{"list"}, args...)...)
+			cmd.Dir, cmd.Stderr = repositoryPath(t, "."), t.Output()
+			cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
+			out, err := cmd.Output()
+			harness.Must(t, err)
+			lines = append(lines, strings.Split(strings.TrimSpace(string(out)), "\n")...)
+		}
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
+func companionPackages(t *testing.T) []string {
+	t.Helper()
+	return goList(t, []string{"linux"}, "-deps", harness.Companion)
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	t.Parallel()
+	const edges = `{{range .Imports}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}`
+	for _, edge := range goList(t, []string{"linux", "darwin"}, "-deps", "-f", edges, harness.Server, harness.Companion, harness.Relay) {
+		importer, imported, _ := strings.Cut(edge, " ")
+		from, to := partOf(importer), partOf(imported)
+		if from != "" && to != "" && from != to && !slices.Contains(mayImport[from], to) {
+			t.Errorf("%s imports %s, but %s may import only %q", importer, imported, from, mayImport[from])
+		}
+	}
+}
+
+func TestOnlyThreeModulesAreUsed(t *testing.T) {
+	t.Parallel()
+	allowed := []string{"", harness.Server, "golang.org/x/crypto", "golang.org/x/sys", "golang.org/x/term"}
+	for _, module := range goList(t, []string{"linux", "darwin"}, "-deps", "-test", "-f", "{{with .Module}}{{.Path}}{{end}}", "./...") {
+		if !slices.Contains(allowed, module) {
+			t.Errorf("%s is used; other people's code belongs in tests/interop", module)
+		}
+	}
+}
+
+// Unlike packages.txt, this cannot be satisfied by updating a list.
+func TestCompanionLinksNothingForbidden(t *testing.T) {
+	t.Parallel()
+	for _, pkg := range companionPackages(t) {
+		top, _, _ := strings.Cut(partOf(pkg), "/")
+		if slices.Contains([]string{"ask", "mcp", "tests"}, top) ||
+			slices.Contains([]string{"os/exec", "plugin", harness.Server + "/bridge", harness.Server + "/relay"}, pkg) {
+			t.Errorf("the companion links %s", pkg)
+		}
+	}
+}
+
+func TestCompanionLinksTheListedPackages(t *testing.T) {
+	t.Parallel()
+	file, linked := repositoryPath(t, "bridge/cmd/codex-grok-bridge/packages.txt"), companionPackages(t)
+	if *updatePackages {
+		harness.Must(t, os.WriteFile(file, []byte(strings.Join(linked, "\n")+"\n"), 0o644))
+	}
+	data, err := os.ReadFile(file)
+	harness.Must(t, err)
+	listed := strings.Fields(string(data))
+
+	goMod, err := os.ReadFile(repositoryPath(t, "go.mod"))
+	harness.Must(t, err)
+	if !slices.Contains(strings.Fields(string(goMod)), runtime.Version()) {
+		t.Log("not the pinned Go, so the standard library's private packages are left out")
+		private := func(pkg string) bool {
+			return partOf(pkg) == "" && (strings.HasPrefix(pkg, "vendor/") || slices.Contains(strings.Split(pkg, "/"), "internal"))
+		}
+		linked, listed = slices.DeleteFunc(linked, private), slices.DeleteFunc(listed, private)
+	}
+
+	missingFrom := func(these, all []string) []string {
+		return slices.DeleteFunc(slices.Clone(all), func(pkg string) bool { return slices.Contains(these, pkg) })
+	}
+	if added, gone := missingFrom(listed, linked), missingFrom(linked, listed); len(added)+len(gone) > 0 {
+		t.Errorf("the companion now links %q and no longer %q. If that is meant, update docs/audit.md and run:\n"+
+			"go test ./tests -run %s -update-packages", added, gone, t.Name())
+	}
+}
