@@ -45,10 +45,12 @@ func request(id string, role channel.Role) *http.Request {
 	return r
 }
 
-func connect(t *testing.T, relay *Relay, id string, role channel.Role) net.Conn {
+func connect(t *testing.T, relay *Relay, id string, role channel.Role, subprotocols ...string) net.Conn {
 	t.Helper()
 	ours, theirs := net.Pipe()
-	go relay.ServeHTTP(pipeWriter{httptest.NewRecorder(), theirs}, request(id, role))
+	r := request(id, role)
+	r.Header.Set("Sec-WebSocket-Protocol", strings.Join(subprotocols, ", "))
+	go relay.ServeHTTP(pipeWriter{httptest.NewRecorder(), theirs}, r)
 	if response, err := http.ReadResponse(bufio.NewReader(ours), nil); err != nil || response.StatusCode != 101 {
 		t.Fatalf("got %v, %v", response, err)
 	}

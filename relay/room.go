@@ -141,7 +141,9 @@ func (room *room) serve(conn *websocket.Conn, role channel.Role) {
 		}
 		switch route := room.routeOf(conn, role); {
 		case route.peer != nil:
+			conn.Pause() // behind other peers, the wait can outlast a ping's deadline
 			route.peer.forward(message)
+			conn.Resume()
 		case !route.seated: // whoever unseated this socket is closing it
 		case route.hub != nil:
 			if !route.hub.deliver(message) && room.leave(conn, role, nil) {
@@ -207,5 +209,6 @@ func (room *room) close() {
 			go conn.Close(websocket.CloseGoingAway, "relay stopping")
 		}
 	}
-	room.codex, room.bridge, room.hub, room.closed = nil, nil, nil, true
+	room.codex, room.bridge, room.hub, room.peers = nil, nil, nil, nil
+	room.closed = true
 }

@@ -71,6 +71,7 @@ type Conn struct {
 	closing   atomic.Bool           // a Close frame is sent or on its way
 	ended     atomic.Pointer[error] // why the connection ended
 	heard     atomic.Bool           // a frame has arrived since the last ping
+	paused    atomic.Bool           // our side has chosen not to read
 	keepAlive atomic.Pointer[time.Timer]
 }
 
@@ -193,10 +194,20 @@ func (c *Conn) KeepAlive(interval, deadline time.Duration) {
 	c.after(interval, func() { c.ping(interval, deadline) })
 }
 
+// Pause tells KeepAlive that Read will not be called until Resume, so that
+// pongs that lie unread are not taken for silence.
+func (c *Conn) Pause() { c.paused.Store(true) }
+
+// Resume ends a Pause, and excuses any ping that was sent during it.
+func (c *Conn) Resume() {
+	c.heard.Store(true)
+	c.paused.Store(false)
+}
+
 func (c *Conn) ping(interval, deadline time.Duration) {
 	c.heard.Store(false)
 	c.after(deadline, func() {
-		if !c.heard.Load() {
+		if !c.paused.Load() && !c.heard.Load() {
 			c.end(errSilent)
 		}
 		c.after(interval-deadline, func() { c.ping(interval, deadline) })
