@@ -98,7 +98,7 @@ interop: $(PEERS)
 bench: $(PEERS)
 	go test -run '^$$' -bench '$(BENCH)' ./tests/bench
 	go -C tests/interop mod download
-	tests/interop/loopback-only go -C tests/interop test -run '^$$' -bench '$(BENCH)' .
+	tests/interop/loopback-only go -C tests/interop test -run '^$$' -bench '$(BENCH)' -benchtime 5x .
 
 clean:
 	rm -rf bin dist .tools tests/interop/node_modules relay/worker/node_modules
