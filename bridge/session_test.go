@@ -52,7 +52,7 @@ func openFarEnd(t *testing.T, delay time.Duration) *farEnd {
 func (f *farEnd) send() (request wire.Request, done chan error) {
 	done = make(chan error, 1)
 	go func() {
-		done <- f.session.call(f.t.Context(), wire.OpSend, &wire.SendArgs{BotID: "ada", Message: "hello"}, &wire.Sent{})
+		done <- f.session.call(f.t.Context(), wire.OpSend, &wire.SendArgs{Target: wire.Target{BotID: "ada"}, Message: "hello"}, &wire.Sent{})
 	}()
 	message, err := f.companion.Receive(<-f.relay.Received)
 	if err != nil || wire.Decode(message, &request) != nil {
@@ -90,7 +90,8 @@ func TestSessionHangsUpFiveMinutesAfterItsLastCall(t *testing.T) {
 		for range 3 {
 			time.Sleep(4*time.Minute + 50*time.Second)
 			request, done := f.send()
-			time.Sleep(30 * time.Second) // the limit passes while the call is in progress
+			// The limit passes during the call, which ends between two of watch's looks.
+			time.Sleep(30*time.Second + time.Millisecond)
 			f.accept(request, 0)
 			if err := <-done; err != nil {
 				t.Fatal(err)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge/internal/gateway"
+	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -46,6 +47,7 @@ func withQueue(t *testing.T, test func(*testing.T, *queue)) {
 		first <- struct{}{}
 		q.t, q.release = t, sync.OnceFunc(func() { close(released) })
 		defer q.release()
+		q.Receipts, q.OnSend = receipts.Open(t.TempDir()), func() {}
 		q.Open = func() (*gateway.Gateway, error) {
 			select {
 			case <-first:
@@ -59,7 +61,7 @@ func withQueue(t *testing.T, test func(*testing.T, *queue)) {
 }
 
 func (q *queue) join(botID, message string) func(context.Context) (any, error) {
-	return q.Queue(wire.Request{V: wire.SessionVersion, ID: wire.NewUUID(), Op: wire.OpSend}, &wire.SendArgs{BotID: botID, Message: message})
+	return q.Queue(wire.Request{V: wire.SessionVersion, ID: wire.NewUUID(), Op: wire.OpSend}, &wire.SendArgs{Target: wire.Target{BotID: botID}, Message: message})
 }
 
 // start runs a send as far as it can go.

@@ -39,7 +39,7 @@ func onStage(t *testing.T, test func(*testing.T, *stage)) {
 			replay: receipts.NewReplay(dir, p.Channel()),
 			state:  newState(dir, log.New(io.Discard, "", 0), Status{}),
 			slots:  make(chan struct{}, maxRunning),
-			service: &bots.Service{Open: func() (*gateway.Gateway, error) {
+			service: &bots.Service{Receipts: receipts.Open(dir), Open: func() (*gateway.Gateway, error) {
 				s.reached.Add(1)
 				return nil, wire.Fail(reachedGateway, "")
 			}},
@@ -121,7 +121,7 @@ func (s *stage) join(number uint32) *workstation {
 func (w *workstation) send(padding int) [][]byte {
 	request := wire.Request{
 		V: wire.SessionVersion, ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(),
-		Op: wire.OpSend, Args: wire.Marshal(wire.SendArgs{BotID: "ada", Message: "hello"}),
+		Op: wire.OpSend, Args: wire.Marshal(wire.SendArgs{Target: wire.Target{BotID: "ada"}, Message: "hello"}),
 	}
 	w.held = nil
 	w.session.Send(append(wire.Marshal(request), bytes.Repeat([]byte(" "), padding)...))
