@@ -158,14 +158,17 @@ func TestKilledCompanionNeverDeliversTwice(t *testing.T) {
 
 func TestSendThatMayHaveLeftIsNeverFailed(t *testing.T) {
 	onBothRelays(t, func(t *testing.T, b *bridged) {
+		classic := b.ok("grok_bridge_status", nil, `{}`).Structured["link_mode"] == "classic"
 		var delivered []string
 		for _, code := range []int{0, 1000, 1009, 1011, channel.CloseReplaced, channel.ClosePeerRejected, channel.ClosePeerUnavailable} {
 			harness.Must(t, b.StartCompanion())
 			arrived, release := b.Gateway.Hold(gateway.Send, true)
 			outcome := b.sendLater(fmt.Sprint(code))
 			<-arrived
+			b.Tap.StripSubprotocols(true) // with no new session, there is no receipt to ask for
 			b.Tap.Hangup(channel.Codex, code)
 			text := outcome()
+			b.Tap.StripSubprotocols(classic)
 			wantText(t, text, "outcome is unknown", "Request ID")
 			wantAbsent(t, "the error", text, "delivered nothing")
 			release()

@@ -110,9 +110,9 @@ func TestBrokenSessionRepeatsAReadButNoSend(t *testing.T) {
 	<-reading
 	<-sending
 	b.Tap.Hangup(channel.Codex, 0)
-	wantText(t, send(), "outcome is unknown", "Request ID")
 	finishRead()
 	finishSend()
+	wantText(t, send(), `"accepted":true`) // from its receipt
 	wantText(t, (<-read).Text(), `"text":"once"`)
 	b.wantDelivered("ada: once")
 	b.wantNoClassicFrame(channel.Codex)

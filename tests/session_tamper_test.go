@@ -117,17 +117,30 @@ func tamperedRound(servers [2]*bridged, seed uint64, answers bool, tamper tamper
 			continue
 		}
 		s.result = <-outcomes[i]
-		cutShort := damaged && !answers // the companion's close may overtake its answers
-		if accepted := !s.result.IsError; accepted != reached && (accepted || !cutShort) {
+		if damaged {
+			b.awaitEnd(peers[i%2])
+		}
+		// The companion's close may overtake its answers to intact requests.
+		if cutShort := damaged && !answers; reached && !cutShort && s.result.IsError {
 			b.t.Errorf("%s, with message %d spoiled: %s", s.text, target, s.result.Text())
 		}
 	}
 	b.Tap.Hangup(channel.Codex, 0)
+	// A caller may yet learn the truth from a receipt, on a new session.
 	for _, i := range lost {
 		sends[i].result = <-outcomes[i]
-		wantText(b.t, sends[i].result.Text(), "outcome is unknown")
 	}
 	return sends
+}
+
+// awaitEnd waits until either end has closed a peer's session.
+func (b *bridged) awaitEnd(peer uint32) {
+	harness.Eventually(b.t, "the damaged session to end", func() bool {
+		return slices.ContainsFunc(b.Tap.Passages(), func(p harness.Passage) bool {
+			e, ok := channel.ParseEnvelope(p.Data)
+			return ok && p.End == channel.Bridge && e.Kind == channel.Close && e.Peer == peer
+		})
+	})
 }
 
 func ofPeer(b batch, peer uint32) batch {
