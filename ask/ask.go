@@ -27,6 +27,9 @@ const (
 // Error is the type of every failure in this package.
 type Error = model.Error
 
+// CodeNoChanges is the code of a review that has nothing to look at.
+const CodeNoChanges = model.CodeNoChanges
+
 // Usage counts tokens.
 type Usage = model.Usage
 
@@ -96,7 +99,7 @@ func (c *Client) Ask(ctx context.Context, s Settings, q Question) (Answer, error
 	return Answer{
 		Text: reply.Text, Model: reply.Model, Truncated: reply.Truncated, Warnings: reply.Warnings,
 		Usage: reply.Usage, CostUSD: reply.CostUSD,
-		ElapsedMS: time.Since(started).Milliseconds(), UsageBoundary: "grok_account_allowance",
+		ElapsedMS: time.Since(started).Milliseconds(), UsageBoundary: s.usageBoundary(),
 	}, nil
 }
 

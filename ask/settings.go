@@ -23,6 +23,13 @@ type Settings struct {
 	Timeout       time.Duration // for a whole question
 	IdleTimeout   time.Duration // between two signs of life
 
+	Profile    string // for jobs; empty for Model at low effort
+	JobTimeout time.Duration
+	MaxJobs    int
+	StateDir   string
+	// Worker is the command that calls Work, with a job's id as one more argument.
+	Worker []string
+
 	Binary   string // the Grok CLI; empty to search for it
 	AuthPath string // its login file; empty for the usual place
 
@@ -33,5 +40,7 @@ type Settings struct {
 func (s Settings) cli() grokcli.Config {
 	return grokcli.Config{Binary: s.Binary, AuthPath: s.AuthPath, Home: s.Home, TempDir: s.TempDir, Environ: s.Environ}
 }
+
+func (s Settings) usageBoundary() string { return "grok_account_allowance" }
 
 func (s Settings) open() (model.Backend, error) { return grokcli.Open(s.cli()) }

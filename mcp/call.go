@@ -4,8 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"net/url"
 	"slices"
 	"sync"
+	"time"
 )
 
 var errCancelledByClient = errors.New("cancelled by the client")
@@ -13,10 +16,11 @@ var errCancelledByClient = errors.New("cancelled by the client")
 // A Call is one running tool call, through which its handler reaches the
 // client.
 type Call struct {
-	ctx    context.Context
-	conn   *conn
-	peer   peer
-	params object
+	ctx     context.Context
+	conn    *conn
+	peer    peer
+	params  object
+	started time.Time
 
 	mu       sync.Mutex
 	progress int
@@ -34,6 +38,24 @@ func (call *Call) Progress(text string) {
 	call.progress++
 	call.conn.write(request{JSONRPC: "2.0", Method: "notifications/progress",
 		Params: fields{"progressToken": token, "progress": call.progress, "message": text}})
+}
+
+// Elapsed is how much of the client's patience the call has used.
+func (call *Call) Elapsed() time.Duration { return time.Since(call.started) }
+
+// sandboxMeta is a capability of ours that has Codex send its working directory.
+const sandboxMeta = "codex/sandbox-state-meta"
+
+// Workspace is the directory in which the client says it works, or "".
+func (call *Call) Workspace() string {
+	meta := call.params.child("_meta")
+	if cwd, err := url.Parse(meta.child(sandboxMeta).text("sandboxCwd")); err == nil && cwd.Path != "" {
+		return cwd.Path
+	}
+	if paths := slices.Sorted(maps.Keys(meta.child("x-codex-turn-metadata").child("workspaces"))); len(paths) > 0 {
+		return paths[0]
+	}
+	return ""
 }
 
 func (c *conn) startCall(ctx context.Context, p peer, m message, reply func(*response)) {
@@ -54,7 +76,7 @@ func (c *conn) startCall(ctx context.Context, p peer, m message, reply func(*res
 	}
 	go func() {
 		defer c.active.Done()
-		call := &Call{ctx: ctx, conn: c, peer: p, params: m.params}
+		call := &Call{ctx: ctx, conn: c, peer: p, params: m.params, started: time.Now()}
 		r := call.run(tools[i], m.id)
 		call.mu.Lock()
 		call.done = true

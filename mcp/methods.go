@@ -102,7 +102,7 @@ func (c *conn) initialize(params object) fields {
 }
 
 func (c *conn) introduction() fields {
-	capabilities := fields{"tools": fields{}}
+	capabilities := fields{"tools": fields{}, "experimental": fields{sandboxMeta: fields{}}}
 	if len(c.server.Prompts) > 0 {
 		capabilities["prompts"] = fields{}
 	}

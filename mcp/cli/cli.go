@@ -32,6 +32,10 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"ask", "Ask Grok one question", runAsk},
+		{"review", "Have Grok review a git change", runReview},
+		{"consult", "Ask Grok about files, or with the web", runConsult},
+		{"jobs", "List reviews and consults, or show one", runJobs},
+		{"cancel", "Stop a review or consult", runCancel},
 		{"bots", "List, read and message Grok Bots", runBots},
 		{"pair", "Pair this machine with a Grok Bot VM", runPair},
 		{"unpair", "Delete the pairing", runUnpair},
@@ -100,6 +104,8 @@ func (c *console) run(ctx context.Context, args []string) (err error) {
 		args = []string{"serve"}
 	} else if args[0] == "--doctor" || args[0] == "--version" {
 		args[0] = args[0][2:]
+	} else if args[0] == workerCommand && len(args) == 2 {
+		return runWorker(ctx, c, args[1])
 	}
 	return c.dispatch(ctx, "", commands(), args)
 }

@@ -26,6 +26,7 @@ func runServe(ctx context.Context, c *console, args []string) error {
 	err := tools.NewServer(tools.Config{
 		Version:       version,
 		ClientTimeout: clientTimeout,
+		StateDir:      c.dirs.state,
 		Bridge:        c.bridge(),
 		Log:           c.stderr,
 		AskSettings: func() (ask.Settings, error) {

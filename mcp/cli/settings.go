@@ -38,7 +38,7 @@ func settingTable() []setting {
 		{name: "GROK_MCP_MODEL", about: "the model (default " + ask.DefaultModel + ")", apply: func(v *values, text string) error {
 			return modelID(&v.ask.Model, text)
 		}},
-		{name: "GROK_MCP_EFFORT", about: "the reasoning effort (default: the model's own)", apply: func(v *values, text string) error {
+		{name: "GROK_MCP_EFFORT", about: "the reasoning effort of a plain question (default: the model's own)", apply: func(v *values, text string) error {
 			return oneOf(&v.ask.Effort, text, ask.Efforts()...)
 		}},
 		{name: "GROK_MCP_TIMEOUT_MS", about: "time limit of a question (default 180000, or 600000 where the client waits that long)", apply: func(v *values, text string) error {
@@ -46,6 +46,16 @@ func settingTable() []setting {
 		}},
 		{name: "GROK_MCP_IDLE_TIMEOUT_MS", about: "how long Grok may be silent (default 180000)", apply: func(v *values, text string) error {
 			return milliseconds(&v.ask.IdleTimeout, text, 1000, 3_600_000)
+		}},
+		{name: "GROK_MCP_PROFILE", about: "fast, thrifty or deep, for reviews and consults (default: the model at low effort)", apply: func(v *values, text string) error {
+			return oneOf(&v.ask.Profile, text, ask.Profiles()...)
+		}},
+		{name: "GROK_MCP_JOB_TIMEOUT_MS", about: "time limit of a review or consult (default 1200000)", apply: func(v *values, text string) error {
+			return milliseconds(&v.ask.JobTimeout, text, 1000, 14_400_000)
+		}},
+		{name: "GROK_MCP_MAX_JOBS", about: "how many reviews and consults run at once (default 4)", apply: func(v *values, text string) (err error) {
+			v.ask.MaxJobs, err = strconv.Atoi(text)
+			return expect(err == nil && 1 <= v.ask.MaxJobs && v.ask.MaxJobs <= 64, "a number from 1 to 64")
 		}},
 		{name: "GROK_MCP_BIN", about: "the Grok CLI (default ~/.grok/bin/grok, then PATH)", isPath: true, apply: func(v *values, text string) error {
 			v.ask.Binary = text
@@ -138,8 +148,10 @@ func getenv(environ []string, name string) string {
 // load reads the settings as a process with that environment would.
 // clientTimeout is how long its caller will wait for a result.
 func (c *console) load(environ []string, clientTimeout time.Duration) (values, error) {
+	self, _ := os.Executable() // without it, starting a job says so
 	v := values{ask: ask.Settings{
 		Model: ask.DefaultModel, Timeout: 3 * time.Minute, IdleTimeout: 3 * time.Minute,
+		JobTimeout: 20 * time.Minute, MaxJobs: 4, StateDir: c.dirs.state, Worker: []string{self, workerCommand},
 		Home: c.dirs.home, TempDir: os.TempDir(), Environ: environ,
 	}}
 	if clientTimeout > 10*time.Minute {

@@ -32,6 +32,7 @@ type event struct {
 // transcript gathers the events of one run.
 type transcript struct {
 	observe func(model.Activity)
+	tools   []string // exactly those that the CLI must announce
 
 	announced bool
 	text      strings.Builder // of the latest model response
@@ -49,7 +50,7 @@ func (t *transcript) add(line []byte) error {
 		return model.FailSpent(model.CodeInvalidOutput, "The Grok CLI printed something other than its JSON events. Run `codex-grok-mcp doctor`.")
 	}
 	if e.Type == "available_commands" {
-		t.announced = e.Tools != nil && len(e.Tools) == 0
+		t.announced = e.Tools != nil && slices.Equal(e.Tools, t.tools)
 	}
 	if !t.announced && e.Type != "error" {
 		return model.FailSpent(model.CodeUnexpectedTools, "The Grok CLI did not confirm that its local tools are off, so it was stopped. Run `codex-grok-mcp doctor`; this version of the CLI may not be supported.")
@@ -134,6 +135,7 @@ func (t *transcript) judge(exit int, stopped error) (model.Reply, *model.Error) 
 	case reason == "max_tokens":
 		reply.Truncated = true
 	case reason != "end_turn":
+		reply.Doubtful = true
 		reply.Warnings = append(reply.Warnings, "Grok stopped for an unknown reason ("+model.Word(reason)+"); the answer may be incomplete.")
 	}
 	return reply, nil

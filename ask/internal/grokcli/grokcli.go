@@ -74,6 +74,9 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 	}
 
 	events := &transcript{observe: req.Observe}
+	if req.Web {
+		events.tools = []string{"web_search"}
+	}
 	exit, err := b.run(ctx, arguments(b.dir.path, req), events.add)
 	reply, failure := events.outcome(exit, err)
 	if failure != nil {
@@ -97,12 +100,18 @@ func arguments(dir string, req model.Request) []string {
 		"-m", req.Model,
 		"--permission-mode", "dontAsk",
 		"--deny", "Edit", "--deny", "Bash", "--deny", "MCPTool", "--deny", "Read", "--deny", "Grep",
-		"--no-subagents", "--no-leader", "--no-auto-update", "--disable-web-search",
+		"--no-subagents", "--no-leader", "--no-auto-update",
 		// An empty or unknown allowlist means nearly every tool, so the way
-		// to have none is to allow one and then take it away.
-		"--tools", "read_file",
+		// to have none is to allow one, below, and take it away here.
 		"--disallowed-tools", "read_file,search_tool,use_tool,Agent",
-		"--max-turns", "1",
+	}
+	if req.Web { // on some models each search takes a turn
+		args = append(args, "--tools", "read_file,web_search", "--max-turns", "8")
+	} else {
+		args = append(args, "--tools", "read_file", "--max-turns", "1", "--disable-web-search")
+	}
+	if req.Schema != nil {
+		args = append(args, "--json-schema", string(req.Schema))
 	}
 	if req.Effort != "" {
 		args = append(args, "--effort", req.Effort)

@@ -29,6 +29,19 @@ const (
 	CodeTurnLimit         = "TURN_LIMIT"
 	CodeUnexpectedTools   = "UNEXPECTED_TOOLS"
 	CodeWrongModel        = "WRONG_MODEL"
+
+	CodeGitFailed        = "GIT_FAILED"
+	CodeNoChanges        = "NO_CHANGES"
+	CodeNotARepository   = "NOT_A_REPOSITORY"
+	CodeNothingSendable  = "NOTHING_SENDABLE"
+	CodeOutsideWorkspace = "OUTSIDE_WORKSPACE"
+	CodeUnknownBase      = "UNKNOWN_BASE"
+
+	CodeJobDamaged      = "JOB_DAMAGED"
+	CodeJobNotFound     = "JOB_NOT_FOUND"
+	CodeStateUnwritable = "STATE_UNWRITABLE"
+	CodeUpgradeRequired = "UPGRADE_REQUIRED"
+	CodeWorkerDied      = "WORKER_DIED"
 )
 
 // An Error is a failure that a person can act on. Apart from Partial it holds
@@ -39,7 +52,7 @@ type Error struct {
 	// Spent is true if the model may have been called, and so paid for.
 	Spent bool `json:"may_have_been_billed"`
 	// Partial is the model's text up to the failure. It is not an answer.
-	Partial string `json:"partial_text,omitempty"`
+	Partial string `json:"partial_text,omitzero"`
 }
 
 func (e *Error) Error() string {

@@ -4,6 +4,7 @@ package model
 
 import (
 	"context"
+	"encoding/json"
 	"regexp"
 	"strings"
 	"sync"
@@ -27,6 +28,9 @@ type Request struct {
 	Prompt string
 	Model  string
 	Effort string // empty leaves it to the model
+
+	Schema json.RawMessage // if set, the reply's text is JSON to this schema
+	Web    bool            // the service may search the web
 
 	// Observe is called for every sign of life, from one goroutine.
 	Observe func(Activity)
@@ -54,9 +58,11 @@ type Reply struct {
 	Text      string
 	Model     string // as the service named it; empty if it did not
 	Truncated bool
-	Warnings  []string
-	Usage     *Usage
-	CostUSD   *float64
+	// Doubtful means that it ended for a reason that we do not know.
+	Doubtful bool
+	Warnings []string
+	Usage    *Usage
+	CostUSD  *float64
 }
 
 // Usage counts tokens.
@@ -66,6 +72,15 @@ type Usage struct {
 	OutputTokens    int64 `json:"output_tokens"`
 	ReasoningTokens int64 `json:"reasoning_tokens"`
 	TotalTokens     int64 `json:"total_tokens"`
+}
+
+// Add counts another call's tokens in.
+func (u *Usage) Add(other Usage) {
+	u.InputTokens += other.InputTokens
+	u.CachedTokens += other.CachedTokens
+	u.OutputTokens += other.OutputTokens
+	u.ReasoningTokens += other.ReasoningTokens
+	u.TotalTokens += other.TotalTokens
 }
 
 var grokID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^grok-[A-Za-z0-9._-]{1,59}$`) })

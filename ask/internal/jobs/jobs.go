@@ -1,0 +1,188 @@
+// Package jobs keeps work that outlives whoever asked for it. There is no
+// daemon: each job is a directory and a detached worker, which holds a lock in
+// that directory for as long as it lives. A job that says "running" while its
+// lock is free is dead, and whoever looks next records that.
+package jobs
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+const (
+	formatVersion = 1
+	retention     = 7 * 24 * time.Hour
+
+	idPrefix = "job-"
+	idLength = len(idPrefix) + 12
+)
+
+// The files in a job's directory that this package looks after.
+const (
+	recordFile = "job.json"
+	lockFile   = "worker.lock" // holds the worker's pid
+	cancelFile = "cancel"
+)
+
+// The states of a job. Only Running ever changes.
+const (
+	Running   = "running"
+	Done      = "done"
+	Failed    = "failed"
+	Cancelled = "cancelled"
+)
+
+// A Job is what is known of one without reading its result.
+type Job struct {
+	ID      string    `json:"job_id,omitzero"`
+	Kind    string    `json:"kind"`
+	State   string    `json:"state"`
+	Started time.Time `json:"started,omitzero"`
+
+	Repository string `json:"repository,omitzero"`
+	Scope      string `json:"scope,omitzero"`
+	Base       string `json:"base,omitzero"`
+
+	Model         string       `json:"model,omitzero"` // once a round has ended, the one that answered
+	Effort        string       `json:"effort,omitzero"`
+	Rounds        int          `json:"rounds"`
+	ElapsedMS     int64        `json:"elapsed_ms,omitzero"`
+	Usage         *model.Usage `json:"usage,omitzero"`
+	CostUSD       *float64     `json:"cost_usd,omitzero"`
+	UsageBoundary string       `json:"usage_boundary,omitzero"`
+
+	Error *model.Error `json:"error,omitzero"`
+}
+
+// A Record is a Job as it is stored. Its version covers the whole directory.
+type Record struct {
+	Version int `json:"version"`
+	Job
+	// Key is equal for two jobs only if they would send the same text.
+	Key string `json:"key"`
+	// TempDir is where the worker's Grok CLI runs.
+	TempDir string `json:"temp_dir"`
+}
+
+// A Store is the jobs of one user, shared by all of their processes.
+type Store struct {
+	Dir string
+	// Sweep ends whatever a dead worker left running in its TempDir.
+	Sweep func(tempDir string)
+}
+
+func newID() string { return (idPrefix + strings.ToLower(rand.Text()))[:idLength] }
+
+func validID(id string) bool {
+	rest, ok := strings.CutPrefix(id, idPrefix)
+	return ok && len(id) == idLength && strings.Trim(rest, "abcdefghijklmnopqrstuvwxyz234567") == ""
+}
+
+// Path names a file of a job.
+func (s Store) Path(id, name string) string { return filepath.Join(s.Dir, id, name) }
+
+// Write replaces a file of a job, so that readers see all of it or none.
+func (s Store) Write(id, name string, data []byte) error {
+	temp, err := os.CreateTemp(s.Path(id, ""), ".*.tmp")
+	if err != nil {
+		return unwritable(err)
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(data)
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), s.Path(id, name))
+	}
+	return unwritable(err)
+}
+
+// WriteJSON is Write for a value.
+func (s Store) WriteJSON(id, name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return s.Write(id, name, data)
+}
+
+// ErrDamaged is a file of a job that cannot be read.
+var ErrDamaged = model.Fail(model.CodeJobDamaged, "The job's record is damaged. Other jobs are not affected; start this one again.")
+
+// ReadJSON reads what WriteJSON wrote.
+func (s Store) ReadJSON(id, name string, value any) error {
+	if data, err := os.ReadFile(s.Path(id, name)); err != nil || json.Unmarshal(data, value) != nil {
+		return ErrDamaged
+	}
+	return nil
+}
+
+// Save stores a record.
+func (s Store) Save(r Record) error { return s.WriteJSON(r.ID, recordFile, r) }
+
+func unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	cause := "an unknown cause"
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		cause = failure.Err.Error()
+	}
+	return model.Fail(model.CodeStateUnwritable, "The job's record cannot be written ("+cause+"). Check the disk and the state directory.")
+}
+
+// read never fails: a record that cannot be used is that of a failed job.
+func (s Store) read(id string, modified time.Time) Record {
+	var r Record
+	err := s.ReadJSON(id, recordFile, &r)
+	broken := Record{Job: Job{ID: id, State: Failed, Started: modified, Error: ErrDamaged}}
+	if r.Version > formatVersion {
+		broken.Error = model.Fail(model.CodeUpgradeRequired, "The job was written by a newer version of this program. Open a new task.")
+	} else if err == nil && r.ID == id {
+		return r
+	}
+	return broken
+}
+
+// Look returns a job as it is now.
+func (s Store) Look(id string) (Record, error) {
+	info, err := os.Stat(s.Path(id, ""))
+	if !validID(id) || err != nil {
+		return Record{}, model.Fail(model.CodeJobNotFound, "There is no such job; records are kept for 7 days. List the jobs for their ids.")
+	}
+	// The lock is tested first: a worker writes its last record before it dies.
+	alive := s.alive(id)
+	r := s.read(id, info.ModTime())
+	if r.State != Running || alive {
+		return r, nil
+	}
+	s.Sweep(r.TempDir)
+	r.State, r.Error = Failed, model.FailSpent(model.CodeWorkerDied, "The job's worker died before it could record a result. Start it again; if this program was just upgraded, open a new task first.")
+	if s.cancelled(id) {
+		r.State, r.Error = Cancelled, model.FailSpent(model.CodeCancelled, "The run was cancelled.")
+	}
+	s.Save(r) // if it cannot be, the next look finds the same
+	return r, nil
+}
+
+// List returns every job, newest first, and deletes those that have expired.
+func (s Store) List() (all []Record) {
+	entries, _ := os.ReadDir(s.Dir) // no directory, no jobs
+	for _, entry := range entries {
+		r, err := s.Look(entry.Name())
+		if err == nil && time.Since(r.Started) > retention && !s.alive(r.ID) {
+			os.RemoveAll(s.Path(r.ID, ""))
+		} else if err == nil {
+			all = append(all, r)
+		}
+	}
+	slices.SortFunc(all, func(a, b Record) int { return b.Started.Compare(a.Started) })
+	return all
+}

@@ -1,0 +1,178 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+const (
+	pollInterval = 25 * time.Millisecond
+	cancelGrace  = 5 * time.Second
+	// lockDescriptor is where a worker finds the lock that its starter took.
+	lockDescriptor = 3
+	// unborn is a job's directory until its files are all there.
+	unborn = ".new"
+)
+
+// Start records a job with its files and runs worker, with the job's id as one
+// more argument. If the same job is running already it returns that instead.
+func (s Store) Start(r Record, files map[string][]byte, worker []string, environ []string, limit int) (_ Record, attached bool, err error) {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return r, false, unwritable(err)
+	}
+	// One starter at a time, so that the two checks below stay true.
+	starting, err := lock(filepath.Join(s.Dir, "start.lock"))
+	if err != nil {
+		return r, false, err
+	}
+	defer starting.Close()
+	running := 0
+	for _, other := range s.List() {
+		if other.State == Running && other.Key == r.Key && !s.cancelled(other.ID) {
+			return other, true, nil
+		} else if other.State == Running {
+			running++
+		}
+	}
+	if running >= limit {
+		return r, false, model.Fail(model.CodeBusy, fmt.Sprintf("The limit of %d jobs at once is reached, and nothing was sent. Wait for one, cancel one, or raise GROK_MCP_MAX_JOBS.", limit))
+	}
+
+	r.Version, r.ID, r.State, r.Started = formatVersion, newID(), Running, time.Now().UTC()
+	held, err := s.create(r, files)
+	if err != nil {
+		return r, false, err
+	}
+	defer held.Close()
+	cmd := exec.Command(worker[0], append(worker[1:], r.ID)...)
+	cmd.Env, cmd.ExtraFiles, cmd.SysProcAttr = environ, []*os.File{held}, &syscall.SysProcAttr{Setsid: true}
+	if cmd.Start() != nil {
+		os.RemoveAll(s.Path(r.ID, ""))
+		return r, false, model.Fail(model.CodeWorkerDied, "No worker could be started, and nothing was sent. If this program was moved or upgraded, open a new task.")
+	}
+	held.WriteString(strconv.Itoa(cmd.Process.Pid))
+	go cmd.Wait()
+	return r, false, nil
+}
+
+// create makes a job appear whole and already locked, so that it never looks dead.
+func (s Store) create(r Record, files map[string][]byte) (*os.File, error) {
+	os.RemoveAll(s.Path(unborn, ""))
+	defer os.RemoveAll(s.Path(unborn, ""))
+	if err := os.Mkdir(s.Path(unborn, ""), 0o700); err != nil {
+		return nil, unwritable(err)
+	}
+	for name, data := range files {
+		if err := s.Write(unborn, name, data); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.WriteJSON(unborn, recordFile, r); err != nil {
+		return nil, err
+	}
+	held, err := lock(s.Path(unborn, lockFile))
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Rename(s.Path(unborn, ""), s.Path(r.ID, "")); err != nil {
+		held.Close()
+		return nil, unwritable(err)
+	}
+	return held, nil
+}
+
+func lock(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, unwritable(err)
+	}
+	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX); err != nil {
+		f.Close()
+		return nil, unwritable(&os.PathError{Err: err})
+	}
+	return f, nil
+}
+
+// alive takes a shared lock, so that two lookers do not mistake each other for
+// the worker.
+func (s Store) alive(id string) bool {
+	f, err := os.Open(s.Path(id, lockFile))
+	if err != nil {
+		return !os.IsNotExist(err)
+	}
+	defer f.Close()
+	return unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
+}
+
+func (s Store) cancelled(id string) bool {
+	_, err := os.Stat(s.Path(id, cancelFile))
+	return err == nil
+}
+
+// Adopt is a worker's first step. The context ends when the job is cancelled.
+func (s Store) Adopt(ctx context.Context, id string) (context.Context, Record, error) {
+	var inherited, own unix.Stat_t
+	if unix.Fstat(lockDescriptor, &inherited) != nil || unix.Stat(s.Path(id, lockFile), &own) != nil || inherited.Ino != own.Ino {
+		return ctx, Record{}, model.Fail(model.CodeInvalidInput, "Only this program starts its workers.")
+	}
+	// Were Grok to inherit the lock, a dead worker would look alive.
+	unix.CloseOnExec(lockDescriptor)
+	r := s.read(id, time.Now())
+	if r.State != Running {
+		return ctx, r, ErrDamaged
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for !s.cancelled(id) && ctx.Err() == nil {
+			time.Sleep(4 * pollInterval)
+		}
+	}()
+	return ctx, r, nil
+}
+
+// Wait returns a job once it has ended, or as it is when ctx does.
+func (s Store) Wait(ctx context.Context, id string) (Record, error) {
+	for tick := time.Tick(pollInterval); ; {
+		if r, err := s.Look(id); err != nil || r.State != Running || ctx.Err() != nil {
+			return r, err
+		}
+		select {
+		case <-tick:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Cancel stops a job and returns it. One that has ended stays as it is.
+func (s Store) Cancel(id string) (Record, error) {
+	r, err := s.Look(id)
+	if err != nil || r.State != Running {
+		return r, err
+	}
+	wait := func() {
+		ctx, stop := context.WithTimeout(context.Background(), cancelGrace)
+		defer stop()
+		r, err = s.Wait(ctx, id)
+	}
+	if os.WriteFile(s.Path(id, cancelFile), nil, 0o600) == nil {
+		wait()
+	}
+	// While the lock is held, the pid in it cannot have been reused.
+	recorded, _ := os.ReadFile(s.Path(id, lockFile))
+	if pid, _ := strconv.Atoi(string(recorded)); r.State == Running && pid > 1 && s.alive(id) {
+		unix.Kill(pid, unix.SIGKILL)
+		wait()
+	}
+	return r, err
+}

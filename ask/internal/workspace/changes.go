@@ -1,0 +1,193 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// The scopes of a review.
+const (
+	Auto        = "auto"
+	WorkingTree = "working-tree"
+	Staged      = "staged"
+	Branch      = "branch"
+)
+
+// A change is one file before and after. Either side may be absent.
+type change struct {
+	old, new file
+	problem  Reason
+}
+
+func (c change) path() string { return cmp.Or(c.new.path, c.old.path) }
+
+// Changes is what one scope covers.
+type Changes struct {
+	Scope string // never Auto
+	Base  string // for Branch
+	list  []change
+}
+
+// Changes finds what a scope covers, and points the Tree at its new side.
+func (t *Tree) Changes(ctx context.Context, scope, base string) (c Changes, err error) {
+	if scope == Auto || scope == WorkingTree {
+		out, err := t.git.run(ctx, "", "status", "--porcelain=v2", "-z", "--untracked-files=all", "--find-renames", "--ignore-submodules=dirty")
+		if err != nil {
+			return c, err
+		}
+		t.Kind, c = OnDisk, Changes{Scope: WorkingTree, list: parseStatus(out)}
+	}
+	if scope == Staged {
+		t.Kind, c.Scope = InIndex, Staged
+		c.list, err = t.staged(ctx)
+	} else if scope == Branch || scope == Auto && len(c.list) == 0 {
+		c, err = t.branch(ctx, base, scope == Auto)
+	}
+	if err != nil {
+		return c, err
+	}
+	if len(c.list) == 0 {
+		return c, noChanges(map[string]string{
+			WorkingTree: "the working tree is clean", Staged: "nothing is staged", Branch: "HEAD has no change that " + c.Base + " lacks",
+		}[c.Scope])
+	}
+	var paths, deleted []string
+	for _, change := range c.list {
+		if paths = append(paths, change.path()); change.old.path != "" && change.old.path != change.new.path {
+			paths, deleted = append(paths, change.old.path), append(deleted, "./"+change.old.path+"\x00")
+		}
+	}
+	if len(deleted) > 0 {
+		// Untracking a file and ignoring it is how a secret is taken back out.
+		out, _ := t.git.run(ctx, strings.Join(deleted, ""), "check-ignore", "-z", "--stdin", "--no-index")
+		for _, path := range fields(out) {
+			t.excluded[strings.TrimPrefix(path, "./")] = ignored
+		}
+	}
+	return c, t.checkAttributes(ctx, paths)
+}
+
+func noChanges(why string) error {
+	return model.Fail(model.CodeNoChanges, "There is nothing to review: "+why+". Choose another scope or base.")
+}
+
+func (t *Tree) commit(ctx context.Context, name string) (string, error) {
+	return t.git.line(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", name+"^{commit}")
+}
+
+func (t *Tree) staged(ctx context.Context) ([]change, error) {
+	head, err := t.commit(ctx, "HEAD")
+	if err == errNo { // before the first commit, compare with the empty tree
+		head, err = t.git.line(ctx, "hash-object", "-t", "tree", os.DevNull)
+	}
+	if err != nil {
+		return nil, err
+	}
+	out, err := t.git.run(ctx, "", "diff-index", "--cached", "--ita-invisible-in-index", "--raw", "-z", "--find-renames", "--ignore-submodules=dirty", head, "--")
+	return parseRaw(out), err
+}
+
+func (t *Tree) branch(ctx context.Context, base string, automatic bool) (c Changes, err error) {
+	head, err := t.commit(ctx, "HEAD")
+	if err == errNo {
+		return c, noChanges("there are no commits yet")
+	} else if err != nil {
+		return c, err
+	}
+	if base = cmp.Or(base, t.usualBase(ctx)); base == "" && automatic {
+		return c, noChanges("the working tree is clean, and there is no main or master branch to compare with")
+	} else if base == "" {
+		return c, model.Fail(model.CodeUnknownBase, "There is no main or master branch to compare with. Give a base.")
+	}
+	from, err := t.commit(ctx, base)
+	if err != nil || strings.HasPrefix(from, "^") {
+		return c, model.Fail(model.CodeUnknownBase, "The base is not a branch, tag or commit of this repository. Check its name, or fetch it.")
+	}
+	if from, err = t.git.line(ctx, "merge-base", from, head); err != nil {
+		return c, model.Fail(model.CodeUnknownBase, "The base and HEAD have no commit in common. In a shallow clone, fetch more history.")
+	}
+	t.Kind, t.Commit = InCommit, head
+	out, err := t.git.run(ctx, "", "diff-tree", "-r", "--raw", "-z", "--find-renames", "--ignore-submodules=dirty", from, head, "--")
+	return Changes{Branch, base, parseRaw(out)}, err
+}
+
+func (t *Tree) usualBase(ctx context.Context) string {
+	usual := []string{"refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master"}
+	out, _ := t.git.run(ctx, "", append([]string{"for-each-ref", "--format=%(refname)"}, usual...)...)
+	for _, ref := range usual {
+		if slices.Contains(strings.Fields(out), ref) {
+			return strings.SplitN(ref, "/", 3)[2]
+		}
+	}
+	return ""
+}
+
+// side is absent if git gives it no mode.
+func side(path, mode, blob string) file {
+	if mode == "000000" {
+		return file{}
+	}
+	return file{path, mode, blob}
+}
+
+// parseRaw reads ":MODE MODE BLOB BLOB STATUS", then a path, or two for a rename.
+func parseRaw(out string) (changes []change) {
+	for rest := fields(out); len(rest) >= 2; rest = rest[2:] {
+		about := strings.Fields(strings.TrimPrefix(rest[0], ":"))
+		if len(about) != 5 {
+			break
+		}
+		from := rest[1]
+		if strings.ContainsAny(about[4], "RC") && len(rest) > 2 {
+			rest = rest[1:]
+		}
+		c := change{old: side(from, about[0], about[2]), new: side(rest[1], about[1], about[3])}
+		if about[4] == "U" {
+			c = change{new: file{path: from}, problem: unmerged}
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}
+
+// parseStatus reads git's porcelain format 2 as changes from HEAD to the disk.
+// Untracked files come last, so they are the first to find no room.
+func parseStatus(out string) (changes []change) {
+	deleted := map[string]int{}
+	for rest := fields(out); len(rest) > 0; rest = rest[1:] {
+		kind, _, _ := strings.Cut(rest[0], " ")
+		count := map[string]int{"?": 2, "1": 9, "2": 10, "u": 11}[kind]
+		f := strings.SplitN(rest[0], " ", count)
+		if count == 0 || len(f) != count {
+			continue
+		}
+		var c change
+		switch path := f[count-1]; {
+		case kind == "?":
+			c.new = file{path: path, mode: regularMode}
+			if i, ok := deleted[path]; ok { // from the index only
+				changes[i].new = c.new
+				continue
+			}
+		case kind == "u": // our side of the merge is HEAD's
+			c = change{old: side(path, f[4], f[8]), new: side(path, f[6], "")}
+		case kind == "2" && len(rest) > 1:
+			rest = rest[1:]
+			c = change{old: side(rest[0], f[3], f[6]), new: side(path, f[5], "")}
+		default:
+			c = change{old: side(path, f[3], f[6]), new: side(path, f[5], "")}
+		}
+		if c.path() == "" {
+			continue // added, and deleted again
+		} else if c.new.path == "" {
+			deleted[c.old.path] = len(changes)
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}

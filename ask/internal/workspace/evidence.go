@@ -1,0 +1,150 @@
+package workspace
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Evidence is the code in a Gate's text, read back from the very bytes sent.
+type Evidence map[version]map[int]string
+
+// A version is a file as it is, or as its diff says it was.
+type version struct {
+	path string
+	old  bool
+}
+
+// ReadEvidence indexes a Gate's text.
+func ReadEvidence(text string) Evidence {
+	e := Evidence{}
+	keep := func(v version, number int, line string) {
+		if e[v] == nil {
+			e[v] = map[int]string{}
+		}
+		if line = squeeze(line); len(line) >= len(e[v][number]) { // a search shows a long line cut
+			e[v][number] = line
+		}
+	}
+	var kind, name string
+	var old, current, count int
+	for _, line := range splitLines(text) {
+		if heading, ok := strings.CutPrefix(line, "=== "); ok {
+			if _, err := fmt.Sscanf(heading, "%s %q", &kind, &name); err != nil {
+				kind = ""
+			}
+		} else if number, code, _ := strings.Cut(line, "|"); kind == "file" {
+			n, _ := strconv.Atoi(number)
+			keep(version{name, false}, n, code)
+		} else if kind == "diff" && strings.HasPrefix(line, "@@") {
+			fmt.Sscanf(line, hunkHeader, &old, &count, &current, &count)
+		} else if kind == "diff" && line != "" {
+			if line[0] != '+' {
+				keep(version{name, true}, old, line[1:])
+				old++
+			}
+			if line[0] != '-' {
+				keep(version{name, false}, current, line[1:])
+				current++
+			}
+		}
+	}
+	return e
+}
+
+func squeeze(line string) string { return strings.Join(strings.Fields(line), " ") }
+
+// A Location is where a quote starts.
+type Location struct {
+	Path    string
+	Line    int
+	Removed bool // the code is gone, and Line is from before the change
+}
+
+// Locate finds a quote that is said to be at a line of a file. exact reports
+// whether it is there. If not, the nearest place in that file will do, or the
+// only place in another.
+func (e Evidence) Locate(name string, line int, quote string) (at Location, found, exact bool) {
+	if e[version{name, false}] == nil && e[version{name, true}] == nil {
+		name = path.Clean(strings.Trim(name, `"`))
+	}
+	for _, lines := range readings(quote) {
+		var here, elsewhere []Location
+		for _, v := range slices.SortedFunc(maps.Keys(e), compareVersions) {
+			for start := range e[v] {
+				end, ok := matchAt(e[v], start, lines)
+				at := Location{v.path, start, v.old}
+				switch {
+				case !ok:
+				case v.path == name && start <= line && line <= end && (!v.old || len(here) == 0 || here[0].Removed):
+					return Location{name, line, v.old}, true, true
+				case v.path == name && (len(here) == 0 || here[0].Removed == v.old):
+					here = append(here, at)
+				case v.path != name && !slices.ContainsFunc(elsewhere, func(other Location) bool { return other.Path == v.path && other.Removed != v.old }) && len(elsewhere) < 2:
+					elsewhere = append(elsewhere, at)
+				}
+			}
+		}
+		// A quote as short as "}" is everywhere, and proves nothing.
+		if distinctive := len(strings.Join(lines, "")) >= 8; len(here) == 1 || len(here) > 1 && distinctive {
+			return slices.MinFunc(here, func(a, b Location) int {
+				return cmp.Or(cmp.Compare(max(a.Line-line, line-a.Line), max(b.Line-line, line-b.Line)), cmp.Compare(a.Line, b.Line))
+			}), true, false
+		} else if len(here) == 0 && len(elsewhere) == 1 && distinctive {
+			return elsewhere[0], true, false
+		}
+	}
+	return Location{}, false, false
+}
+
+// compareVersions puts code as it is before code as it was.
+func compareVersions(a, b version) int {
+	if a.path != b.path || a.old == b.old {
+		return strings.Compare(a.path, b.path)
+	} else if a.old {
+		return 1
+	}
+	return -1
+}
+
+// readings are a quote's lines as given, and without the line numbers or signs
+// that may have been copied with them.
+func readings(quote string) [][]string {
+	var given, bare []string
+	for _, line := range splitLines(quote) {
+		if line = squeeze(line); line == "" || strings.HasPrefix(line, "```") {
+			continue
+		}
+		given = append(given, line)
+		if code, ok := strings.CutPrefix(strings.TrimLeft(line, "0123456789"), "|"); ok {
+			line = code
+		} else if line[0] == '+' || line[0] == '-' {
+			line = line[1:]
+		}
+		if line = squeeze(line); line != "" {
+			bare = append(bare, line)
+		}
+	}
+	return slices.DeleteFunc([][]string{given, bare}, func(lines []string) bool { return lines == nil })
+}
+
+// matchAt reports whether the quote's lines are in successive lines of code
+// from start on, blank ones aside, and where they end.
+func matchAt(code map[int]string, start int, quote []string) (end int, ok bool) {
+	end = start - 1
+	for i, want := range quote {
+		for end++; i > 0 && code[end] == ""; end++ {
+			if _, sent := code[end]; !sent {
+				return 0, false
+			}
+		}
+		if !strings.Contains(code[end], want) {
+			return 0, false
+		}
+	}
+	return end, true
+}

@@ -1,0 +1,153 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Limits on what Grok asks for.
+const (
+	MaxRequests = 12 // in one round
+
+	maxReadBytes     = 60_000
+	maxMatches       = 60
+	maxMatchBytes    = 300
+	maxSearchedBytes = 256 << 20
+	maxListed        = 300
+)
+
+// A Request is Grok asking to see more.
+type Request struct {
+	Kind      string `json:"kind"` // read, search or list
+	Path      string `json:"path"`
+	Query     string `json:"query"`
+	StartLine int    `json:"start_line"`
+}
+
+// Serve answers Grok's requests from the Tree, under the same rules as ever.
+func (g *Gate) Serve(ctx context.Context, t *Tree, requests []Request) error {
+	if err := t.list(ctx); err != nil {
+		return err
+	}
+	for _, r := range requests[:min(len(requests), MaxRequests)] {
+		r.Path, r.Query = clip(path.Clean(r.Path), 300), clip(r.Query, 100)
+		var why Reason
+		switch r.Kind {
+		case "read":
+			why = g.read(ctx, t, r)
+		case "search":
+			why = g.search(ctx, t, r)
+		default:
+			why = g.listDirectory(t, r.Path)
+		}
+		if why != "" {
+			g.leaveOut(r.Path, why)
+			g.Note(fmt.Sprintf("refused: %s %.100q (%s)", r.Kind, r.Path, why))
+		}
+	}
+	return nil
+}
+
+func clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
+// named is content for a path from outside: a person's, or Grok's.
+func (t *Tree) named(ctx context.Context, name string) (string, Reason) {
+	f, listed := t.files[name]
+	if t.Kind == InFolder {
+		// The folder may hold repositories, with ignored files of their own.
+		inside := t.git
+		inside.dir = filepath.Join(t.Root, path.Dir(name))
+		_, err := inside.run(ctx, "", "check-ignore", "--quiet", "./"+path.Base(name))
+		f, listed = file{path: name, mode: regularMode}, err != nil
+	}
+	if !listed && looksLikeCredential(name) {
+		return "", credential
+	} else if !listed {
+		return "", ignored
+	}
+	return t.content(ctx, f)
+}
+
+func (g *Gate) read(ctx context.Context, t *Tree, r Request) Reason {
+	text, why := t.named(ctx, r.Path)
+	if why != "" {
+		return why
+	}
+	lines := splitLines(mask(text))
+	first := min(max(r.StartLine, 1)-1, len(lines))
+	end := first
+	for room := min(maxReadBytes, g.room()-500); end < len(lines) && len(lines[end]) < room; end++ {
+		room -= len(lines[end]) + len("000000| \n")
+	}
+	part := fmt.Sprintf("lines %d-%d", first+1, end)
+	if end == first && end < len(lines) || !g.add(r.Path, part, numbered(r.Path, fmt.Sprintf("(%s of %d)", part, len(lines)), first+1, lines[first:end]), g.room()) {
+		return noRoom
+	}
+	return ""
+}
+
+// under returns the files at or below dir that their names do not rule out.
+func (t *Tree) under(dir string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.files)), func(name string) bool {
+		return dir != "." && name != dir && !strings.HasPrefix(name, dir+"/") || t.ruleOut(t.files[name]) != ""
+	})
+}
+
+// search matches masked text only. Otherwise a match, even one shown masked,
+// would confirm a guess at a secret.
+func (g *Gate) search(ctx context.Context, t *Tree, r Request) Reason {
+	names, query := t.under(r.Path), strings.ToLower(r.Query)
+	if len(names) == 0 {
+		return ignored
+	} else if g.Full() {
+		return noRoom
+	}
+	g.Note(fmt.Sprintf("search for %q under %.100q", mask(r.Query), r.Path))
+	matches, searched := 0, 0
+	for _, name := range names {
+		text, why := t.content(ctx, t.files[name])
+		if searched += len(text); why == "" && query != "" && strings.Contains(strings.ToLower(text), query) {
+			section := numbered(name, "(matches)", 0, nil)
+			before := matches
+			for i, line := range splitLines(mask(text)) {
+				if matches < maxMatches && strings.Contains(strings.ToLower(line), query) {
+					section, matches = section+fmt.Sprintf("%d| %s\n", i+1, clip(line, maxMatchBytes)), matches+1
+				}
+			}
+			if matches > before && !g.add(name, "search", section, g.room()) {
+				return noRoom
+			}
+		}
+		if matches >= maxMatches || searched > maxSearchedBytes || ctx.Err() != nil {
+			g.Note("the search stopped early; narrow it")
+			return ""
+		}
+	}
+	g.Note(fmt.Sprintf("%d lines match", matches))
+	return ""
+}
+
+func (g *Gate) listDirectory(t *Tree, dir string) Reason {
+	var names []string
+	for _, name := range t.under(dir) {
+		names = append(names, strings.SplitAfter(strings.TrimPrefix(name, dir+"/"), "/")[0])
+	}
+	if names = slices.Compact(names); len(names) == 0 {
+		return ignored
+	}
+	section := fmt.Sprintf("=== list %q (%d of %d entries)\n", dir, min(len(names), maxListed), len(names))
+	for _, name := range names[:min(len(names), maxListed)] {
+		section += fmt.Sprintf("> %q\n", name)
+	}
+	if !g.add(dir, "list", section, g.room()) {
+		return noRoom
+	}
+	return ""
+}

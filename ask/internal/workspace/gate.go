@@ -1,0 +1,194 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Limits on the text of a job, in bytes.
+const (
+	maxText       = 400_000
+	maxWholeFiles = 150_000
+	// requestRoom is what whole files leave for later rounds.
+	requestRoom = 50_000
+	// margin is kept for our own notes, which have to go in whatever the room.
+	margin = 6_000
+)
+
+// A Manifest is the record of what a Gate let through, and what it did not.
+type Manifest struct {
+	Sent    []Sent    `json:"sent"`
+	LeftOut []LeftOut `json:"left_out"`
+}
+
+// Sent is one piece of the text.
+type Sent struct {
+	Path   string `json:"path"`
+	Part   string `json:"part"` // diff, file, lines N-M, search or list
+	Bytes  int    `json:"bytes"`
+	Masked int    `json:"masked,omitzero"` // how many secrets, or lines of one
+	Round  int    `json:"round"`
+}
+
+// LeftOut is a file that was not sent. In round 1 it is one of those to be
+// looked at; later it is one that Grok asked for.
+type LeftOut struct {
+	Path   string `json:"path"`
+	Reason Reason `json:"reason"`
+	Round  int    `json:"round"`
+}
+
+// A Gate builds the text that Grok gets. It only ever appends, so that each
+// round starts with the last one's text, which xAI has cached.
+//
+// A section starts with a line "=== KIND ...". Every other line starts with a
+// line number, a diff's sign or "> ", so no file, person or model can forge one.
+type Gate struct {
+	Manifest
+	Round int
+	text  strings.Builder
+}
+
+// NewGate goes on from an earlier text, which may be empty.
+func NewGate(text string, m Manifest) *Gate {
+	g := &Gate{Manifest: m, Round: 1}
+	g.text.WriteString(text)
+	return g
+}
+
+// Text is all that is to be sent.
+func (g *Gate) Text() string { return g.text.String() }
+
+func (g *Gate) room() int { return maxText - margin - g.text.Len() }
+
+// Full reports whether asking for more would be pointless.
+func (g *Gate) Full() bool { return g.room() < 1000 }
+
+// Note adds one line of our own.
+func (g *Gate) Note(line string) { g.text.WriteString("=== " + line + "\n") }
+
+// Quote adds the words of a person or of Grok under a heading.
+func (g *Gate) Quote(heading, words string) {
+	g.Note(heading)
+	for _, line := range splitLines(mask(words)) {
+		g.text.WriteString("> " + line + "\n")
+	}
+}
+
+// add appends a section about path if it fits in room, and reports whether it did.
+func (g *Gate) add(path, part, section string, room int) bool {
+	if len(section) > room {
+		return false
+	}
+	g.text.WriteString(section)
+	g.Sent = append(g.Sent, Sent{path, part, len(section), strings.Count(section, maskText), g.Round})
+	return true
+}
+
+func (g *Gate) leaveOut(path string, why Reason) {
+	g.LeftOut = append(g.LeftOut, LeftOut{path, why, g.Round})
+}
+
+// numbered is a section that shows lines of a file, the first being number from.
+func numbered(path, about string, from int, lines []string) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "=== file %q %s\n", path, about)
+	for i, line := range lines {
+		out.WriteString(strconv.Itoa(from+i) + "| " + line + "\n")
+	}
+	return out.String()
+}
+
+func wholeFile(path, text string) string { return numbered(path, "(whole)", 1, splitLines(mask(text))) }
+
+// AddChanges adds each diff that fits, and then the changed files whole.
+func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
+	// With thousands of files, reading each to find that it does not fit is slow.
+	const maxMisfits = 50
+	type whole struct{ path, section string }
+	var wholes []whole
+	misfits, wholeBytes := 0, 0
+	for _, c := range changes.list {
+		why := cmp.Or(c.problem, t.ruleOut(c.new), t.ruleOut(c.old))
+		if why == "" && misfits >= maxMisfits {
+			why = noRoom
+		}
+		var before, after string
+		if why == "" {
+			after, why = t.content(ctx, c.new)
+		}
+		if why == "" {
+			before, why = t.content(ctx, c.old)
+		}
+		if why == "" && !g.add(c.path(), "diff", diffSection(c, before, after), g.room()) {
+			why, misfits = noRoom, misfits+1
+		}
+		if why != "" {
+			g.leaveOut(c.path(), why)
+		} else if after != "" && wholeBytes+len(after) < maxWholeFiles {
+			if section := wholeFile(c.path(), after); wholeBytes+len(section) <= maxWholeFiles {
+				wholes, wholeBytes = append(wholes, whole{c.path(), section}), wholeBytes+len(section)
+			}
+		}
+	}
+	for _, w := range wholes {
+		g.add(w.path, "file", w.section, g.room()-requestRoom)
+	}
+	g.noteLeftOut()
+}
+
+func diffSection(c change, before, after string) string {
+	about := "modified"
+	switch {
+	case c.old.path == "":
+		about = "added"
+	case c.new.path == "":
+		about = "deleted"
+	case c.old.path != c.new.path:
+		about = "renamed from " + strconv.Quote(c.old.path)
+	}
+	if c.old.mode != "" && c.new.mode != "" && c.old.mode != c.new.mode {
+		about += ", mode " + c.old.mode + " to " + c.new.mode
+	}
+	hunks := unifiedDiff(before, after)
+	if hunks == "" && before != after {
+		about += ", line ends only"
+	}
+	return fmt.Sprintf("=== diff %q (%s)\n%s", c.path(), about, hunks)
+}
+
+// noteLeftOut tells Grok what it has not seen, so that it does not call it missing.
+func (g *Gate) noteLeftOut() {
+	limit := g.text.Len() + margin/2
+	for i, out := range g.LeftOut {
+		note := fmt.Sprintf("not shown: %q (%s)", out.Path, out.Reason)
+		if g.text.Len()+len(note) > limit {
+			g.Note(fmt.Sprintf("not shown: %d more files", len(g.LeftOut)-i))
+			return
+		}
+		g.Note(note)
+	}
+}
+
+// Attach adds files that a person named, by their paths from the root.
+func (g *Gate) Attach(ctx context.Context, t *Tree, paths []string) error {
+	if t.Kind != InFolder {
+		if err := t.list(ctx); err != nil {
+			return err
+		}
+	}
+	for _, path := range paths {
+		text, why := t.named(ctx, path)
+		if why == "" && !g.add(path, "file", wholeFile(path, text), g.room()) {
+			why = noRoom
+		}
+		if why != "" {
+			g.leaveOut(path, why)
+		}
+	}
+	g.noteLeftOut()
+	return nil
+}

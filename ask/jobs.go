@@ -1,0 +1,147 @@
+package ask
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/ask/internal/grokcli"
+	"codex-grok-mcp/ask/internal/jobs"
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/workspace"
+)
+
+// A Job is a review or a consult, without its result.
+type Job = jobs.Job
+
+// The states of a job.
+const (
+	Running = jobs.Running
+	Done    = jobs.Done
+)
+
+// Our files in a job's directory.
+const (
+	taskFile    = "task.json"
+	sentFile    = "sent.txt" // the text of the latest round
+	resultFile  = "result.json"
+	partialFile = "partial.txt" // the latest round's reply, as it arrives
+	phaseFile   = "phase.txt"
+)
+
+// A result is what a job has sent and got so far.
+type result struct {
+	Verdict  string    `json:"verdict,omitzero"`
+	Text     string    `json:"text"`
+	Findings []Finding `json:"findings"`
+	Warnings []string  `json:"warnings"`
+	workspace.Manifest
+	// Reply is Grok's last, as it came, for a follow-up.
+	Reply string `json:"reply"`
+}
+
+func storeIn(stateDir string) jobs.Store {
+	return jobs.Store{Dir: filepath.Join(stateDir, "jobs"), Sweep: grokcli.Sweep}
+}
+
+func (s Settings) store() jobs.Store { return storeIn(s.StateDir) }
+
+// cleanID allows for the punctuation around an id in a sentence.
+func cleanID(id string) string { return strings.ToLower(strings.Trim(id, " \t\r\n.,\"'`")) }
+
+// Start hands the order to a worker that outlives this process. If the same
+// order is running already, attached is true and nothing more is sent.
+func (o *Order) Start(s Settings) (id string, attached bool, err error) {
+	if err := o.sendable(); err != nil {
+		return "", false, err
+	}
+	// A missing CLI or login should fail the call, not a job in the background.
+	backend, err := s.open()
+	if err != nil {
+		return "", false, err
+	}
+	backend.Close()
+
+	o.job.UsageBoundary = s.usageBoundary()
+	encode := func(v any) []byte {
+		data, _ := json.Marshal(v) // plain structs
+		return data
+	}
+	files := map[string][]byte{
+		taskFile:   encode(o.task),
+		sentFile:   []byte(o.Text()),
+		resultFile: encode(result{Manifest: o.gate.Manifest, Warnings: o.warnings}),
+	}
+	key := fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, o.Text()})))
+	r, attached, err := s.store().Start(jobs.Record{Job: o.job, Key: key, TempDir: s.TempDir}, files, s.Worker, s.Environ, s.MaxJobs)
+	return r.ID, attached, err
+}
+
+// Await returns a job's report once it has ended, or as it is after patience or
+// when ctx ends. Neither stops the job. progress, if set, is told about once a
+// second what the job is doing.
+func Await(ctx context.Context, stateDir, id string, patience time.Duration, progress func(string)) (Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	store, id := storeIn(stateDir), cleanID(id)
+	for {
+		second, stop := context.WithTimeout(ctx, time.Second)
+		r, err := store.Wait(second, id)
+		stop()
+		if err != nil {
+			return Report{}, err
+		} else if r.State != Running || ctx.Err() != nil {
+			return reportOn(store, r.Job), nil
+		} else if progress != nil {
+			progress(id + ": " + describeProgress(store, r.Job))
+		}
+	}
+}
+
+func describeProgress(store jobs.Store, job Job) string {
+	phase, _ := os.ReadFile(store.Path(job.ID, phaseFile))
+	if len(phase) == 0 {
+		phase = []byte(model.Starting)
+	}
+	return fmt.Sprintf("round %d, %.40s, %d s", job.Rounds+1, phase, time.Since(job.Started)/time.Second)
+}
+
+func reportOn(store jobs.Store, job Job) Report {
+	if job.State == Running {
+		report := newReport(job, result{})
+		report.Progress = describeProgress(store, job)
+		return report
+	}
+	var r result
+	if err := store.ReadJSON(job.ID, resultFile, &r); err != nil && job.State == Done {
+		job.State, job.Error = jobs.Failed, jobs.ErrDamaged
+	}
+	if job.State != Done {
+		r.Verdict, r.Findings = "", nil
+	}
+	if job.Error != nil && job.Error.Spent && r.Text == "" && job.Error.Code != model.CodeWrongModel {
+		text, _ := os.ReadFile(store.Path(job.ID, partialFile))
+		r.Text = strings.ToValidUTF8(string(text), "")
+	}
+	return newReport(job, r)
+}
+
+// Jobs lists the jobs of the last 7 days, newest first.
+func Jobs(stateDir string) []Job {
+	all := []Job{}
+	for _, r := range storeIn(stateDir).List() {
+		all = append(all, r.Job)
+	}
+	return all
+}
+
+// Cancel stops a job, and returns it. One that has ended is unchanged.
+func Cancel(stateDir, id string) (Job, error) {
+	r, err := storeIn(stateDir).Cancel(cleanID(id))
+	return r.Job, err
+}

@@ -1,0 +1,52 @@
+package ask
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/workspace"
+)
+
+// A Place says which directory is meant.
+type Place struct {
+	// Path is the caller's choice. Without one it is Workspace, and without
+	// that the working directory.
+	Path string
+	// Workspace is where the client says it works, if it does. Nothing outside
+	// it and its repository can then be named.
+	Workspace string
+}
+
+// resolve returns the directory with no symlink in it, and the top of its
+// repository, or "" if it is in none.
+func (p Place) resolve(ctx context.Context, s Settings) (dir, root string, err error) {
+	here, _ := os.Getwd() // if it is gone, only an absolute path will do
+	dir, err = filepath.EvalSymlinks(s.absolute(cmp.Or(p.Workspace, here), p.Path))
+	if info, missing := os.Stat(dir); err != nil || missing != nil || !info.IsDir() {
+		return "", "", model.Fail(model.CodeInvalidInput, "The path is not a directory that exists. Give one in the repository.")
+	}
+	if p.Workspace != "" && p.Path != "" {
+		home, homeRoot, err := Place{Path: p.Workspace}.resolve(ctx, s)
+		if err != nil {
+			return "", "", err
+		} else if !workspace.Within(cmp.Or(homeRoot, home), dir) {
+			return "", "", model.Fail(model.CodeOutsideWorkspace, "The path is outside the workspace and its repository; nothing was read. Open a task there instead.")
+		}
+	}
+	root, err = workspace.Root(ctx, dir, s.Environ)
+	return dir, root, err
+}
+
+// absolute reads path as a shell in dir would.
+func (s Settings) absolute(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+		return filepath.Join(s.Home, rest)
+	} else if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,39 @@
+package ask
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// A Choice picks who does a job. Model and Effort beat Profile, which beats
+// the settings.
+type Choice struct{ Profile, Model, Effort string }
+
+type profile struct {
+	model, effort string
+	further       int // rounds after the first
+}
+
+var profiles = map[string]profile{
+	"fast":    {"grok-4.7-build-fast", "low", 2},
+	"thrifty": {"grok-4.7", "low", 2},
+	"deep":    {"grok-4.7", "medium", 6},
+}
+
+// Profiles lists the names of the profiles.
+func Profiles() []string { return slices.Sorted(maps.Keys(profiles)) }
+
+func (c Choice) pick(s Settings) (profile, error) {
+	p := profile{s.Model, "low", 2}
+	if name := cmp.Or(c.Profile, s.Profile); name != "" {
+		if p = profiles[name]; p.model == "" {
+			return p, model.Fail(model.CodeInvalidInput, "The profile must be one of "+strings.Join(Profiles(), ", ")+"; nothing was sent.")
+		}
+	}
+	p.model, p.effort = cmp.Or(c.Model, p.model), cmp.Or(c.Effort, p.effort)
+	return p, checkChoice(p.model, p.effort)
+}

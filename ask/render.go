@@ -1,0 +1,114 @@
+package ask
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/workspace"
+)
+
+// String lays a report out for reading. Grok's words are indented, so that none
+// can pass for a line of ours.
+func (r Report) String() string {
+	var out strings.Builder
+	fmt.Fprintln(&out, r.headline())
+	if r.Text != "" {
+		if r.State != Done {
+			out.WriteString("\nPartial text from Grok (incomplete, not an answer):")
+		}
+		out.WriteString("\n" + indent("  ", r.Text))
+	}
+	for _, f := range r.Findings {
+		note := map[string]string{"corrected": " (location corrected)", "unverified": " (UNVERIFIED: this quote is not in what was sent)"}[f.Location]
+		if f.Removed {
+			note += " (removed code)"
+		}
+		fmt.Fprintf(&out, "\n[%s] %s:%d%s\n%s%s%s", f.Severity, showPath(f.File), f.Line, note, indent("  | ", f.Quote), indent("  ", f.Problem), indent("  ", "Fix: "+f.Fix))
+	}
+	return out.String() + "\n" + r.Footer()
+}
+
+func (r Report) headline() string {
+	switch {
+	case r.State == "preview":
+		return "Preview; nothing was sent."
+	case r.State == Running:
+		return "Job " + r.ID + " is running (" + r.Progress + ")."
+	case r.Error != nil:
+		return r.Error.Error()
+	case r.Kind == kindConsult:
+		return "Grok's answer:"
+	}
+	text := fmt.Sprintf("Verdict: %s. Findings: %d.", strings.ReplaceAll(r.Verdict, "_", " "), r.FindingCount)
+	if r.Unseen > 0 {
+		text += fmt.Sprintf(" This review is partial: Grok did not see %d of the changed files.", r.Unseen)
+	}
+	return text
+}
+
+// Footer lists what was left out and sent, and what the job was and cost.
+func (r Report) Footer() string {
+	var out strings.Builder
+	list(&out, "Left out", r.LeftOut, func(o workspace.LeftOut) string {
+		if o.Round > 1 {
+			return fmt.Sprintf("%s (asked for by Grok; %s)", showPath(o.Path), o.Reason)
+		}
+		return fmt.Sprintf("%s (%s)", showPath(o.Path), o.Reason)
+	})
+	list(&out, "Sent", r.Sent, func(s workspace.Sent) string {
+		masked := ""
+		if s.Masked > 0 {
+			masked = fmt.Sprintf(", %d masked", s.Masked)
+		}
+		return fmt.Sprintf("%s (%s, %d bytes%s)", showPath(s.Path), s.Part, s.Bytes, masked)
+	})
+	list(&out, "Warnings", r.Warnings, strings.TrimSpace)
+	out.WriteString(Describe(r.Job))
+	if r.Rounds > 0 {
+		paid := Answer{Model: r.Model, ElapsedMS: r.ElapsedMS, Usage: r.Usage, CostUSD: r.CostUSD, UsageBoundary: r.UsageBoundary}
+		fmt.Fprintf(&out, "\nRounds: %d; %s", r.Rounds, paid.Summary())
+	}
+	return out.String()
+}
+
+// Describe gives a job one line.
+func Describe(job Job) string {
+	text := strings.TrimSpace(fmt.Sprintf("%s %s, %s", job.ID, cmp.Or(job.Kind, "job"), job.State))
+	if job.Error != nil {
+		text += " (" + job.Error.Code + ")"
+	}
+	if job.Repository != "" {
+		text += ": " + showPath(job.Repository)
+	}
+	if job.Scope != "" {
+		text += ", " + job.Scope
+	}
+	if job.Base != "" {
+		text += " against " + showPath(job.Base)
+	}
+	return text
+}
+
+func list[T any](out *strings.Builder, heading string, items []T, line func(T) string) {
+	if len(items) > 0 {
+		out.WriteString(heading + ":\n")
+	}
+	for _, item := range items {
+		out.WriteString("  " + line(item) + "\n")
+	}
+}
+
+func indent(prefix, text string) string {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(text, "\r\n"))
+	return prefix + strings.ReplaceAll(text, "\n", "\n"+prefix) + "\n"
+}
+
+// showPath quotes a name only if it has something in it that needs that.
+func showPath(path string) string {
+	if quoted := strconv.Quote(path); quoted != `"`+path+`"` {
+		return quoted
+	}
+	return path
+}

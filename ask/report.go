@@ -1,0 +1,114 @@
+package ask
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/workspace"
+)
+
+// A Report is a job and its result, or one page of that.
+type Report struct {
+	// Verdict is set for a review that is done.
+	Verdict string `json:"verdict,omitzero" enum:"approve,needs_attention,partial"`
+	Job
+	Progress string `json:"progress,omitzero"`
+	// Unseen counts the changed or named files that Grok was not shown.
+	Unseen       int      `json:"unseen_file_count"`
+	FindingCount int      `json:"finding_count"`
+	Warnings     []string `json:"warnings,omitzero"`
+
+	// Text is a review's summary, a consult's answer, or a failed job's partial text.
+	Text     string              `json:"text,omitzero"`
+	Findings []Finding           `json:"findings,omitzero"`
+	LeftOut  []workspace.LeftOut `json:"left_out,omitzero"`
+	Sent     []workspace.Sent    `json:"sent,omitzero"`
+
+	NextCursor string `json:"next_cursor,omitzero"`
+}
+
+func newReport(job Job, r result) Report {
+	return Report{
+		Verdict: r.Verdict, Job: job, Unseen: unseen(r.LeftOut), FindingCount: len(r.Findings), Warnings: r.Warnings,
+		Text: r.Text, Findings: r.Findings, LeftOut: r.LeftOut, Sent: r.Sent,
+	}
+}
+
+// Reaches reports whether any finding is as severe as severity, or worse.
+func (r Report) Reaches(severity string) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return rank(f.Severity) <= rank(severity) })
+}
+
+// Missed reports whether code went unseen that no rule keeps from Grok.
+func (r Report) Missed() bool {
+	return slices.ContainsFunc(r.LeftOut, func(out workspace.LeftOut) bool { return out.Round == 1 && !out.Reason.ByPolicy() })
+}
+
+const (
+	// pageBytes leaves room for a page in two forms within 32 KB.
+	pageBytes = 12_000
+	// textPiece and maxField are small enough to fit a page with every byte escaped.
+	textPiece = 1_000
+	maxField  = 3_000
+)
+
+// Page returns as much as fits from cursor on: the text, then the findings,
+// what was left out and what was sent. The empty cursor is the start.
+func (r Report) Page(cursor string) (Report, error) {
+	page := r
+	page.Text, page.Findings, page.LeftOut, page.Sent = "", nil, nil, nil
+	var items []pageItem
+	for piece := range slices.Chunk([]rune(r.Text), textPiece) {
+		items = append(items, pageItem{string(piece), func() { page.Text += string(piece) }})
+	}
+	shortened := make([]Finding, len(r.Findings))
+	for i, f := range r.Findings {
+		f.File, f.Quote, f.Problem, f.Fix = shorten(f.File), shorten(f.Quote), shorten(f.Problem), shorten(f.Fix)
+		shortened[i] = f
+	}
+	items = slices.Concat(items, itemsOf(shortened, &page.Findings), itemsOf(r.LeftOut, &page.LeftOut), itemsOf(r.Sent, &page.Sent))
+
+	from, err := strconv.Atoi("0" + cursor)
+	if err != nil || from > len(items) {
+		return Report{}, model.Fail(model.CodeInvalidInput, "The cursor is not one of this result's. Use the next_cursor of its last page.")
+	}
+	used := 0
+	for i, item := range items[from:] {
+		if used += jsonSize(item.value); used > pageBytes && i > 0 {
+			page.NextCursor = strconv.Itoa(from + i)
+			break
+		}
+		item.take()
+	}
+	return page, nil
+}
+
+type pageItem struct {
+	value any
+	take  func()
+}
+
+func itemsOf[T any](all []T, onPage *[]T) (items []pageItem) {
+	for _, value := range all {
+		items = append(items, pageItem{value, func() { *onPage = append(*onPage, value) }})
+	}
+	return items
+}
+
+func jsonSize(value any) int {
+	data, _ := json.Marshal(value) // plain values
+	return len(data)
+}
+
+func shorten(text string) string {
+	if jsonSize(text) <= maxField {
+		return text
+	}
+	for jsonSize(text) > maxField {
+		text = strings.ToValidUTF8(text[:min(len(text)*3/4, maxField)], "")
+	}
+	return text + "… (cut; the `jobs` command prints all)"
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"codex-grok-mcp/ask"
+)
+
+// workerCommand is how this program starts a job's worker. It is not for people.
+const workerCommand = "job-worker"
+
+func runWorker(ctx context.Context, c *console, id string) error {
+	v, err := c.settings()
+	if err != nil {
+		return err
+	}
+	return ask.Work(ctx, v.ask, id)
+}
+
+func runJobs(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("jobs", "[ID] [--wait] [--json]", "List the reviews and consults of the last 7 days, or show one.")
+	wait, asJSON := f.Bool("wait", false, "wait for the job to end; Ctrl-C stops only the wait"), f.jsonOutput()
+	words, err := f.parse(args)
+	switch {
+	case err != nil:
+		return err
+	case len(words) > 1 || len(words) == 0 && *wait:
+		return usagef("jobs", "Give one ID")
+	case len(words) == 0:
+		all, text := ask.Jobs(c.dirs.state), ""
+		for _, job := range all {
+			text += job.Started.Local().Format(time.DateTime) + "  " + ask.Describe(job) + "\n"
+		}
+		return c.show(*asJSON, map[string]any{"jobs": all}, cmp.Or(text, "There are no jobs."))
+	}
+	var patience time.Duration
+	if *wait {
+		patience = patient
+	}
+	report, err := c.await(ctx, words[0], patience)
+	if err != nil {
+		return err
+	} else if *wait && report.State == ask.Running {
+		return fmt.Errorf("[CANCELLED] Stopped waiting; job %s goes on.", report.ID)
+	}
+	return c.showReport(report, *asJSON)
+}
+
+func runCancel(_ context.Context, c *console, args []string) error {
+	f := c.newFlags("cancel", "ID", "Stop a running review or consult. Its partial text is kept.")
+	words, err := f.parse(args)
+	if err != nil {
+		return err
+	} else if len(words) != 1 {
+		return usagef("cancel", "Give one ID from `%s jobs`", program)
+	}
+	job, err := ask.Cancel(c.dirs.state, words[0])
+	if err != nil {
+		return err
+	}
+	return c.print(ask.Describe(job))
+}
+
+func (c *console) await(ctx context.Context, id string, patience time.Duration) (ask.Report, error) {
+	show, erase := c.statusLine()
+	defer erase()
+	return ask.Await(ctx, c.dirs.state, id, patience, show)
+}
+
+// showReport gives stdout a consult's answer alone, and fails for a failed job.
+func (c *console) showReport(r ask.Report, asJSON bool) (err error) {
+	switch {
+	case asJSON:
+		if err = c.printJSON(r); err == nil && r.Error != nil {
+			return r.Error
+		}
+	case r.Error != nil:
+		return fmt.Errorf("%s", r)
+	case r.State == ask.Done && r.Verdict == "":
+		err = c.print(r.Text)
+		fmt.Fprintln(c.stderr, printable(r.Footer()))
+	default:
+		err = c.print(r.String())
+	}
+	if err != nil && r.ID != "" {
+		return fmt.Errorf("%w. The result is kept: see `%s jobs %s`.", err, program, r.ID)
+	}
+	return err
+}
