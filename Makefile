@@ -17,6 +17,7 @@ PLATFORMS := darwin-amd64 darwin-arm64 linux-amd64 linux-arm64
 PREFIX ?= $(HOME)/.local
 BENCH ?= .
 INTEROP ?= .
+SEED ?= 1
 
 STATICCHECK_VERSION := v0.8.2
 STATICCHECK := .tools/bin/staticcheck
@@ -26,7 +27,7 @@ JS_CHECKERS := relay/worker/node_modules/.checkers
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build install dist verify demo test lint interop bench clean
+.PHONY: build install dist verify demo test lint interop bench campaign clean
 
 build:
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -99,6 +100,9 @@ bench: $(PEERS)
 	go test -run '^$$' -bench '$(BENCH)' ./tests/bench
 	go -C tests/interop mod download
 	tests/interop/loopback-only go -C tests/interop test -run '^$$' -bench '$(BENCH)' -benchtime 5x .
+
+campaign:
+	go test ./tests -count=1 -v -run '^TestCampaign$$' -campaign-sends 1000 -campaign-seed $(SEED)
 
 clean:
 	rm -rf bin dist .tools tests/interop/node_modules relay/worker/node_modules

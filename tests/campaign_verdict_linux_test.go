@@ -1,0 +1,159 @@
+package tests
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"codex-grok-mcp/tests/internal/harness"
+	"codex-grok-mcp/tests/internal/standin/gateway"
+)
+
+// A letter is one message of a campaign, and all that was said about it.
+type letter struct {
+	id, botID, text string
+	circumstances   string
+	calls           int
+
+	mu      sync.Mutex
+	reports []deliveryReport
+}
+
+// A deliveryReport is what one call said.
+type deliveryReport struct {
+	tool, status string
+	// gatewayKnew is the acceptance query's answer just after a check.
+	gatewayKnew string
+}
+
+// Two ways for a call to end that are not a status of the product's.
+const (
+	callRefused = "refused" // this call sent nothing, though another with its id may
+	callLost    = "lost"    // the server died without answering
+)
+
+func (c *campaign) send(server *harness.Client, tool string, l *letter) {
+	arguments := harness.Object{"bot_id": l.botID, "message": l.text, "request_id": l.id}
+	if tool == askBot {
+		arguments["timeout_seconds"] = 1
+	}
+	result, err := server.Call(c.t.Context(), tool, arguments)
+	report, text := deliveryReport{tool: tool}, result.Text()
+	switch {
+	case err != nil:
+		report.status = callLost
+		if !strings.Contains(fmt.Sprint(server.Wait()), "killed") {
+			c.t.Errorf("%s failed, and its server had not been killed: %v", tool, err)
+		}
+	case !result.IsError && result.Structured["accepted"] == true:
+		report.status = "accepted"
+	case !result.IsError:
+		report.status = c.statusIn(result, l)
+	case strings.Contains(text, "The outcome is unknown"):
+		report.status = "outcome_unknown"
+	case strings.HasPrefix(text, "[REQUEST_ID_RETIRED]"), strings.Contains(text, "confirms that the message was not delivered"):
+		report.status = "not_delivered"
+	case strings.HasPrefix(text, "[UNAVAILABLE]"), strings.HasPrefix(text, "[BOT_BUSY]"), strings.HasPrefix(text, "[CONFIG_INVALID]"):
+		report.status = callRefused
+	default:
+		c.t.Errorf("%s of %q, with the %s: %s", tool, l.text, l.circumstances, text)
+		return
+	}
+	l.note(report)
+}
+
+func (l *letter) note(r deliveryReport) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reports = append(l.reports, r)
+}
+
+// statusIn also checks that whatever is claimed as the reply is the reply.
+func (c *campaign) statusIn(result harness.Result, l *letter) string {
+	messages, _ := result.Structured["messages"].([]any)
+	for _, m := range messages {
+		if text := m.(harness.Object)["text"]; result.Structured["correlation"] != "not_claimed" && text != "re: "+l.text {
+			c.t.Errorf("%q was given as the reply to %q", text, l.text)
+		}
+	}
+	return fmt.Sprint(result.Structured["status"])
+}
+
+// check must run while nothing is sent, so that the gateway's memory stands still.
+func (c *campaign) check(letters []*letter) {
+	harness.Eventually(c.t, "the bridge to recover", func() bool {
+		result, err := c.other.Call(c.t.Context(), "grok_list_bots", nil)
+		return err == nil && !result.IsError
+	})
+	for some := range slices.Chunk(letters, 64) {
+		var checks sync.WaitGroup
+		for _, l := range some {
+			checks.Go(func() {
+				result, err := c.other.Call(c.t.Context(), checkMessage, harness.Object{"bot_id": l.botID, "request_id": l.id})
+				if err != nil || result.IsError {
+					c.t.Errorf("checking %q: %v %s", l.text, err, result.Text())
+					return
+				}
+				l.note(deliveryReport{checkMessage, c.statusIn(result, l), c.Gateway.AcceptanceOf(l.id)})
+			})
+		}
+		checks.Wait()
+	}
+}
+
+func (c *campaign) judge() {
+	copies := map[gateway.Delivery]int{}
+	for _, d := range c.Gateway.Deliveries() {
+		copies[d]++
+	}
+	calls, finally, unknown := map[string]int{}, map[string]int{}, map[string]int{}
+	for _, l := range c.letters {
+		delivery := gateway.Delivery{BotID: l.botID, Text: l.text, Nonce: l.id}
+		n := copies[delivery]
+		delete(copies, delivery)
+		for _, r := range l.reports {
+			if fault := c.faultIn(r, l, n); fault != "" {
+				c.t.Errorf("%q, sent with the %s, %s: %v", l.text, l.circumstances, fault, l.reports)
+				break
+			}
+			if r.tool != checkMessage {
+				calls[r.status]++
+			}
+		}
+		if len(l.reports) == 0 {
+			continue // each of its calls has failed the test already
+		}
+		last := l.reports[len(l.reports)-1]
+		finally[last.status]++
+		if last.status == "outcome_unknown" && c.full {
+			unknown[last.gatewayKnew]++
+		} else if last.status == "outcome_unknown" {
+			unknown[fmt.Sprintf("delivered=%t", n > 0)]++
+		}
+	}
+	if len(copies) > 0 {
+		c.t.Errorf("nobody sent these: %v", copies)
+	}
+	if finally["replied"] == 0 || calls["outcome_unknown"]+calls["not_delivered"]+calls[callLost] == 0 {
+		c.t.Error("the campaign shows nothing unless some messages get through and some calls are hurt")
+	}
+	c.t.Logf("seed %d: %d messages, %d delivered\nmishaps: %v\nsends and asks: %v\nat the last check: %v\nstill unknown: %v",
+		*campaignSeed, len(c.letters), len(c.Gateway.Deliveries()), c.struck, calls, finally, unknown)
+}
+
+// faultIn says how a report is at odds with the copies that were delivered.
+func (c *campaign) faultIn(r deliveryReport, l *letter, copies int) string {
+	undecided := r.gatewayKnew == gateway.Pending || r.gatewayKnew == "unknown-durability"
+	switch {
+	case copies > 1:
+		return fmt.Sprintf("was delivered %d times", copies)
+	case copies == 0 && slices.Contains([]string{"accepted", "observed", "replied"}, r.status):
+		return "was called " + r.status + ", but never delivered"
+	case copies == 1 && (r.status == "not_delivered" || r.status == callRefused && l.calls == 1):
+		return "was called " + r.status + ", but delivered"
+	case c.full && r.tool == checkMessage && r.status == "outcome_unknown" && (copies == 1 || !undecided):
+		return "stayed unknown, though the gateway could tell"
+	}
+	return ""
+}
