@@ -15,6 +15,8 @@ import (
 
 func misconfigured(detail string) error { return wire.Fail(wire.CodeConfigInvalid, detail) }
 
+var errNotListening = misconfigured("The process named in gateway.json does not own a listening socket on the gateway's address (GATEWAY_VERIFICATION_FAILED). Start or restart Grok Bot.")
+
 // Discover finds the VM's gateway and runs the trust checks, with no network
 // call. They are run again around every request, and must find the same
 // gateway. The secrets in hide are masked wherever the gateway shows them.
@@ -23,25 +25,32 @@ func Discover(getenv func(string) string, hide ...wire.Secret) (*Gateway, error)
 		return nil, misconfigured("The gateway can be verified only on Linux. Run the companion inside the Grok Bot VM.")
 	}
 	setting := func(name string) string { return wire.Trim(getenv(name)) }
-	pinned, err := verify(setting)
+	pinned, err := locate(setting)
 	if err != nil {
 		return nil, err
 	}
+	listening, found := listener(pinned.pid, pinned.addr)
+	if !found {
+		return nil, errNotListening
+	}
 	token := wire.NewSecret(pinned.token)
-	return &Gateway{
-		base:      pinned.scheme + "://" + pinned.addr.String(),
-		token:     token,
-		hide:      append([]wire.Secret{token, wire.NewSecret(pinned.fileToken)}, hide...),
-		info:      Info{Port: int(pinned.addr.Port()), PID: pinned.pid, HasToken: pinned.token != ""},
-		transport: newTransport(),
+	g := &Gateway{
+		base:  pinned.scheme + "://" + pinned.addr.String(),
+		token: token,
+		hide:  append([]wire.Secret{token, wire.NewSecret(pinned.fileToken)}, hide...),
+		info:  Info{Port: int(pinned.addr.Port()), PID: pinned.pid, HasToken: pinned.token != ""},
 		recheck: func() error {
-			current, err := verify(setting)
-			if err == nil && current != pinned {
-				return misconfigured("The gateway restarted or gateway.json changed during the operation. The next operation will use the new one.")
+			current, err := locate(setting)
+			if err != nil || current == pinned && listening.held() {
+				return err
+			} else if _, found := listener(current.pid, current.addr); !found {
+				return errNotListening
 			}
-			return err
+			return misconfigured("The gateway restarted or gateway.json changed during the operation. The next operation will use the new one.")
 		},
-	}, nil
+	}
+	g.transport = g.newTransport()
+	return g, nil
 }
 
 // Direct uses the gateway at a URL that the user vouches for, with no trust
@@ -59,10 +68,12 @@ func Direct(rawURL string, token wire.Secret) (*Gateway, error) {
 	if token.Reveal() == "" || !validToken(token.Reveal()) {
 		return nil, misconfigured("SAND_GATEWAY_TOKEN must be 1 to 4096 characters with no space or control character. Copy it again.")
 	}
-	return &Gateway{
+	g := &Gateway{
 		base: strings.TrimRight(u.String(), "/"), token: token, hide: []wire.Secret{token}, info: Info{HasToken: true},
-		direct: true, transport: newTransport(), recheck: func() error { return nil },
-	}, nil
+		direct: true, recheck: func() error { return nil },
+	}
+	g.transport = g.newTransport()
+	return g, nil
 }
 
 // An endpoint is all that identifies one run of the gateway.
@@ -74,9 +85,9 @@ type endpoint struct {
 	token, fileToken string
 }
 
-// verify runs every trust check. Settings can adjust what a trusted descriptor
-// says, but never replace it.
-func verify(setting func(string) string) (endpoint, error) {
+// locate reads the descriptor, if that can be trusted. Settings can adjust what
+// it says, but never replace it.
+func locate(setting func(string) string) (endpoint, error) {
 	d, err := readDescriptor(dataRoot(setting))
 	if err != nil {
 		return endpoint{}, err
@@ -85,13 +96,8 @@ func verify(setting func(string) string) (endpoint, error) {
 	if !validToken(e.token) {
 		return endpoint{}, misconfigured("The gateway token is over 4096 characters, or has a space or control character. Check SAND_GATEWAY_TOKEN and gateway.json.")
 	}
-	if e.scheme, e.addr, err = address(d, setting); err != nil {
-		return endpoint{}, err
-	}
-	if !listens(e.pid, e.addr) {
-		return endpoint{}, misconfigured("The process named in gateway.json does not own a listening socket on the gateway's address (GATEWAY_VERIFICATION_FAILED). Start or restart Grok Bot.")
-	}
-	return e, nil
+	e.scheme, e.addr, err = address(d, setting)
+	return e, err
 }
 
 func dataRoot(setting func(string) string) string {

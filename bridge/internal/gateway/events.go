@@ -22,10 +22,10 @@ func (e Event) MayConcern(botID string) bool {
 // an empty one, for whatever happened before the stream was open.
 func (g *Gateway) Listen(ctx context.Context, hint func(Event)) {
 	req, err := g.newRequest(ctx, wire.NewUUID(), "/events?channels=transcript,agents", nil)
-	if err != nil || g.recheck() != nil {
+	if err != nil {
 		return
 	}
-	resp, err := g.transport.RoundTrip(req)
+	resp, err := g.roundTrip(req)
 	if err != nil {
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"time"
 
@@ -51,13 +52,26 @@ func (g *Gateway) Info() Info { return g.info }
 
 // newTransport has no proxy. It uses each connection once, and only HTTP/1,
 // because net/http may repeat a request on a reused or HTTP/2 connection.
-func newTransport() *http.Transport {
+func (g *Gateway) newTransport() *http.Transport {
 	t := &http.Transport{
 		DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
+		DialContext:         g.dial,
 		TLSHandshakeTimeout: requestTimeout, Protocols: new(http.Protocols),
 	}
 	t.Protocols.SetHTTP1(true)
 	return t
+}
+
+// dial checks again once connected and before a byte is written, which keeps
+// the token from a process that has just taken over the port.
+func (g *Gateway) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: requestTimeout}).DialContext(ctx, network, address)
+	if err == nil {
+		if err = g.recheck(); err != nil {
+			conn.Close()
+		}
+	}
+	return conn, err
 }
 
 // Health is the gateway's view of itself.
@@ -127,17 +141,26 @@ func (g *Gateway) newRequest(ctx context.Context, id, path string, args map[stri
 	return req, nil
 }
 
-// exchange returns the body of a successful answer from a gateway that passed
-// its checks throughout. It uses no http.Client, so no redirect is followed.
-func (g *Gateway) exchange(req *http.Request) ([]byte, error) {
+// roundTrip uses no http.Client, so no redirect is followed.
+func (g *Gateway) roundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := g.transport.RoundTrip(req)
+	if distrust, ok := errors.AsType[*wire.Error](err); ok {
+		return nil, distrust
+	}
 	if err != nil {
 		return nil, interrupted(req.Context())
 	}
-	defer resp.Body.Close()
-	if err := g.recheck(); err != nil {
+	return resp, nil
+}
+
+// exchange returns the body of a successful answer from a gateway that passed
+// its checks both before and after it.
+func (g *Gateway) exchange(req *http.Request) ([]byte, error) {
+	resp, err := g.roundTrip(req)
+	if err != nil {
 		return nil, err
 	}
+	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
 		return nil, refused(resp.StatusCode)
 	}

@@ -85,16 +85,26 @@ func openDescriptor(root string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "gateway.json"), nil
 }
 
-// listens reports whether process pid holds a socket that listens on addr, or
-// on the wildcard of the same IP version.
-func listens(pid int, addr netip.AddrPort) bool {
+// A socket is a process's open descriptor, as /proc shows it.
+type socket struct{ link, target string }
+
+// held reports whether the process still has it. Reading one link is far
+// cheaper than finding the socket again.
+func (s socket) held() bool {
+	target, err := os.Readlink(s.link)
+	return err == nil && target == s.target
+}
+
+// listener finds the socket with which process pid listens on addr, or on the
+// wildcard of the same IP version.
+func listener(pid int, addr netip.AddrPort) (_ socket, found bool) {
 	path, wildcard := "/proc/net/tcp", netip.IPv4Unspecified()
 	if addr.Addr().Is6() {
 		path, wildcard = "/proc/net/tcp6", netip.IPv6Unspecified()
 	}
 	table, err := os.Open(path)
 	if err != nil {
-		return false
+		return socket{}, false
 	}
 	defer table.Close()
 	const local, state, inode, listening = 1, 3, 9, "0A"
@@ -102,11 +112,18 @@ func listens(pid int, addr netip.AddrPort) bool {
 	// Listeners come first, so a match is cheap however many connections follow.
 	for rows := bufio.NewScanner(table); rows.Scan(); {
 		row := strings.Fields(rows.Text())
-		if len(row) > inode && row[state] == listening && slices.Contains(wanted, row[local]) && holdsSocket(pid, row[inode]) {
-			return true
+		if len(row) <= inode || row[state] != listening || !slices.Contains(wanted, row[local]) {
+			continue
+		}
+		dir := fmt.Sprintf("/proc/%d/fd/", pid)
+		fds, _ := os.ReadDir(dir) // what cannot be read proves nothing
+		for _, fd := range fds {
+			if s := (socket{dir + fd.Name(), "socket:[" + row[inode] + "]"}); s.held() {
+				return s, true
+			}
 		}
 	}
-	return false
+	return socket{}, false
 }
 
 // procAddress spells an address as /proc does: in native 32-bit words.
@@ -115,13 +132,4 @@ func procAddress(addr netip.Addr, port uint16) (text string) {
 		text += fmt.Sprintf("%08X", binary.NativeEndian.Uint32(word))
 	}
 	return fmt.Sprintf("%s:%04X", text, port)
-}
-
-func holdsSocket(pid int, inode string) bool {
-	dir := fmt.Sprintf("/proc/%d/fd/", pid)
-	fds, _ := os.ReadDir(dir) // what cannot be read proves nothing
-	return slices.ContainsFunc(fds, func(fd fs.DirEntry) bool {
-		target, _ := os.Readlink(dir + fd.Name())
-		return target == "socket:["+inode+"]"
-	})
 }

@@ -156,8 +156,8 @@ func TestSettingsThatRealVMsHave(t *testing.T) {
 
 func TestGatewayThatChangesDuringASend(t *testing.T) {
 	t.Parallel()
-	// A send checks before the request, after its headers and after its body.
-	for changeAt, delivered := range []bool{false, true, true} {
+	// A send checks before it connects, once it has, and after the answer.
+	for changeAt, delivered := range []bool{false, false, true} {
 		v := newVM(t, answer(200, `{"accepted":true}`))
 		g := v.discover()
 		checks, recheck := 0, g.recheck
@@ -212,7 +212,7 @@ func BenchmarkTrustChecks(b *testing.B) {
 	}
 	env := map[string]string{"SAND_DATA_ROOT": root}
 	for b.Loop() {
-		if _, err := verify(func(name string) string { return env[name] }); err != nil {
+		if _, err := Discover(func(name string) string { return env[name] }); err != nil {
 			b.Fatal(err)
 		}
 	}
