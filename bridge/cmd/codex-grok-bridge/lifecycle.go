@@ -11,6 +11,8 @@ import (
 
 	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/companion"
+	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/private"
 )
 
 // These commands read no secret, and are not hardened: start has to run a
@@ -60,6 +62,10 @@ func spawn(args []string) (child *os.Process, complaint []byte, err error) {
 		return nil, nil, err
 	}
 	defer null.Close()
+	// A pipe that the child inherited would keep our caller waiting for its end.
+	for fd := 3; fd < 1024; fd++ {
+		syscall.CloseOnExec(fd)
+	}
 	stderr, childEnd, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
@@ -100,18 +106,26 @@ func (in *invocation) restart(ctx context.Context) error {
 	if _, err := in.restrictions(); err != nil {
 		return err
 	}
+	// Nor must a pairing that would be. It is opened, but not read.
+	file, err := private.Open(pairing.Path(in.configDir), os.O_RDONLY)
+	if err != nil && companion.Holder(in.configDir) != 0 {
+		return errors.New("The pairing file cannot be used (" + private.Cause(err) + "), so the companion was left running. Correct it, or stop and pair again.")
+	}
+	file.Close()
 	if _, err := in.terminate(ctx); err != nil {
 		return err
 	}
 	return in.start(ctx)
 }
 
-func (in *invocation) status(context.Context) (err error) {
+func (in *invocation) status(context.Context) error {
 	status := companion.ReadStatus(in.stateDir, companion.Holder(in.configDir))
 	if !status.Running {
-		if status.Restrictions, err = bots.LoadRestrictions(in.configDir); err != nil {
+		saved, err := bots.LoadRestrictions(in.configDir)
+		if err != nil {
 			return err
 		}
+		status.Restrictions = &saved
 	}
 	return emit(status)
 }

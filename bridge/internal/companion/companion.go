@@ -58,7 +58,7 @@ func Run(ctx context.Context, cfg Config) {
 	cfg.Log.Printf("companion %s: restrictions %s, hardening %s", wire.Version, wire.Marshal(cfg.Restrictions), wire.Marshal(cfg.Hardening))
 	status := ReadStatus(cfg.StateDir, 0)
 	status.Running, status.PID, status.Version = true, os.Getpid(), wire.Version
-	status.Restrictions, status.Hardening = cfg.Restrictions, &cfg.Hardening
+	status.Restrictions, status.Hardening = &cfg.Restrictions, &cfg.Hardening
 	c := &companion{
 		Config:    cfg,
 		replay:    receipts.NewReplay(cfg.StateDir, cfg.Pairing.Channel()),

@@ -20,7 +20,7 @@ import (
 )
 
 // ErrRunning is TakeLease's error while another companion lives.
-var ErrRunning = &pairing.Error{Name: "companion_already_running", Detail: "A companion is already running on this pairing. Stop it first."}
+var ErrRunning = &pairing.Error{Name: "companion_already_running", Detail: "A companion is already running on this pairing. Nothing was changed: stop it first, or use `restart`."}
 
 // A Lease makes its holder the only companion of a configuration directory.
 //

@@ -21,12 +21,12 @@ const (
 
 // Status is what a companion says of itself. It holds no secret and no address.
 type Status struct {
-	Running      bool              `json:"running"`
-	PID          int               `json:"pid,omitzero"`
-	Version      string            `json:"version,omitzero"`
-	Restrictions bots.Restrictions `json:"restrictions"`
-	Hardening    *harden.Report    `json:"hardening,omitzero"`
-	Relay        string            `json:"relay,omitzero"`
+	Running      bool               `json:"running"`
+	PID          int                `json:"pid,omitzero"`
+	Version      string             `json:"version,omitzero"`
+	Restrictions *bots.Restrictions `json:"restrictions,omitzero"` // nil while a companion has yet to say
+	Hardening    *harden.Report     `json:"hardening,omitzero"`
+	Relay        string             `json:"relay,omitzero"`
 	// Peers is the number of sessions.
 	Peers int `json:"peers"`
 	// Gateway is as the last request found it: an idle companion does not look.
