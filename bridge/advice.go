@@ -27,6 +27,8 @@ func (o Outcome) Advice(check, answer string) string {
 		say(true, "The Bot asks a question. Answer with "+answer+", or in a new message.")
 	case o.Approval != "":
 		say(true, "The Bot is waiting for a person's approval in its app, which the bridge cannot give. After that, use "+check+".")
+	case o.StopReason == wire.StopOvertaken:
+		say(true, "The Bot replied, and a later message then began another turn, perhaps before this one was finished.")
 	case o.StopReason == wire.StopSettled:
 		say(true, "The Bot has spoken and come to rest.")
 	default:

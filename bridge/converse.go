@@ -84,7 +84,7 @@ type Controlled = wire.Controlled
 func (c *Client) Answer(ctx context.Context, botID, questionID, answer string) (result Controlled, err error) {
 	args := wire.AnswerArgs{QuestionID: wire.Trim(questionID), Answer: answer}
 	if !wire.ValidID(args.QuestionID) || !wire.ValidMessage(answer) {
-		return result, wire.Fail(codeInvalidInput, "Give a question_id, and an answer that is not blank and at most 65536 bytes.")
+		return result, wire.Fail(wire.CodeInvalidInput, "Give a question_id, and an answer that is not blank and at most 65536 bytes.")
 	}
 	err = c.onSession(ctx, "Answering a Bot", wire.OpAnswer, botID, &args.Target, &args, &result)
 	return result, err

@@ -9,8 +9,6 @@ import (
 	"codex-grok-mcp/relay/websocket"
 )
 
-const codeInvalidInput = "INVALID_INPUT"
-
 var (
 	errNoAnswer = wire.Fail(wire.CodeTimeout, "The companion did not answer in time. Check that the VM is awake.")
 	errOffline  = wire.Fail(wire.CodeUnavailable, "The companion is offline. Start it in the VM; if it runs, the VM holds another pairing.")
@@ -19,6 +17,7 @@ var (
 	errLinkBroke      = wire.Fail(wire.CodeUnavailable, "The connection to the relay broke. Check the relay and the network.")
 	errOtherKey       = wire.Fail(wire.CodeUnavailable, "The companion refused the request: it holds another key. Pair again.")
 	errSessionRefused = wire.Fail(wire.CodeUnavailable, "The companion ended the session, since a message was late, lost or altered on the way. Check the relay.")
+	errSessionsGone   = wire.Fail(wire.CodeUnavailable, "The session ended, and the relay or the companion no longer offers one. Call again.")
 	errPairingChanged = wire.Fail(wire.CodeConfigInvalid, "The pairing was changed or removed during the call.")
 )
 

@@ -138,16 +138,17 @@ func (r sessionRoute) attempt(ctx context.Context, op string, args, result wire.
 	if r.session.usableFor(r.session.pairing) {
 		return r.session.call(ctx, op, args, result)
 	}
-	next, err := r.client.connect(ctx)
+	if set, err := r.client.load(); err != nil || !set.pairing.Equal(r.session.pairing) {
+		return errPairingChanged
+	}
+	next, err := r.client.reach(ctx, r.session.pairing)
 	if err != nil {
 		return err
 	}
 	defer next.release()
 	renewed, ok := next.(sessionRoute)
 	if !ok {
-		return wire.Fail(wire.CodeUnavailable, "The session ended, and the relay or the companion no longer offers one. Call again.")
-	} else if !renewed.session.pairing.Equal(r.session.pairing) {
-		return errPairingChanged
+		return errSessionsGone
 	}
 	return renewed.session.call(ctx, op, args, result)
 }

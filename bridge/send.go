@@ -41,7 +41,7 @@ func (c *Client) Send(ctx context.Context, botID, message, requestID string) (Se
 
 func sendArgs(botID, message, requestID string) (args wire.SendArgs, err error) {
 	if !wire.ValidMessage(message) {
-		return args, wire.Fail(codeInvalidInput, "A message must be UTF-8 text, not blank, and at most 65536 bytes; nothing was sent.")
+		return args, wire.Fail(wire.CodeInvalidInput, "A message must be UTF-8 text, not blank, and at most 65536 bytes; nothing was sent.")
 	}
 	args.Message = message
 	if args.Target, err = target(botID); err == nil && requestID != "" {
@@ -53,7 +53,7 @@ func sendArgs(botID, message, requestID string) (args wire.SendArgs, err error) 
 // parseRequestID allows for the full stop that follows an id in our messages.
 func parseRequestID(id string) (string, error) {
 	if id = strings.ToLower(strings.Trim(wire.Trim(id), ".{}")); !wire.ValidUUID(id) {
-		return "", wire.Fail(codeInvalidInput, "A request_id must be a UUID in the form xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx; nothing was sent.")
+		return "", wire.Fail(wire.CodeInvalidInput, "A request_id must be a UUID in the form xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx; nothing was sent.")
 	}
 	return id, nil
 }
@@ -104,7 +104,7 @@ func (r sessionRoute) deliver(ctx context.Context, op string, message *wire.Send
 		err := r.attempt(ctx, wire.OpCheck, &check, &found)
 		_, answered := errors.AsType[refusal](err)
 		switch {
-		case err != nil && !answered && wire.AsError(err).Code != wire.CodeConfigInvalid:
+		case err != nil && !answered && err != errSessionsGone && !errors.Is(err, errPairingChanged):
 			continue
 		case err != nil, found.Status == wire.OutcomeUnknown, found.Since.After(stamp):
 			return nil, failure

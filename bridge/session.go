@@ -92,6 +92,7 @@ func (s *session) receive() error {
 		if caller := s.waiting[response.ID]; caller != nil {
 			caller <- response
 			delete(s.waiting, response.ID)
+			s.lastUsed = time.Now()
 		}
 		s.mu.Unlock()
 	}

@@ -78,7 +78,7 @@ func TestAskBotFromTwoCallers(t *testing.T) {
 
 		d.echo()
 		other.do(askBot, toAda("theirs")).has(d.replied()).says("re: theirs")
-		d.do(askBot, mine).has(d.replied()).says("for you").has(harness.Object{"other_message_count": 1})
+		d.do(askBot, mine).has(d.overtaken()).says("for you").has(harness.Object{"other_message_count": 1})
 		d.wantDelivered("ada: mine", "ada: theirs")
 	})
 }
@@ -128,7 +128,7 @@ func TestAskBotTellsTheSameWordsApart(t *testing.T) {
 			ids = append(ids, d.do(askBot, toAda("again")).has(d.replied()).says(answer).RequestID)
 		}
 		if earlier := d.do(checkMessage, forAda("request_id", ids[0])); d.full {
-			earlier.has(d.replied()).says("first")
+			earlier.has(d.overtaken()).says("first")
 		} else {
 			earlier.has(harness.Object{"status": "accepted", "correlation": "not_claimed"})
 		}

@@ -36,7 +36,7 @@ func newDialogue(t *testing.T, p gateway.Personality, companionFlags ...string) 
 	d.Gateway.SetPersonality(p)
 	_, err := d.Pair()
 	harness.Must(t, err)
-	harness.Must(t, d.StartCompanionWith(companionFlags...))
+	harness.Must(t, d.StartCompanion(companionFlags...))
 	d.client = d.home.Serve(harness.Options{})
 	tools, err := d.client.Tools(t.Context())
 	harness.Must(t, err)
@@ -73,6 +73,13 @@ func (d dialogue) either(full, lesser string) string {
 // replied is the fields of a finished reply, as firmly linked as can be.
 func (d dialogue) replied() harness.Object {
 	return harness.Object{"status": "replied", "stop_reason": "settled", "correlation": d.either("request_id", "after_message")}
+}
+
+// overtaken is replied for a message that a later one has followed.
+func (d dialogue) overtaken() harness.Object {
+	fields := d.replied()
+	fields["stop_reason"] = "overtaken"
+	return fields
 }
 
 // echo has every Bot answer every message.

@@ -80,7 +80,7 @@ func TestSessionsOnlyWorkstationWritesNoClassicFrame(t *testing.T) {
 func TestSessionsOnlyCompanionRefusesClassicFrames(t *testing.T) {
 	t.Parallel()
 	b := pairedBridge(t, ourRelay)
-	harness.Must(t, b.StartCompanionWith("--sessions-only"))
+	harness.Must(t, b.StartCompanion("--sessions-only"))
 	b.wantConversation("on a session")
 	b.wantNoClassicFrame(channel.Codex)
 	b.wantNoClassicFrame(channel.Bridge)
@@ -92,7 +92,7 @@ func TestSessionsOnlyCompanionRefusesClassicFrames(t *testing.T) {
 	b.wantSessions(1)
 
 	// That server stopped at the roster; a send itself is refused too.
-	harness.Must(t, b.StartCompanionWith("--sessions-only"))
+	harness.Must(t, b.StartCompanion("--sessions-only"))
 	frame := newFrames(t, b.pairing()).seal(channel.Codex, classicSend(1, time.Now(), "ada", "refused"))
 	wantText(t, b.answerTo(frame), "UPGRADE_REQUIRED", `"delivery_may_have_occurred":false`)
 	if got := b.Gateway.Requests()[asked:]; len(got) > 0 {

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// replyBytes keeps a result small enough for a model to take in whole.
-	replyBytes = 10 << 10
+	// These keep a result small enough for a model to take in whole.
+	replyBytes, replyJSONBytes = 10 << 10, 14 << 10
 	// anchorEntries are searched for the last sequence number before an ask.
 	anchorEntries = 5
 	// inFlight is how long a request that we gave up on may still be on its way
@@ -25,13 +25,13 @@ type pursuit struct {
 	*Service
 	receipt receipts.Receipt
 	outcome wire.Outcome
-	// answered is whether the last look found the Bot's answer begun.
-	answered bool
+	turn    turn // as the last look found it
 }
 
 // follow reports what became of a message, waiting up to patience for the Bot
-// to finish with it. It cannot fail: the receipt alone is an answer.
-func (s *Service) follow(ctx context.Context, botID string, r receipts.Receipt, patience time.Duration) wire.Outcome {
+// to finish with it. It cannot fail: the receipt alone is an answer. onRest is
+// called if the Bot is seen to work and then to stop, with or without a reply.
+func (s *Service) follow(ctx context.Context, botID string, r receipts.Receipt, patience time.Duration, onRest func()) wire.Outcome {
 	p := &pursuit{Service: s, receipt: r, outcome: wire.Outcome{
 		Fate:     wire.Fate{RequestID: strings.ToLower(r.ID), Status: r.Status, Correlation: wire.NotClaimed},
 		Snapshot: wire.Snapshot{BotID: botID, Messages: []wire.Message{}},
@@ -42,7 +42,8 @@ func (s *Service) follow(ctx context.Context, botID string, r receipts.Receipt, 
 	watch := s.watch(botID, patience)
 	defer watch.stop()
 	for p.outcome.StopReason == "" {
-		last, wasAnswered := watch.expired(), p.answered
+		last, wasAnswered := watch.expired(), p.turn.answered
+		wasWorking := p.outcome.State() == wire.StateWorking
 		p.outcome.Warning = ""
 		err := s.withBot(ctx, botID, func(ctx context.Context, g *gateway.Gateway, agent gateway.Agent) error {
 			return p.look(ctx, g, agent, last)
@@ -50,14 +51,19 @@ func (s *Service) follow(ctx context.Context, botID string, r receipts.Receipt, 
 		if err != nil {
 			p.outcome.Warning = wire.AsError(err).Error()
 		}
+		if wasWorking && atRest(p.outcome.Activity) {
+			onRest()
+		}
 		switch o := &p.outcome; {
 		case o.Status == wire.NotDelivered, err != nil && wire.AsError(err).Code == wire.CodeBotNotFound:
 			o.StopReason = wire.StopNoWait
+		case p.turn.ended:
+			o.StopReason = wire.StopOvertaken
 		case o.Question != nil:
 			o.StopReason = wire.StopQuestion
 		case o.Approval != "":
 			o.StopReason = wire.StopApproval
-		case err == nil && p.answered && atRest(o.Activity):
+		case err == nil && p.turn.answered && atRest(o.Activity):
 			// In one look, a Bot can be seen idle and then start to answer. Only
 			// rest seen after the answer counts, so look again at once.
 			if wasAnswered {
@@ -107,12 +113,16 @@ func (p *pursuit) look(ctx context.Context, g *gateway.Gateway, agent gateway.Ag
 	} else if p.outcome.Status = p.receipt.Status; p.receipt.Status != wire.Accepted {
 		t = turn{correlation: wire.NotClaimed} // nothing can be a reply to it
 	}
-	snapshot.Needs = gateway.Needs(snapshot.Activity, t.since)
-	snapshot = gateway.Fit(snapshot, gateway.Page{Entries: t.reply}, nil, replyBytes)
+	if !t.ended { // or what the Bot needs is for someone else's turn
+		snapshot.Needs = gateway.Needs(snapshot.Activity, t.since)
+	}
+	for budget := replyBytes; snapshot.Messages == nil || budget > 0 && len(wire.Marshal(snapshot)) > replyJSONBytes; budget /= 2 {
+		snapshot = gateway.Fit(snapshot, gateway.Page{Entries: t.reply}, nil, budget)
+	}
 	if t.correlation != wire.NotClaimed && (len(snapshot.Messages) > 0 || snapshot.Question != nil) {
 		p.outcome.Status = wire.Replied
 	}
-	p.outcome.Snapshot, p.outcome.Correlation, p.outcome.OtherMessages, p.answered = snapshot, t.correlation, t.others, t.answered
+	p.outcome.Snapshot, p.outcome.Correlation, p.outcome.OtherMessages, p.turn = snapshot, t.correlation, t.others, t
 	return nil
 }
 

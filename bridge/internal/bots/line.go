@@ -58,7 +58,7 @@ func (l *lines) openAsk(botID string) (end func()) {
 		}
 	}
 	count(1)
-	return func() { count(-1) }
+	return sync.OnceFunc(func() { count(-1) })
 }
 
 func (l *lines) asked(botID string) bool {

@@ -72,6 +72,9 @@ func outcomeOf(err error) string {
 func (s *Service) send(ctx context.Context, req wire.Request, args *wire.SendArgs, p place) (sent wire.Sent, err error) {
 	sent.Accepted = true
 	if s.Receipts == nil {
+		if err := p.wait(ctx); err != nil {
+			return sent, err
+		}
 		err = s.withBot(ctx, args.BotID, func(ctx context.Context, g *gateway.Gateway, agent gateway.Agent) (err error) {
 			sent.RequestID, err = g.Send(ctx, agent.ID, args.Message, req.ID)
 			return err
@@ -81,7 +84,7 @@ func (s *Service) send(ctx context.Context, req wire.Request, args *wire.SendArg
 	d, err := s.deliver(ctx, req, args, p, func(context.Context, *gateway.Gateway, gateway.Agent, *receipts.Receipt) error { return nil })
 	p.leave()
 	if err == nil && d.Status == wire.OutcomeUnknown {
-		switch s.follow(ctx, args.BotID, d.Receipt, 0).Status {
+		switch s.follow(ctx, args.BotID, d.Receipt, 0, func() {}).Status {
 		case wire.NotDelivered:
 			err = wire.Fail(wire.CodeIDRetired, "The earlier send with that request_id was not delivered. Send with a new one.")
 		case wire.OutcomeUnknown:
@@ -110,9 +113,10 @@ func (s *Service) ask(ctx context.Context, req wire.Request, args *wire.AskArgs,
 		return wire.Outcome{}, err
 	}
 	// The Bot may not show as running yet, so the next in line must be told.
-	defer s.lines.openAsk(args.BotID)()
+	free := s.lines.openAsk(args.BotID)
+	defer free()
 	p.leave()
-	outcome := s.follow(ctx, args.BotID, d.Receipt, args.Wait())
+	outcome := s.follow(ctx, args.BotID, d.Receipt, args.Wait(), free)
 	outcome.BotName = cmp.Or(outcome.BotName, d.botName)
 	return outcome, nil
 }
@@ -130,5 +134,5 @@ func (s *Service) check(ctx context.Context, args *wire.CheckArgs, p place) (wir
 	} else if r.TextHash != "" && r.BotID != args.BotID {
 		return wire.Outcome{}, errIDConflict
 	}
-	return s.follow(ctx, args.BotID, r, args.Wait()), nil
+	return s.follow(ctx, args.BotID, r, args.Wait(), func() {}), nil
 }

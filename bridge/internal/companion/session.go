@@ -30,7 +30,9 @@ func (s *socket) acceptHello(ctx context.Context, number uint32, hello []byte) b
 		return s.write(channel.Envelope{Kind: channel.Binary, Peer: number, Payload: data})
 	})
 	if err != nil {
-		s.state.noteError(errRefusedFrame)
+		if len(hello) == link.HelloSize { // and not the rest of a session that has ended
+			s.state.noteError(errRefusedFrame)
+		}
 		return false
 	}
 	p := &peer{session: session, due: time.Now().Add(unfinishedLimit)}

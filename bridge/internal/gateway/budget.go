@@ -18,6 +18,9 @@ func Fit(s wire.Snapshot, p Page, before *int64, left int) wire.Snapshot {
 	s.Messages, s.NextBeforeSequence = []wire.Message{}, p.Next
 	for _, e := range slices.Backward(entries) {
 		m := excerpt(s.BotID, e, 0, min(left, wire.MaxTextBytes))
+		if len(s.Messages) == wire.MaxEntries {
+			m.Text = ""
+		}
 		s.Truncated = s.Truncated || m.Text != e.Text
 		if m.Text == "" {
 			break

@@ -9,7 +9,7 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// An Entry is a message, a question or a request for approval in a transcript.
+// An Entry is a message, an attachment, a question or a request for approval.
 // Its text is whole, cleaned and masked, and is empty unless it is a message.
 type Entry struct {
 	wire.Message
@@ -51,6 +51,9 @@ func (g *Gateway) parseEntry(botID string, item map[string]any) (Entry, bool) {
 	case item["streaming"] == true || fields["streaming"] == true:
 	case (!named || kind == "message") && (fields["role"] == "user" || fields["role"] == "assistant"):
 		text = str(fields["content"])
+	case kind == "user-attachment":
+		e.Speaker = "user"
+		return e, true // with no text, but the Bot may be answering it
 	case kind != "send-message":
 	case message["type"] == "text":
 		text = str(message["content"])

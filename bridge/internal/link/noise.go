@@ -30,6 +30,9 @@ const (
 	dhLen           = 32
 	tagLen          = chacha20poly1305.Overhead
 	maxNoiseMessage = 65535
+
+	// HelloSize is the length of the first message.
+	HelloSize = dhLen + tagLen
 )
 
 // ErrSession is any message that a session cannot accept. It ends the session.

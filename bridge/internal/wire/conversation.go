@@ -116,6 +116,7 @@ const (
 	StopSettled     = "settled"
 	StopQuestion    = "question"
 	StopApproval    = "awaiting_approval"
+	StopOvertaken   = "overtaken" // a later message began another turn
 	StopTimeout     = "timeout"
 	StopInterrupted = "interrupted" // the companion is stopping
 	StopNoWait      = "no_wait"
@@ -126,7 +127,7 @@ type Fate struct {
 	RequestID   string `json:"request_id"`
 	Status      string `json:"status" enum:"not_delivered,outcome_unknown,accepted,observed,replied"`
 	Correlation string `json:"correlation" enum:"request_id,after_message,not_claimed"`
-	StopReason  string `json:"stop_reason" enum:"settled,question,awaiting_approval,timeout,interrupted,no_wait"`
+	StopReason  string `json:"stop_reason" enum:"settled,question,awaiting_approval,overtaken,timeout,interrupted,no_wait"`
 	// OtherMessages counts what the Bot has said since that is not in the reply.
 	OtherMessages int `json:"other_message_count"`
 	// Since is set for an id that the companion never saw: it vouches for

@@ -21,6 +21,7 @@ const (
 // Codes that a classic frame cannot carry.
 const (
 	CodeBotBusy       = "BOT_BUSY"
+	CodeInvalidInput  = "INVALID_INPUT"
 	CodeIDConflict    = "REQUEST_ID_CONFLICT"
 	CodeIDRetired     = "REQUEST_ID_RETIRED"
 	CodeQuestionStale = "QUESTION_STALE"

@@ -26,8 +26,10 @@ func (g *Greeting) check() bool { return g.NowMS > 0 && isUint(&g.NowMS) }
 // Their keys are exact, since ignoring one could do what was not asked for.
 func (req Request) SessionArgs() (Value, error) {
 	args := newArgs(req.Op)
-	if req.V != SessionVersion || args == nil || Decode(req.Args, args) != nil {
+	if req.V != SessionVersion || args == nil || UnmarshalExact(req.Args, args) != nil {
 		return nil, Fail(CodeUpgradeRequired, "The companion does not know this operation or one of its arguments. Update the companion.")
+	} else if !args.check() {
+		return nil, Fail(CodeInvalidInput, "An argument is blank or out of range. Correct it.")
 	}
 	return args, nil
 }

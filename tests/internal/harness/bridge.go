@@ -90,8 +90,8 @@ func (r *Rig) StopRelay() {
 
 // StartCompanion starts `run`, stopping any that runs, and waits until it has
 // reached the relay.
-func (r *Rig) StartCompanion() error {
-	cmd, err := r.InVM("run")
+func (r *Rig) StartCompanion(flags ...string) error {
+	cmd, err := r.InVM(append([]string{"run"}, flags...)...)
 	if err == nil {
 		_, err = r.Companion.start(cmd, `relay: (connected)`)
 	}
