@@ -23,10 +23,10 @@ const maxConversation = 600_000
 type Consult struct {
 	Place
 	Choice
-	Question string
-	Files    []string
-	Web      bool
-	Continue string // the id of the job to follow up
+	Question     string
+	Files        []string
+	Web, XSearch bool
+	Continue     string // the id of the job to follow up
 }
 
 // PrepareConsult assembles a consult. It calls no model.
@@ -38,12 +38,14 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 		return nil, err
 	} else if len(c.Files) > MaxFiles {
 		return nil, model.Fail(model.CodeInvalidInput, fmt.Sprintf("That is over the limit of %d files. Name fewer; Grok can ask for more.", MaxFiles))
+	} else if c.XSearch && s.Backend != BackendAPI {
+		return nil, model.Fail(model.CodeInvalidInput, "Searching X needs the API backend; nothing was sent. Use web, or set GROK_MCP_BACKEND=api.")
 	}
 	dir, root, err := c.resolve(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	o.task.Web, o.task.Source = c.Web, workspace.Source{Root: root, Kind: workspace.OnDisk}
+	o.task.Web, o.task.XSearch, o.task.Source = c.Web, c.XSearch, workspace.Source{Root: root, Kind: workspace.OnDisk}
 	if root == "" {
 		o.task.Source = workspace.Source{Root: dir, Kind: workspace.InFolder}
 	}
@@ -58,7 +60,7 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 		}
 	}
 	// With the web, a page could have Grok read a file and search for its content.
-	if o.task.Web || o.task.Source.Kind == workspace.InFolder {
+	if o.task.searches() || o.task.Source.Kind == workspace.InFolder {
 		o.task.Further = 0
 	}
 	if o.task.Private || o.task.Further > 0 {
@@ -84,8 +86,8 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	switch {
 	case err != nil:
 		return jobs.ErrDamaged
-	case t.Private && o.task.Web:
-		return model.Fail(model.CodeInvalidInput, "That job sent files, so it cannot be continued with the web on. Ask afresh, naming only the files that may be seen.")
+	case t.Private && o.task.searches():
+		return model.Fail(model.CodeInvalidInput, "That job sent files, so it cannot be continued with the web or X search on. Ask afresh, naming only the files that may be seen.")
 	case len(text)+len(r.Reply) > maxConversation:
 		return model.Fail(model.CodeInvalidInput, "That conversation is over the limit of 600 KB. Ask afresh.")
 	case t.Private && c.Path != "" && t.Source.Root != o.task.Source.Root:

@@ -9,6 +9,7 @@ import (
 
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/xai"
 )
 
 // A Check is one line of a diagnosis: something found, a warning or a failure.
@@ -22,12 +23,42 @@ type Check struct {
 // Diagnose checks, in order, what a question needs, and stops at the first
 // failure. It sends no prompt.
 func Diagnose(ctx context.Context, s Settings) []Check {
+	access := checkCLI
+	if s.Backend == BackendAPI {
+		access = checkKey
+	}
+	checks := access(ctx, s)
+	if slices.ContainsFunc(checks, func(c Check) bool { return c.Err != nil }) {
+		return checks
+	}
+	models, err := Models(ctx, s)
+	if checks = append(checks, Check{Name: "Auth", Found: "available", Err: err}); err != nil {
+		return checks
+	}
+	chosen := Check{Name: "Model", Found: s.Model}
+	if !slices.ContainsFunc(models, func(m Model) bool { return m.ID == s.Model || slices.Contains(m.Aliases, s.Model) }) {
+		chosen.Err = model.Fail(model.CodeModelUnavailable, "This account has no model "+s.Model+". Choose one with `codex-grok-mcp config set model ID`.")
+	}
+	return append(checks, chosen, Check{Name: "Available", Found: model.IDs(models)})
+}
+
+func checkKey(ctx context.Context, s Settings) []Check {
+	check := Check{Name: "API key"}
+	backend, err := xai.Open(s.api())
+	if check.Err = err; err == nil {
+		defer backend.Close()
+		check.Found, check.Err = backend.DescribeKey(ctx)
+	}
+	return []Check{check}
+}
+
+func checkCLI(ctx context.Context, s Settings) []Check {
 	binary, err := grokcli.Find(s.cli())
 	if err != nil {
-		return []Check{{Name: "Grok CLI", Err: err}}
+		return []Check{{Name: "Grok CLI", Err: s.mentionAPI(err)}}
 	}
 	version, err := grokcli.Version(ctx, s.cli(), binary)
-	checks := []Check{{Name: "Grok CLI", Found: "grok " + version, Err: err}, {Name: "Grok CLI path", Found: binary}}
+	checks := []Check{{Name: "Grok CLI", Found: "grok " + version, Err: s.mentionAPI(err)}, {Name: "Grok CLI path", Found: binary}}
 	if err != nil {
 		return checks
 	}
@@ -40,20 +71,14 @@ func Diagnose(ctx context.Context, s Settings) []Check {
 				Warning: "The Grok CLI obeys this file even in its private home, hooks and MCP servers included. Review it."})
 		}
 	}
-
-	ids, err := listModels(ctx, s)
-	checks = append(checks, Check{Name: "Auth", Found: "available", Err: err})
-	if err != nil {
-		return checks
-	}
-	chosen := Check{Name: "Model", Found: s.Model}
-	if !slices.Contains(ids, s.Model) {
-		chosen.Err = model.Fail(model.CodeModelUnavailable, "This account has no model "+s.Model+". Choose one with `codex-grok-mcp config set model ID`.")
-	}
-	return append(checks, chosen, Check{Name: "Available", Found: strings.Join(ids, ", ")})
+	return checks
 }
 
-func listModels(ctx context.Context, s Settings) ([]string, error) {
+// A Model is one that a backend offers.
+type Model = model.Info
+
+// Models lists those of the active backend. It sends no prompt.
+func Models(ctx context.Context, s Settings) ([]Model, error) {
 	backend, err := s.open()
 	if err != nil {
 		return nil, err

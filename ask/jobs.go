@@ -36,10 +36,11 @@ const (
 
 // A result is what a job has sent and got so far.
 type result struct {
-	Verdict  string    `json:"verdict,omitzero"`
-	Text     string    `json:"text"`
-	Findings []Finding `json:"findings"`
-	Warnings []string  `json:"warnings"`
+	Verdict  string         `json:"verdict,omitzero"`
+	Text     string         `json:"text"`
+	Findings []Finding      `json:"findings"`
+	Warnings []string       `json:"warnings"`
+	Sources  []model.Source `json:"sources,omitzero"`
 	workspace.Manifest
 	// Reply is Grok's last, as it came, for a follow-up.
 	Reply string `json:"reply"`

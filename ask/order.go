@@ -33,9 +33,15 @@ type task struct {
 	// Further is how many rounds may follow the first.
 	Further int  `json:"further_rounds"`
 	Web     bool `json:"web"`
+	XSearch bool `json:"x_search"`
+	// Backend is the one chosen when the job was started, whatever is set later.
+	Backend string `json:"backend"`
 	// Private is set once anything from this machine's files is in the text.
 	Private bool `json:"private"`
 }
+
+// searches reports whether Grok can send text of its choosing to third parties.
+func (t task) searches() bool { return t.Web || t.XSearch }
 
 // Text is what the first round would send, after our fixed instructions.
 func (o *Order) Text() string { return o.gate.Text() }
@@ -51,7 +57,7 @@ func newOrder(s Settings, kind string, choice Choice) (*Order, error) {
 	p, err := choice.pick(s)
 	return &Order{
 		job:  Job{Kind: kind, Model: p.model, Effort: p.effort},
-		task: task{Further: p.further},
+		task: task{Further: p.further, Backend: s.Backend},
 		gate: workspace.NewGate("", workspace.Manifest{}),
 	}, err
 }

@@ -29,6 +29,9 @@ func Profiles() []string { return slices.Sorted(maps.Keys(profiles)) }
 
 func (c Choice) pick(s Settings) (profile, error) {
 	p := profile{s.Model, "low", 2}
+	if s.Backend == BackendAPI && strings.HasPrefix(cmp.Or(c.Model, s.Model), "grok-4.20") {
+		p.effort = "" // the API fails a request that gives these one; the CLI drops it
+	}
 	if name := cmp.Or(c.Profile, s.Profile); name != "" {
 		if p = profiles[name]; p.model == "" {
 			return p, model.Fail(model.CodeInvalidInput, "The profile must be one of "+strings.Join(Profiles(), ", ")+"; nothing was sent.")

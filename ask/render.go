@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/workspace"
 )
 
@@ -51,6 +52,7 @@ func (r Report) headline() string {
 // Footer lists what was left out and sent, and what the job was and cost.
 func (r Report) Footer() string {
 	var out strings.Builder
+	list(&out, "Sources", r.Sources, func(s model.Source) string { return fmt.Sprintf("%s %q", showPath(s.URL), s.Title) })
 	list(&out, "Left out", r.LeftOut, func(o workspace.LeftOut) string {
 		if o.Round > 1 {
 			return fmt.Sprintf("%s (asked for by Grok; %s)", showPath(o.Path), o.Reason)

@@ -24,6 +24,7 @@ type Report struct {
 	// Text is a review's summary, a consult's answer, or a failed job's partial text.
 	Text     string              `json:"text,omitzero"`
 	Findings []Finding           `json:"findings,omitzero"`
+	Sources  []model.Source      `json:"sources,omitzero"`
 	LeftOut  []workspace.LeftOut `json:"left_out,omitzero"`
 	Sent     []workspace.Sent    `json:"sent,omitzero"`
 
@@ -33,7 +34,7 @@ type Report struct {
 func newReport(job Job, r result) Report {
 	return Report{
 		Verdict: r.Verdict, Job: job, Unseen: unseen(r.LeftOut), FindingCount: len(r.Findings), Warnings: r.Warnings,
-		Text: r.Text, Findings: r.Findings, LeftOut: r.LeftOut, Sent: r.Sent,
+		Text: r.Text, Findings: r.Findings, Sources: r.Sources, LeftOut: r.LeftOut, Sent: r.Sent,
 	}
 }
 
@@ -55,11 +56,11 @@ const (
 	maxField  = 3_000
 )
 
-// Page returns as much as fits from cursor on: the text, then the findings,
+// Page returns as much as fits from cursor on: the text, the findings, the sources,
 // what was left out and what was sent. The empty cursor is the start.
 func (r Report) Page(cursor string) (Report, error) {
 	page := r
-	page.Text, page.Findings, page.LeftOut, page.Sent = "", nil, nil, nil
+	page.Text, page.Findings, page.Sources, page.LeftOut, page.Sent = "", nil, nil, nil, nil
 	var items []pageItem
 	for piece := range slices.Chunk([]rune(r.Text), textPiece) {
 		items = append(items, pageItem{string(piece), func() { page.Text += string(piece) }})
@@ -69,7 +70,7 @@ func (r Report) Page(cursor string) (Report, error) {
 		f.File, f.Quote, f.Problem, f.Fix = shorten(f.File), shorten(f.Quote), shorten(f.Problem), shorten(f.Fix)
 		shortened[i] = f
 	}
-	items = slices.Concat(items, itemsOf(shortened, &page.Findings), itemsOf(r.LeftOut, &page.LeftOut), itemsOf(r.Sent, &page.Sent))
+	items = slices.Concat(items, itemsOf(shortened, &page.Findings), itemsOf(r.Sources, &page.Sources), itemsOf(r.LeftOut, &page.LeftOut), itemsOf(r.Sent, &page.Sent))
 
 	from, err := strconv.Atoi("0" + cursor)
 	if err != nil || from > len(items) {

@@ -1,14 +1,22 @@
 package ask
 
 import (
+	"errors"
 	"time"
 
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/xai"
 )
 
 // DefaultModel is used when no setting or input names one.
 const DefaultModel = "grok-4.6"
+
+// The ways to reach Grok.
+const (
+	BackendCLI = "cli"
+	BackendAPI = "api"
+)
 
 // Efforts lists the reasoning efforts that some Grok model takes.
 func Efforts() []string { return []string{"none", "minimal", "low", "medium", "high", "xhigh"} }
@@ -19,6 +27,7 @@ func IsModel(id string) bool { return model.IsGrok(id) }
 // Settings is all that this package knows of its surroundings. It reads no
 // environment variable or settings file itself.
 type Settings struct {
+	Backend       string
 	Model, Effort string
 	Timeout       time.Duration // for a whole question
 	IdleTimeout   time.Duration // between two signs of life
@@ -26,12 +35,14 @@ type Settings struct {
 	Profile    string // for jobs; empty for Model at low effort
 	JobTimeout time.Duration
 	MaxJobs    int
+	MaxCostUSD float64 // after which a job starts no further round; 0 for no limit
 	StateDir   string
 	// Worker is the command that calls Work, with a job's id as one more argument.
 	Worker []string
 
 	Binary   string // the Grok CLI; empty to search for it
 	AuthPath string // its login file; empty for the usual place
+	KeyFile  string // the API key, unless Environ has one
 
 	Home, TempDir string
 	Environ       []string
@@ -41,6 +52,31 @@ func (s Settings) cli() grokcli.Config {
 	return grokcli.Config{Binary: s.Binary, AuthPath: s.AuthPath, Home: s.Home, TempDir: s.TempDir, Environ: s.Environ}
 }
 
-func (s Settings) usageBoundary() string { return "grok_account_allowance" }
+func (s Settings) api() xai.Config { return xai.Config{KeyFile: s.KeyFile, Environ: s.Environ} }
 
-func (s Settings) open() (model.Backend, error) { return grokcli.Open(s.cli()) }
+func (s Settings) usageBoundary() string {
+	if s.Backend == BackendAPI {
+		return "xai_api_credit"
+	}
+	return "grok_account_allowance"
+}
+
+// open never falls back from one backend to the other: they bill different accounts.
+func (s Settings) open() (model.Backend, error) {
+	if s.Backend == BackendAPI {
+		return xai.Open(s.api())
+	}
+	backend, err := grokcli.Open(s.cli())
+	return backend, s.mentionAPI(err)
+}
+
+// mentionAPI tells someone who has a key and no CLI how to use it.
+func (s Settings) mentionAPI(err error) error {
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Code == model.CodeCLINotFound && xai.HasKey(s.api()) {
+		return model.Fail(failure.Code, failure.Message+" An API key is set: to bill that instead, set GROK_MCP_BACKEND=api.")
+	}
+	return err
+}
+
+// Variables names what this package reads of Environ for the API.
+func Variables() []string { return append(xai.KeyVariables(), "GROK_BASE_URL") }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,8 +36,8 @@ func complete(ctx context.Context, backend model.Backend, req model.Request, idl
 	reply, err := backend.Complete(watched, req)
 	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Code == model.CodeModelUnavailable {
 		failure.Message = "This account has no model " + req.Model + "."
-		if ids, _ := backend.Models(ctx); len(ids) > 0 {
-			failure.Message += " Choose one of: " + strings.Join(ids, ", ") + "."
+		if models, _ := backend.Models(ctx); len(models) > 0 {
+			failure.Message += " Choose one of: " + model.IDs(models) + "."
 		} else {
 			failure.Message += " Run `codex-grok-mcp doctor` to see which it has."
 		}

@@ -71,6 +71,7 @@ func (w *worker) run(ctx context.Context) error {
 		return jobs.ErrDamaged
 	}
 	w.gate = workspace.NewGate(string(text), w.result.Manifest)
+	w.Backend = w.task.Backend
 	// One backend for all rounds: its directory's name is in what xAI caches.
 	backend, err := w.open()
 	if err != nil {
@@ -100,6 +101,8 @@ func (w *worker) run(ctx context.Context) error {
 		case len(said.Requests) == 0:
 			w.conclude(said, raw)
 			return nil
+		case w.MaxCostUSD > 0 && w.record.CostUSD != nil && *w.record.CostUSD >= w.MaxCostUSD:
+			return model.Fail(model.CodeCostLimit, fmt.Sprintf("Grok asked to see more before answering, but the job has cost $%.4f, and GROK_MCP_MAX_COST_USD is %g. No further round was started; raise it, or ask for less.", *w.record.CostUSD, w.MaxCostUSD))
 		}
 		if err := w.fetch(ctx, said.Requests); err != nil {
 			return err
@@ -117,7 +120,7 @@ func (w *worker) round(ctx context.Context, backend model.Backend, format json.R
 	var phase model.Phase
 	raw, err := complete(ctx, backend, model.Request{
 		System: jobSystem, Prompt: w.gate.Text(), Model: w.chosenModel, Effort: w.record.Effort,
-		Schema: format, Web: w.task.Web,
+		Schema: format, Web: w.task.Web, XSearch: w.task.XSearch,
 		Observe: func(a model.Activity) { // losing either write costs only detail
 			partial.WriteString(a.Text)
 			if a.Phase != phase {
@@ -173,6 +176,7 @@ func (w *worker) fetch(ctx context.Context, requests []workspace.Request) error 
 
 func (w *worker) conclude(said reply, raw model.Reply) {
 	w.result.Manifest, w.result.Text, w.result.Reply = w.gate.Manifest, said.Answer, said.Answer
+	w.result.Sources = raw.Sources
 	if w.record.Kind == kindReview {
 		w.result.Text, w.result.Reply, w.result.Findings = said.Summary, raw.Text, verify(said.Findings, w.gate.Text())
 		w.result.Verdict = judge(said.Verdict, w.result, raw.Doubtful)

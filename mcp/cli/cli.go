@@ -41,6 +41,7 @@ func commands() []command {
 		{"unpair", "Delete the pairing", runUnpair},
 		{"setup", "Install the server into Codex or Claude Code, or remove it", runSetup},
 		{"doctor", "Check the installation, and say how to fix it", runDoctor},
+		{"models", "List the models on offer", runModels},
 		{"config", "List or change settings", runConfig},
 		{"serve", "Serve MCP on stdin and stdout (the default)", runServe},
 		{"version", "Print the version", runVersion},

@@ -75,6 +75,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 		return nil
 	})
 	f.BoolVar(&q.Web, "web", false, "let Grok search the web; it then sees only the files named here")
+	f.BoolVar(&q.XSearch, "x-search", false, "likewise for X; needs the API backend")
 	f.StringVar(&q.Continue, "continue", "", "follow up the consult or review with this `ID`")
 	words, err := f.parse(args)
 	if err != nil {

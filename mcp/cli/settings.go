@@ -35,6 +35,9 @@ type setting struct {
 
 func settingTable() []setting {
 	return []setting{
+		{name: "GROK_MCP_BACKEND", about: "cli, the Grok CLI's login, or api, an xAI API key (default cli)", apply: func(v *values, text string) error {
+			return oneOf(&v.ask.Backend, text, ask.BackendCLI, ask.BackendAPI)
+		}},
 		{name: "GROK_MCP_MODEL", about: "the model (default " + ask.DefaultModel + ")", apply: func(v *values, text string) error {
 			return modelID(&v.ask.Model, text)
 		}},
@@ -56,6 +59,15 @@ func settingTable() []setting {
 		{name: "GROK_MCP_MAX_JOBS", about: "how many reviews and consults run at once (default 4)", apply: func(v *values, text string) (err error) {
 			v.ask.MaxJobs, err = strconv.Atoi(text)
 			return expect(err == nil && 1 <= v.ask.MaxJobs && v.ask.MaxJobs <= 64, "a number from 1 to 64")
+		}},
+		{name: "GROK_MCP_MAX_COST_USD", about: "the cost after which a job starts no further round (default: none)", apply: func(v *values, text string) (err error) {
+			v.ask.MaxCostUSD, err = strconv.ParseFloat(strings.TrimPrefix(text, "$"), 64)
+			return expect(err == nil && 0 < v.ask.MaxCostUSD && v.ask.MaxCostUSD <= 1e6, "a number of dollars above 0, such as 0.50")
+		}},
+		{name: "GROK_MCP_API_KEY_FILE", about: "a private file that holds the API key (XAI_API_KEY wins)", isPath: true, apply: func(v *values, text string) error {
+			v.ask.KeyFile = text
+			looksLikeKey := strings.Contains(text, "xai-") && len(filepath.Base(text)) > 40
+			return expect(!looksLikeKey, "the path of a file that holds the key, not the key")
 		}},
 		{name: "GROK_MCP_BIN", about: "the Grok CLI (default ~/.grok/bin/grok, then PATH)", isPath: true, apply: func(v *values, text string) error {
 			v.ask.Binary = text
@@ -150,7 +162,7 @@ func getenv(environ []string, name string) string {
 func (c *console) load(environ []string, clientTimeout time.Duration) (values, error) {
 	self, _ := os.Executable() // without it, starting a job says so
 	v := values{ask: ask.Settings{
-		Model: ask.DefaultModel, Timeout: 3 * time.Minute, IdleTimeout: 3 * time.Minute,
+		Backend: ask.BackendCLI, Model: ask.DefaultModel, Timeout: 3 * time.Minute, IdleTimeout: 3 * time.Minute,
 		JobTimeout: 20 * time.Minute, MaxJobs: 4, StateDir: c.dirs.state, Worker: []string{self, workerCommand},
 		Home: c.dirs.home, TempDir: os.TempDir(), Environ: environ,
 	}}
@@ -200,5 +212,5 @@ func forwardedVariables() []string {
 	for _, s := range settingTable() {
 		names = append(names, s.name)
 	}
-	return names
+	return append(names, ask.Variables()...)
 }

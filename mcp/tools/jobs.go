@@ -75,6 +75,7 @@ type consultInput struct {
 	Question string   `json:"question" bytes:"65536"`
 	Files    []string `json:"files,omitzero" range:"0-100" chars:"4096" doc:"Files to attach, from path."`
 	Web      bool     `json:"web,omitzero" doc:"Let Grok search the web. It then sees only this call's files."`
+	XSearch  bool     `json:"x_search,omitzero" doc:"Likewise for X; needs the API backend."`
 	Continue string   `json:"continue,omitzero" chars:"64" doc:"The job_id of a consult or review to follow up."`
 	jobOptions
 }
@@ -92,7 +93,7 @@ func (t *toolbox) consultTool() mcp.Tool {
 			return mcp.Result{}, err
 		}
 		order, err := ask.PrepareConsult(ctx, settings, ask.Consult{
-			Place: in.place(call), Choice: in.choice(), Question: in.Question, Files: in.Files, Web: in.Web, Continue: in.Continue,
+			Place: in.place(call), Choice: in.choice(), Question: in.Question, Files: in.Files, Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
 		})
 		if err != nil {
 			return mcp.Result{}, err

@@ -25,7 +25,7 @@ func Version(ctx context.Context, cfg Config, binary string) (string, error) {
 }
 
 // Models lists the models of the signed-in account.
-func (b *Backend) Models(ctx context.Context) ([]string, error) {
+func (b *Backend) Models(ctx context.Context) ([]model.Info, error) {
 	// While it refreshes an expired login the CLI calls itself signed out.
 	for range 2 {
 		lines, err := b.query(ctx, "models")
@@ -35,14 +35,14 @@ func (b *Backend) Models(ctx context.Context) ([]string, error) {
 		if len(lines) > 0 && strings.Contains(lines[0], "not authenticated") {
 			continue
 		}
-		var ids []string
+		var models []model.Info
 		for _, line := range lines {
 			if words := strings.Fields(line); len(words) > 1 && (words[0] == "*" || words[0] == "-") && model.IsGrok(words[1]) {
-				ids = append(ids, words[1])
+				models = append(models, model.Info{ID: words[1]})
 			}
 		}
-		slices.Sort(ids)
-		return ids, nil
+		slices.SortFunc(models, func(a, b model.Info) int { return strings.Compare(a.ID, b.ID) })
+		return models, nil
 	}
 	return nil, classify("not signed in", false)
 }

@@ -30,6 +30,13 @@ const (
 	CodeUnexpectedTools   = "UNEXPECTED_TOOLS"
 	CodeWrongModel        = "WRONG_MODEL"
 
+	CodeKeyBlocked    = "API_KEY_BLOCKED"
+	CodeKeyInvalid    = "API_KEY_INVALID"
+	CodeNotTheAPI     = "NOT_THE_API"
+	CodePromptTooLong = "PROMPT_TOO_LONG"
+	CodeStreamCut     = "STREAM_CUT"
+	CodeStreamError   = "STREAM_ERROR"
+
 	CodeGitFailed        = "GIT_FAILED"
 	CodeNoChanges        = "NO_CHANGES"
 	CodeNotARepository   = "NOT_A_REPOSITORY"
@@ -37,6 +44,7 @@ const (
 	CodeOutsideWorkspace = "OUTSIDE_WORKSPACE"
 	CodeUnknownBase      = "UNKNOWN_BASE"
 
+	CodeCostLimit       = "COST_LIMIT"
 	CodeJobDamaged      = "JOB_DAMAGED"
 	CodeJobNotFound     = "JOB_NOT_FOUND"
 	CodeStateUnwritable = "STATE_UNWRITABLE"

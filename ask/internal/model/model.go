@@ -17,9 +17,32 @@ const MaxAnswerBytes = 4 << 20
 type Backend interface {
 	// Complete stops when ctx ends, with an error built by Interrupted.
 	Complete(ctx context.Context, req Request) (Reply, error)
-	// Models lists the ids that the account can use.
-	Models(ctx context.Context) ([]string, error)
+	// Models lists those that the account can use, by id.
+	Models(ctx context.Context) ([]Info, error)
 	Close()
+}
+
+// Info describes a model. Only the id is always known.
+type Info struct {
+	ID            string   `json:"id"`
+	Aliases       []string `json:"aliases,omitempty"`
+	Efforts       []string `json:"efforts,omitempty"`
+	DefaultEffort string   `json:"default_effort,omitempty"`
+}
+
+// IDs joins the ids of models for a sentence.
+func IDs(models []Info) string {
+	var ids []string
+	for _, m := range models {
+		ids = append(ids, m.ID)
+	}
+	return strings.Join(ids, ", ")
+}
+
+// A Source is a page that an answer cites.
+type Source struct {
+	URL   string `json:"url"`
+	Title string `json:"title,omitzero"`
 }
 
 // A Request is one turn.
@@ -29,8 +52,9 @@ type Request struct {
 	Model  string
 	Effort string // empty leaves it to the model
 
-	Schema json.RawMessage // if set, the reply's text is JSON to this schema
-	Web    bool            // the service may search the web
+	Schema  json.RawMessage // if set, the reply's text is JSON to this schema
+	Web     bool            // the service may search the web
+	XSearch bool            // and X; the API alone can
 
 	// Observe is called for every sign of life, from one goroutine.
 	Observe func(Activity)
@@ -61,6 +85,7 @@ type Reply struct {
 	// Doubtful means that it ended for a reason that we do not know.
 	Doubtful bool
 	Warnings []string
+	Sources  []Source
 	Usage    *Usage
 	CostUSD  *float64
 }

@@ -1,0 +1,73 @@
+package xai
+
+import (
+	"io"
+	"os"
+	"strings"
+	"syscall"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+const maxKeyBytes = 4096
+
+// KeyVariables name the variables that can hold the key, the first winning.
+func KeyVariables() []string { return []string{"XAI_API_KEY", "GROK_API_KEY"} }
+
+// A key is behind a function, where no printing of a struct can reach it.
+type key struct {
+	reveal func() string
+	source string
+}
+
+// HasKey reports whether a key is set, without reading any file.
+func HasKey(cfg Config) bool {
+	variable, _ := keyInEnvironment(cfg)
+	return variable != "" || cfg.KeyFile != ""
+}
+
+func keyInEnvironment(cfg Config) (variable, value string) {
+	for _, variable := range KeyVariables() {
+		if value := cfg.getenv(variable); value != "" {
+			return variable, value
+		}
+	}
+	return "", ""
+}
+
+func findKey(cfg Config) (_ key, err error) {
+	source, value := keyInEnvironment(cfg)
+	if source == "" && cfg.KeyFile == "" {
+		return key{}, model.Fail(model.CodeAuthRequired, "The backend is api, and there is no key. Set XAI_API_KEY, or put the key in a private file and name that in GROK_MCP_API_KEY_FILE.")
+	} else if source == "" {
+		source = "the file in GROK_MCP_API_KEY_FILE"
+		if value, err = readKeyFile(cfg.KeyFile); err != nil {
+			return key{}, err
+		}
+	}
+	value = strings.Trim(value, "\uFEFF\u200B\u00A0 \t\r\n\"'")
+	if value == "" || len(value) > maxKeyBytes || strings.Contains(value, "API_KEY=") || strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return key{}, model.Fail(model.CodeConfigInvalid, "The API key in "+source+" is not one word of plain ASCII. Give the key alone, as UTF-8, with no name, comment or \"Bearer\".")
+	}
+	return key{func() string { return value }, source}, nil
+}
+
+func readKeyFile(path string) (string, error) {
+	problem := func(text string) error {
+		return model.Fail(model.CodeConfigInvalid, "The file in GROK_MCP_API_KEY_FILE "+text)
+	}
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO must not block
+	if err != nil {
+		return "", problem("cannot be opened. Give the path of a file that holds the key.")
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Mode().Perm()&0o077 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return "", problem("must be a regular file of yours that nobody else can read. Run chmod 600 on it.")
+	}
+	data, err := io.ReadAll(io.LimitReader(f, 2*maxKeyBytes))
+	if err != nil {
+		return "", problem("cannot be read. Check the disk.")
+	}
+	return string(data), nil
+}

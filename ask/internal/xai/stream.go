@@ -1,0 +1,197 @@
+package xai
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+const (
+	// The last event repeats the whole answer, escaped, with the reasoning.
+	maxEventBytes = 16 << 20
+
+	maxSources, maxURLBytes, maxTitleRunes = 100, 2000, 200
+)
+
+// events calls handle with the data of each server-sent event, until that
+// returns false or the stream ends. Its only error is bufio.ErrTooLong.
+func events(r io.Reader, handle func(data []byte) bool) error {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, maxEventBytes)
+	var data []byte
+	for lines.Scan() {
+		if value, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
+			if data = append(append(data, value...), '\n'); len(data) > maxEventBytes {
+				return bufio.ErrTooLong
+			}
+		} else if len(lines.Bytes()) == 0 && len(data) > 0 {
+			if !handle(bytes.TrimSpace(data)) {
+				return nil
+			}
+			data = data[:0]
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return bufio.ErrTooLong
+	} else if json.Valid(data) { // whole, though its blank line never came
+		handle(bytes.TrimSpace(data))
+	}
+	return nil
+}
+
+type event struct {
+	Type     string
+	Delta    any
+	Response response
+	complaint
+}
+
+type response struct {
+	Model      string
+	Error      json.RawMessage
+	Incomplete struct{ Reason string } `json:"incomplete_details"`
+	Output     []struct {
+		Type    string
+		Content json.RawMessage // of a message: parts
+	}
+	Tokens *tokens `json:"usage"`
+}
+
+type tokens struct {
+	Input        int64 `json:"input_tokens"`
+	Output       int64 `json:"output_tokens"`
+	Total        int64 `json:"total_tokens"`
+	InputDetails struct {
+		Cached int64 `json:"cached_tokens"`
+	} `json:"input_tokens_details"`
+	OutputDetails struct {
+		Reasoning int64 `json:"reasoning_tokens"`
+	} `json:"output_tokens_details"`
+	Ticks *int64 `json:"cost_in_usd_ticks"`
+	Nanos *int64 `json:"cost_in_nano_usd"`
+}
+
+type part struct {
+	Type, Text  string
+	Annotations []struct{ Type, URL, Title string }
+}
+
+// A stream gathers the events of one response.
+type stream struct {
+	observe func(model.Activity)
+	text    strings.Builder
+	last    *event // the terminal one
+}
+
+func (s *stream) read(body io.Reader) (_ model.Reply, failure *model.Error) {
+	err := events(body, func(data []byte) bool {
+		if string(data) == "[DONE]" {
+			return false
+		}
+		failure = s.add(data)
+		return failure == nil && s.last == nil
+	})
+	switch {
+	case err != nil:
+		return model.Reply{}, model.FailSpent(model.CodeOutputLimit, "An event from xAI passed the limit of 16 MiB. Ask for a shorter answer.")
+	case failure != nil:
+		return model.Reply{}, failure
+	case s.last == nil:
+		return model.Reply{}, model.FailSpent(model.CodeStreamCut, "The answer's stream ended before its last event. Check the network and any proxy, then ask again.")
+	}
+	return s.judge(s.last.Response, s.last.Type == "response.incomplete")
+}
+
+func (s *stream) add(data []byte) *model.Error {
+	if len(data) == 0 {
+		return nil
+	}
+	// An event of a kind that we do not know may use a field in another way.
+	var e event
+	if _, notJSON := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &e)); notJSON {
+		return model.FailSpent(model.CodeInvalidOutput, "xAI sent an event that is not JSON. Check any proxy, then ask again.")
+	}
+	if name := e.Response.Model; name != "" && !model.IsGrok(name) {
+		return model.WrongModel(name)
+	}
+	activity := model.Activity{Phase: model.Thinking}
+	switch {
+	case e.Type == "response.failed":
+		return failedMidway(complaint{Error: e.Response.Error})
+	case e.Type == "error", e.Type == "" && e.Error != nil:
+		return failedMidway(e.complaint)
+	case e.Type == "response.completed", e.Type == "response.incomplete":
+		s.last = &e
+	case e.Type == "response.output_text.delta":
+		activity.Phase = model.Answering
+		if activity.Text, _ = e.Delta.(string); s.text.Len()+len(activity.Text) > model.MaxAnswerBytes {
+			return model.TooLong()
+		}
+		s.text.WriteString(activity.Text)
+	}
+	s.observe(activity)
+	return nil
+}
+
+func failedMidway(c complaint) *model.Error {
+	failure := cmp.Or(explain(c.words()), model.Fail(model.CodeStreamError, "xAI reported an error after it had begun to answer. Ask again later."))
+	failure.Spent = true
+	return failure
+}
+
+func (s *stream) judge(r response, incomplete bool) (model.Reply, *model.Error) {
+	reply := model.Reply{Text: s.text.String(), Model: r.Model, Truncated: incomplete}
+	refused := r.Incomplete.Reason == "content_filter"
+	for _, item := range r.Output {
+		var parts []part
+		if item.Type != "message" || json.Unmarshal(item.Content, &parts) != nil {
+			continue
+		}
+		reply.Text = "" // a message before the last only led up to a search
+		for _, p := range parts {
+			refused, reply.Text = refused || p.Type == "refusal", reply.Text+p.Text
+			reply.Sources = cite(reply.Sources, p)
+		}
+	}
+	if t := r.Tokens; t != nil {
+		reply.Usage = &model.Usage{InputTokens: t.Input, CachedTokens: t.InputDetails.Cached, OutputTokens: t.Output, ReasoningTokens: t.OutputDetails.Reasoning, TotalTokens: t.Total}
+		if t.Ticks != nil {
+			reply.CostUSD = new(float64(*t.Ticks) / 1e10)
+		} else if t.Nanos != nil {
+			reply.CostUSD = new(float64(*t.Nanos) / 1e9)
+		}
+	}
+	switch blank := strings.TrimSpace(reply.Text) == ""; {
+	case refused:
+		return reply, model.Refused()
+	case r.Incomplete.Reason == "max_prompt_tokens":
+		return reply, promptTooLong()
+	case len(reply.Text) > model.MaxAnswerBytes:
+		return reply, model.TooLong()
+	case blank && incomplete:
+		return reply, model.FailSpent(model.CodeOutputLimit, "Grok reached its output limit before writing any answer. Lower the effort, or ask for less.")
+	case blank:
+		return reply, model.Empty()
+	}
+	return reply, nil
+}
+
+// cite adds a part's web addresses, once each.
+func cite(sources []model.Source, p part) []model.Source {
+	for _, a := range p.Annotations {
+		web := strings.HasPrefix(a.URL, "https://") || strings.HasPrefix(a.URL, "http://")
+		known := slices.ContainsFunc(sources, func(s model.Source) bool { return s.URL == a.URL })
+		if a.Type == "url_citation" && web && !known && len(a.URL) <= maxURLBytes && len(sources) < maxSources {
+			title := []rune(a.Title)
+			sources = append(sources, model.Source{URL: a.URL, Title: string(title[:min(len(title), maxTitleRunes)])})
+		}
+	}
+	return sources
+}

@@ -1,0 +1,150 @@
+// Package xai is the backend that calls xAI's Responses API with an API key.
+//
+// The service's own error text can name the team or quote the key, so it is
+// only ever matched against, and never passed on.
+package xai
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+const defaultBase = "https://api.x.ai/v1"
+
+// Config says where the key and the service are.
+type Config struct {
+	KeyFile string
+	Environ []string
+}
+
+func (cfg Config) getenv(name string) string {
+	for _, entry := range cfg.Environ {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// A Backend is one key at one endpoint.
+type Backend struct {
+	base      string
+	key       key
+	transport *http.Transport
+	// cacheKey routes the rounds of one job to the same cache.
+	cacheKey string
+}
+
+// Open finds the key. It calls nothing.
+func Open(cfg Config) (*Backend, error) {
+	base, err := endpoint(cfg.getenv("GROK_BASE_URL"))
+	if err != nil {
+		return nil, err
+	}
+	k, err := findKey(cfg)
+	if err != nil {
+		return nil, err
+	}
+	// net/http may repeat a request on a connection that it has used before.
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	return &Backend{base: base, key: k, transport: transport, cacheKey: rand.Text()}, nil
+}
+
+// Close gives up any dial that is still going.
+func (b *Backend) Close() { b.transport.CloseIdleConnections() }
+
+func endpoint(given string) (string, error) {
+	if given == "" {
+		return defaultBase, nil
+	}
+	u, err := url.Parse(given)
+	if err == nil && u.Host != "" && u.User == nil && !strings.ContainsAny(given, "?#") {
+		addr, _ := netip.ParseAddr(u.Hostname())
+		if u.Scheme == "https" || u.Scheme == "http" && (addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")) {
+			return strings.TrimRight(u.String(), "/"), nil
+		}
+	}
+	return "", model.Fail(model.CodeConfigInvalid, "GROK_BASE_URL must be https, or http on loopback, with no user name or query, such as "+defaultBase+". Correct or unset it.")
+}
+
+// call makes one request, a POST if there is a body, and returns a response
+// with status 200. It uses no http.Client, so no redirect is followed.
+func (b *Backend) call(ctx context.Context, path string, body any) (*http.Response, *model.Error) {
+	method, content := http.MethodGet, io.Reader(nil)
+	if body != nil {
+		data, _ := json.Marshal(body) // only maps, strings and our own schema
+		method, content = http.MethodPost, bytes.NewReader(data)
+	}
+	req, err := http.NewRequestWithContext(ctx, method, b.base+path, content)
+	if err != nil {
+		return nil, model.Fail(model.CodeConfigInvalid, "GROK_BASE_URL is not a URL. Correct or unset it.")
+	}
+	req.Header.Set("Authorization", "Bearer "+b.key.reveal())
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := b.transport.RoundTrip(req)
+	if err != nil {
+		return nil, explainTransport(ctx, err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		defer resp.Body.Close()
+		return nil, explainResponse(resp)
+	}
+	return resp, nil
+}
+
+// Complete runs one turn.
+func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
+	type object = map[string]any
+	body := object{
+		"model": req.Model, "stream": true, "prompt_cache_key": b.cacheKey,
+		"store": false, // or xAI keeps the exchange for 30 days
+		"input": []object{{"role": "system", "content": req.System}, {"role": "user", "content": req.Prompt}},
+	}
+	if req.Effort != "" {
+		body["reasoning"] = object{"effort": req.Effort}
+	}
+	if req.Schema != nil {
+		body["text"] = object{"format": object{"type": "json_schema", "name": "reply", "schema": req.Schema}}
+	}
+	var tools []object
+	if req.Web {
+		tools = append(tools, object{"type": "web_search"})
+	}
+	if req.XSearch {
+		tools = append(tools, object{"type": "x_search"})
+	}
+	if tools != nil {
+		body["tools"] = tools
+	}
+
+	req.Observe(model.Activity{Phase: model.Waiting})
+	resp, failure := b.call(ctx, "/responses", body)
+	if failure != nil {
+		return model.Reply{}, failure
+	}
+	defer resp.Body.Close()
+	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		return model.Reply{}, explainResponse(resp)
+	}
+	s := &stream{observe: req.Observe}
+	reply, failure := s.read(resp.Body)
+	if failure == nil {
+		return reply, nil
+	}
+	if ctx.Err() != nil {
+		failure = model.Interrupted(ctx)
+	}
+	if failure.Code != model.CodeWrongModel {
+		failure.Partial = s.text.String()
+	}
+	return model.Reply{}, failure
+}
