@@ -56,20 +56,30 @@ func (t *Tree) Changes(ctx context.Context, scope, base string) (c Changes, err 
 			WorkingTree: "the working tree is clean", Staged: "nothing is staged", Branch: "HEAD has no change that " + c.Base + " lacks",
 		}[c.Scope])
 	}
-	var paths, deleted []string
+	var paths, gone []string
 	for _, change := range c.list {
 		if paths = append(paths, change.path()); change.old.path != "" && change.old.path != change.new.path {
-			paths, deleted = append(paths, change.old.path), append(deleted, "./"+change.old.path+"\x00")
+			paths, gone = append(paths, change.old.path), append(gone, change.old.path)
 		}
 	}
-	if len(deleted) > 0 {
-		// Untracking a file and ignoring it is how a secret is taken back out.
-		out, _ := t.git.run(ctx, strings.Join(deleted, ""), "check-ignore", "-z", "--stdin", "--no-index")
-		for _, path := range fields(out) {
-			t.excluded[strings.TrimPrefix(path, "./")] = ignored
-		}
+	return c, cmp.Or(t.checkIgnored(ctx, gone), t.checkAttributes(ctx, paths))
+}
+
+// checkIgnored excludes those of the removed files that are now ignored:
+// untracking a file and ignoring it is how a secret is taken back out.
+func (t *Tree) checkIgnored(ctx context.Context, paths []string) error {
+	// Git gives up at a path behind a link, and would judge none after it.
+	if paths = slices.DeleteFunc(paths, t.behindLink); len(paths) == 0 {
+		return nil
 	}
-	return c, t.checkAttributes(ctx, paths)
+	out, err := t.git.run(ctx, "./"+strings.Join(paths, "\x00./")+"\x00", "check-ignore", "-z", "--stdin", "--no-index")
+	for _, path := range fields(out) {
+		t.excluded[strings.TrimPrefix(path, "./")] = ignored
+	}
+	if err == errNo {
+		return nil
+	}
+	return err
 }
 
 func noChanges(why string) error {
@@ -99,12 +109,16 @@ func (t *Tree) branch(ctx context.Context, base string, automatic bool) (c Chang
 	} else if err != nil {
 		return c, err
 	}
-	if base = cmp.Or(base, t.usualBase(ctx)); base == "" && automatic {
+	ref := base
+	if base == "" {
+		ref, base = t.usualBase(ctx)
+	}
+	if base == "" && automatic {
 		return c, noChanges("the working tree is clean, and there is no main or master branch to compare with")
 	} else if base == "" {
 		return c, model.Fail(model.CodeUnknownBase, "There is no main or master branch to compare with. Give a base.")
 	}
-	from, err := t.commit(ctx, base)
+	from, err := t.commit(ctx, ref)
 	if err != nil || strings.HasPrefix(from, "^") {
 		return c, model.Fail(model.CodeUnknownBase, "The base is not a branch, tag or commit of this repository. Check its name, or fetch it.")
 	}
@@ -116,15 +130,16 @@ func (t *Tree) branch(ctx context.Context, base string, automatic bool) (c Chang
 	return Changes{Branch, base, parseRaw(out)}, err
 }
 
-func (t *Tree) usualBase(ctx context.Context) string {
+// usualBase returns the full ref too, since a tag could have the same short name.
+func (t *Tree) usualBase(ctx context.Context) (ref, name string) {
 	usual := []string{"refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master"}
 	out, _ := t.git.run(ctx, "", append([]string{"for-each-ref", "--format=%(refname)"}, usual...)...)
 	for _, ref := range usual {
 		if slices.Contains(strings.Fields(out), ref) {
-			return strings.SplitN(ref, "/", 3)[2]
+			return ref, strings.SplitN(ref, "/", 3)[2]
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // side is absent if git gives it no mode.

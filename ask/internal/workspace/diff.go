@@ -17,7 +17,8 @@ const (
 )
 
 // splitLines drops line ends, so that CRLF and LF compare equal.
-func splitLines(text string) (lines []string) {
+func splitLines(text string) []string {
+	lines := make([]string, 0, strings.Count(text, "\n")+1)
 	for line := range strings.Lines(text) {
 		lines = append(lines, strings.TrimRight(line, "\r\n"))
 	}
@@ -28,7 +29,7 @@ func splitLines(text string) (lines []string) {
 // change, and prints their masked lines.
 func unifiedDiff(before, after string) string {
 	script := editScript(splitLines(before), splitLines(after))
-	old, current := splitLines(mask(before)), splitLines(mask(after))
+	old, current := withoutKeys(before), withoutKeys(after)
 	nearEdit := func(i int) bool {
 		return strings.ContainsAny(script[max(i-contextLines, 0):min(i+contextLines+1, len(script))], "+-")
 	}
@@ -43,17 +44,17 @@ func unifiedDiff(before, after string) string {
 		for ; i < len(script) && nearEdit(i); i++ {
 			switch script[i] {
 			case '-':
-				hunk.WriteString("-" + old[a] + "\n")
+				hunk.WriteString("-" + maskTokens(old[a]) + "\n")
 				a++
 			case '+':
-				hunk.WriteString("+" + current[b] + "\n")
+				hunk.WriteString("+" + maskTokens(current[b]) + "\n")
 				b++
 			default:
 				// A line that only one side masks is masked.
 				if old[a] != current[b] {
 					current[b] = maskText
 				}
-				hunk.WriteString(" " + current[b] + "\n")
+				hunk.WriteString(" " + maskTokens(current[b]) + "\n")
 				a, b = a+1, b+1
 			}
 		}

@@ -1,9 +1,7 @@
 package workspace
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -72,43 +70,49 @@ func (e Evidence) Locate(name string, line int, quote string) (at Location, foun
 	if e[version{name, false}] == nil && e[version{name, true}] == nil {
 		name = path.Clean(strings.Trim(name, `"`))
 	}
+	distance := func(p place) int { return max(p.Line-line, line-p.Line) }
 	for _, lines := range readings(quote) {
-		var here, elsewhere []Location
-		for _, v := range slices.SortedFunc(maps.Keys(e), compareVersions) {
-			for start := range e[v] {
-				end, ok := matchAt(e[v], start, lines)
-				at := Location{v.path, start, v.old}
-				switch {
-				case !ok:
-				case v.path == name && start <= line && line <= end && (!v.old || len(here) == 0 || here[0].Removed):
-					return Location{name, line, v.old}, true, true
-				case v.path == name && (len(here) == 0 || here[0].Removed == v.old):
-					here = append(here, at)
-				case v.path != name && !slices.ContainsFunc(elsewhere, func(other Location) bool { return other.Path == v.path && other.Removed != v.old }) && len(elsewhere) < 2:
-					elsewhere = append(elsewhere, at)
-				}
+		var here, elsewhere []place
+		for _, p := range e.find(lines) {
+			if p.Path != name {
+				elsewhere = append(elsewhere, p)
+			} else if p.Line <= line && line <= p.end {
+				return Location{name, line, p.Removed}, true, true
+			} else {
+				here = append(here, p)
 			}
 		}
 		// A quote as short as "}" is everywhere, and proves nothing.
-		if distinctive := len(strings.Join(lines, "")) >= 8; len(here) == 1 || len(here) > 1 && distinctive {
-			return slices.MinFunc(here, func(a, b Location) int {
-				return cmp.Or(cmp.Compare(max(a.Line-line, line-a.Line), max(b.Line-line, line-b.Line)), cmp.Compare(a.Line, b.Line))
-			}), true, false
-		} else if len(here) == 0 && len(elsewhere) == 1 && distinctive {
-			return elsewhere[0], true, false
+		distinctive := len(strings.Join(lines, "")) >= 8
+		if len(here) == 1 || len(here) > 1 && distinctive {
+			return slices.MinFunc(here, func(a, b place) int { return distance(a) - distance(b) }).Location, true, false
+		} else if len(elsewhere) == 1 && distinctive {
+			return elsewhere[0].Location, true, false
 		}
 	}
 	return Location{}, false, false
 }
 
-// compareVersions puts code as it is before code as it was.
-func compareVersions(a, b version) int {
-	if a.path != b.path || a.old == b.old {
-		return strings.Compare(a.path, b.path)
-	} else if a.old {
-		return 1
+// A place is a Location and the line on which the quote ends.
+type place struct {
+	Location
+	end int
+}
+
+// find returns every place of a quote, by line. A file's old version counts
+// only if the quote is gone from it.
+func (e Evidence) find(quote []string) (places []place) {
+	stillIn := map[string]bool{}
+	for v, code := range e {
+		for start := range code {
+			if end, ok := matchAt(code, start, quote); ok {
+				places = append(places, place{Location{v.path, start, v.old}, end})
+				stillIn[v.path] = stillIn[v.path] || !v.old
+			}
+		}
 	}
-	return -1
+	slices.SortFunc(places, func(a, b place) int { return a.Line - b.Line })
+	return slices.DeleteFunc(places, func(p place) bool { return p.Removed && stillIn[p.Path] })
 }
 
 // readings are a quote's lines as given, and without the line numbers or signs

@@ -32,6 +32,8 @@ func (r Reason) ByPolicy() bool {
 	return !slices.Contains([]Reason{unmerged, unreadable, tooLarge, noRoom}, r)
 }
 
+func (r Reason) secret() bool { return r == credential || r == encrypted || r == ignored }
+
 // These lists are names, or with a star the start or the end of one, in lower case.
 var (
 	credentialNames = strings.Fields(`

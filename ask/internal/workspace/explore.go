@@ -34,13 +34,21 @@ func (g *Gate) Serve(ctx context.Context, t *Tree, requests []Request) error {
 	if err := t.list(ctx); err != nil {
 		return err
 	}
+	for _, out := range g.LeftOut {
+		// Only the first round knows that a file was renamed from a withheld one.
+		if out.Round == 1 && out.Reason.secret() {
+			t.excluded[out.Path] = out.Reason
+		}
+	}
 	for _, r := range requests[:min(len(requests), MaxRequests)] {
 		r.Path, r.Query = clip(path.Clean(r.Path), 300), clip(r.Query, 100)
 		var why Reason
-		switch r.Kind {
-		case "read":
+		switch {
+		case g.Full(): // even refusals take room
+			g.leaveOut(r.Path, noRoom)
+		case r.Kind == "read":
 			why = g.read(ctx, t, r)
-		case "search":
+		case r.Kind == "search":
 			why = g.search(ctx, t, r)
 		default:
 			why = g.listDirectory(t, r.Path)
@@ -80,7 +88,7 @@ func (g *Gate) read(ctx context.Context, t *Tree, r Request) Reason {
 	if why != "" {
 		return why
 	}
-	lines := splitLines(mask(text))
+	lines := maskedLines(text)
 	first := min(max(r.StartLine, 1)-1, len(lines))
 	end := first
 	for room := min(maxReadBytes, g.room()-500); end < len(lines) && len(lines[end]) < room; end++ {
@@ -106,18 +114,19 @@ func (g *Gate) search(ctx context.Context, t *Tree, r Request) Reason {
 	names, query := t.under(r.Path), strings.ToLower(r.Query)
 	if len(names) == 0 {
 		return ignored
-	} else if g.Full() {
-		return noRoom
 	}
-	g.Note(fmt.Sprintf("search for %q under %.100q", mask(r.Query), r.Path))
+	g.Note(fmt.Sprintf("search for %q under %.100q", maskTokens(r.Query), r.Path))
 	matches, searched := 0, 0
 	for _, name := range names {
 		text, why := t.content(ctx, t.files[name])
 		if searched += len(text); why == "" && query != "" && strings.Contains(strings.ToLower(text), query) {
 			section := numbered(name, "(matches)", 0, nil)
 			before := matches
-			for i, line := range splitLines(mask(text)) {
-				if matches < maxMatches && strings.Contains(strings.ToLower(line), query) {
+			for i, line := range withoutKeys(text) {
+				if matches >= maxMatches || !holds(line, query) {
+					continue
+				}
+				if line = maskTokens(line); holds(line, query) {
 					section, matches = section+fmt.Sprintf("%d| %s\n", i+1, clip(line, maxMatchBytes)), matches+1
 				}
 			}
@@ -132,6 +141,14 @@ func (g *Gate) search(ctx context.Context, t *Tree, r Request) Reason {
 	}
 	g.Note(fmt.Sprintf("%d lines match", matches))
 	return ""
+}
+
+// holds looks only between masks. A match in the mask's own letters would come
+// only from files that had the query before masking, and so betray it.
+func holds(line, query string) bool {
+	return slices.ContainsFunc(strings.Split(line, maskText), func(part string) bool {
+		return strings.Contains(strings.ToLower(part), query)
+	})
 }
 
 func (g *Gate) listDirectory(t *Tree, dir string) Reason {

@@ -73,7 +73,7 @@ func (g *Gate) Note(line string) { g.text.WriteString("=== " + line + "\n") }
 // Quote adds the words of a person or of Grok under a heading.
 func (g *Gate) Quote(heading, words string) {
 	g.Note(heading)
-	for _, line := range splitLines(mask(words)) {
+	for _, line := range maskedLines(words) {
 		g.text.WriteString("> " + line + "\n")
 	}
 }
@@ -102,7 +102,13 @@ func numbered(path, about string, from int, lines []string) string {
 	return out.String()
 }
 
-func wholeFile(path, text string) string { return numbered(path, "(whole)", 1, splitLines(mask(text))) }
+// numberedSize is about the size of wholeFile, and far cheaper than masking.
+func numberedSize(path, text string) int {
+	lines := strings.Count(text, "\n") + 1
+	return len(`=== file "" (whole)`) + len(path) + len(text) + lines*len(strconv.Itoa(lines)+"| ")
+}
+
+func wholeFile(path, text string) string { return numbered(path, "(whole)", 1, maskedLines(text)) }
 
 // AddChanges adds each diff that fits, and then the changed files whole.
 func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
@@ -112,7 +118,7 @@ func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
 	var wholes []whole
 	misfits, wholeBytes := 0, 0
 	for _, c := range changes.list {
-		why := cmp.Or(c.problem, t.ruleOut(c.new), t.ruleOut(c.old))
+		why := cmp.Or(c.problem, t.withheld(c.new), t.withheld(c.old), t.ruleOut(cmp.Or(c.new, c.old)))
 		if why == "" && misfits >= maxMisfits {
 			why = noRoom
 		}
@@ -121,14 +127,17 @@ func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
 			after, why = t.content(ctx, c.new)
 		}
 		if why == "" {
-			before, why = t.content(ctx, c.old)
+			// Code that replaces a link or a generated file is still to be reviewed.
+			if before, why = t.content(ctx, c.old); why != "" && why.ByPolicy() && c.new.path != "" {
+				c.old, before, why = file{}, "", ""
+			}
 		}
 		if why == "" && !g.add(c.path(), "diff", diffSection(c, before, after), g.room()) {
 			why, misfits = noRoom, misfits+1
 		}
 		if why != "" {
 			g.leaveOut(c.path(), why)
-		} else if after != "" && wholeBytes+len(after) < maxWholeFiles {
+		} else if after != "" && wholeBytes+numberedSize(c.path(), after) <= maxWholeFiles {
 			if section := wholeFile(c.path(), after); wholeBytes+len(section) <= maxWholeFiles {
 				wholes, wholeBytes = append(wholes, whole{c.path(), section}), wholeBytes+len(section)
 			}
@@ -156,6 +165,8 @@ func diffSection(c change, before, after string) string {
 	hunks := unifiedDiff(before, after)
 	if hunks == "" && before != after {
 		about += ", line ends only"
+	} else if hunks == "" && after != "" {
+		about += ", same text"
 	}
 	return fmt.Sprintf("=== diff %q (%s)\n%s", c.path(), about, hunks)
 }

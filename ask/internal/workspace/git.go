@@ -22,6 +22,9 @@ import (
 
 const maxGitOutput = 256 << 20
 
+// probeSetting does nothing. Seeing it shows that git takes our settings.
+const probeSetting = "filter.codex-grok-mcp.required"
+
 // git runs commands in one directory.
 type git struct {
 	dir      string
@@ -40,7 +43,7 @@ func newGit(dir string, environ []string) git {
 		dir: dir,
 		// No index refresh is saved, and a partial clone fetches nothing.
 		env:      append(env, "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL="),
-		settings: []string{"core.fsmonitor", "false", "core.hooksPath", os.DevNull},
+		settings: []string{"core.fsmonitor", "false", "core.hooksPath", os.DevNull, probeSetting, "false"},
 	}
 }
 
@@ -134,6 +137,9 @@ func (g *git) disarm(ctx context.Context) error {
 	out, err := g.run(ctx, "", "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
 	if err != nil && err != errNo {
 		return err
+	}
+	if !slices.Contains(fields(out), probeSetting) {
+		return model.Fail(model.CodeGitFailed, "This git cannot be kept from running the repository's programs. Install git 2.31 or later.")
 	}
 	for _, key := range fields(out) {
 		filter := key[:strings.LastIndexByte(key, '.')]

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -33,66 +34,43 @@ var shapes = sync.OnceValue(func() (all []shape) {
 		{"accountkey=", `AccountKey=([A-Za-z0-9/+=]{20,})`},
 		{"://", `://[^\s:/@"']*:([^\s/@"'$%{<][^\s/"']*)@`},
 		{"bearer basic", `(?i)(?:bearer|authorization\W+basic) +([\w.~+/=-]{20,})`},
+		{"passw", `(?i)passw(?:or)?d["']?\s*(?::=|=>|[:=])\s*["']([^\s"'$%{<][^\s"']{7,})["']`},
 		// A long value with a digit, given to a name that says it is secret.
-		{"passw secret token api_key apikey api-key", `(?i)(?:passw(?:or)?d|secret|token|api[_-]?key)\w{0,12}["']? *(?::=|=>|[:=]) *["']?([\w+/=-]{8,}\d[\w+/=-]{7,}|[\w+/=-]{0,7}\d[\w+/=-]{15,})(?:["'\s,;]|$)`},
+		{"passw secret token key", `(?i)(?:passw(?:or)?d|secret|token|(?:api|access|private)[_-]?key)\w{0,12}["']?\s*(?::=|=>|[:=])\s*["'\x60]?([\w+/=-]{8,}\d[\w+/=-]{7,}|[\w+/=-]{0,7}\d[\w+/=-]{15,})(?:["'\x60\s,;&]|$)`},
 	} {
 		all = append(all, shape{strings.Fields(s[0]), regexp.MustCompile(s[1])})
 	}
 	return all
 })
 
-// mask hides key blocks and well-known tokens. Every line keeps its number.
-func mask(text string) string {
-	text = maskKeyBlocks(text)
-	lower := strings.ToLower(text)
+// maskedLines hides key blocks and well-known tokens. Every line keeps its number.
+func maskedLines(text string) []string {
+	lines := withoutKeys(text)
+	for i, line := range lines {
+		lines[i] = maskTokens(line)
+	}
+	return lines
+}
+
+// maskTokens needs no other line, so it can be spared those that are not sent.
+// What it returns is UTF-8.
+func maskTokens(line string) string {
+	lower := strings.ToLower(line)
 	for _, s := range shapes() {
-		if !s.hinted(lower) {
+		if !containsAny(lower, s.hints) {
 			continue
 		}
 		var out strings.Builder
-		for line := range strings.Lines(text) {
-			kept := 0
-			if s.hinted(strings.ToLower(line)) {
-				for _, at := range s.pattern.FindAllStringSubmatchIndex(line, -1) {
-					out.WriteString(line[kept:at[2]] + maskText)
-					kept = at[3]
-				}
-			}
-			out.WriteString(line[kept:])
+		kept := 0
+		for _, at := range s.pattern.FindAllStringSubmatchIndex(line, -1) {
+			out.WriteString(line[kept:at[2]] + maskText)
+			kept = at[3]
 		}
-		text = out.String()
+		line = out.String() + line[kept:]
 	}
-	return text
+	return strings.ToValidUTF8(line, "\uFFFD")
 }
 
-func (s shape) hinted(lower string) bool {
-	for _, hint := range s.hints {
-		if strings.Contains(lower, hint) {
-			return true
-		}
-	}
-	return false
-}
-
-// keyBlock is a private key's first line, and then what can be its body: lines
-// with a long run of base64, after a few of headers, and a short last one. Code
-// that only mentions the first line has no such body, and stays readable.
-var keyBlock = sync.OnceValue(func() *regexp.Regexp {
-	const run = `[A-Za-z0-9+/]{20}`
-	return regexp.MustCompile(`BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5}(` +
-		`[^\n]*` + run + `[^\n]*?-{4,5} ?END|` + // all on one line, as in JSON
-		`(?:[^\n]*\n){0,5}?[^\n]*` + run + `[^\n]*(?:\n[^\n]*` + run + `[^\n]*)*(?:(?:\n[^\n]*){0,3}?-{4,5} ?END)?)`)
-})
-
-func maskKeyBlocks(text string) string {
-	if !strings.Contains(text, "PRIVATE KEY") {
-		return text
-	}
-	var out strings.Builder
-	kept := 0
-	for _, at := range keyBlock().FindAllStringSubmatchIndex(text, -1) {
-		out.WriteString(text[kept:at[2]] + maskText + strings.Repeat("\n"+maskText, strings.Count(text[at[2]:at[3]], "\n")))
-		kept = at[3]
-	}
-	return out.String() + text[kept:]
+func containsAny(text string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -111,17 +112,18 @@ func (t *Tree) checkAttributes(ctx context.Context, paths []string) error {
 		switch path, name, value := rest[0], rest[1], rest[2]; {
 		case name == "filter" && (strings.Contains(value, "crypt") || strings.Contains(value, "sops")):
 			t.excluded[path] = encrypted
+		case t.excluded[path] != "": // a weaker reason must not replace it
 		case name == "filter" && value == "lfs":
 			t.excluded[path] = binary
-		case name != "filter" && (value == "set" || value == "true") && t.excluded[path] == "":
+		case name != "filter" && (value == "set" || value == "true"):
 			t.excluded[path] = generated
 		}
 	}
 	return err
 }
 
-// content returns a file's text with its secrets still in it, or else why it
-// may not be sent.
+// content returns a file's text, in any encoding and with its secrets still in
+// it, or else why it may not be sent.
 func (t *Tree) content(ctx context.Context, f file) (string, Reason) {
 	if f == (file{}) {
 		return "", ""
@@ -137,17 +139,25 @@ func (t *Tree) content(ctx context.Context, f file) (string, Reason) {
 	if why != "" {
 		return "", why
 	}
-	text := strings.TrimPrefix(strings.ToValidUTF8(string(data), "\uFFFD"), "\uFEFF")
+	text := strings.TrimPrefix(string(data), "\uFEFF")
 	return text, judgeContent(text)
+}
+
+// withheld gives the reasons that keep a file's content home under any name.
+func (t *Tree) withheld(f file) Reason {
+	if looksLikeCredential(f.path) {
+		return credential
+	} else if why := t.excluded[f.path]; why.secret() {
+		return why
+	}
+	return ""
 }
 
 // ruleOut gives the reasons that need no look at the content.
 func (t *Tree) ruleOut(f file) Reason {
-	switch {
-	case looksLikeCredential(f.path):
-		return credential
-	case t.excluded[f.path] != "":
-		return t.excluded[f.path]
+	switch why := cmp.Or(t.withheld(f), t.excluded[f.path]); {
+	case why != "":
+		return why
 	case f.mode == "160000" || strings.HasSuffix(f.path, "/"):
 		return otherRepository
 	case f.mode == "120000":
@@ -164,9 +174,10 @@ func (t *Tree) readDisk(_ context.Context, f file) ([]byte, Reason) {
 		return nil, symlink
 	} else if err != nil || !info.Mode().IsRegular() {
 		return nil, unreadable
-	}
-	if real, _ := filepath.EvalSymlinks(filepath.Dir(path)); real != filepath.Dir(path) {
+	} else if t.behindLink(f.path) {
 		return nil, symlink
+	} else if info.Size() > maxFileBytes {
+		return nil, tooLarge
 	}
 	opened, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -180,6 +191,16 @@ func (t *Tree) readDisk(_ context.Context, f file) ([]byte, Reason) {
 		return nil, tooLarge
 	}
 	return data, ""
+}
+
+// behindLink reports whether a directory above a file is a symlink on disk.
+func (t *Tree) behindLink(name string) bool {
+	for dir := filepath.Dir(name); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(filepath.Join(t.Root, dir)); err == nil && info.Mode()&os.ModeSymlink != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // A blobReader is one `git cat-file --batch`.

@@ -1,0 +1,113 @@
+package tests
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"codex-grok-mcp/tests/internal/harness"
+)
+
+// A checkout is a repository in which commands start.
+type checkout struct {
+	*harness.Repo
+	t    *testing.T
+	home *harness.Home
+}
+
+func emptyCheckout(t *testing.T) checkout {
+	t.Parallel()
+	home := harness.NewHome(t)
+	home.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	home.Setenv("GIT_CEILING_DIRECTORIES", home.Dir)
+	return checkout{home.NewRepo("work"), t, home}
+}
+
+// newCheckout has one commit, with a.txt in it.
+func newCheckout(t *testing.T) checkout {
+	c := emptyCheckout(t)
+	c.Write("a.txt", "one\ntwo\n")
+	c.Commit()
+	return c
+}
+
+// A reviewPreview is both forms of one preview.
+type reviewPreview struct {
+	Repository, Scope, Base string
+	Sent                    []struct {
+		Path, Part    string
+		Bytes, Masked int
+	}
+	LeftOut []struct{ Path, Reason string } `json:"left_out"`
+
+	t    *testing.T
+	text string
+}
+
+func (c checkout) preview(args ...string) reviewPreview {
+	c.t.Helper()
+	list := c.home.Run(append([]string{"review", "--preview", "--json"}, args...)...)
+	text := c.home.Run(append([]string{"review", "--preview-text"}, args...)...)
+	p := reviewPreview{t: c.t, text: text.Stdout}
+	if list.Code != 0 || text.Code != 0 || json.Unmarshal([]byte(list.Stdout), &p) != nil {
+		c.t.Fatalf("review %s: %.500s %s %s", args, list.Stdout, list.Stderr, text.Stderr)
+	}
+	return p
+}
+
+// refuses runs a real review. No Grok is installed, so a model call would fail otherwise.
+func (c checkout) refuses(args string, words ...string) {
+	c.t.Helper()
+	wantExit(c.t, c.home.Run(strings.Fields("review "+args)...), 1, words...)
+}
+
+// diffs checks which files' diffs are sent: these and no others.
+func (p reviewPreview) diffs(want ...string) reviewPreview {
+	p.t.Helper()
+	var got []string
+	for _, sent := range p.Sent {
+		if sent.Part == "diff" {
+			got = append(got, sent.Path)
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		p.t.Errorf("diffs of %q, want %q; left out: %q", got, want, p.LeftOut)
+	}
+	return p
+}
+
+// leavesOut checks all that is left out, by path and part of the reason.
+func (p reviewPreview) leavesOut(want map[string]string) reviewPreview {
+	p.t.Helper()
+	got := map[string]string{}
+	for _, out := range p.LeftOut {
+		got[out.Path] = out.Reason
+	}
+	if !maps.EqualFunc(got, want, strings.Contains) {
+		p.t.Errorf("left out %q, want %q", got, want)
+	}
+	return p
+}
+
+func (p reviewPreview) shows(parts ...string) reviewPreview {
+	p.t.Helper()
+	wantText(p.t, p.text, parts...)
+	return p
+}
+
+func (p reviewPreview) hides(parts ...string) reviewPreview {
+	p.t.Helper()
+	wantAbsent(p.t, "the text", p.text, parts...)
+	return p
+}
+
+func (p reviewPreview) bytesOf(part string) (total int) {
+	for _, sent := range p.Sent {
+		if sent.Part == part {
+			total += sent.Bytes
+		}
+	}
+	return total
+}

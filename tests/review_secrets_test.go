@@ -1,0 +1,83 @@
+package tests
+
+import (
+	"crypto/rand"
+	"os"
+	"strings"
+	"testing"
+
+	"codex-grok-mcp/tests/internal/harness"
+)
+
+func TestReviewWithholdsCredentials(t *testing.T) {
+	c := newCheckout(t)
+	c.Write(".gitattributes", "vault/* filter=git-crypt\n")
+	for _, name := range []string{".env", "deploy.pem", ".env.local"} {
+		c.Write(name, "canary in "+name+"\n")
+	}
+	c.Commit()
+	c.home.WriteFile("outside", "canary\n")
+	c.Write(".gitignore", "local.txt\n")
+	for _, name := range []string{".env", "sub/.ENV.production", "vault/db", "local.txt"} {
+		c.Write(name, "a new canary\n")
+	}
+	c.Write(".env.example", "PORT=80\n")
+	c.Git("rm", "deploy.pem")
+	c.Git("mv", ".env.local", "renamed.txt")
+	harness.Must(t, os.Symlink("../outside", c.Path("link")))
+	c.inEveryScope(func(p reviewPreview) {
+		p.diffs(".gitignore", ".env.example").hides("canary").leavesOut(map[string]string{
+			".env": "credential", "sub/.ENV.production": "credential", "deploy.pem": "credential", "renamed.txt": "credential",
+			"vault/db": "encrypted", "link": "symbolic link",
+		})
+	})
+}
+
+func TestReviewWithholdsAFileTakenBackOut(t *testing.T) {
+	c := newCheckout(t)
+	c.Write("dir/b.txt", "moved away\n")
+	c.Write("local.txt", "canary\n")
+	c.Write("local.bin", "canary two\n")
+	c.Commit()
+	c.Git("rm", "--cached", "local.txt", "local.bin")
+	c.Write(".gitignore", "local.*\n")
+	c.Write(".gitattributes", "*.bin filter=lfs\n")
+	// Git refuses to say whether dir/b.txt, now behind a link, is ignored.
+	harness.Must(t, os.RemoveAll(c.Path("dir")))
+	harness.Must(t, os.Symlink("../tmp", c.Path("dir")))
+	c.inEveryScope(func(p reviewPreview) {
+		p.hides("canary").leavesOut(map[string]string{"local.txt": "ignored", "local.bin": "ignored", "dir": "symbolic link"})
+	})
+}
+
+func TestReviewMasksBothSidesOfADiff(t *testing.T) {
+	c := newCheckout(t)
+	var secrets []string
+	secret := func() string {
+		secrets = append(secrets, rand.Text()+rand.Text())
+		return secrets[len(secrets)-1]
+	}
+	lines := []string{"-----BEGIN PRIVATE" + " KEY-----"}
+	for range 20 {
+		lines = append(lines, secret())
+	}
+	lines = append(lines, "-----END PRIVATE"+" KEY-----", "after()")
+	c.Write("key.go", strings.Join(lines, "\n"))
+	c.Write("removed.json", `{"key": "`+strings.Join(lines, `\n`)+`"}`)
+	c.Write("client.go", "connect(\"ghp_"+secret()+"\")\n")
+	c.Commit()
+
+	lines[10] = secret()
+	c.Write("key.go", strings.Join(lines, "\n"))
+	c.Write("removed.json", "{}\n")
+	c.Write("client.go", "connect(\"xai-"+secret()+"\")\n")
+	c.preview("--focus", "is ghp_"+secret()+" safe?").shows("> is [masked] safe?")
+	c.inEveryScope(func(p reviewPreview) {
+		p.hides(secrets...).shows("@@ -8,7 +8,7 @@\n", "-[masked]\n+[masked]\n", "23| after()\n", "-connect(\"[masked]\")\n+connect(\"[masked]\")\n")
+		for _, sent := range p.Sent {
+			if sent.Part == "diff" && sent.Masked == 0 {
+				t.Errorf("%s is not listed as masked", sent.Path)
+			}
+		}
+	})
+}
