@@ -146,3 +146,14 @@ func Cancel(stateDir, id string) (Job, error) {
 	r, err := storeIn(stateDir).Cancel(cleanID(id))
 	return r.Job, err
 }
+
+// PurgeJobs stops every job and deletes every record.
+func PurgeJobs(stateDir string) error {
+	store := storeIn(stateDir)
+	for _, r := range store.List() {
+		if _, err := store.Cancel(r.ID); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(store.Dir)
+}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,21 +16,15 @@ import (
 
 var updatePackages = flag.Bool("update-packages", false, "rewrite the companion's packages.txt")
 
-// mayImport gives the direction of every import between the product's parts.
-// A part may also import its own internal packages.
-var mayImport = map[string][]string{
-	".":                            {"mcp/cli"},
-	"mcp/cli":                      {"mcp/tools", "mcp/plugin", "ask", "bridge"},
-	"mcp/tools":                    {"mcp", "ask", "bridge"},
-	"mcp/plugin":                   {},
-	"mcp":                          {},
-	"ask":                          {},
-	"bridge":                       {"relay/channel", "relay/websocket"},
-	"bridge/cmd/codex-grok-bridge": {"bridge"}, // its internals only: see TestCompanionLinksNothingForbidden
-	"relay/cmd/codex-grok-relay":   {"relay"},
-	"relay":                        {"relay/channel", "relay/websocket"},
-	"relay/channel":                {},
-	"relay/websocket":              {},
+// documentedImports reads, from the architecture page, what each part may import.
+func documentedImports(t *testing.T) map[string][]string {
+	t.Helper()
+	mayImport := map[string][]string{}
+	for _, row := range findAll(t, "docs/architecture.md", regexp.MustCompile("(?m)^\\| (`.*) \\|$")) {
+		cells := strings.Split(strings.NewReplacer("`", "", ",", "").Replace(row), "|")
+		mayImport[strings.TrimSpace(cells[0])] = strings.Fields(cells[len(cells)-1])
+	}
+	return mayImport
 }
 
 // partOf names the part that holds a package, or is "" for other people's.
@@ -79,6 +74,7 @@ func companionPackages(t *testing.T) []string {
 
 func TestImportsRunOneWay(t *testing.T) {
 	t.Parallel()
+	mayImport := documentedImports(t)
 	const edges = `{{range .Imports}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}`
 	for _, edge := range goList(t, []string{"linux", "darwin"}, "-deps", "-f", edges, harness.Server, harness.Companion, harness.Relay) {
 		importer, imported, _ := strings.Cut(edge, " ")

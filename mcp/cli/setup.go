@@ -18,10 +18,11 @@ after moving or upgrading the program. No tool is pre-approved at first;
 a list given with --approve stays until it is replaced, or cleared with "none".`
 
 func runSetup(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] [--replace] [--remove]", setupAbout)
+	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] [--replace] [--remove [--purge]]", setupAbout)
 	client := f.String("client", "codex", "the client's `NAME`: codex (the default) or claude")
 	replace := f.Bool("replace", false, `remove any other "grok" server that is in the way`)
 	remove := f.Bool("remove", false, "uninstall, keeping settings and data")
+	purge := f.Bool("purge", false, "uninstall, stop all jobs, and delete them, the settings and the pairing")
 	var approvals []string
 	f.Func("approve", "comma-separated `TOOLS` that Codex may call without asking, as codex exec needs", func(list string) error {
 		approvals = append(approvals, list)
@@ -30,6 +31,7 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 	if err := f.parseNone(args); err != nil {
 		return err
 	}
+	*remove = *remove || *purge
 	switch {
 	case *client != "codex" && *client != "claude":
 		return usagef("setup", "--client must be codex or claude, not %.40q", *client)
@@ -48,7 +50,7 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 	}
 
 	if *remove {
-		return c.uninstall(ctx, *client, server)
+		return c.uninstall(ctx, *client, server, *purge)
 	}
 	var removed []string
 	var done string
@@ -111,24 +113,4 @@ func describeApprovals(names []string) string {
 		return "No tool is pre-approved. For codex exec, which cannot ask, add --approve grok_ask."
 	}
 	return "Pre-approved: " + strings.Join(names, ", ") + "."
-}
-
-// uninstall takes the server out of a client and lists what is left on disk.
-func (c *console) uninstall(ctx context.Context, client string, server plugin.Server) (err error) {
-	name := "Codex"
-	if client == "claude" {
-		name, err = "Claude Code", plugin.RemoveClaude(ctx)
-	} else {
-		err = plugin.RemoveCodex(ctx, server)
-	}
-	if err != nil {
-		return err
-	}
-	report := fmt.Sprintf("The server is no longer installed in %s. These remain, for you to keep or delete:\n  %s", name, server.Binary)
-	for _, dir := range []string{c.dirs.config, c.dirs.state} {
-		if _, err := os.Stat(dir); err == nil {
-			report += "\n  " + dir
-		}
-	}
-	return c.print(report)
 }

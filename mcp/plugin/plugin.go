@@ -56,6 +56,11 @@ func failure(code, format string, args ...any) error {
 	return fmt.Errorf("[%s] %w", code, fmt.Errorf(format, args...))
 }
 
+// ClientMissing reports whether err says that Codex or Claude Code is not installed.
+func ClientMissing(err error) bool {
+	return err != nil && (strings.HasPrefix(err.Error(), "[CODEX_NOT_FOUND]") || strings.HasPrefix(err.Error(), "[CLAUDE_NOT_FOUND]"))
+}
+
 // client is the command-line program of Codex or Claude Code.
 type client struct {
 	name string

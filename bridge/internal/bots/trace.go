@@ -51,9 +51,9 @@ func locate(entries []gateway.Entry, r receipts.Receipt, whole bool) int {
 		return i
 	}
 	alike := func(e gateway.Entry) bool {
-		return e.Speaker == "user" && e.Nonce == "" && e.TextHash == r.TextHash && after(e, r)
+		return e.Speaker == "user" && e.Nonce == "" && e.TextHash == r.TextHash && !longBefore(e, r)
 	}
-	if !whole || r.Status != wire.Accepted || len(where(entries, alike)) != 1 {
+	if same := where(entries, alike); !whole || r.Status != wire.Accepted || len(same) != 1 || !after(same[0], r) {
 		return -1
 	}
 	return slices.IndexFunc(entries, alike)
@@ -65,12 +65,16 @@ func replyTo(entries []gateway.Entry, own int) (reply []gateway.Entry, correlati
 	link := entries[own].Link
 	linked := func(e gateway.Entry) bool { return byBot(e) && link != "" && e.Link == link }
 	hasLinks := slices.ContainsFunc(entries, linked)
+	others := map[string]bool{} // the links of other turns
+	for i, e := range entries {
+		others[e.Link] = others[e.Link] || e.Link != "" && e.Link != link && (i < own || !byBot(e))
+	}
 	correlation = wire.ByRequestID
 	overtaken, resumed := false, false
 	for i, e := range entries {
 		overtaken = overtaken || i > own && !byBot(e)
 		// An answer to our turn's question may go on under a new link.
-		follows := i > own && !overtaken && (resumed || !hasLinks && (e.Link == "" || link == ""))
+		follows := i > own && !overtaken && !others[e.Link] && (resumed || !hasLinks && (e.Link == "" || link == ""))
 		if linked(e) || follows {
 			reply, resumed = append(reply, e), resumed || e.Answered
 			if !linked(e) {

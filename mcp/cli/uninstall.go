@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/plugin"
+)
+
+// uninstall takes the server out of a client and lists what is left on disk.
+func (c *console) uninstall(ctx context.Context, client string, server plugin.Server, purge bool) (err error) {
+	name := "Codex"
+	if client == "claude" {
+		name, err = "Claude Code", plugin.RemoveClaude(ctx)
+	} else {
+		err = plugin.RemoveCodex(ctx, server)
+	}
+	report := "The server is no longer installed in " + name + "."
+	if purge && plugin.ClientMissing(err) {
+		report = name + " was not found, so nothing was taken out of it."
+	} else if err != nil {
+		return err
+	}
+	if purge {
+		paired, err := c.purge()
+		if err != nil {
+			return fmt.Errorf("[SETUP_FAILED] %s Not all the data could be deleted: %w", report, err)
+		}
+		if report += "\nJobs, settings and the pairing are deleted."; paired {
+			report += " " + oldCodeWarning
+		}
+	}
+	return c.print(report + "\nThese remain, for you to keep or delete:\n  " + strings.Join(c.remains(server.Binary), "\n  "))
+}
+
+// purge names each thing that it deletes. The Grok CLI's login and an API key
+// file are not ours, and a companion's receipts are not the workstation's.
+func (c *console) purge() (wasPaired bool, err error) {
+	if err := ask.PurgeJobs(c.dirs.state); err != nil {
+		return false, err
+	}
+	if wasPaired, err = c.bridge().Unpair(); err != nil {
+		return false, err
+	}
+	for _, name := range []string{settingsFileName, "bridge.turn"} {
+		if err := os.Remove(filepath.Join(c.dirs.config, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+	}
+	os.Remove(c.dirs.config) // these two go only if they are empty
+	os.Remove(c.dirs.state)
+	return wasPaired, nil
+}
+
+func (c *console) remains(binary string) (paths []string) {
+	beside := filepath.Dir(binary)
+	for _, path := range []string{binary, filepath.Join(beside, "codex-grok-bridge"), filepath.Join(beside, "codex-grok-relay"), c.dirs.config, c.dirs.state} {
+		if _, err := os.Stat(path); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
