@@ -19,6 +19,7 @@ type history struct {
 	*rand.Rand
 	nonces, links, seqs, stamps bool // what the gateway shows
 	clock                       time.Time
+	lag                         time.Duration // of the stamps, as from a Bot in the cloud
 
 	entries []gateway.Entry
 	turnOf  map[string]int // by an entry's text; 0 if the Bot spoke unprompted
@@ -30,6 +31,7 @@ type history struct {
 func newHistory(seed uint64) *history {
 	h := &history{Rand: rand.New(rand.NewPCG(seed, 0)), clock: time.Unix(1e9, 0), turnOf: map[string]int{}, ours: -1}
 	h.nonces, h.links, h.seqs, h.stamps = h.oneIn(2), h.oneIn(2), !h.oneIn(4), !h.oneIn(4)
+	h.lag = time.Duration(h.IntN(3)*h.IntN(3)) * time.Millisecond
 	h.chatter(h.IntN(6))
 
 	h.clock = h.clock.Add(time.Millisecond)
@@ -46,6 +48,8 @@ func newHistory(seed uint64) *history {
 		if h.links && h.oneIn(5) { // a reply may be listed before its message
 			h.say(h.ours)
 			slices.Reverse(h.entries[len(h.entries)-2:])
+		} else if h.oneIn(5) { // or the message may lack its link
+			h.entries[len(h.entries)-1].Link = ""
 		}
 	} else if h.oneIn(2) {
 		h.receipt.Status = wire.NotDelivered
@@ -97,7 +101,7 @@ func (h *history) add(turn int, e gateway.Entry) {
 		e.Seq = new(int64(len(h.entries)))
 	}
 	if h.stamps {
-		e.TimestampMS = new(h.clock.UnixMilli())
+		e.TimestampMS = new(h.clock.Add(-h.lag).UnixMilli())
 	}
 	h.entries, h.turnOf[e.Text] = append(h.entries, e), turn
 }
@@ -129,13 +133,14 @@ func (h *history) wrongIn(t turn, shown []gateway.Entry) string {
 		if at < own || slices.ContainsFunc(shown[own+1:at], func(e gateway.Entry) bool { return e.Speaker != "bot" }) {
 			return e.Text + " does not follow our message undisturbed"
 		}
-		// After an answer the turn may go on under a link that is new.
-		if e.Link != "" && !slices.ContainsFunc(shown[:at], func(e gateway.Entry) bool { return e.Answered && h.isOurs(e) }) {
+		// A link that nothing else shown has may be our turn going on.
+		if e.Link != "" && slices.ContainsFunc(shown, func(other gateway.Entry) bool { return other.Link == e.Link && other.Speaker != "bot" }) ||
+			e.Link != "" && shown[own].Link != "" && !slices.ContainsFunc(shown[:at], func(e gateway.Entry) bool { return e.Answered && h.isOurs(e) }) {
 			return "the gateway linked " + e.Text + " to another message"
 		}
 	}
 	for _, e := range shown {
-		if t.found && h.links && e.Speaker == "bot" && h.isOurs(e) && !slices.Contains(inReply, e.Text) {
+		if t.found && shown[own].Link != "" && e.Speaker == "bot" && h.isOurs(e) && !slices.Contains(inReply, e.Text) {
 			return e.Text + " was left out of the reply"
 		}
 	}
