@@ -145,41 +145,51 @@ func (s Store) read(id string, modified time.Time) Record {
 	broken := Record{Job: Job{ID: id, State: Failed, Started: modified, Error: ErrDamaged}}
 	if r.Version > formatVersion {
 		broken.Error = model.Fail(model.CodeUpgradeRequired, "The job was written by a newer version of this program. Open a new task.")
-	} else if err == nil && r.ID == id {
+	} else if err == nil && r.ID == id && slices.Contains([]string{Running, Done, Failed, Cancelled}, r.State) {
 		return r
 	}
 	return broken
 }
 
-// Look returns a job as it is now.
+var errNotFound = model.Fail(model.CodeJobNotFound, "There is no such job; records are kept for 7 days. List the jobs for their ids.")
+
+// Look returns a job as it is now, or deletes it if it has expired.
 func (s Store) Look(id string) (Record, error) {
 	info, err := os.Stat(s.Path(id, ""))
 	if !validID(id) || err != nil {
-		return Record{}, model.Fail(model.CodeJobNotFound, "There is no such job; records are kept for 7 days. List the jobs for their ids.")
+		return Record{}, errNotFound
 	}
 	// The lock is tested first: a worker writes its last record before it dies.
 	alive := s.alive(id)
 	r := s.read(id, info.ModTime())
-	if r.State != Running || alive {
-		return r, nil
+	if r.State == Running && !alive {
+		r = s.recordDeath(r)
 	}
+	if time.Since(r.Started) > retention && !alive {
+		os.RemoveAll(s.Path(id, ""))
+		return Record{}, errNotFound
+	}
+	return r, nil
+}
+
+func (s Store) recordDeath(r Record) Record {
 	s.Sweep(r.TempDir)
 	r.State, r.Error = Failed, model.FailSpent(model.CodeWorkerDied, "The job's worker died before it could record a result. Start it again; if this program was just upgraded, open a new task first.")
-	if s.cancelled(id) {
+	if s.cancelled(r.ID) {
 		r.State, r.Error = Cancelled, model.FailSpent(model.CodeCancelled, "The run was cancelled.")
 	}
 	s.Save(r) // if it cannot be, the next look finds the same
-	return r, nil
+	return r
 }
 
 // List returns every job, newest first, and deletes those that have expired.
 func (s Store) List() (all []Record) {
+	if info, err := os.Stat(s.Path(unborn, "")); err == nil && time.Since(info.ModTime()) > retention {
+		os.RemoveAll(s.Path(unborn, "")) // its starter was killed
+	}
 	entries, _ := os.ReadDir(s.Dir) // no directory, no jobs
 	for _, entry := range entries {
-		r, err := s.Look(entry.Name())
-		if err == nil && time.Since(r.Started) > retention && !s.alive(r.ID) {
-			os.RemoveAll(s.Path(r.ID, ""))
-		} else if err == nil {
+		if r, err := s.Look(entry.Name()); err == nil {
 			all = append(all, r)
 		}
 	}

@@ -119,7 +119,8 @@ func (s Store) cancelled(id string) bool {
 	return err == nil
 }
 
-// Adopt is a worker's first step. The context ends when the job is cancelled.
+// Adopt is a worker's first step. The context that it returns ends with ctx, or
+// when the job is cancelled.
 func (s Store) Adopt(ctx context.Context, id string) (context.Context, Record, error) {
 	var inherited, own unix.Stat_t
 	if unix.Fstat(lockDescriptor, &inherited) != nil || unix.Stat(s.Path(id, lockFile), &own) != nil || inherited.Ino != own.Ino {
@@ -131,14 +132,18 @@ func (s Store) Adopt(ctx context.Context, id string) (context.Context, Record, e
 	if r.State != Running {
 		return ctx, r, ErrDamaged
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	job, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
-		defer cancel()
-		for !s.cancelled(id) && ctx.Err() == nil {
+		for !s.cancelled(id) {
+			if ctx.Err() != nil { // as at a shutdown: nobody cancelled the job
+				stop(model.Fail(model.CodeWorkerDied, "The job's worker was stopped by a signal. Start the job again."))
+				return
+			}
 			time.Sleep(4 * pollInterval)
 		}
+		stop(nil)
 	}()
-	return ctx, r, nil
+	return job, r, nil
 }
 
 // Wait returns a job once it has ended, or as it is when ctx does.
