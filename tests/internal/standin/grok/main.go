@@ -11,6 +11,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -66,6 +67,9 @@ const defaultModel = "grok-4.6"
 var efforts = map[string][]string{
 	"grok-4.6": {"low", "medium", "high", "xhigh"},
 	"grok-4.5": {"low", "medium", "high"},
+
+	"grok-4.7":            {"low", "medium", "high"},
+	"grok-4.7-build-fast": {"low", "medium", "high"},
 }
 
 func printModels() {
@@ -77,7 +81,12 @@ func printModels() {
 	default:
 		fmt.Println("You are not authenticated.")
 	}
-	fmt.Printf("\nDefault model: %s\n\nAvailable models:\n  * %[1]s (default)\n  - grok-4.5\n", defaultModel)
+	fmt.Printf("\nDefault model: %s\n\nAvailable models:\n  * %[1]s (default)\n", defaultModel)
+	for _, id := range slices.Sorted(maps.Keys(efforts)) {
+		if id != defaultModel {
+			fmt.Println("  -", id)
+		}
+	}
 }
 
 // sessionToken returns the stored login's access token, if there is one.

@@ -1,0 +1,102 @@
+package tests
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"codex-grok-mcp/tests/internal/harness"
+	"codex-grok-mcp/tests/internal/standin"
+)
+
+// pages returns a job's result from its first page on.
+func (d *desk) pages(page jobReport) []jobReport {
+	d.t.Helper()
+	all := []jobReport{page}
+	for page.Cursor != "" {
+		wantText(d.t, page.shown, "cursor "+page.Cursor)
+		page = d.do("grok_jobs", harness.Object{"job_id": page.ID, "cursor": page.Cursor})
+		all = append(all, page)
+	}
+	return all
+}
+
+func TestJobPagesALongAnswer(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	for _, piece := range []string{"A plain sentence.\n", "日本語🙂", "<\"\\\x01&>", "1\n"} {
+		answer := strings.Repeat(piece, 70_000/len(piece))
+		d.model.Script(answering(answer))
+		joined := ""
+		for _, page := range d.pages(d.do("grok_consult", harness.Object{"question": "Go on."})) {
+			joined += page.Text
+		}
+		if joined != answer {
+			t.Errorf("%q: %d bytes came back of %d", piece, len(joined), len(answer))
+		}
+	}
+	for _, cursor := range []string{"-1", "next", "99999"} {
+		d.fails("grok_jobs", harness.Object{"job_id": d.newest(), "cursor": cursor}, "INVALID_INPUT", "cursor")
+	}
+
+	d.model.Script(standin.Reply{Text: strings.Repeat("No JSON. ", 9000)})
+	d.fails("grok_review", nil, "INVALID_OUTPUT", "call grok_jobs with this job_id and cursor")
+}
+
+func TestJobPagesFindingsAndFiles(t *testing.T) {
+	t.Parallel()
+	const count = 300
+	d := newDesk(t)
+	var findings []harness.Object
+	var want, got []string
+	for i := range count {
+		name := fmt.Sprintf("parts/part-%03d.txt", i)
+		d.repo.Write(name, "the text of "+name+"\n")
+		findings, want = append(findings, faultAt("low", name, 1, "the text of "+name)), append(want, name+" confirmed")
+	}
+	findings[7]["problem"] = strings.Repeat("At length. ", 9000)
+	d.model.Script(judging("needs_attention", findings...))
+	sent := 0
+	for _, page := range d.pages(d.do("grok_review", nil)) {
+		wantText(t, page.shown, "Verdict: needs attention. Findings: 300.")
+		for _, f := range page.Findings {
+			wantText(t, page.shown, f.File+":1")
+			got = append(got, f.File+" "+f.Location)
+		}
+		sent += len(page.Sent)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got the findings %q", got)
+	}
+	wantText(t, d.home.Run("jobs", d.newest()).Stdout, strings.TrimSpace(findings[7]["problem"].(string)))
+
+	page := d.do("grok_review", harness.Object{"preview": true})
+	previewed := len(page.Sent)
+	for page.Cursor != "" {
+		page = d.do("grok_review", harness.Object{"preview": true, "cursor": page.Cursor})
+		previewed += len(page.Sent)
+	}
+	if sent != 2*(count+1) || previewed != sent { // a diff and the whole of each
+		t.Errorf("%d parts were sent and %d previewed", sent, previewed)
+	}
+	d.fails("grok_review", harness.Object{"cursor": "1"}, "INVALID_INPUT", "grok_jobs")
+	d.wantPrompts(1)
+}
+
+func TestJobListIsPagedNewestFirst(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, answering("Yes."))
+	wantText(t, d.do("grok_jobs", nil).shown, "no jobs")
+	var want, got []string
+	for range 21 {
+		want = slices.Insert(want, 0, d.do("grok_consult", harness.Object{"question": "Again?"}).ID)
+	}
+	first := d.do("grok_jobs", nil)
+	for _, job := range slices.Concat(first.Jobs, d.do("grok_jobs", harness.Object{"cursor": first.Cursor}).Jobs) {
+		got = append(got, job.ID)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
