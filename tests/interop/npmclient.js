@@ -18,5 +18,16 @@ const report = {
   answer: await client.callTool({ name: "grok_ask", arguments: { prompt: "Say hello." } }),
   status: await client.callTool({ name: "grok_bridge_status", arguments: {} }),
 };
+report.preview = await client.callTool({ name: "grok_review", arguments: { preview: true } });
+report.review = await client.callTool({ name: "grok_review", arguments: {} });
+const job = { job_id: report.review.structuredContent.job_id };
+report.consult = await client.callTool({
+  name: "grok_consult",
+  arguments: { question: "Why?", continue: job.job_id },
+});
+report.jobs = await client.callTool({ name: "grok_jobs", arguments: {} });
+report.job = await client.callTool({ name: "grok_jobs", arguments: job });
+report.cancel = await client.callTool({ name: "grok_cancel_job", arguments: job });
+report.prompt = await client.getPrompt({ name: "consult", arguments: { question: "Why?" } });
 await client.close();
 console.log(JSON.stringify(report));
