@@ -52,9 +52,11 @@ func TestStory(t *testing.T) {
 	if out.Code != 0 || out.Stderr != "" {
 		t.Fatalf("exit status %d:\n%s%s", out.Code, out.Stdout, out.Stderr)
 	}
-	wantInOrder(t, out.Stdout, "Stand-ins:", "CGM2_", opinion, "Done.")
+	wantInOrder(t, out.Stdout, "Stand-ins:", "CGM2_", opinion,
+		"needs_attention", "refund.go:4 (confirmed)", "refund.go:3 (corrected)", "refund.go:9 (unverified)", ".env (withheld", "Done.")
 	if runtime.GOOS == "linux" {
-		wantInOrder(t, out.Stdout, "relay: connected", "Build Watcher", "Researcher", "accepted", message, botReply, "found none")
+		wantInOrder(t, out.Stdout, "relay: connected", "Build Watcher", "Researcher", "accepted", message, botReply,
+			task, botQuestion, "grok_answer_bot", "grok_check_message", botReport+"Staging", "found none")
 	}
 	if strings.Contains(out.Stdout, "Stand-up room") {
 		t.Errorf("the group room is listed:\n%s", out.Stdout)
@@ -65,7 +67,7 @@ func TestWithoutTheCompanion(t *testing.T) {
 	t.Parallel()
 	var story strings.Builder
 	harness.Must(t, play(t.Context(), &story, t.TempDir(), false))
-	wantInOrder(t, story.String(), "only on Linux", "CGM2_", "Skipped", opinion, "Skipped")
+	wantInOrder(t, story.String(), "only on Linux", "CGM2_", "Skipped", opinion, "(confirmed)", "Skipped")
 }
 
 // Only the demo is signalled, so it must stop its children itself.

@@ -19,9 +19,11 @@ var scenes = []struct {
 	{"Pair the workstation with a VM", false, pair},
 	{"Start the companion in the VM", true, startCompanion},
 	{"Ask Grok for a second opinion", false, ask},
+	{"Have Grok review a change", false, review},
 	{"List the Bots", true, list},
 	{"Send a Bot a message", true, send},
 	{"Read its reply", true, read},
+	{"Talk with a Bot that asks back", true, converse},
 	{"What the relay saw", true, showRelay},
 }
 
@@ -50,8 +52,8 @@ func pair(s *stage) error {
 }
 
 func startCompanion(s *stage) error {
-	s.say("$ codex-grok-bridge run")
-	if err := s.rig.StartCompanion(); err != nil {
+	s.say("$ codex-grok-bridge run --allow-control")
+	if err := s.rig.StartCompanion("--allow-control"); err != nil {
 		return err
 	}
 	s.say("%s", s.rig.Companion.Log())
@@ -127,11 +129,11 @@ func showRelay(s *stage) error {
 	if count == 0 {
 		return errors.New("nothing passed through the relay")
 	}
-	for _, private := range []string{cast[0].Name, cast[0].ID, message, botReply, s.rig.Gateway.Token()} {
+	for _, private := range []string{cast[0].Name, cast[0].ID, message, botReply, task, botQuestion, botReport, s.rig.Gateway.Token()} {
 		if bytes.Contains(seen, []byte(private)) {
 			return fmt.Errorf("the relay could read %q", private)
 		}
 	}
-	s.say("%d messages, %d bytes in all. A search of them for the Bot's name and id,\nthe message, the reply and the gateway's token found none.", count, size)
+	s.say("%d messages, %d bytes in all. A search of them for the Bot's name and id,\nthe messages, the replies and the gateway's token found none.", count, size)
 	return nil
 }

@@ -14,12 +14,17 @@ import (
 
 	"codex-grok-mcp/tests/internal/harness"
 	"codex-grok-mcp/tests/internal/standin"
+	"codex-grok-mcp/tests/internal/standin/gateway"
 )
 
 // A stage is everything that the scenes play with.
 type stage struct {
 	ctx context.Context
 	out io.Writer
+
+	// The workstation's codex-grok-mcp, working directory and environment.
+	program, repository string
+	env                 []string
 
 	rig    *harness.Rig
 	model  *standin.Server
@@ -42,29 +47,52 @@ func (s *stage) open(dir string) error {
 		return err
 	}
 
-	s.model = standin.New()
+	s.rig.Gateway.SetPersonality(gateway.Full)
+
+	s.model, s.repository = standin.New(), filepath.Join(home, "shop")
 	grok, login := filepath.Join(home, "bin", "grok"), filepath.Join(home, harness.AuthFile)
 	if err := errors.Join(
 		harness.WriteGrokWrapper(grok, binaries[harness.StandInGrok], s.model),
+		os.MkdirAll(s.repository, 0o700),
 		os.MkdirAll(filepath.Dir(login), 0o700),
 		os.WriteFile(login, s.model.Login(time.Now().Add(24*time.Hour)), 0o600),
 	); err != nil {
 		return err
 	}
 
-	cmd := exec.Command(binaries[harness.Server])
-	cmd.Dir = home
-	cmd.Env = []string{"HOME=" + home, "TMPDIR=" + dir, "PATH=/usr/bin:/bin", "GROK_MCP_BIN=" + grok}
-	if s.server, err = harness.Start(cmd, harness.Options{}); err != nil {
+	s.program = binaries[harness.Server]
+	s.env = []string{"HOME=" + home, "TMPDIR=" + dir, "PATH=" + os.Getenv("PATH"), "GROK_MCP_BIN=" + grok}
+	if s.server, err = harness.Start(s.command(s.program), harness.Options{}); err != nil {
 		return err
 	}
 	_, err = s.server.Open(s.ctx)
 	return err
 }
 
+func (s *stage) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = s.repository, s.env
+	return cmd
+}
+
+// cancelJobs stops an interrupted review, which would outlive the server.
+func (s *stage) cancelJobs() {
+	var list struct {
+		Jobs []struct {
+			ID string `json:"job_id"`
+		}
+	}
+	out, _ := s.command(s.program, "jobs", "--json").Output()
+	json.Unmarshal(out, &list)
+	for _, job := range list.Jobs {
+		s.command(s.program, "cancel", job.ID).Run()
+	}
+}
+
 func (s *stage) close() {
 	if s.server != nil {
 		s.server.Close()
+		s.cancelJobs()
 	}
 	if s.model != nil {
 		s.model.Close()
