@@ -155,3 +155,13 @@ autocrlf = true
 		}
 	})
 }
+
+func TestReviewInAHookSeesWhatIsBeingCommitted(t *testing.T) {
+	c := newCheckout(t)
+	c.home.WriteScript("work/.git/hooks/pre-commit", harness.ShellQuote(harness.Binary(t, harness.Server))+` review --scope staged --preview-text > "$HOME/seen"`)
+	for word, args := range map[string][]string{"everything": {"--all"}, "one path": {"a.txt"}} {
+		c.Write("a.txt", word+"\n")
+		c.Git(append([]string{"commit", "--message=Change"}, args...)...)
+		wantText(t, c.home.ReadFile("seen"), "+"+word+"\n")
+	}
+}

@@ -114,6 +114,7 @@ func TestOrdinaryCodeIsNotMasked(t *testing.T) {
 		`token := os.Getenv("GITHUB_TOKEN")`,
 		`password = "${DATABASE_PASSWORD}"`,
 		`secret = configuration.readSecretFromVault2(name)`,
+		`config.PrivateKey = testRSA2048PrivateKey`,
 		`url := "https://user:%s@example.com:8080/a@b"`,
 		`"Authorization": "Bearer " + token`,
 		`class="task-list-item-checkbox-container"`,
