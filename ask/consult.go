@@ -54,6 +54,7 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 			return nil, err
 		}
 	}
+	o.gate.Quote("the question to answer", c.Question) // first, so that it has its room
 	if c.Files != nil {
 		if err := o.attach(ctx, s, dir, c.Files); err != nil {
 			return nil, err
@@ -66,7 +67,6 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 	if o.task.Private || o.task.Further > 0 {
 		o.job.Repository = o.task.Source.Root
 	}
-	o.gate.Quote("the question to answer", c.Question)
 	return o, cutShort(ctx)
 }
 
@@ -97,6 +97,9 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 			return err
 		}
 		o.task.Source, o.task.Private = t.Source, true
+	}
+	if c.Choice == (Choice{}) && t.Backend == s.Backend { // another model would have nothing cached
+		o.task.Model, o.job.Model, o.job.Effort = t.Model, t.Model, earlier.Effort
 	}
 	o.gate = workspace.NewGate(string(text), workspace.Manifest{})
 	o.gate.Quote("your reply", r.Reply)

@@ -122,6 +122,9 @@ func reportOn(store jobs.Store, job Job) Report {
 	if err := store.ReadJSON(job.ID, resultFile, &r); err != nil && job.State == Done {
 		job.State, job.Error = jobs.Failed, jobs.ErrDamaged
 	}
+	if job.Error != nil && !job.Error.Spent {
+		r.Sent = nil
+	}
 	if job.State != Done {
 		r.Verdict, r.Findings = "", nil
 	}

@@ -30,6 +30,8 @@ type Order struct {
 // A task is what a worker needs to know beside the text.
 type task struct {
 	Source workspace.Source `json:"source"`
+	// Model is the one to ask for; the job names the one that answered.
+	Model string `json:"model"`
 	// Further is how many rounds may follow the first.
 	Further int  `json:"further_rounds"`
 	Web     bool `json:"web"`
@@ -57,7 +59,7 @@ func newOrder(s Settings, kind string, choice Choice) (*Order, error) {
 	p, err := choice.pick(s)
 	return &Order{
 		job:  Job{Kind: kind, Model: p.model, Effort: p.effort},
-		task: task{Further: p.further, Backend: s.Backend},
+		task: task{Model: p.model, Further: p.further, Backend: s.Backend},
 		gate: workspace.NewGate("", workspace.Manifest{}),
 	}, err
 }

@@ -42,7 +42,7 @@ func object(properties schema) schema {
 	return schema{"type": "object", "properties": properties, "required": slices.Sorted(maps.Keys(properties)), "additionalProperties": false}
 }
 
-func replySchema(kind string, mayAsk bool) json.RawMessage {
+func replySchema(kind string, mayAsk bool) schema {
 	text, integer := schema{"type": "string"}, schema{"type": "integer"}
 	oneOf := func(values ...string) schema { return schema{"type": "string", "enum": values} }
 	listOf := func(properties schema) schema { return schema{"type": "array", "items": object(properties)} }
@@ -59,27 +59,43 @@ func replySchema(kind string, mayAsk bool) json.RawMessage {
 	if mayAsk {
 		properties["requests"] = listOf(schema{"kind": oneOf("read", "search", "list"), "path": text, "query": text, "start_line": integer})
 	}
-	data, _ := json.Marshal(object(properties)) // only maps, lists and strings
-	return data
+	return object(properties)
 }
 
-// parseReply reports whether text is a whole reply: requests, if those are
-// allowed, or else a result.
-func parseReply(text, kind string, mayAsk bool) (r reply, ok bool) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if !json.Valid([]byte(text)) || decoder.Decode(&r) != nil {
+// parseReply reports whether text is a whole reply in the form asked for.
+func parseReply(text string, form schema) (r reply, ok bool) {
+	var given map[string]any
+	if json.Unmarshal([]byte(text), &given) != nil || json.Unmarshal([]byte(text), &r) != nil {
 		return r, false
 	}
-	switch {
-	case len(r.Requests) > 0:
-		return r, mayAsk && !slices.ContainsFunc(r.Requests, func(q workspace.Request) bool {
-			return q.Kind != "read" && q.Kind != "search" && q.Kind != "list"
-		})
-	case kind == kindConsult:
-		return r, strings.TrimSpace(r.Answer) != ""
+	// Requests, or else the result, can stand alone: the other half is not used.
+	properties := maps.Clone(form["properties"].(schema))
+	if len(r.Requests) > 0 {
+		requests, mayAsk := properties["requests"].(schema)
+		return r, mayAsk && conforms(given["requests"], requests)
 	}
-	return r, (r.Verdict == approve || r.Verdict == needsAttention) && r.Findings != nil && !slices.ContainsFunc(r.Findings, func(f Finding) bool {
-		return !slices.Contains(Severities(), f.Severity) || strings.TrimSpace(f.Problem) == ""
-	})
+	delete(properties, "requests")
+	delete(given, "requests")
+	return r, conforms(given, object(properties)) && (r.Verdict != "" || strings.TrimSpace(r.Answer) != "")
+}
+
+// conforms checks keys and choices. Decoding has checked the types.
+func conforms(value any, form schema) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		properties, _ := form["properties"].(schema)
+		for key, member := range value {
+			if inner, known := properties[key].(schema); !known || !conforms(member, inner) {
+				return false
+			}
+		}
+		return len(value) == len(properties)
+	case []any:
+		each, _ := form["items"].(schema)
+		return !slices.ContainsFunc(value, func(item any) bool { return !conforms(item, each) })
+	case string:
+		choices, limited := form["enum"].([]string)
+		return !limited || slices.Contains(choices, value)
+	}
+	return value != nil
 }

@@ -1,6 +1,7 @@
 package ask
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -78,7 +79,7 @@ func (r Report) Page(cursor string) (Report, error) {
 	}
 	used := 0
 	for i, item := range items[from:] {
-		if used += jsonSize(item.value); used > pageBytes && i > 0 {
+		if used += shownSize(item.value); used > pageBytes && i > 0 {
 			page.NextCursor = strconv.Itoa(from + i)
 			break
 		}
@@ -99,16 +100,16 @@ func itemsOf[T any](all []T, onPage *[]T) (items []pageItem) {
 	return items
 }
 
-func jsonSize(value any) int {
-	data, _ := json.Marshal(value) // plain values
-	return len(data)
+func shownSize(value any) int {
+	data, _ := json.Marshal(value)                                 // plain values
+	return len(data) + len("  | ")*bytes.Count(data, []byte(`\n`)) // the text form indents each line
 }
 
 func shorten(text string) string {
-	if jsonSize(text) <= maxField {
+	if shownSize(text) <= maxField {
 		return text
 	}
-	for jsonSize(text) > maxField {
+	for shownSize(text) > maxField {
 		text = strings.ToValidUTF8(text[:min(len(text)*3/4, maxField)], "")
 	}
 	return text + "… (cut; the `jobs` command prints all)"

@@ -54,13 +54,13 @@ func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 		o.warnings = append(o.warnings, "The working tree has changes, so those were taken and the base was not used.")
 	}
 	o.job.Repository, o.job.Scope, o.job.Base = root, changes.Scope, changes.Base
-	o.task.Source, o.task.Private = tree.Source, true
 
 	o.gate.Note(reviewBrief(r.Adversarial))
 	if r.Focus != "" {
 		o.gate.Quote("the author's focus", r.Focus)
 	}
 	o.gate.AddChanges(ctx, tree, changes)
+	o.task.Source, o.task.Private = tree.Source, true
 	return o, cutShort(ctx)
 }
 

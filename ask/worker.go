@@ -3,7 +3,6 @@ package ask
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -22,8 +21,6 @@ type worker struct {
 	task   task
 	result result
 	gate   *workspace.Gate
-
-	chosenModel string
 }
 
 // Work is the whole life of the process that Order.Start spawns. Whatever
@@ -35,7 +32,7 @@ func Work(ctx context.Context, s Settings, id string) error {
 	}
 	ctx, cancel := withTimeLimit(ctx, s.JobTimeout, "GROK_MCP_JOB_TIMEOUT_MS")
 	defer cancel()
-	w := &worker{Settings: s, record: record, chosenModel: record.Model}
+	w := &worker{Settings: s, record: record}
 	if err = w.run(ctx); err == nil {
 		w.record.State = jobs.Done
 		return w.save()
@@ -81,7 +78,7 @@ func (w *worker) run(ctx context.Context) error {
 
 	for {
 		mayAsk := w.gate.Round <= w.task.Further && !w.gate.Full()
-		var format json.RawMessage
+		var format schema
 		if w.record.Kind == kindReview || w.task.Further > 0 {
 			format = replySchema(w.record.Kind, mayAsk)
 		}
@@ -91,7 +88,7 @@ func (w *worker) run(ctx context.Context) error {
 		}
 		said, ok := reply{Answer: raw.Text}, true
 		if format != nil {
-			said, ok = parseReply(raw.Text, w.record.Kind, mayAsk)
+			said, ok = parseReply(raw.Text, format)
 		}
 		switch {
 		case raw.Truncated:
@@ -111,7 +108,7 @@ func (w *worker) run(ctx context.Context) error {
 }
 
 // round makes one call, and keeps its text on disk as it comes.
-func (w *worker) round(ctx context.Context, backend model.Backend, format json.RawMessage) (model.Reply, error) {
+func (w *worker) round(ctx context.Context, backend model.Backend, format schema) (model.Reply, error) {
 	partial, err := os.OpenFile(w.store().Path(w.record.ID, partialFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return model.Reply{}, model.Fail(model.CodeStateUnwritable, "The job's directory cannot be written. Check the disk and the state directory.")
@@ -119,7 +116,7 @@ func (w *worker) round(ctx context.Context, backend model.Backend, format json.R
 	defer partial.Close()
 	var phase model.Phase
 	raw, err := complete(ctx, backend, model.Request{
-		System: jobSystem, Prompt: w.gate.Text(), Model: w.chosenModel, Effort: w.record.Effort,
+		System: jobSystem, Prompt: w.gate.Text(), Model: w.task.Model, Effort: w.record.Effort,
 		Schema: format, Web: w.task.Web, XSearch: w.task.XSearch,
 		Observe: func(a model.Activity) { // losing either write costs only detail
 			partial.WriteString(a.Text)
@@ -130,6 +127,9 @@ func (w *worker) round(ctx context.Context, backend model.Backend, format json.R
 		},
 	}, w.IdleTimeout)
 	if err != nil {
+		if w.record.Rounds > 0 {
+			w.result.Warnings = append(w.result.Warnings, "The rounds, tokens and cost leave out the round that failed.")
+		}
 		return raw, err
 	}
 

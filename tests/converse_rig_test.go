@@ -227,6 +227,9 @@ func fitsSchema(value any, schema harness.Object) error {
 		reflect.Invalid: "null", reflect.Bool: "boolean", reflect.Float64: "integer",
 		reflect.String: "string", reflect.Slice: "array", reflect.Map: "object",
 	}[reflect.ValueOf(value).Kind()]
+	if kind == "integer" && schema["type"] == "number" {
+		kind = "number"
+	}
 	if enum, ok := schema["enum"].([]any); !slices.Contains(types, any(kind)) || ok && !slices.Contains(enum, value) {
 		return fmt.Errorf("%v does not fit %v", value, schema)
 	}

@@ -47,11 +47,9 @@ func TestJobRoundsAreBoundedAndCacheable(t *testing.T) {
 
 func TestJobChecksFindingsAgainstWhatWasSent(t *testing.T) {
 	t.Parallel()
-	forged := faultAt("medium", "till.go", 4, "return price / count")
-	forged["location"] = "confirmed"
 	d := newDesk(t, judging("approve",
 		faultAt("low", "lib/tax.go", 3, "const TaxPercent = 20"), // true, but never sent
-		forged,
+		faultAt("medium", "till.go", 4, "return price / count"),
 		faultAt("medium", "till.go", 4, "audit(price)"),
 		faultAt("high", "till.go", 40, "func Total(price, count int)"),
 		faultAt("critical", "till.go", 4, "return price + count"),

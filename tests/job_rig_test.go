@@ -2,7 +2,6 @@ package tests
 
 import (
 	"encoding/json"
-	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -118,9 +117,7 @@ func (d *desk) do(tool string, arguments harness.Object) (r jobReport) {
 	if result.IsError {
 		d.t.Fatalf("%s failed: %s", tool, result.Text())
 	}
-	whole := maps.Clone(result.Structured)
-	delete(whole, "cost_usd") // fitsSchema knows only whole numbers
-	if err := fitsSchema(whole, d.schemas[tool]); err != nil {
+	if err := fitsSchema(result.Structured, d.schemas[tool]); err != nil {
 		d.t.Errorf("%s broke its output schema: %v", tool, err)
 	}
 	harness.Must(d.t, json.Unmarshal([]byte(saying(result.Structured).Text), &r))

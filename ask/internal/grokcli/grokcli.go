@@ -7,6 +7,7 @@ package grokcli
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -111,7 +112,8 @@ func arguments(dir string, req model.Request) []string {
 		args = append(args, "--tools", "read_file", "--max-turns", "1", "--disable-web-search")
 	}
 	if req.Schema != nil {
-		args = append(args, "--json-schema", string(req.Schema))
+		schema, _ := json.Marshal(req.Schema) // our own maps and strings
+		args = append(args, "--json-schema", string(schema))
 	}
 	if req.Effort != "" {
 		args = append(args, "--effort", req.Effort)

@@ -4,7 +4,6 @@ package model
 
 import (
 	"context"
-	"encoding/json"
 	"regexp"
 	"strings"
 	"sync"
@@ -52,9 +51,9 @@ type Request struct {
 	Model  string
 	Effort string // empty leaves it to the model
 
-	Schema  json.RawMessage // if set, the reply's text is JSON to this schema
-	Web     bool            // the service may search the web
-	XSearch bool            // and X; the API alone can
+	Schema  map[string]any // if set, the reply's text is JSON to this schema
+	Web     bool           // the service may search the web
+	XSearch bool           // and X; the API alone can
 
 	// Observe is called for every sign of life, from one goroutine.
 	Observe func(Activity)

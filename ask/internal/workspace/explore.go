@@ -34,12 +34,6 @@ func (g *Gate) Serve(ctx context.Context, t *Tree, requests []Request) error {
 	if err := t.list(ctx); err != nil {
 		return err
 	}
-	for _, out := range g.LeftOut {
-		// Only the first round knows that a file was renamed from a withheld one.
-		if out.Round == 1 && out.Reason.secret() {
-			t.excluded[out.Path] = out.Reason
-		}
-	}
 	for _, r := range requests[:min(len(requests), MaxRequests)] {
 		r.Path, r.Query = clip(path.Clean(r.Path), 300), clip(r.Query, 100)
 		var why Reason

@@ -52,7 +52,7 @@ func (s sandbox) commit() {
 }
 
 func (s sandbox) open(kind string) *Tree {
-	tree, err := Open(s.Context(), Source{s.root, kind, "HEAD"}, s.env)
+	tree, err := Open(s.Context(), Source{Root: s.root, Kind: kind, Commit: "HEAD"}, s.env)
 	s.must(err)
 	s.Cleanup(tree.Close)
 	return tree
@@ -140,7 +140,10 @@ func TestARenamedSecretStaysWithheldInLaterRounds(t *testing.T) {
 	s.must(err)
 	g.AddChanges(t.Context(), tree, changes)
 	g.Round++
-	s.must(g.Serve(t.Context(), s.open(InIndex), []Request{{Kind: "read", Path: "settings.txt"}, {Kind: "search", Query: "A="}}))
+	later, err := Open(t.Context(), tree.Source, s.env)
+	s.must(err)
+	defer later.Close()
+	s.must(g.Serve(t.Context(), later, []Request{{Kind: "read", Path: "settings.txt"}, {Kind: "search", Query: "A="}}))
 	if strings.Contains(g.Text(), "canary") || len(g.LeftOut) != 2 {
 		t.Error(g.Text())
 	}

@@ -117,6 +117,7 @@ func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
 	type whole struct{ path, section string }
 	var wholes []whole
 	misfits, wholeBytes := 0, 0
+	t.Withheld = map[string]Reason{}
 	for _, c := range changes.list {
 		why := cmp.Or(c.problem, t.withheld(c.new), t.withheld(c.old), t.ruleOut(cmp.Or(c.new, c.old)))
 		if why == "" && misfits >= maxMisfits {
@@ -125,6 +126,12 @@ func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
 		var before, after string
 		if why == "" {
 			after, why = t.content(ctx, c.new)
+			// Nor does a file escape review by starting to call itself generated.
+			if (why == generated || why == minified) && c.old.path != "" {
+				if _, was := t.content(ctx, c.old); was == "" {
+					why = ""
+				}
+			}
 		}
 		if why == "" {
 			// Code that replaces a link or a generated file is still to be reviewed.
@@ -134,6 +141,9 @@ func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
 		}
 		if why == "" && !g.add(c.path(), "diff", diffSection(c, before, after), g.room()) {
 			why, misfits = noRoom, misfits+1
+		}
+		if why.secret() {
+			t.Withheld[c.path()] = why
 		}
 		if why != "" {
 			g.leaveOut(c.path(), why)

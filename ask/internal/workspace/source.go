@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,6 +30,9 @@ type Source struct {
 	Root   string `json:"root"`
 	Kind   string `json:"kind"`
 	Commit string `json:"commit,omitzero"`
+	// Withheld is what a review's diff showed to be secret, such as a file that
+	// was renamed from .env. Its new name says nothing of that.
+	Withheld map[string]Reason `json:"withheld,omitzero"`
 }
 
 // A file is one side of a change, or an entry of a Source. The zero file is absent.
@@ -53,6 +57,7 @@ type Tree struct {
 // Open prepares to read a Source.
 func Open(ctx context.Context, source Source, environ []string) (*Tree, error) {
 	t := &Tree{Source: source, git: newGit(source.Root, environ), excluded: map[string]Reason{}}
+	maps.Copy(t.excluded, source.Withheld)
 	if source.Kind == InFolder {
 		return t, nil
 	}
