@@ -56,10 +56,18 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 	if err != nil {
 		return Outcome{}, err
 	}
-	args := wire.CheckArgs{Patience: patience(wait), RequestID: id}
-	var result wire.Outcome
-	err = c.onSession(ctx, "Checking a message", wire.OpCheck, botID, &args.Target, &args, &result)
-	return newOutcome(result), err
+	to, err := target(botID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return over(ctx, c, func(r route) (Outcome, error) {
+		s, err := needSession(r, "Checking a message")
+		if err != nil {
+			return Outcome{}, err
+		}
+		found, err := s.check(ctx, wire.CheckArgs{Target: to, RequestID: id}, time.Now().Add(wait))
+		return newOutcome(found), err
+	})
 }
 
 func newOutcome(result wire.Outcome) Outcome {

@@ -17,7 +17,7 @@ var (
 	errLinkBroke      = wire.Fail(wire.CodeUnavailable, "The connection to the relay broke. Check the relay and the network.")
 	errOtherKey       = wire.Fail(wire.CodeUnavailable, "The companion refused the request: it holds another key. Pair again.")
 	errSessionRefused = wire.Fail(wire.CodeUnavailable, "The companion ended the session, since a message was late, lost or altered on the way. Check the relay.")
-	errSessionsGone   = wire.Fail(wire.CodeUnavailable, "The session ended, and the relay or the companion no longer offers one. Call again.")
+	errSessionsGone   = wire.Fail(wire.CodeUpgradeRequired, "The session ended, and the relay or the companion no longer offers one. Update them, or call again for classic mode.")
 	errPairingChanged = wire.Fail(wire.CodeConfigInvalid, "The pairing was changed or removed during the call.")
 )
 

@@ -123,11 +123,7 @@ func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time
 		if err := r.call(ctx, wire.OpWait, &args, &result); err != nil {
 			return Waited{}, err
 		}
-		w := Waited{newPage(Bot{ID: to.BotID}, result.Snapshot), wire.StopTimeout, result.ObservedWorking, result.Observations, time.Since(started).Milliseconds()}
-		if w.ActivityState == wire.StateIdle || w.ActivityState == wire.StateAwaitingUser {
-			w.StopReason = w.ActivityState
-		}
-		return w, nil
+		return Waited{newPage(Bot{ID: to.BotID}, result.Snapshot), result.EndOfWait(), result.ObservedWorking, result.Observations, time.Since(started).Milliseconds()}, nil
 	})
 }
 

@@ -1,11 +1,8 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"strings"
-	"time"
 
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -73,45 +70,4 @@ func send(ctx context.Context, r route, bot Bot, args wire.SendArgs) (Sent, erro
 		return Sent{}, err
 	}
 	return Sent{bot.ID, nameOf(bot, result.BotName), true, wire.CleanName(result.RequestID), result.Repeated}, nil
-}
-
-// recoveryLimit is how long a broken send waits for the link to come back.
-const recoveryLimit = 10 * time.Second
-
-// deliver makes a call whose args hold message. If the link breaks, it asks for
-// the receipt, and returns that in place of a result. It never sends again.
-func (r sessionRoute) deliver(ctx context.Context, op string, message *wire.SendArgs, args, result wire.Value) (*wire.Outcome, error) {
-	message.RequestID = cmp.Or(message.RequestID, wire.NewUUID())
-	started, stamp := time.Now(), r.session.now()
-	err := r.call(ctx, op, args, result)
-	if err == nil {
-		return nil, nil
-	}
-	failure := wire.AsError(err)
-	if !failure.MayHaveDelivered {
-		failure.RequestID = "" // the gateway's own would be taken for a receipt's
-		return nil, failure
-	}
-	failure.RequestID = message.RequestID
-	if _, answered := errors.AsType[refusal](err); answered {
-		return nil, failure
-	}
-
-	check := wire.CheckArgs{Target: message.Target, RequestID: message.RequestID}
-	for giveUp := time.Now().Add(recoveryLimit); ctx.Err() == nil && time.Now().Before(giveUp); time.Sleep(reconnectPause) {
-		var found wire.Outcome
-		check.WaitMS = max(wire.PatienceOf(args).WaitMS-time.Since(started).Milliseconds(), 0)
-		err := r.attempt(ctx, wire.OpCheck, &check, &found)
-		_, answered := errors.AsType[refusal](err)
-		switch {
-		case err != nil && !answered && err != errSessionsGone && !errors.Is(err, errPairingChanged):
-			continue
-		case err != nil, found.Status == wire.OutcomeUnknown, found.Since.After(stamp):
-			return nil, failure
-		case found.Status == wire.NotDelivered:
-			return nil, wire.Fail(failure.Code, failure.Detail+" The companion confirms that the message was not delivered, and never will be under this request_id.")
-		}
-		return &found, nil
-	}
-	return nil, failure
 }

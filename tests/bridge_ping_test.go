@@ -91,6 +91,7 @@ func TestPingAllTriesEachBotOnce(t *testing.T) {
 		b.client = b.home.Serve(harness.Options{Form: func(harness.Form) harness.Answer { return agreeToPing }})
 		b.Gateway.Add(gateway.Bot{ID: "cy", Name: "Cy"})
 		b.Gateway.SetFault(gateway.Send, gateway.Fault{Times: 1, After: true, Drop: true})
+		b.Gateway.SetFault(gateway.Tail, gateway.Fault{Status: 500}) // or the transcript would tell
 		b.Gateway.SetReply(func(gateway.Delivery) string { b.Gateway.Remove("bob"); return "" })
 		result := b.ok(pingAll, b.previewPing("ada", "bob", "cy"), `{"outcome_unknown_count":1,"failed_count":1,"accepted_count":1,"not_attempted_count":0}`)
 		wantText(t, result.Text(), `"Ada","status":"outcome_unknown"`, `"Bob","status":"failed"`, `"Cy","status":"accepted"`)

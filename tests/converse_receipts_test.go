@@ -78,6 +78,9 @@ func TestCheckMessageSettlesASendThatTheGatewayLeftInDoubt(t *testing.T) {
 	onBothGateways(t, func(t *testing.T, d dialogue) {
 		send := func(n int, message string) harness.Object {
 			arguments := forAda("message", message, "request_id", nthRequestID(n))
+			// The companion asks both at once, and must get no answer yet.
+			d.Gateway.SetFault(gateway.Acceptance, gateway.Fault{Status: 500, Times: 1})
+			d.Gateway.SetFault(gateway.Tail, gateway.Fault{Status: 500, Times: 1})
 			d.fails(messageBot, arguments, nthRequestID(n))
 			return arguments
 		}

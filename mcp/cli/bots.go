@@ -125,6 +125,9 @@ func runBotsSend(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	text := fmt.Sprintf("Accepted for %q; that is not a reply. Request ID: %s", sent.BotName, sent.RequestID)
+	if sent.Repeated {
+		text += "\nAn earlier call with this id delivered it; nothing was sent now."
+	}
 	return afterDelivery(c.show(*asJSON, sent, text), sent.RequestID)
 }
 

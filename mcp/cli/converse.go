@@ -61,8 +61,8 @@ func runBotsCheck(ctx context.Context, c *console, args []string) error {
 			return err
 		}
 		return c.showOutcome(outcome, *asJSON)
-	case len(words) != 1:
-		return usagef(f.Name(), "Give a BOT_ID, and at most one REQUEST_ID")
+	case len(words) != 1 || *wait > 0:
+		return usagef(f.Name(), "Give a BOT_ID, and one REQUEST_ID to check or wait for")
 	}
 	recent, err := c.bridge().Receipts(ctx, words[0])
 	if err != nil {

@@ -157,6 +157,8 @@ func (t *toolbox) sendTool() mcp.Tool {
 func sendFailure(err error) error {
 	if failure, ok := errors.AsType[*bridge.Error](err); ok && !failure.MayHaveDelivered {
 		return fmt.Errorf("%w This call delivered nothing, and was not retried.", err)
+	} else if ok {
+		return fmt.Errorf("%w grok_check_message may be able to tell.", err)
 	}
 	return err
 }

@@ -26,10 +26,11 @@ type Service struct {
 	// Receipts is nil in direct mode, which has only the classic operations.
 	Receipts *receipts.Store
 
-	lines     lines
-	watchers  watchers
-	setUp     sync.Once
-	atGateway chan struct{} // one for each operation that is using it
+	lines      lines
+	watchers   watchers
+	answeredAt sync.Map // by Bot: the last sequence number when its question was answered
+	setUp      sync.Once
+	atGateway  chan struct{} // one for each operation that is using it
 }
 
 const (
@@ -179,7 +180,7 @@ func (s *Service) wait(ctx context.Context, args *wire.WaitArgs) (w wire.Waited,
 		}
 		state := w.State()
 		w.Observations, w.ObservedWorking = w.Observations+1, w.ObservedWorking || state == wire.StateWorking
-		if state == wire.StateIdle || state == wire.StateAwaitingUser || watch.expired() {
+		if w.EndOfWait() != wire.StopTimeout || watch.expired() {
 			return w, nil
 		}
 		if err := watch.next(ctx); err != nil {

@@ -20,6 +20,9 @@ func (s *Service) answer(ctx context.Context, args *wire.AnswerArgs, p place) (w
 		if open.Question == nil || open.Question.ID != args.QuestionID {
 			return stale
 		}
+		if last := page.Entries[len(page.Entries)-1]; last.Seq != nil {
+			s.answeredAt.Store(args.BotID, *last.Seq)
+		}
 		accepted, err := g.Answer(ctx, args.BotID, open, args.Answer)
 		if err == nil && !accepted {
 			return stale

@@ -3,6 +3,7 @@ package bots
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/receipts"
@@ -41,6 +42,9 @@ func (s *Service) deliver(ctx context.Context, req wire.Request, args *wire.Send
 				return err
 			}
 			_, err = g.Send(ctx, agent.ID, args.Message, intent.ID)
+			if err != nil && wire.AsError(err).Code == wire.CodeTimeout {
+				d.Settled = time.Now().Add(inFlightIfStalled)
+			}
 			d.Receipt, d.botName = s.Receipts.Settle(d.Receipt, outcomeOf(err)), agent.Name
 			return err
 		})
@@ -69,6 +73,23 @@ func outcomeOf(err error) string {
 	return wire.NotDelivered
 }
 
+// resolve asks the gateway about a delivery that is in doubt, and returns what
+// is left of the error that the attempt had, if it had one.
+func (s *Service) resolve(ctx context.Context, d *delivery, p place, err error) error {
+	if d.Status != wire.OutcomeUnknown || d.repeated && err != nil {
+		return err
+	}
+	p.leave()
+	failure := wire.AsError(cmp.Or[error](err, wire.Fail(wire.CodeUnavailable, "An earlier send used that request_id, and the gateway did not confirm it.")))
+	inquiry := pursuit{Service: s, botID: d.BotID, receipt: d.Receipt}
+	inquiry.follow(ctx)
+	if d.Receipt = inquiry.receipt; d.Status == wire.Accepted {
+		return nil
+	}
+	failure.MayHaveDelivered = d.Status == wire.OutcomeUnknown
+	return failure
+}
+
 func (s *Service) send(ctx context.Context, req wire.Request, args *wire.SendArgs, p place) (sent wire.Sent, err error) {
 	sent.Accepted = true
 	if s.Receipts == nil {
@@ -82,14 +103,8 @@ func (s *Service) send(ctx context.Context, req wire.Request, args *wire.SendArg
 		return sent, err
 	}
 	d, err := s.deliver(ctx, req, args, p, func(context.Context, *gateway.Gateway, gateway.Agent, *receipts.Receipt) error { return nil })
-	p.leave()
-	if err == nil && d.Status == wire.OutcomeUnknown {
-		switch s.follow(ctx, args.BotID, d.Receipt, 0, func() {}).Status {
-		case wire.NotDelivered:
-			err = wire.Fail(wire.CodeIDRetired, "The earlier send with that request_id was not delivered. Send with a new one.")
-		case wire.OutcomeUnknown:
-			err = &wire.Error{Code: wire.CodeUnavailable, MayHaveDelivered: true, Detail: "An earlier send used that request_id, and the gateway cannot say what became of it."}
-		}
+	if req.V >= wire.SessionVersion || err == nil {
+		err = s.resolve(ctx, &d, p, err)
 	}
 	if sent.RequestID = d.ID; req.V >= wire.SessionVersion {
 		sent.BotName, sent.Repeated = d.botName, d.repeated
@@ -109,14 +124,15 @@ func (s *Service) ask(ctx context.Context, req wire.Request, args *wire.AskArgs,
 		}
 		return err
 	})
-	if err != nil {
+	if err := s.resolve(ctx, &d, p, err); err != nil {
 		return wire.Outcome{}, err
 	}
 	// The Bot may not show as running yet, so the next in line must be told.
 	free := s.lines.openAsk(args.BotID)
 	defer free()
 	p.leave()
-	outcome := s.follow(ctx, args.BotID, d.Receipt, args.Wait(), free)
+	reply := pursuit{Service: s, botID: args.BotID, receipt: d.Receipt, patience: args.Wait(), interrupting: args.Interrupt, onRest: free}
+	outcome := reply.follow(ctx)
 	outcome.BotName = cmp.Or(outcome.BotName, d.botName)
 	return outcome, nil
 }
@@ -128,11 +144,20 @@ func (s *Service) check(ctx context.Context, args *wire.CheckArgs, p place) (wir
 		return wire.Outcome{}, err
 	}
 	r, _, err := s.Receipts.Claim(receipts.Receipt{ID: args.RequestID, BotID: args.BotID, Status: wire.NotDelivered})
-	p.leave()
 	if err != nil {
 		return wire.Outcome{}, err
-	} else if r.TextHash != "" && r.BotID != args.BotID {
+	} else if r.TextHash != "" && (r.BotID != args.BotID || r.TextHash != cmp.Or(args.TextHash, r.TextHash)) {
 		return wire.Outcome{}, errIDConflict
 	}
-	return s.follow(ctx, args.BotID, r, args.Wait(), func() {}), nil
+	inquiry := pursuit{Service: s, botID: args.BotID, receipt: r, patience: args.Wait()}
+	if args.TextHash != "" && args.WaitMS > 0 { // an ask, going on after its link broke
+		inquiry.onRest = s.lines.openAsk(args.BotID)
+		defer inquiry.onRest()
+	}
+	p.leave()
+	outcome := inquiry.follow(ctx)
+	if r.Retired() && outcome.Warning == wire.Describe(wire.NoSuchBot()) {
+		return outcome, wire.NoSuchBot()
+	}
+	return outcome, nil
 }

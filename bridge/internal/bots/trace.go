@@ -18,7 +18,8 @@ type turn struct {
 	correlation string
 	others      int  // the Bot's messages since, that are not in reply
 	answered    bool // the Bot owes it nothing more, once it is at rest
-	ended       bool // it has a reply, and then a user began another turn
+	interrupted bool // a user has spoken since
+	ended       bool // and it has had its reply
 }
 
 // trace ties a reply to a send as firmly as the transcript allows, and never
@@ -37,7 +38,8 @@ func trace(entries []gateway.Entry, r receipts.Receipt, whole bool) turn {
 	if t.correlation == wire.NotClaimed && overtaken {
 		t.reply = said // whom they answer is not known
 	}
-	t.ended = t.correlation != wire.NotClaimed && slices.ContainsFunc(t.since, func(e gateway.Entry) bool { return e.Speaker == "user" })
+	t.interrupted = t.found && slices.ContainsFunc(t.since, func(e gateway.Entry) bool { return e.Speaker == "user" })
+	t.ended = t.interrupted && t.correlation != wire.NotClaimed
 	t.others = max(len(where(said, isText))-len(where(t.reply, isText)), 0)
 	// After a question or an approval there is more to come.
 	t.answered = len(t.reply) > 0 && (isText(t.reply[len(t.reply)-1]) || overtaken && len(said) > 0 && isText(said[len(said)-1]))

@@ -46,7 +46,7 @@ func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(
 	}
 	if isSend {
 		if err := c.replay.Claim(req.ID); err != nil {
-			c.Log.Print("send refused: ", describe(err))
+			c.Log.Print("send refused: ", wire.Describe(err))
 			finish(nil, err)
 			return true
 		}

@@ -54,7 +54,7 @@ func TestSilentLinkIsGivenUpAfter40Seconds(t *testing.T) {
 		}
 		// Run dials again whenever serve returns.
 		s := &socket{companion: &companion{}, conn: conn}
-		if err := s.serve(t.Context()); err == nil || !strings.Contains(describe(err), "was lost") {
+		if err := s.serve(t.Context()); err == nil || !strings.Contains(wire.Describe(err), "was lost") {
 			t.Errorf("serve returned %v", err)
 		}
 	})

@@ -10,19 +10,23 @@ import (
 	"codex-grok-mcp/relay/channel"
 )
 
-// unfinishedLimit is how long a peer may leave a handshake or a request unfinished.
-const unfinishedLimit = 15 * time.Second
+const (
+	// unfinishedLimit is how long a peer may leave a handshake or a request unfinished.
+	unfinishedLimit = 15 * time.Second
+	// silentLimit frees the place of a peer that vanished without the relay noticing.
+	silentLimit = wire.MaxWait + 10*time.Minute
+)
 
 // A peer is one workstation's session.
 type peer struct {
 	session *link.Session
 	ctx     context.Context // of its requests
 	end     context.CancelFunc
-	due     time.Time // of the request it has yet to finish, if any
+	due     time.Time // of its next whole request
 	cancels sync.Map  // request id → context.CancelFunc
 }
 
-func (p *peer) overdue() bool { return !p.due.IsZero() && time.Now().After(p.due) }
+func (p *peer) overdue() bool { return time.Now().After(p.due) }
 
 func (s *socket) acceptHello(ctx context.Context, number uint32, hello []byte) bool {
 	greeting := wire.Marshal(wire.Greeting{NowMS: time.Now().UnixMilli()})
@@ -46,12 +50,12 @@ func (s *socket) acceptHello(ctx context.Context, number uint32, hello []byte) b
 func (s *socket) acceptPart(p *peer, part []byte) bool {
 	message, err := p.session.Receive(part)
 	if err == nil && message == nil {
-		if p.due.IsZero() {
-			p.due = time.Now().Add(unfinishedLimit)
+		if soon := time.Now().Add(unfinishedLimit); soon.Before(p.due) {
+			p.due = soon
 		}
 		return true
 	}
-	p.due = time.Time{}
+	p.due = time.Now().Add(silentLimit)
 	var req wire.Request
 	if err != nil || wire.Decode(message, &req) != nil {
 		return false

@@ -190,7 +190,7 @@ func TestMorePartsBuyARequestNoMoreTime(t *testing.T) {
 	onStage(t, func(t *testing.T, s *stage) {
 		w := s.join(1)
 		w.wantAnswer(w.send(0), reachedGateway)
-		time.Sleep(time.Hour) // between requests there is no limit
+		time.Sleep(wire.MaxWait) // between requests the limit is far longer
 		for _, part := range w.send(400 << 10)[:4] {
 			s.wantSilence()
 			s.pass(1, part)
@@ -206,6 +206,15 @@ func TestRequestIsRefusedAtThePartThatPassesTheLimit(t *testing.T) {
 		s.pass(1, parts[:8]...)
 		s.wantSilence()
 		s.pass(1, parts[8])
+		s.wantClosed(1, channel.ClosePeerRejected)
+	})
+}
+
+func TestSilentPeerLosesItsPlace(t *testing.T) {
+	onStage(t, func(t *testing.T, s *stage) {
+		w := s.join(1)
+		w.wantAnswer(w.send(0), reachedGateway)
+		time.Sleep(41 * time.Minute)
 		s.wantClosed(1, channel.ClosePeerRejected)
 	})
 }

@@ -108,7 +108,7 @@ func (s *state) setGateway(err error) { s.set("gateway", &s.status.Gateway, gate
 // set logs only a change, so an outage of any length costs one line.
 func (s *state) set(part string, field *string, text string, err error) {
 	if err != nil {
-		text = describe(err)
+		text = wire.Describe(err)
 	}
 	s.mu.Lock()
 	same := *field == text
@@ -133,9 +133,3 @@ func (s *state) noteSend() {
 }
 
 func thisSecond() time.Time { return time.Now().UTC().Truncate(time.Second) }
-
-// describe leaves out the request id, which would make every failure a change.
-func describe(err error) string {
-	failure := wire.AsError(err)
-	return "[" + failure.Code + "] " + failure.Detail
-}

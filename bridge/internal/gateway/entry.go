@@ -107,8 +107,14 @@ func Pending(entries []Entry) Entry {
 // Needs says what a Bot whose transcript ends in entries wants from a person.
 func Needs(activity wire.Activity, entries []Entry) wire.Needs {
 	needs := wire.Needs{Question: Pending(entries).Question}
-	if len(entries) > 0 && (activity.AwaitingUser == nil || *activity.AwaitingUser) {
-		needs.Approval = entries[len(entries)-1].Approval
+	// Nothing marks an approval as given, so the Bot must still say that it waits.
+	// If it does not say either way, only the very last entry counts.
+	for i, e := range slices.Backward(entries) {
+		waiting := activity.AwaitingUser != nil && *activity.AwaitingUser || activity.AwaitingUser == nil && i == len(entries)-1
+		if !waiting || e.Speaker == "user" || e.Question != nil || needs.Approval != "" {
+			break
+		}
+		needs.Approval = e.Approval
 	}
 	return needs
 }

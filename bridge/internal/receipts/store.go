@@ -35,8 +35,8 @@ type Receipt struct {
 	AfterSeq *int64 `json:"after_seq,omitzero"`
 	Status   string `json:"status"` // wire.OutcomeUnknown, Accepted or NotDelivered
 
-	// Settled is when this process last learnt of the send. A request that it,
-	// or the one before it, left unanswered was written no later.
+	// Settled is when a request that this process, or the one before it, left
+	// unanswered can last have been on its way.
 	Settled time.Time `json:"-"`
 }
 
@@ -158,7 +158,9 @@ func (s *Store) Settle(r Receipt, status string) Receipt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	changed := r.Status != status
-	r.Status, r.Settled = status, time.Now()
+	if r.Status = status; r.Settled.Before(time.Now()) {
+		r.Settled = time.Now()
+	}
 	if changed {
 		s.write(r, os.O_APPEND)
 	}

@@ -70,6 +70,9 @@ type CheckArgs struct {
 	Target
 	Patience
 	RequestID string `json:"request_id"`
+	// TextHash is given by a sender whose link broke, so that it cannot be handed
+	// the receipt of another message under the same id.
+	TextHash string `json:"text_hash,omitzero"`
 }
 
 func (a *CheckArgs) check() bool {
@@ -117,6 +120,7 @@ const (
 	StopQuestion    = "question"
 	StopApproval    = "awaiting_approval"
 	StopOvertaken   = "overtaken" // a later message began another turn
+	StopNoReply     = "no_reply"  // the Bot worked, and came to rest without a word
 	StopTimeout     = "timeout"
 	StopInterrupted = "interrupted" // the companion is stopping
 	StopNoWait      = "no_wait"
@@ -127,7 +131,7 @@ type Fate struct {
 	RequestID   string `json:"request_id"`
 	Status      string `json:"status" enum:"not_delivered,outcome_unknown,accepted,observed,replied"`
 	Correlation string `json:"correlation" enum:"request_id,after_message,not_claimed"`
-	StopReason  string `json:"stop_reason" enum:"settled,question,awaiting_approval,overtaken,timeout,interrupted,no_wait"`
+	StopReason  string `json:"stop_reason" enum:"settled,question,awaiting_approval,overtaken,no_reply,timeout,interrupted,no_wait"`
 	// OtherMessages counts what the Bot has said since that is not in the reply.
 	OtherMessages int `json:"other_message_count"`
 	// Since is set for an id that the companion never saw: it vouches for
@@ -153,6 +157,16 @@ type Waited struct {
 	Snapshot
 	ObservedWorking bool `json:"observed_working"`
 	Observations    int  `json:"observations"`
+}
+
+// EndOfWait is why a wait that ends with this snapshot does so.
+func (s Snapshot) EndOfWait() string {
+	if s.Needs != (Needs{}) && s.AwaitingUser != nil && *s.AwaitingUser {
+		return StateAwaitingUser // even if it is running meanwhile
+	} else if state := s.State(); state == StateIdle || state == StateAwaitingUser {
+		return state
+	}
+	return StopTimeout
 }
 
 // A Receipt is the companion's own record of a send.

@@ -79,3 +79,10 @@ func AsError(err error) *Error {
 func NoSuchBot() *Error {
 	return Fail(CodeBotNotFound, "No Bot has that id. List the Bots, and use an exact id, not a name.")
 }
+
+// Describe gives an error's code and cause alone, without the id of the gateway
+// request, which is different every time.
+func Describe(err error) string {
+	failure := AsError(err)
+	return "[" + failure.Code + "] " + failure.Detail
+}
