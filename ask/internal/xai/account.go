@@ -1,6 +1,7 @@
 package xai
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,7 +23,16 @@ func (b *Backend) get(ctx context.Context, path string, into any) error {
 		return failure
 	}
 	defer resp.Body.Close()
-	if json.NewDecoder(io.LimitReader(resp.Body, 4<<20)).Decode(into) != nil {
+	body, err := io.ReadAll(io.LimitReader(resp.Body, 4<<20))
+	var c complaint
+	switch {
+	case err != nil:
+		failure = explainTransport(ctx, err)
+		failure.Spent = false
+		return failure
+	case json.Unmarshal(body, &c) == nil && c.hasError(): // it would pass for a key with no faults
+		return cmp.Or(explain(c.words()), notTheAPI(resp.StatusCode))
+	case json.Unmarshal(body, into) != nil:
 		return notTheAPI(resp.StatusCode)
 	}
 	return nil

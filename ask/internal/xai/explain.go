@@ -42,6 +42,8 @@ type complaint struct {
 	Error                 json.RawMessage // a text, or a complaint
 }
 
+func (c complaint) hasError() bool { return c.Error != nil && string(c.Error) != "null" }
+
 // words returns all that it says, in lower case, and any HTTP status that it names.
 func (c complaint) words() (text string, status int) {
 	var inner complaint
@@ -63,7 +65,7 @@ func explainResponse(resp *http.Response) (failure *model.Error) {
 		text, _ = c.words()
 	}
 	page := strings.HasPrefix(strings.TrimSpace(text), "<") && !json.Valid(body) || strings.Contains(resp.Header.Get("Content-Type"), "html")
-	if page || status < 400 && c.Error == nil {
+	if page || status < 400 && (status != http.StatusOK || !c.hasError()) {
 		failure = notTheAPI(status)
 	} else if failure = explain(text, status); failure == nil {
 		failure = model.Fail(model.CodeServiceError, fmt.Sprintf("xAI refused the request or failed (HTTP %d). Ask again later.", status))

@@ -9,7 +9,7 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-const maxKeyBytes = 4096
+const maxKeyFileBytes = 4096
 
 // KeyVariables name the variables that can hold the key, the first winning.
 func KeyVariables() []string { return []string{"XAI_API_KEY", "GROK_API_KEY"} }
@@ -46,7 +46,11 @@ func findKey(cfg Config) (_ key, err error) {
 		}
 	}
 	value = strings.Trim(value, "\uFEFF\u200B\u00A0 \t\r\n\"'")
-	if value == "" || len(value) > maxKeyBytes || strings.Contains(value, "API_KEY=") || strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if value == "" {
+		return key{}, model.Fail(model.CodeConfigInvalid, "The API key in "+source+" is empty. Paste it there from xAI's console.")
+	}
+	named := strings.Contains(strings.TrimRight(value, "="), "=") // base64 has the sign only at its end
+	if named || strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return key{}, model.Fail(model.CodeConfigInvalid, "The API key in "+source+" is not one word of plain ASCII. Give the key alone, as UTF-8, with no name, comment or \"Bearer\".")
 	}
 	return key{func() string { return value }, source}, nil
@@ -65,9 +69,11 @@ func readKeyFile(path string) (string, error) {
 	if err != nil || !info.Mode().IsRegular() || info.Mode().Perm()&0o077 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		return "", problem("must be a regular file of yours that nobody else can read. Run chmod 600 on it.")
 	}
-	data, err := io.ReadAll(io.LimitReader(f, 2*maxKeyBytes))
+	data, err := io.ReadAll(io.LimitReader(f, maxKeyFileBytes+1))
 	if err != nil {
 		return "", problem("cannot be read. Check the disk.")
+	} else if len(data) > maxKeyFileBytes {
+		return "", problem("is over the limit of 4096 bytes. Name a file that holds the key alone.")
 	}
 	return string(data), nil
 }

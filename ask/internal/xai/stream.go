@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"codex-grok-mcp/ask/internal/model"
@@ -27,11 +28,12 @@ func events(r io.Reader, handle func(data []byte) bool) error {
 	lines.Buffer(nil, maxEventBytes)
 	var data []byte
 	for lines.Scan() {
-		if value, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
+		line := bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")) // a stream may open with one
+		if value, ok := bytes.CutPrefix(line, []byte("data:")); ok {
 			if data = append(append(data, value...), '\n'); len(data) > maxEventBytes {
 				return bufio.ErrTooLong
 			}
-		} else if len(lines.Bytes()) == 0 && len(data) > 0 {
+		} else if len(line) == 0 && len(data) > 0 {
 			if !handle(bytes.TrimSpace(data)) {
 				return nil
 			}
@@ -55,6 +57,7 @@ type event struct {
 
 type response struct {
 	Model      string
+	Status     string
 	Error      json.RawMessage
 	Incomplete struct{ Reason string } `json:"incomplete_details"`
 	Output     []struct {
@@ -74,8 +77,18 @@ type tokens struct {
 	OutputDetails struct {
 		Reasoning int64 `json:"reasoning_tokens"`
 	} `json:"output_tokens_details"`
-	Ticks *int64 `json:"cost_in_usd_ticks"`
-	Nanos *int64 `json:"cost_in_nano_usd"`
+	Ticks json.RawMessage `json:"cost_in_usd_ticks"`
+	Nanos json.RawMessage `json:"cost_in_nano_usd"`
+}
+
+// dollars returns nil for a cost that is missing or unreadable, which is not a
+// cost of zero. A 64-bit count can come in quotes.
+func dollars(count json.RawMessage, perDollar float64) *float64 {
+	n, err := strconv.ParseUint(strings.Trim(string(count), `"`), 10, 64)
+	if err != nil {
+		return nil
+	}
+	return new(float64(n) / perDollar)
 }
 
 type part struct {
@@ -106,7 +119,7 @@ func (s *stream) read(body io.Reader) (_ model.Reply, failure *model.Error) {
 	case s.last == nil:
 		return model.Reply{}, model.FailSpent(model.CodeStreamCut, "The answer's stream ended before its last event. Check the network and any proxy, then ask again.")
 	}
-	return s.judge(s.last.Response, s.last.Type == "response.incomplete")
+	return s.judge(s.last.Response, s.last.Type == "response.incomplete" || s.last.Response.Status == "incomplete")
 }
 
 func (s *stream) add(data []byte) *model.Error {
@@ -123,9 +136,9 @@ func (s *stream) add(data []byte) *model.Error {
 	}
 	activity := model.Activity{Phase: model.Thinking}
 	switch {
-	case e.Type == "response.failed":
+	case e.Type == "response.failed", e.Response.Status == "failed":
 		return failedMidway(complaint{Error: e.Response.Error})
-	case e.Type == "error", e.Type == "" && e.Error != nil:
+	case e.Type == "error", e.Type == "" && e.hasError():
 		return failedMidway(e.complaint)
 	case e.Type == "response.completed", e.Type == "response.incomplete":
 		s.last = &e
@@ -162,11 +175,7 @@ func (s *stream) judge(r response, incomplete bool) (model.Reply, *model.Error) 
 	}
 	if t := r.Tokens; t != nil {
 		reply.Usage = &model.Usage{InputTokens: t.Input, CachedTokens: t.InputDetails.Cached, OutputTokens: t.Output, ReasoningTokens: t.OutputDetails.Reasoning, TotalTokens: t.Total}
-		if t.Ticks != nil {
-			reply.CostUSD = new(float64(*t.Ticks) / 1e10)
-		} else if t.Nanos != nil {
-			reply.CostUSD = new(float64(*t.Nanos) / 1e9)
-		}
+		reply.CostUSD = cmp.Or(dollars(t.Ticks, 1e10), dollars(t.Nanos, 1e9))
 	}
 	switch blank := strings.TrimSpace(reply.Text) == ""; {
 	case refused:

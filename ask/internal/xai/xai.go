@@ -55,7 +55,10 @@ func Open(cfg Config) (*Backend, error) {
 		return nil, err
 	}
 	// net/http may repeat a request on a connection that it has used before.
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	transport := &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	if strings.HasPrefix(base, "https:") { // over HTTP, a proxy would read the key
+		transport.Proxy = http.ProxyFromEnvironment
+	}
 	return &Backend{base: base, key: k, transport: transport, cacheKey: rand.Text()}, nil
 }
 
@@ -88,6 +91,7 @@ func (b *Backend) call(ctx context.Context, path string, body any) (*http.Respon
 	if err != nil {
 		return nil, model.Fail(model.CodeConfigInvalid, "GROK_BASE_URL is not a URL. Correct or unset it.")
 	}
+	req.GetBody = nil // with it, HTTP/2 may send the request again
 	req.Header.Set("Authorization", "Bearer "+b.key.reveal())
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := b.transport.RoundTrip(req)
