@@ -11,6 +11,9 @@ import (
 // APIKey is the only API key that the server accepts.
 const APIKey = "xai-stand-in-key"
 
+// TeamID is the team that the key belongs to.
+const TeamID = "7ea41d00-0000-4000-8000-5ec2e7000001"
+
 const clientID = "stand-in-client"
 
 // CLIEnv returns the variables that point a Grok CLI at the server.
@@ -71,6 +74,8 @@ func (s *Server) authorized(next http.HandlerFunc) http.HandlerFunc {
 func serveKeyStatus(w http.ResponseWriter, _ *http.Request) {
 	writeJSON(w, http.StatusOK, object{
 		"name": "stand-in", "api_key_blocked": false, "api_key_disabled": false, "team_blocked": false,
+		"redacted_api_key": "xai-..." + APIKey[len(APIKey)-4:], "team_id": TeamID,
+		"acls": []string{"api-key:model:*", "api-key:endpoint:*"},
 	})
 }
 

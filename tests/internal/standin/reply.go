@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 )
@@ -39,10 +40,27 @@ type Reply struct {
 
 	Status int         // if set, an HTTP error with Text as its message
 	Header http.Header // such as Retry-After
+
+	// Body, if set, is sent as it is, under Status or else 200.
+	Body string
+}
+
+// Events returns a reply that streams exactly these events' data.
+func Events(data ...string) Reply {
+	reply := Reply{Header: http.Header{"Content-Type": {"text/event-stream"}}}
+	for _, event := range data {
+		reply.Body += "data: " + event + "\n\n"
+	}
+	return reply
 }
 
 func (r Reply) write(ctx context.Context, w http.ResponseWriter, request Request) {
 	maps.Copy(w.Header(), r.Header)
+	if r.Body != "" {
+		w.WriteHeader(cmp.Or(r.Status, http.StatusOK))
+		io.WriteString(w, r.Body)
+		return
+	}
 	if r.Status != 0 {
 		writeError(w, r.Status, cmp.Or(r.Text, http.StatusText(r.Status)))
 		return

@@ -25,6 +25,8 @@ type Server struct {
 	script     []Reply
 	respond    func(Request) Reply
 	requests   []Request
+	overrides  map[string]Reply // by path
+	serving    int
 	generation int // of the only tokens that are valid now
 	reuses     int
 }
@@ -32,7 +34,7 @@ type Server struct {
 // New starts a server that gives the replies in order, one for each prompt,
 // and then repeats the last. With no replies it always answers Greeting.
 func New(replies ...Reply) *Server {
-	s := &Server{}
+	s := &Server{overrides: map[string]Reply{}}
 	s.Script(replies...)
 
 	mux := http.NewServeMux()
@@ -70,6 +72,21 @@ func (s *Server) Respond(respond func(Request) Reply) {
 	s.respond = respond
 }
 
+// Override answers every request for a path, whatever its credentials, with a
+// reply that has a Body or a Status.
+func (s *Server) Override(path string, reply Reply) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.overrides[path] = reply
+}
+
+// Idle reports whether no reply is under way. A stalled one is until its client leaves.
+func (s *Server) Idle() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.serving == 0
+}
+
 // Requests returns every request so far, on any path.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
@@ -105,9 +122,19 @@ func (s *Server) recorded(next http.Handler) http.Handler {
 		request, err := readRequest(r)
 		s.mu.Lock()
 		s.requests = append(s.requests, request)
+		override, overridden := s.overrides[request.Path]
+		s.serving++
 		s.mu.Unlock()
+		defer func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.serving--
+		}()
 		if err != nil {
 			writeError(w, http.StatusBadRequest, err.Error())
+			return
+		} else if overridden {
+			override.write(r.Context(), w, request)
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(request.Body))

@@ -1,0 +1,120 @@
+package tests
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"codex-grok-mcp/tests/internal/harness"
+	"codex-grok-mcp/tests/internal/standin"
+)
+
+// A manualReader types the commands of docs/api.md in a repository. Their Grok
+// objects to tillAfter, and to nothing else.
+type manualReader struct {
+	t     *testing.T
+	home  *harness.Home
+	repo  *harness.Repo
+	model *standin.Server
+}
+
+func newManualReader(t *testing.T) manualReader {
+	home, model := withAPIKey(t)
+	harness.Must(t, os.Symlink(harness.Binary(t, harness.Server), home.Path("bin/codex-grok-mcp")))
+	model.Respond(func(r standin.Request) standin.Reply {
+		if strings.Contains(r.Text, "price + count") {
+			return judging("needs_attention", faultAt("high", "till.go", 4, "return price + count"))
+		}
+		return judging("needs_attention", faultAt("medium", "till.go", 1, "package shop"))
+	})
+	repo := home.NewRepo("work")
+	repo.Write("till.go", tillBefore)
+	repo.Commit()
+	return manualReader{t, home, repo, model}
+}
+
+// run runs the page's code block that holds marker.
+func (m manualReader) run(marker, stdin string) harness.Outcome {
+	m.t.Helper()
+	page, err := os.ReadFile(repositoryPath(m.t, "docs/api.md"))
+	harness.Must(m.t, err)
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+		if strings.Contains(block[1], marker) {
+			cmd := m.home.Command("/bin/sh", "-ec", block[1])
+			cmd.Stdin = strings.NewReader(stdin)
+			return harness.Run(m.t, cmd)
+		}
+	}
+	m.t.Fatalf("docs/api.md has no block with %q", marker)
+	return harness.Outcome{}
+}
+
+func TestAPIManualSetsUpAKeyFile(t *testing.T) {
+	t.Parallel()
+	m := newManualReader(t)
+	m.home.Unsetenv("XAI_API_KEY")
+	m.home.Unsetenv("GROK_MCP_BACKEND")
+	harness.Must(t, os.MkdirAll(m.home.Path(".config"), 0o700))
+	wantExit(t, m.run("api-key-file", standin.APIKey+"\n"), 0, "API key: accepted", "efforts:")
+}
+
+func TestAPIManualCIStep(t *testing.T) {
+	t.Parallel()
+	m := newManualReader(t)
+	m.home.Unsetenv("GROK_MCP_BACKEND")
+	step := func() harness.Outcome { return m.run("origin/main", "") }
+	wantExit(t, step(), 1, "[UNKNOWN_BASE]")
+	m.repo.Git("update-ref", "refs/remotes/origin/main", "HEAD")
+	m.repo.Git("checkout", "--quiet", "--detach")
+	wantExit(t, step(), 0)
+	if len(m.model.Requests()) > 0 {
+		t.Error("nothing to review, yet a request was made")
+	}
+	m.repo.Write("till.go", tillBefore+"// Totals are in cents.\n")
+	m.repo.Commit()
+	wantExit(t, step(), 0, "medium")
+	m.repo.Write("till.go", tillAfter)
+	m.repo.Commit()
+	wantExit(t, step(), 1, "[REVIEW_FAILED]", "till.go:4")
+
+	costly := requesting("list", ".", "")
+	costly.CostTicks = 1e10
+	m.model.Script(costly)
+	wantExit(t, step(), 1, "[COST_LIMIT]")
+	m.home.Setenv("XAI_API_KEY", "")
+	wantExit(t, step(), 1, "[AUTH_REQUIRED]")
+}
+
+func TestAPIManualGitHook(t *testing.T) {
+	t.Parallel()
+	m := newManualReader(t)
+	harness.Must(t, os.MkdirAll(m.repo.Path(".git/hooks"), 0o700)) // as git's usual template does
+	wantExit(t, m.run("pre-commit", ""), 0)
+	commit := func(args ...string) harness.Outcome {
+		return m.repo.TryGit(append([]string{"commit", "--message=Change"}, args...)...)
+	}
+	const blocked = "[REVIEW_FAILED]"
+
+	m.repo.Write("till.go", tillAfter)
+	wantExit(t, commit("-a"), 1, blocked, "till.go:4")
+	wantExit(t, commit("till.go"), 1, blocked)
+	m.repo.Write("note.txt", "A note.\n")
+	m.repo.Git("add", "note.txt")
+	wantExit(t, commit(), 0, "medium") // the fault is on disk, and not in the commit
+
+	m.repo.Git("add", "till.go")
+	m.repo.Write("till.go", tillBefore)
+	wantExit(t, commit(), 1, blocked) // and now the other way round
+	m.repo.Write("note.txt", "Another.\n")
+	wantExit(t, commit("note.txt"), 0, "medium")
+	wantExit(t, commit("--no-verify"), 0)
+	wantExit(t, commit("--allow-empty"), 0)
+
+	m.repo.Git("worktree", "add", "--quiet", m.home.Path("linked"), "HEAD~2")
+	m.home.WriteFile("linked/till.go", tillAfter)
+	wantExit(t, m.repo.TryGit("-C", m.home.Path("linked"), "commit", "-am", "Change"), 1, blocked)
+	if got := len(m.model.Prompts()); got != 6 {
+		t.Errorf("%d reviews, want 6", got)
+	}
+}
