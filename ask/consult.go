@@ -119,7 +119,7 @@ func (o *Order) attach(ctx context.Context, s Settings, dir string, files []stri
 		parent, err := filepath.EvalSymlinks(filepath.Dir(full))
 		full = filepath.Join(parent, filepath.Base(full))
 		if info, missing := os.Lstat(full); err != nil || missing != nil || info.IsDir() {
-			return model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q; nothing was sent. Name files, not directories.", name))
+			return model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. Name files, not directories.", name, dir))
 		} else if !workspace.Within(source.Root, full) {
 			return model.Fail(model.CodeOutsideWorkspace, fmt.Sprintf("%.200q is outside %q; nothing was sent. Name files inside it, or give another path.", name, source.Root))
 		}

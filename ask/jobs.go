@@ -56,7 +56,7 @@ func (s Settings) store() jobs.Store { return storeIn(s.StateDir) }
 func cleanID(id string) string { return strings.ToLower(strings.Trim(id, " \t\r\n.,\"'`")) }
 
 // Start hands the order to a worker that outlives this process. If the same
-// order is running already, attached is true and nothing more is sent.
+// order is running already, or has just ended unread, attached is true and nothing more is sent.
 func (o *Order) Start(s Settings) (id string, attached bool, err error) {
 	if err := o.sendable(); err != nil {
 		return "", false, err
@@ -79,7 +79,7 @@ func (o *Order) Start(s Settings) (id string, attached bool, err error) {
 		resultFile: encode(result{Manifest: o.gate.Manifest, Warnings: o.warnings}),
 	}
 	key := fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, o.Text()})))
-	r, attached, err := s.store().Start(jobs.Record{Job: o.job, Key: key, TempDir: s.TempDir}, files, s.Worker, s.Environ, s.MaxJobs)
+	r, attached, err := s.store().Start(jobs.Record{Job: o.job, Key: key, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}, files, s.Worker, s.Environ, s.MaxJobs)
 	return r.ID, attached, err
 }
 
@@ -87,16 +87,19 @@ func (o *Order) Start(s Settings) (id string, attached bool, err error) {
 // when ctx ends. Neither stops the job. progress, if set, is told about once a
 // second what the job is doing.
 func Await(ctx context.Context, stateDir, id string, patience time.Duration, progress func(string)) (Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	store, id := storeIn(stateDir), cleanID(id)
 	for {
-		second, stop := context.WithTimeout(ctx, time.Second)
+		second, stop := context.WithTimeout(waiting, time.Second)
 		r, err := store.Wait(second, id)
 		stop()
 		if err != nil {
 			return Report{}, err
-		} else if r.State != Running || ctx.Err() != nil {
+		} else if r.State != Running || waiting.Err() != nil {
+			if r.State == Done && ctx.Err() == nil {
+				store.Collected(id)
+			}
 			return reportOn(store, r.Job), nil
 		} else if progress != nil {
 			progress(id + ": " + describeProgress(store, r.Job))
@@ -122,7 +125,8 @@ func reportOn(store jobs.Store, job Job) Report {
 	if err := store.ReadJSON(job.ID, resultFile, &r); err != nil && job.State == Done {
 		job.State, job.Error = jobs.Failed, jobs.ErrDamaged
 	}
-	if job.Error != nil && !job.Error.Spent {
+	// The CLI refuses before it sends; the API refuses what it has received.
+	if job.Error != nil && !job.Error.Spent && job.UsageBoundary == allowance {
 		r.Sent = nil
 	}
 	if job.State != Done {

@@ -90,5 +90,5 @@ func (o *Order) sendable() error {
 	for _, out := range o.gate.LeftOut[:min(len(o.gate.LeftOut), 10)] {
 		text += fmt.Sprintf(" %.200q (%s);", out.Path, out.Reason)
 	}
-	return model.Fail(code, fmt.Sprintf("%s %d in all. A preview lists them.", text, len(o.gate.LeftOut)))
+	return model.Fail(code, fmt.Sprintf("%s %d in all. A preview lists them. Text that is safe to send can go in the question or focus.", text, len(o.gate.LeftOut)))
 }

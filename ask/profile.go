@@ -3,6 +3,7 @@ package ask
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -29,8 +30,9 @@ func Profiles() []string { return slices.Sorted(maps.Keys(profiles)) }
 
 func (c Choice) pick(s Settings) (profile, error) {
 	p := profile{s.Model, "low", 2}
-	if s.Backend == BackendAPI && strings.HasPrefix(cmp.Or(c.Model, s.Model), "grok-4.20") {
-		p.effort = "" // the API fails a request that gives these one; the CLI drops it
+	// The API fails a request whose model takes no effort, where the CLI drops it.
+	if takesEffort, _ := path.Match("grok-4.[3-9]*", cmp.Or(c.Model, s.Model)); s.Backend == BackendAPI && !takesEffort {
+		p.effort = ""
 	}
 	if name := cmp.Or(c.Profile, s.Profile); name != "" {
 		if p = profiles[name]; p.model == "" {

@@ -18,6 +18,9 @@ const (
 	BackendAPI = "api"
 )
 
+// The accounts that the backends bill.
+const allowance, apiCredit = "grok_account_allowance", "xai_api_credit"
+
 // Efforts lists the reasoning efforts that some Grok model takes.
 func Efforts() []string { return []string{"none", "minimal", "low", "medium", "high", "xhigh"} }
 
@@ -56,9 +59,9 @@ func (s Settings) api() xai.Config { return xai.Config{KeyFile: s.KeyFile, Envir
 
 func (s Settings) usageBoundary() string {
 	if s.Backend == BackendAPI {
-		return "xai_api_credit"
+		return apiCredit
 	}
-	return "grok_account_allowance"
+	return allowance
 }
 
 // open never falls back from one backend to the other: they bill different accounts.

@@ -21,6 +21,8 @@ type worker struct {
 	task   task
 	result result
 	gate   *workspace.Gate
+
+	knownCost float64 // of the rounds that reported theirs
 }
 
 // Work is the whole life of the process that Order.Start spawns. Whatever
@@ -98,8 +100,11 @@ func (w *worker) run(ctx context.Context) error {
 		case len(said.Requests) == 0:
 			w.conclude(said, raw)
 			return nil
-		case w.MaxCostUSD > 0 && w.record.CostUSD != nil && *w.record.CostUSD >= w.MaxCostUSD:
-			return model.Fail(model.CodeCostLimit, fmt.Sprintf("Grok asked to see more before answering, but the job has cost $%.4f, and GROK_MCP_MAX_COST_USD is %g. No further round was started; raise it, or ask for less.", *w.record.CostUSD, w.MaxCostUSD))
+		case w.MaxCostUSD > 0 && w.knownCost >= w.MaxCostUSD-1e-11: // less than a tick, for rounding
+			return model.Fail(model.CodeCostLimit, fmt.Sprintf("Grok asked to see more before answering, but the job has cost $%.4f, and GROK_MCP_MAX_COST_USD is %g. No further round was started; raise it, or ask for less.", w.knownCost, w.MaxCostUSD))
+		}
+		if len(said.Findings) > 0 { // each round is stateless, so they would be lost
+			w.gate.Quote("your draft, to confirm or drop in your answer", raw.Text[:min(len(raw.Text), 2000)])
 		}
 		if err := w.fetch(ctx, said.Requests); err != nil {
 			return err
@@ -133,6 +138,9 @@ func (w *worker) round(ctx context.Context, backend model.Backend, format schema
 		return raw, err
 	}
 
+	if raw.CostUSD != nil {
+		w.knownCost += *raw.CostUSD
+	}
 	// A total is given only while every round has reported its share.
 	job := &w.record.Job
 	if job.Rounds == 0 || raw.Usage == nil {
@@ -143,7 +151,7 @@ func (w *worker) round(ctx context.Context, backend model.Backend, format schema
 	if job.Rounds == 0 || raw.CostUSD == nil {
 		job.CostUSD = raw.CostUSD
 	} else if job.CostUSD != nil {
-		*job.CostUSD += *raw.CostUSD
+		job.CostUSD = new(w.knownCost)
 	}
 	job.Rounds, job.Model = job.Rounds+1, raw.Model
 	for _, warning := range raw.Warnings {

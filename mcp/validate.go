@@ -29,7 +29,8 @@ func decodeInput(arguments object, in reflect.Value) error {
 	for _, p := range declared {
 		raw := arguments[p.name]
 		switch {
-		case arguments.has(p.name):
+		// Models often fill in a text that they mean to leave out with "".
+		case arguments.has(p.name) && !(p.optional && p.typ.Kind() == reflect.String && string(raw) == `""`):
 		case p.fallback != "":
 			raw = json.RawMessage(p.fallback)
 		case p.optional:

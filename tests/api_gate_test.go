@@ -55,7 +55,6 @@ func TestAPIManualSetsUpAKeyFile(t *testing.T) {
 	m := newManualReader(t)
 	m.home.Unsetenv("XAI_API_KEY")
 	m.home.Unsetenv("GROK_MCP_BACKEND")
-	harness.Must(t, os.MkdirAll(m.home.Path(".config"), 0o700))
 	wantExit(t, m.run("api-key-file", standin.APIKey+"\n"), 0, "API key: accepted", "efforts:")
 }
 

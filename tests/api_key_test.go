@@ -127,3 +127,13 @@ func TestAPIKeyDoesNotReachTheGrokCLI(t *testing.T) {
 	}
 	wantAbsent(t, "the CLI's environment", environment(), standin.APIKey)
 }
+
+func TestAPIKeyDoesNotReachGit(t *testing.T) {
+	t.Parallel()
+	home, _ := withAPIKey(t, requesting("list", ".", ""), judging("approve"))
+	home.Setenv("GROK_API_KEY", standin.APIKey)
+	home.NewRepo("work").Write("till.go", tillAfter)
+	environment := recordEnvironment(home, "git", `PATH=${PATH#*:} exec git "$@"`)
+	wantExit(t, home.Run("review"), 0)
+	wantAbsent(t, "git's environment", environment(), standin.APIKey)
+}

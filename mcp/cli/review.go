@@ -44,8 +44,10 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	f.StringVar(&r.Focus, "focus", "", "`TEXT` that says what to look at hardest")
 	f.BoolVar(&r.Adversarial, "adversarial", false, "attack the design and its assumptions too")
 	f.choice("fail-on", &failOn, ask.Severities(), "exit 1 on a finding of this `SEVERITY` or worse (critical, high, medium, low), or on code too large to send")
-	if err := f.parseNone(args); err != nil {
+	if words, err := f.parse(args); err != nil {
 		return err
+	} else if len(words) > 0 {
+		return usagef("review", "review takes only flags: --base for a branch, --path for a directory, --focus for words")
 	}
 	if failOn != "" && (j.background || j.preview || j.text) {
 		return usagef("review", "--fail-on needs the findings, so it cannot go with --background or a preview")
@@ -61,7 +63,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	case err == nil && report.Reaches(failOn):
 		return errors.New("[REVIEW_FAILED] There are findings of severity " + failOn + " or worse.")
 	case err == nil && report.Missed():
-		return errors.New("[REVIEW_FAILED] Some changed code could not be sent, so the review cannot pass. Review it in smaller parts.")
+		return errors.New("[REVIEW_FAILED] Some changed code could not be sent, so the review cannot pass. The list of what was left out says why.")
 	}
 	return err
 }
@@ -111,7 +113,7 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 		return ask.Report{}, err
 	}
 	if attached {
-		c.warn("The same request was already running; this is that job, and nothing more was sent.")
+		c.warn("The same request was already running, or had just ended unread; this is that job, and nothing more was sent.")
 	}
 	if j.background {
 		return ask.Report{}, c.show(j.json, map[string]string{"job_id": id}, id)

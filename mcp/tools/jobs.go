@@ -118,7 +118,7 @@ func (t *toolbox) runJob(ctx context.Context, call *mcp.Call, settings ask.Setti
 		return mcp.Result{}, err
 	}
 	if attached {
-		report.Warnings = append(report.Warnings, "The same request was already running, so this call joined it and sent nothing.")
+		report.Warnings = append(report.Warnings, "The same request was already running, or had just ended unread, so this is that job and nothing more was sent.")
 	}
 	result, err := reportResult(report, "")
 	if err == nil && report.Error != nil {

@@ -30,7 +30,8 @@ const (
 const (
 	recordFile = "job.json"
 	lockFile   = "worker.lock" // holds the worker's pid
-	cancelFile = "cancel"
+	// These three are empty, and say what their names do.
+	cancelFile, hungFile, collectedFile = "cancel", "hung", "collected"
 )
 
 // The states of a job. Only Running ever changes.
@@ -71,7 +72,11 @@ type Record struct {
 	Key string `json:"key"`
 	// TempDir is where the worker's Grok CLI runs.
 	TempDir string `json:"temp_dir"`
+	// Deadline is the worker's own time limit. One that is long past it has hung.
+	Deadline time.Time `json:"deadline,omitzero"`
 }
+
+func (r Record) hung() bool { return !r.Deadline.IsZero() && time.Since(r.Deadline) > cancelGrace }
 
 // A Store is the jobs of one user, shared by all of their processes.
 type Store struct {
@@ -162,7 +167,10 @@ func (s Store) Look(id string) (Record, error) {
 	// The lock is tested first: a worker writes its last record before it dies.
 	alive := s.alive(id)
 	r := s.read(id, info.ModTime())
-	if r.State == Running && !alive {
+	if r.State == Running && alive && r.hung() {
+		s.mark(id, hungFile)
+		s.kill(id) // and a later look records it
+	} else if r.State == Running && !alive {
 		r = s.recordDeath(r)
 	}
 	if time.Since(r.Started) > retention && !alive {
@@ -175,6 +183,9 @@ func (s Store) Look(id string) (Record, error) {
 func (s Store) recordDeath(r Record) Record {
 	s.Sweep(r.TempDir)
 	r.State, r.Error = Failed, model.FailSpent(model.CodeWorkerDied, "The job's worker died before it could record a result. Start it again; if this program was just upgraded, open a new task first.")
+	if s.marked(r.ID, hungFile) {
+		r.Error = model.FailSpent(model.CodeTimeout, "The job's worker hung past the limit set by GROK_MCP_JOB_TIMEOUT_MS, and was killed. Start it again.")
+	}
 	if s.cancelled(r.ID) {
 		r.State, r.Error = Cancelled, model.FailSpent(model.CodeCancelled, "The run was cancelled.")
 	}

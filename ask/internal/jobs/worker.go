@@ -18,6 +18,7 @@ import (
 const (
 	pollInterval = 25 * time.Millisecond
 	cancelGrace  = 5 * time.Second
+	unclaimedFor = 15 * time.Minute
 	// lockDescriptor is where a worker finds the lock that its starter took.
 	lockDescriptor = 3
 	// unborn is a job's directory until its files are all there.
@@ -25,7 +26,7 @@ const (
 )
 
 // Start records a job with its files and runs worker, with the job's id as one
-// more argument. If the same job is running already it returns that instead.
+// more argument. If another job answers it, it returns that instead.
 func (s Store) Start(r Record, files map[string][]byte, worker []string, environ []string, limit int) (_ Record, attached bool, err error) {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return r, false, unwritable(err)
@@ -38,7 +39,7 @@ func (s Store) Start(r Record, files map[string][]byte, worker []string, environ
 	defer starting.Close()
 	running := 0
 	for _, other := range s.List() {
-		if other.State == Running && other.Key == r.Key && !s.cancelled(other.ID) {
+		if s.answers(other, r) {
 			return other, true, nil
 		} else if other.State == Running {
 			running++
@@ -114,9 +115,32 @@ func (s Store) alive(id string) bool {
 	return unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
 }
 
-func (s Store) cancelled(id string) bool {
-	_, err := os.Stat(s.Path(id, cancelFile))
+func (s Store) mark(id, name string) error { return os.WriteFile(s.Path(id, name), nil, 0o600) }
+
+func (s Store) marked(id, name string) bool {
+	_, err := os.Stat(s.Path(id, name))
 	return err == nil
+}
+
+func (s Store) cancelled(id string) bool { return s.marked(id, cancelFile) }
+
+// Collected notes that somebody has had a job's result.
+func (s Store) Collected(id string) { s.mark(id, collectedFile) }
+
+// answers reports whether other will do in place of r: it is the same job, and
+// is running, or has just ended with nobody there to take its result.
+func (s Store) answers(other, r Record) bool {
+	ended := other.Started.Add(time.Duration(other.ElapsedMS) * time.Millisecond)
+	return other.Key == r.Key && (other.State == Running && !s.cancelled(other.ID) && !other.hung() ||
+		other.State == Done && !s.marked(other.ID, collectedFile) && time.Since(ended) < unclaimedFor)
+}
+
+// kill is safe while the lock is held, since the pid in it cannot have been reused.
+func (s Store) kill(id string) {
+	recorded, _ := os.ReadFile(s.Path(id, lockFile))
+	if pid, _ := strconv.Atoi(string(recorded)); pid > 1 && s.alive(id) {
+		unix.Kill(pid, unix.SIGKILL)
+	}
 }
 
 // Adopt is a worker's first step. The context that it returns ends with ctx, or
@@ -170,13 +194,11 @@ func (s Store) Cancel(id string) (Record, error) {
 		defer stop()
 		r, err = s.Wait(ctx, id)
 	}
-	if os.WriteFile(s.Path(id, cancelFile), nil, 0o600) == nil {
+	if s.mark(id, cancelFile) == nil {
 		wait()
 	}
-	// While the lock is held, the pid in it cannot have been reused.
-	recorded, _ := os.ReadFile(s.Path(id, lockFile))
-	if pid, _ := strconv.Atoi(string(recorded)); r.State == Running && pid > 1 && s.alive(id) {
-		unix.Kill(pid, unix.SIGKILL)
+	if r.State == Running {
+		s.kill(id)
 		wait()
 	}
 	return r, err

@@ -116,7 +116,7 @@ func WrongModel(name string) *Error {
 // MentionsQuota reports whether a service's error text says that credit or
 // allowance is spent. That arrives with the same status as a rate limit.
 func MentionsQuota(text string) bool {
-	text = strings.ToLower(text)
+	text = strings.ReplaceAll(strings.ToLower(text), "balancer", "")
 	for _, phrase := range []string{"usage limit", "usage-exhausted", "spending limit", "credit", "quota", "balance"} {
 		if strings.Contains(text, phrase) {
 			return true

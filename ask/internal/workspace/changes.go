@@ -47,6 +47,12 @@ func (t *Tree) Changes(ctx context.Context, scope, base string) (c Changes, err 
 		c.list, err = t.staged(ctx)
 	} else if scope == Branch || scope == Auto && len(c.list) == 0 {
 		c, err = t.branch(ctx, base, scope == Auto)
+	} else if scope == Auto && !slices.ContainsFunc(c.list, func(c change) bool { return !t.isLitter(ctx, c) }) {
+		if committed, err := t.branch(ctx, base, true); err == nil && len(committed.list) > 0 {
+			c = committed
+		} else {
+			t.Kind, t.Commit = OnDisk, ""
+		}
 	}
 	if err != nil {
 		return c, err
@@ -63,6 +69,16 @@ func (t *Tree) Changes(ctx context.Context, scope, base string) (c Changes, err 
 		}
 	}
 	return c, cmp.Or(t.checkIgnored(ctx, gone), t.checkAttributes(ctx, paths))
+}
+
+// isLitter reports whether a change is only a new file with nothing to review,
+// such as .DS_Store, or the file that this review's output is going to.
+func (t *Tree) isLitter(ctx context.Context, c change) bool {
+	if c.old.path != "" {
+		return false
+	}
+	text, why := t.content(ctx, c.new)
+	return why == "" && text == "" || why != "" && why.ByPolicy()
 }
 
 // checkIgnored excludes those of the removed files that are now ignored:

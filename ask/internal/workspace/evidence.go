@@ -6,10 +6,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // Evidence is the code in a Gate's text, read back from the very bytes sent.
-type Evidence map[version]map[int]string
+type Evidence struct {
+	code    map[version]map[int]string
+	removed map[Location]bool
+}
 
 // A version is a file as it is, or as its diff says it was.
 type version struct {
@@ -19,13 +23,13 @@ type version struct {
 
 // ReadEvidence indexes a Gate's text.
 func ReadEvidence(text string) Evidence {
-	e := Evidence{}
+	e := Evidence{map[version]map[int]string{}, map[Location]bool{}}
 	keep := func(v version, number int, line string) {
-		if e[v] == nil {
-			e[v] = map[int]string{}
+		if e.code[v] == nil {
+			e.code[v] = map[int]string{}
 		}
-		if line = squeeze(line); len(line) >= len(e[v][number]) { // a search shows a long line cut
-			e[v][number] = line
+		if line = squeeze(line); len(line) >= len(e.code[v][number]) { // a search shows a long line cut
+			e.code[v][number] = line
 		}
 	}
 	var kind, name string
@@ -43,6 +47,7 @@ func ReadEvidence(text string) Evidence {
 		} else if kind == "diff" && line != "" {
 			if line[0] != '+' {
 				keep(version{name, true}, old, line[1:])
+				e.removed[Location{name, old, true}] = line[0] == '-'
 				old++
 			}
 			if line[0] != '-' {
@@ -67,7 +72,7 @@ type Location struct {
 // whether it is there. If not, the nearest place in that file will do, or the
 // only place in another.
 func (e Evidence) Locate(name string, line int, quote string) (at Location, found, exact bool) {
-	if e[version{name, false}] == nil && e[version{name, true}] == nil {
+	if e.code[version{name, false}] == nil && e.code[version{name, true}] == nil {
 		name = path.Clean(strings.Trim(name, `"`))
 	}
 	distance := func(p place) int { return max(p.Line-line, line-p.Line) }
@@ -82,11 +87,9 @@ func (e Evidence) Locate(name string, line int, quote string) (at Location, foun
 				here = append(here, p)
 			}
 		}
-		// A quote as short as "}" is everywhere, and proves nothing.
-		distinctive := len(strings.Join(lines, "")) >= 8
-		if len(here) == 1 || len(here) > 1 && distinctive {
+		if len(here) == 1 || len(here) > 1 && distinctive(lines) {
 			return slices.MinFunc(here, func(a, b place) int { return distance(a) - distance(b) }).Location, true, false
-		} else if len(elsewhere) == 1 && distinctive {
+		} else if len(elsewhere) == 1 && distinctive(lines) {
 			return elsewhere[0].Location, true, false
 		}
 	}
@@ -99,20 +102,42 @@ type place struct {
 	end int
 }
 
-// find returns every place of a quote, by line. A file's old version counts
-// only if the quote is gone from it.
+func distinctive(quote []string) bool { return len(strings.Join(quote, "")) >= 8 }
+
+// find returns every place of a quote, present code first and then by line. A
+// file's old version counts only where the quote has a line that was removed.
 func (e Evidence) find(quote []string) (places []place) {
-	stillIn := map[string]bool{}
-	for v, code := range e {
+	// A quote such as "}" or "c" is everywhere, and proves nothing.
+	if !strings.ContainsFunc(strings.Join(quote, ""), unicode.IsLetter) && !distinctive(quote) {
+		return nil
+	}
+	var gone []place
+	for v, code := range e.code {
 		for start := range code {
-			if end, ok := matchAt(code, start, quote); ok {
-				places = append(places, place{Location{v.path, start, v.old}, end})
-				stillIn[v.path] = stillIn[v.path] || !v.old
+			end, ok := matchAt(code, start, quote)
+			p := place{Location{v.path, start, v.old}, end}
+			switch {
+			case !ok || !distinctive(quote) && code[start] != quote[0]:
+			case !v.old:
+				places = append(places, p)
+			case e.anyRemoved(p):
+				gone = append(gone, p)
 			}
 		}
 	}
-	slices.SortFunc(places, func(a, b place) int { return a.Line - b.Line })
-	return slices.DeleteFunc(places, func(p place) bool { return p.Removed && stillIn[p.Path] })
+	byLine := func(a, b place) int { return a.Line - b.Line }
+	slices.SortFunc(places, byLine)
+	slices.SortFunc(gone, byLine)
+	return append(places, gone...)
+}
+
+func (e Evidence) anyRemoved(p place) bool {
+	for at := p.Location; at.Line <= p.end; at.Line++ {
+		if e.removed[at] {
+			return true
+		}
+	}
+	return false
 }
 
 // readings are a quote's lines as given, and without the line numbers or signs

@@ -3,6 +3,7 @@ package workspace
 import (
 	"strings"
 	"testing"
+	"unicode"
 )
 
 func TestLocate(t *testing.T) {
@@ -34,6 +35,8 @@ func TestLocate(t *testing.T) {
 		"in one other file":    {"a.go", 4, "onlyInB()", Location{"b\n.go", 1, false}, false},
 		"in two other files":   {file: "a.go", line: 1, quote: "inBothOthers()"},
 		"too short to move":    {file: "a.go", line: 1, quote: "}"},
+		"a brace in its place": {file: "a.go", line: 5, quote: "}"},
+		"a letter in its line": {file: "a.go", line: 1, quote: "c"},
 		"lines that are apart": {file: "a.go", line: 1, quote: "func a() {\nuse(x, y)"},
 		"invented":             {file: "a.go", line: 4, quote: "free(x)"},
 		"forged by the focus":  {file: "a.go", line: 1, quote: "forged(line)"},
@@ -46,13 +49,22 @@ func TestLocate(t *testing.T) {
 	}
 }
 
+func TestRemovedCodeIsNotMovedToItsTwin(t *testing.T) {
+	const kept = "func a() {\n\tmu.Lock()\n}\nfunc b() {\n"
+	changed := change{old: file{path: "a.go"}, new: file{path: "a.go"}}
+	at, _, exact := ReadEvidence(diffSection(changed, kept+"\tmu.Lock()\n}\n", kept+"}\n")+wholeFile("a.go", kept+"}\n")).Locate("a.go", 5, "mu.Lock()")
+	if want := (Location{"a.go", 5, true}); at != want || !exact {
+		t.Errorf("got %+v, exact %v", at, exact)
+	}
+}
+
 func FuzzEverySentLineIsConfirmed(f *testing.F) {
 	f.Add("a b\n.go", "one\ntwo\n", "=== file \"x\"\n@@ -1,1 +9,1 @@\n7| two\n+\n")
 	f.Fuzz(func(t *testing.T, name, before, after string) {
 		for _, text := range []string{wholeFile(name, after) + diffSection(change{new: file{path: name}}, before, after), diffSection(change{new: file{path: name}}, "", after)} {
 			evidence := ReadEvidence(text)
 			for i, line := range maskedLines(after) {
-				if squeeze(line) == "" || strings.HasPrefix(squeeze(line), "```") || strings.Contains(text, maskText) {
+				if !strings.ContainsFunc(line, unicode.IsLetter) || strings.HasPrefix(squeeze(line), "```") || strings.Contains(text, maskText) {
 					continue
 				}
 				if at, _, exact := evidence.Locate(name, i+1, line); !exact || at != (Location{name, i + 1, false}) {

@@ -21,30 +21,34 @@ const (
 	symlink         Reason = "symbolic link"
 	otherRepository Reason = "submodule or nested repository"
 
-	unmerged   Reason = "unresolved merge conflict"
-	unreadable Reason = "not a regular file, or unreadable"
-	tooLarge   Reason = "over the limit of 2 MiB for one file"
-	noRoom     Reason = "no room within the limit of 400 KB"
+	unmerged     Reason = "unresolved merge conflict"
+	unreadable   Reason = "not a regular file, or unreadable"
+	tooLarge     Reason = "over the limit of 2 MiB for one file"
+	turnedBinary Reason = "was text, and now holds NUL bytes"
+	fromIgnored  Reason = "withheld: renamed from a path that git ignores"
+	noRoom       Reason = "no room within the limit of 400 KB"
 )
 
 // ByPolicy is false for a file that would have been sent if it could have been.
 func (r Reason) ByPolicy() bool {
-	return !slices.Contains([]Reason{unmerged, unreadable, tooLarge, noRoom}, r)
+	return !slices.Contains([]Reason{unmerged, unreadable, tooLarge, turnedBinary, fromIgnored, noRoom}, r)
 }
 
-func (r Reason) secret() bool { return r == credential || r == encrypted || r == ignored }
+func (r Reason) secret() bool { return strings.HasPrefix(string(r), "withheld") }
 
 // These lists are names, or with a star the start or the end of one, in lower case.
 var (
 	credentialNames = strings.Fields(`
-		.env .env.* .env-* .env_* *.env .envrc .dev.vars .flaskenv
+		.env* *.env *.env.local *env.production *env.prod *env.development *env.staging env.local
+		.dev.vars .flaskenv
 		*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn *.gpg
 		id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc _netrc .npmrc .pypirc .pgpass .my.cnf
 		.htpasswd .git-credentials .dockercfg .s3cfg .boto .vault-token kubeconfig *.kubeconfig
 		*.tfstate *.tfvars *.tfvars.json auth.json bridge.json gateway.json token.json
 		*.secret *.secrets *.token *_history`)
 	// credentialStems mark a data file, but not source code such as secrets.go.
-	credentialStems = strings.Fields(`credential* *credentials .credentials secret secrets *-secret *-secrets *_secrets .secrets client_secret* service-account* service_account* serviceaccount*`)
+	credentialStems = strings.Fields(`credential* *credentials .credentials secret secrets *-secret *-secrets *_secrets .secrets client_secret* service-account* service_account* serviceaccount*
+		*password *passwd *api_key *api-key *apikey`)
 	dataEndings     = []string{"", ".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".txt", ".csv", ".xml", ".properties"}
 	credentialDirs  = strings.Fields(`.git .ssh .aws .azure .gnupg .kube .grok .secrets .config/gcloud .config/gh .config/codex-grok-mcp state/codex-grok-mcp .docker/config.json`)
 	templateEndings = strings.Fields(`*.example *.sample *.template *.dist *.pub`)
@@ -71,14 +75,14 @@ func looksLikeCredential(file string) bool {
 	if slices.ContainsFunc(credentialDirs, func(dir string) bool { return strings.Contains(file+"/", "/"+dir+"/") }) {
 		return true
 	}
-	name := strings.TrimSpace(path.Base(file))
+	name := strings.Trim(path.Base(file), "# ")
 	for _, ending := range backupEndings {
 		name = strings.TrimSuffix(name, ending)
 	}
 	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "."), ".")
 	ending := path.Ext(strings.TrimPrefix(name, "."))
-	return !matches(name, templateEndings) &&
-		(matches(name, credentialNames) || matches(stem, credentialStems) && slices.Contains(dataEndings, ending))
+	marked := matches(stem, credentialStems) || slices.Contains([]string{"secrets", "credentials"}, path.Base(path.Dir(file)))
+	return !matches(name, templateEndings) && (matches(name, credentialNames) || marked && slices.Contains(dataEndings, ending))
 }
 
 func judgeName(file string) Reason {

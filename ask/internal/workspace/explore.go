@@ -12,7 +12,7 @@ import (
 
 // Limits on what Grok asks for.
 const (
-	MaxRequests = 12 // in one round
+	maxRequests = 12 // in one round
 
 	maxReadBytes     = 60_000
 	maxMatches       = 60
@@ -34,7 +34,13 @@ func (g *Gate) Serve(ctx context.Context, t *Tree, requests []Request) error {
 	if err := t.list(ctx); err != nil {
 		return err
 	}
-	for _, r := range requests[:min(len(requests), MaxRequests)] {
+	if len(requests) > maxRequests && !g.Full() {
+		g.Note(fmt.Sprintf("only the first %d requests are answered", maxRequests))
+	}
+	for i, r := range requests[:min(len(requests), maxRequests)] {
+		if slices.Contains(requests[:i], r) {
+			continue
+		}
 		r.Path, r.Query = clip(path.Clean(r.Path), 300), clip(r.Query, 100)
 		var why Reason
 		switch {
@@ -61,20 +67,37 @@ func clip(text string, limit int) string {
 
 // named is content for a path from outside: a person's, or Grok's.
 func (t *Tree) named(ctx context.Context, name string) (string, Reason) {
-	f, listed := t.files[name]
 	if t.Kind == InFolder {
-		// The folder may hold repositories, with ignored files of their own.
-		inside := t.git
-		inside.dir = filepath.Join(t.Root, path.Dir(name))
-		_, err := inside.run(ctx, "", "check-ignore", "--quiet", "./"+path.Base(name))
-		f, listed = file{path: name, mode: regularMode}, err != nil
+		return t.namedInFolder(ctx, name)
 	}
+	f, listed := t.files[name]
 	if !listed && looksLikeCredential(name) {
 		return "", credential
 	} else if !listed {
 		return "", ignored
 	}
 	return t.content(ctx, f)
+}
+
+// namedInFolder judges the whole path, since the folder may itself be ~/.ssh,
+// and leaves a file of a repository below it to that repository's rules.
+func (t *Tree) namedInFolder(ctx context.Context, name string) (string, Reason) {
+	full := filepath.Join(t.Root, name)
+	if looksLikeCredential(full) {
+		return "", credential
+	}
+	root, err := Root(ctx, filepath.Dir(full), t.git.env)
+	if err == nil && root == "" {
+		return t.content(ctx, file{path: name, mode: regularMode})
+	} else if err != nil {
+		return "", ignored
+	}
+	own, err := Open(ctx, Source{Root: root, Kind: OnDisk}, t.git.env)
+	defer own.Close()
+	if err != nil || own.list(ctx) != nil {
+		return "", unreadable
+	}
+	return own.named(ctx, strings.TrimPrefix(full, root+"/"))
 }
 
 func (g *Gate) read(ctx context.Context, t *Tree, r Request) Reason {

@@ -155,7 +155,7 @@ func TestRequestsStayWithinTheLimit(t *testing.T) {
 	tree, g := s.open(OnDisk), NewGate("", Manifest{})
 	for round := range 6 {
 		var requests []Request
-		for i := range MaxRequests / 2 {
+		for i := range maxRequests / 2 {
 			requests = append(requests, Request{Kind: "read", Path: "big.txt", StartLine: round * i}, Request{Kind: "read", Path: fmt.Sprint(i, strings.Repeat("\x01", 300))})
 		}
 		s.must(g.Serve(t.Context(), tree, requests))

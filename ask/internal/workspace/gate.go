@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -109,77 +108,6 @@ func numberedSize(path, text string) int {
 }
 
 func wholeFile(path, text string) string { return numbered(path, "(whole)", 1, maskedLines(text)) }
-
-// AddChanges adds each diff that fits, and then the changed files whole.
-func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
-	// With thousands of files, reading each to find that it does not fit is slow.
-	const maxMisfits = 50
-	type whole struct{ path, section string }
-	var wholes []whole
-	misfits, wholeBytes := 0, 0
-	t.Withheld = map[string]Reason{}
-	for _, c := range changes.list {
-		why := cmp.Or(c.problem, t.withheld(c.new), t.withheld(c.old), t.ruleOut(cmp.Or(c.new, c.old)))
-		if why == "" && misfits >= maxMisfits {
-			why = noRoom
-		}
-		var before, after string
-		if why == "" {
-			after, why = t.content(ctx, c.new)
-			// Nor does a file escape review by starting to call itself generated.
-			if (why == generated || why == minified) && c.old.path != "" {
-				if _, was := t.content(ctx, c.old); was == "" {
-					why = ""
-				}
-			}
-		}
-		if why == "" {
-			// Code that replaces a link or a generated file is still to be reviewed.
-			if before, why = t.content(ctx, c.old); why != "" && why.ByPolicy() && c.new.path != "" {
-				c.old, before, why = file{}, "", ""
-			}
-		}
-		if why == "" && !g.add(c.path(), "diff", diffSection(c, before, after), g.room()) {
-			why, misfits = noRoom, misfits+1
-		}
-		if why.secret() {
-			t.Withheld[c.path()] = why
-		}
-		if why != "" {
-			g.leaveOut(c.path(), why)
-		} else if after != "" && wholeBytes+numberedSize(c.path(), after) <= maxWholeFiles {
-			if section := wholeFile(c.path(), after); wholeBytes+len(section) <= maxWholeFiles {
-				wholes, wholeBytes = append(wholes, whole{c.path(), section}), wholeBytes+len(section)
-			}
-		}
-	}
-	for _, w := range wholes {
-		g.add(w.path, "file", w.section, g.room()-requestRoom)
-	}
-	g.noteLeftOut()
-}
-
-func diffSection(c change, before, after string) string {
-	about := "modified"
-	switch {
-	case c.old.path == "":
-		about = "added"
-	case c.new.path == "":
-		about = "deleted"
-	case c.old.path != c.new.path:
-		about = "renamed from " + strconv.Quote(c.old.path)
-	}
-	if c.old.mode != "" && c.new.mode != "" && c.old.mode != c.new.mode {
-		about += ", mode " + c.old.mode + " to " + c.new.mode
-	}
-	hunks := unifiedDiff(before, after)
-	if hunks == "" && before != after {
-		about += ", line ends only"
-	} else if hunks == "" && after != "" {
-		about += ", same text"
-	}
-	return fmt.Sprintf("=== diff %q (%s)\n%s", c.path(), about, hunks)
-}
 
 // noteLeftOut tells Grok what it has not seen, so that it does not call it missing.
 func (g *Gate) noteLeftOut() {

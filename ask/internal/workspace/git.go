@@ -37,7 +37,7 @@ func newGit(dir string, environ []string) git {
 	harmless := []string{"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CEILING_DIRECTORIES"}
 	env := slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, "GIT_") && !slices.Contains(harmless, name)
+		return strings.HasPrefix(name, "GIT_") && !slices.Contains(harmless, name) || strings.HasSuffix(name, "_API_KEY")
 	})
 	return git{
 		dir: dir,
@@ -78,8 +78,10 @@ func (g git) run(ctx context.Context, stdin string, args ...string) (string, err
 		failure.Spent, err = false, failure
 	case errors.Is(err, exec.ErrNotFound):
 		err = model.Fail(model.CodeGitFailed, "git is not on PATH. Install it.")
-	case said("not a git repository") || said("must be run in a work tree"):
+	case said("not a git repository"):
 		err = errNotRepository
+	case said("must be run in a work tree"):
+		err = model.Fail(model.CodeNotARepository, "That directory is git's own, or a bare repository. Give the path of a working tree.")
 	case said("dubious ownership"):
 		err = model.Fail(model.CodeGitFailed, "git does not trust this repository, which belongs to another user. See git's safe.directory setting.")
 	case cmd.ProcessState.ExitCode() == 1:

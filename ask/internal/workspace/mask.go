@@ -33,6 +33,7 @@ var shapes = sync.OnceValue(func() (all []shape) {
 		{"hooks", `(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})`},
 		{"accountkey=", `AccountKey=([A-Za-z0-9/+=]{20,})`},
 		{"://", `://[^\s:/@"']*:([^\s/@"'$%{<][^\s/"']*)@`},
+		{"://", `://([\w-]{32,})@`},
 		{"bearer basic", `(?i)(?:bearer|authorization\W+basic) +([\w.~+/=-]{20,})`},
 		{"private access", `(?i)(?:private|access)[_-]?key\w{0,12}["']?\s*(?::=|=>|[:=])\s*["'\x60]?([A-Za-z0-9+/=]{40,})`},
 		{"passw", `(?i)passw(?:or)?d["']?\s*(?::=|=>|[:=])\s*["']([^\s"'$%{<][^\s"']{7,})["']`},

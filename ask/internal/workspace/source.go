@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -80,7 +81,7 @@ func (t *Tree) list(ctx context.Context) error {
 		return nil
 	}
 	out, err := t.git.run(ctx, "", map[string][]string{
-		OnDisk:   {"ls-files", "-z", "--cached", "--others", "--exclude-standard"},
+		OnDisk:   {"ls-files", "-z", "-v", "--stage", "--cached", "--others", "--exclude-standard"},
 		InIndex:  {"ls-files", "-z", "--stage"},
 		InCommit: {"ls-tree", "-z", "-r", t.Commit},
 	}[t.Kind]...)
@@ -89,14 +90,7 @@ func (t *Tree) list(ctx context.Context) error {
 	}
 	files, paths := map[string]file{}, []string{}
 	for _, entry := range fields(out) {
-		f := file{path: entry, mode: regularMode}
-		if t.Kind != OnDisk {
-			about, path, _ := strings.Cut(entry, "\t")
-			words := strings.Fields(about + " - - -")
-			if f = (file{path, words[0], words[2]}); t.Kind == InIndex {
-				f.blob = words[1]
-			}
-		}
+		f := parseListed(t.Kind, entry)
 		files[f.path], paths = f, append(paths, f.path)
 	}
 	if err := t.checkAttributes(ctx, paths); err != nil {
@@ -104,6 +98,26 @@ func (t *Tree) list(ctx context.Context) error {
 	}
 	t.files = files
 	return nil
+}
+
+// parseListed reads "? PATH" for an untracked file, or else some words, a tab
+// and the path.
+func parseListed(kind, entry string) file {
+	if path, untracked := strings.CutPrefix(entry, "? "); untracked {
+		return file{path: path, mode: regularMode}
+	}
+	about, path, _ := strings.Cut(entry, "\t")
+	words := strings.Fields(about + " - - -")
+	switch {
+	case kind == InCommit: // MODE TYPE BLOB
+		return file{path, words[0], words[2]}
+	case kind == InIndex: // MODE BLOB STAGE
+		return file{path, words[0], words[1]}
+	case words[0] == "H" || words[0] == "M": // TAG MODE BLOB STAGE
+		return file{path: path, mode: words[1]}
+	}
+	// Git was told not to see this file's edits, which is where people keep a password.
+	return file{path, words[1], words[2]}
 }
 
 // checkAttributes excludes files that .gitattributes calls encrypted, which are
@@ -181,14 +195,15 @@ func (t *Tree) readDisk(_ context.Context, f file) ([]byte, Reason) {
 		return nil, unreadable
 	} else if t.behindLink(f.path) {
 		return nil, symlink
-	} else if info.Size() > maxFileBytes {
-		return nil, tooLarge
 	}
 	opened, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, unreadable
 	}
 	defer opened.Close()
+	if info, err := opened.Stat(); err == nil && info.Size() > maxFileBytes {
+		return nil, judgeLarge(opened)
+	}
 	data, err := io.ReadAll(io.LimitReader(opened, maxFileBytes+1))
 	if err != nil {
 		return nil, unreadable
@@ -196,6 +211,14 @@ func (t *Tree) readDisk(_ context.Context, f file) ([]byte, Reason) {
 		return nil, tooLarge
 	}
 	return data, ""
+}
+
+// judgeLarge tells a large image, which is no loss, from large text.
+func judgeLarge(content io.Reader) Reason {
+	if start, _ := io.ReadAll(io.LimitReader(content, 8<<10)); slices.Contains(start, 0) {
+		return binary
+	}
+	return tooLarge
 }
 
 // behindLink reports whether a directory above a file is a symlink on disk.
@@ -230,7 +253,7 @@ func (t *Tree) readBlob(ctx context.Context, f file) ([]byte, Reason) {
 	var size uint64
 	why := unreadable
 	if _, err := fmt.Sscanf(header, f.blob+" blob %d", &size); err == nil && size > maxFileBytes {
-		why = tooLarge
+		why = judgeLarge(t.blobs.answers)
 	} else if err == nil {
 		data := make([]byte, size+1) // a newline follows
 		if _, err := io.ReadFull(t.blobs.answers, data); err == nil {
