@@ -19,7 +19,7 @@ type Service struct {
 	Open func() (*gateway.Gateway, error)
 	// OnGateway, if set, learns whether each operation could reach the gateway.
 	OnGateway func(error)
-	// OnSend, if set, learns of each send that the gateway accepts.
+	// OnSend learns of each send that the gateway accepts. It is set if Receipts is.
 	OnSend func()
 
 	Restrictions Restrictions
@@ -39,8 +39,6 @@ const (
 	startLimit = 20 * time.Second
 	// answerLimit bounds a request, beyond the wait that it asks for.
 	answerLimit = 28 * time.Second
-
-	recentReceipts = 20
 )
 
 // Queue gives a request whose arguments wire has checked its place in line, and
@@ -66,7 +64,7 @@ func (s *Service) Queue(req wire.Request, args wire.Value) func(context.Context)
 	}
 }
 
-func (s *Service) do(ctx context.Context, req wire.Request, args wire.Value, p place) (result any, err error) {
+func (s *Service) do(ctx context.Context, req wire.Request, args wire.Value, p place) (any, error) {
 	switch args := args.(type) {
 	case *wire.SendArgs:
 		return s.send(ctx, req, args, p)
@@ -88,23 +86,12 @@ func (s *Service) do(ctx context.Context, req wire.Request, args wire.Value, p p
 		if req.Op == wire.OpInterrupt {
 			return s.interrupt(ctx, args, p)
 		}
-		recent, err := s.Receipts.Recent(args.BotID, recentReceipts)
-		if err == nil && len(recent) == 0 { // a wrong id must not read as "nothing was sent"
-			err = s.withBot(ctx, args.BotID, func(context.Context, *gateway.Gateway, gateway.Agent) error { return nil })
-		}
-		return wire.Receipts{Receipts: recent, Since: s.Receipts.Since()}, err
+		return s.recent(ctx, args.BotID)
 	}
-	err = s.withRoster(ctx, func(ctx context.Context, g *gateway.Gateway, roster []gateway.Agent) (err error) {
-		list := wire.Roster{Bots: []wire.Bot{}}
-		for _, agent := range roster {
-			list.Bots = append(list.Bots, agent.Bot)
-		}
-		if result = list; req.Op == wire.OpStatus {
-			result, err = s.status(ctx, g, len(roster))
-		}
-		return err
-	})
-	return result, err
+	if req.Op == wire.OpStatus {
+		return s.status(ctx)
+	}
+	return s.list(ctx)
 }
 
 // withRoster pins the gateway, and calls use with the Bots that may be reached.
@@ -137,54 +124,4 @@ func (s *Service) withBot(ctx context.Context, id string, use func(context.Conte
 		}
 		return use(ctx, g, roster[i])
 	})
-}
-
-func (s *Service) status(ctx context.Context, g *gateway.Gateway, botCount int) (wire.Status, error) {
-	health, err := g.Health(ctx)
-	// Upstream's client calls a companion outdated unless it lists the first four.
-	capabilities := []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend, wire.OpAsk, wire.OpCheck, wire.OpReceipts, wire.OpWait}
-	if s.Restrictions.ReadOnly {
-		capabilities = append(capabilities, "read_only")
-	} else if s.Restrictions.AllowControl {
-		capabilities = append(capabilities, wire.OpAnswer, wire.OpInterrupt)
-	}
-	return wire.Status{
-		CompanionVersion: wire.Version,
-		ProtocolVersions: []int{1, 2, 3, wire.SessionVersion},
-		Capabilities:     capabilities,
-		GatewayHealthy:   health.OK,
-		GatewayBusy:      health.Busy,
-		BotCount:         botCount,
-	}, err
-}
-
-func (s *Service) read(ctx context.Context, args *wire.ReadArgs) (snapshot wire.Snapshot, err error) {
-	err = s.withBot(ctx, args.BotID, func(ctx context.Context, g *gateway.Gateway, agent gateway.Agent) (err error) {
-		if args.RestCursor != "" {
-			snapshot, err = g.ReadRest(ctx, agent, args.RestCursor)
-		} else {
-			snapshot, err = g.Read(ctx, agent, args.Limit, args.BeforeSequence)
-		}
-		return err
-	})
-	return snapshot, err
-}
-
-// wait keeps upstream's meaning: a Bot that has not started yet is idle.
-func (s *Service) wait(ctx context.Context, args *wire.WaitArgs) (w wire.Waited, err error) {
-	watch := s.watch(args.BotID, args.Wait())
-	defer watch.stop()
-	for {
-		if w.Snapshot, err = s.read(ctx, &args.ReadArgs); err != nil {
-			return w, err
-		}
-		state := w.State()
-		w.Observations, w.ObservedWorking = w.Observations+1, w.ObservedWorking || state == wire.StateWorking
-		if w.EndOfWait() != wire.StopTimeout || watch.expired() {
-			return w, nil
-		}
-		if err := watch.next(ctx); err != nil {
-			return w, err
-		}
-	}
 }

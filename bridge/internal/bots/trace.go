@@ -42,7 +42,7 @@ func trace(entries []gateway.Entry, r receipts.Receipt, whole bool) turn {
 	t.ended = t.interrupted && t.correlation != wire.NotClaimed
 	t.others = max(len(where(said, isText))-len(where(t.reply, isText)), 0)
 	// After a question or an approval there is more to come.
-	t.answered = len(t.reply) > 0 && (isText(t.reply[len(t.reply)-1]) || overtaken && len(said) > 0 && isText(said[len(said)-1]))
+	t.answered = len(t.reply) > 0 && (endsInText(t.reply) || overtaken && endsInText(said))
 	return t
 }
 
@@ -69,20 +69,25 @@ func replyTo(entries []gateway.Entry, own int) (reply []gateway.Entry, correlati
 	hasLinks := slices.ContainsFunc(entries, linked)
 	others := map[string]bool{} // the links of other turns
 	for i, e := range entries {
-		others[e.Link] = others[e.Link] || e.Link != "" && e.Link != link && (i < own || !byBot(e))
+		if e.Link != "" && e.Link != link && (i < own || !byBot(e)) {
+			others[e.Link] = true
+		}
 	}
 	correlation = wire.ByRequestID
 	overtaken, resumed := false, false
 	for i, e := range entries {
 		overtaken = overtaken || i > own && !byBot(e)
+		follows := i > own && !overtaken && !others[e.Link]
+		linksAreSilent := !hasLinks && (e.Link == "" || link == "")
+		switch {
+		case linked(e):
 		// An answer to our turn's question may go on under a new link.
-		follows := i > own && !overtaken && !others[e.Link] && (resumed || !hasLinks && (e.Link == "" || link == ""))
-		if linked(e) || follows {
-			reply, resumed = append(reply, e), resumed || e.Answered
-			if !linked(e) {
-				correlation = wire.AfterMessage
-			}
+		case follows && (resumed || linksAreSilent):
+			correlation = wire.AfterMessage
+		default:
+			continue
 		}
+		reply, resumed = append(reply, e), resumed || e.Answered
 	}
 	if reply == nil {
 		return nil, wire.NotClaimed
@@ -113,6 +118,10 @@ func longBefore(e gateway.Entry, r receipts.Receipt) bool {
 
 func byBot(e gateway.Entry) bool  { return e.Speaker == "bot" }
 func isText(e gateway.Entry) bool { return e.Text != "" }
+
+func endsInText(entries []gateway.Entry) bool {
+	return len(entries) > 0 && isText(entries[len(entries)-1])
+}
 
 func where(entries []gateway.Entry, keep func(gateway.Entry) bool) []gateway.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e gateway.Entry) bool { return !keep(e) })
