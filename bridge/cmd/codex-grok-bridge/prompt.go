@@ -57,7 +57,8 @@ func readCode(terminal *term.Terminal) (pairing.Pairing, error) {
 		}
 		pasted += line
 		p, err := pairing.ParseCode(wire.NewSecret(pasted))
-		if err == nil || line == "" && previous == "" && pasted != "" || len(pasted) > maxPastedBytes {
+		gaveUp := pasted != "" && previous == "" && line == ""
+		if err == nil || gaveUp || len(pasted) > maxPastedBytes {
 			return p, err
 		}
 		previous = line

@@ -26,9 +26,9 @@ func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(
 	respond := func(response []byte) { reply(link.SealFrame(c.Pairing, channel.Bridge, response)) }
 	isSend := req.Op == wire.OpSend
 
-	receipt, first := c.seen.admit(req)
-	if receipt != nil {
-		respond(receipt)
+	earlier, first := c.seen.admit(req)
+	if earlier != nil {
+		respond(earlier)
 		return true
 	}
 	if !first {
@@ -68,12 +68,6 @@ func classicResponse(req wire.Request, result any, err error) []byte {
 	return response
 }
 
-// isFresh stops a relay from holding a request back and releasing it later.
-func isFresh(req wire.Request) bool {
-	age := time.Now().UnixMilli() - req.IssuedAtMS
-	return -wire.MaxSkewMS <= age && age <= wire.MaxSkewMS
-}
-
 const maxSeen = 8192
 
 // seenRequests remembers classic requests for as long as a copy could be fresh.
@@ -83,18 +77,18 @@ type seenRequests struct {
 }
 
 type seenRequest struct {
-	at      time.Time // wall time only, like the stamps
-	receipt []byte    // the response, for a finished send
+	at       time.Time // wall time only, like the stamps
+	response []byte    // of a finished send
 }
 
 // admit reports whether req is fresh and new. For a copy of a finished send it
 // returns the response that the first got.
-func (s *seenRequests) admit(req wire.Request) (receipt []byte, first bool) {
+func (s *seenRequests) admit(req wire.Request) (response []byte, first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.byID, func(_ string, r seenRequest) bool { return time.Since(r.at) > receipts.ReplayWindow })
 	if earlier, ok := s.byID[req.ID]; ok || !isFresh(req) || len(s.byID) >= maxSeen {
-		return earlier.receipt, false
+		return earlier.response, false
 	}
 	if s.byID == nil {
 		s.byID = map[string]seenRequest{}
@@ -103,8 +97,8 @@ func (s *seenRequests) admit(req wire.Request) (receipt []byte, first bool) {
 	return nil, true
 }
 
-func (s *seenRequests) keep(id string, receipt []byte) {
+func (s *seenRequests) keep(id string, response []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.byID[id] = seenRequest{time.Now().Round(0), receipt}
+	s.byID[id] = seenRequest{time.Now().Round(0), response}
 }

@@ -38,7 +38,7 @@ type Config struct {
 	Hardening    harden.Report
 	StateDir     string
 	Getenv       func(string) string // for finding the gateway
-	Log          *log.Logger         // gets each change of state, and nothing else
+	Log          *log.Logger         // gets each change of state, and each send that the replay ledger refuses
 }
 
 type companion struct {
@@ -117,4 +117,10 @@ func (c *companion) start(ctx context.Context, req wire.Request, args wire.Value
 		respond(work(ctx))
 		<-slots
 	})
+}
+
+// isFresh stops a relay from holding a request back and releasing it later.
+func isFresh(req wire.Request) bool {
+	age := time.Now().UnixMilli() - req.IssuedAtMS
+	return -wire.MaxSkewMS <= age && age <= wire.MaxSkewMS
 }

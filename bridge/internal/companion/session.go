@@ -49,7 +49,10 @@ func (s *socket) acceptHello(ctx context.Context, number uint32, hello []byte) b
 // acceptPart reports whether the session may go on.
 func (s *socket) acceptPart(p *peer, part []byte) bool {
 	message, err := p.session.Receive(part)
-	if err == nil && message == nil {
+	if err != nil {
+		return false
+	}
+	if message == nil { // more parts are to come
 		if soon := time.Now().Add(unfinishedLimit); soon.Before(p.due) {
 			p.due = soon
 		}
@@ -57,36 +60,44 @@ func (s *socket) acceptPart(p *peer, part []byte) bool {
 	}
 	p.due = time.Now().Add(silentLimit)
 	var req wire.Request
-	if err != nil || wire.Decode(message, &req) != nil {
+	if wire.Decode(message, &req) != nil {
 		return false
-	}
-	respond := func(result any, err error) {
-		s.state.noteError(err)
-		response := wire.Marshal(req.Answer(result, err))
-		if len(response) > link.MaxResponse {
-			response = wire.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "The answer is over the limit of 4 MiB. Ask for less.")))
-		}
-		p.session.Send(response)
 	}
 	if !isFresh(req) {
-		respond(nil, wire.Fail(wire.CodeStaleRequest, "The request was over 60 s old when it arrived: it was held up, or the VM was paused. The next call starts a new session."))
+		s.respond(p, req, nil, wire.Fail(wire.CodeStaleRequest, "The request was over 60 s old when it arrived: it was held up, or the VM was paused. The next call starts a new session."))
 		return false
 	}
+	s.acceptRequest(p, req)
+	return true
+}
+
+// acceptRequest starts on a request that is authentic and fresh.
+func (s *socket) acceptRequest(p *peer, req wire.Request) {
 	args, err := req.SessionArgs()
 	if err != nil {
-		respond(nil, err)
-	} else if target, ok := args.(*wire.CancelArgs); ok {
+		s.respond(p, req, nil, err)
+		return
+	}
+	if target, ok := args.(*wire.CancelArgs); ok {
 		if cancel, ok := p.cancels.Load(target.ID); ok {
 			cancel.(context.CancelFunc)()
 		}
-	} else {
-		ctx, cancel := context.WithCancel(p.ctx)
-		p.cancels.Store(req.ID, cancel)
-		s.start(ctx, req, args, func(result any, err error) {
-			p.cancels.Delete(req.ID)
-			cancel()
-			respond(result, err)
-		})
+		return
 	}
-	return true
+	ctx, cancel := context.WithCancel(p.ctx)
+	p.cancels.Store(req.ID, cancel)
+	s.start(ctx, req, args, func(result any, err error) {
+		p.cancels.Delete(req.ID)
+		cancel()
+		s.respond(p, req, result, err)
+	})
+}
+
+func (s *socket) respond(p *peer, req wire.Request, result any, err error) {
+	s.state.noteError(err)
+	response := wire.Marshal(req.Answer(result, err))
+	if len(response) > link.MaxResponse {
+		response = wire.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "The answer is over the limit of 4 MiB. Ask for less.")))
+	}
+	p.session.Send(response)
 }

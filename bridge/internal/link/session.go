@@ -97,11 +97,15 @@ func (s *Session) Send(message []byte) error {
 // an error the session must be dropped.
 func (s *Session) Receive(part []byte) ([]byte, error) {
 	plaintext, err := s.in.decryptWithAd(nil, part)
-	if err != nil || len(part) > maxNoiseMessage || len(plaintext) < 2 || plaintext[0] > moreParts || len(s.partial)+len(plaintext)-1 > s.limit {
+	if err != nil || len(part) > maxNoiseMessage || len(plaintext) < 2 {
 		return nil, ErrSession
 	}
-	s.partial = append(s.partial, plaintext[1:]...)
-	if plaintext[0] == moreParts {
+	flag, piece := plaintext[0], plaintext[1:]
+	if flag > moreParts || len(s.partial)+len(piece) > s.limit {
+		return nil, ErrSession
+	}
+	s.partial = append(s.partial, piece...)
+	if flag == moreParts {
 		return nil, nil
 	}
 	message := s.partial

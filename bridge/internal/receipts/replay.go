@@ -1,5 +1,3 @@
-// Package receipts is the companion's memory of what it has sent, which is
-// what keeps a message from being delivered twice. It holds no text.
 package receipts
 
 import (
@@ -41,7 +39,7 @@ func (r *Replay) Claim(id string) error {
 	defer r.mu.Unlock()
 	path := filepath.Join(r.dir, id)
 	err := r.purge()
-	if _, absent := os.Lstat(path); absent == nil {
+	if _, statErr := os.Lstat(path); statErr == nil {
 		return &wire.Error{Code: wire.CodeInvalidResponse, MayHaveDelivered: true, Detail: "This request was seen before."}
 	}
 	if err == nil {

@@ -1,3 +1,5 @@
+// Package receipts is the companion's memory of what it has sent, which is
+// what keeps a message from being delivered twice. It holds no text.
 package receipts
 
 import (
@@ -135,9 +137,11 @@ func (s *Store) Claim(r Receipt) (_ Receipt, mine bool, err error) {
 	id := strings.ToLower(r.ID)
 	if err := s.load(); err != nil {
 		return r, false, err
-	} else if earlier, taken := s.byID[id]; taken {
+	}
+	if earlier, taken := s.byID[id]; taken {
 		return earlier, false, nil
-	} else if len(s.byID) >= maxReceipts {
+	}
+	if len(s.byID) >= maxReceipts {
 		return r, false, wire.Fail(wire.CodeReceiptsFull, "The companion holds its limit of 10000 receipts from the last 24 hours. Wait for the oldest to expire.")
 	}
 	r.At = time.Now().UTC()
@@ -158,7 +162,8 @@ func (s *Store) Settle(r Receipt, status string) Receipt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	changed := r.Status != status
-	if r.Status = status; r.Settled.Before(time.Now()) {
+	r.Status = status
+	if r.Settled.Before(time.Now()) {
 		r.Settled = time.Now()
 	}
 	if changed {

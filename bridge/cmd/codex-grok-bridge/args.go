@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"io"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+const usage = `Usage: codex-grok-bridge COMMAND [FLAGS]
+
+  probe              Check the gateway and count its Bots
+  connect [--force]  Read a pair code from the terminal, save it, and run
+  run [--log]        Serve in the foreground; --log writes the log file, not stderr
+  start, restart     Serve in the background; returns once connected
+  stop               Stop, letting a send in flight finish
+  status             Show whether it runs, its restrictions and its state
+  unpair             Delete the pairing; the restrictions stay
+  version            Print the version
+
+Flags of connect, run, start and restart. They are saved, and hold until --reset:
+  --read-only        Refuse every write
+  --bot ID           Hide all Bots but this one (its id, not its name); repeat for more
+  --sessions-only    Refuse classic frames, which lack forward secrecy
+  --allow-control    Let the workstation answer questions and interrupt runs
+  --reset            Drop the saved flags; only those given now hold
+They limit the bridge, not the Bots: a Bot that can be messaged can be asked to lift them.
+
+Results are one JSON line on stdout. Exit status: 0 done, 1 failed, 2 wrong usage.
+`
+
+// parse never echoes an argument: someone may have passed a pair code.
+func (in *invocation) parse(args []string) (func(context.Context) error, error) {
+	if len(args) == 0 {
+		return nil, failure{badUsage, "Name a command. See --help."}
+	}
+	name := args[0]
+	if slices.Contains([]string{"help", "--help", "-h"}, name) {
+		return nil, flag.ErrHelp
+	}
+	command := map[string]func(context.Context) error{
+		"probe": probe, "connect": in.connect, "run": in.run, "unpair": in.unpair,
+		"start": in.start, "stop": in.stop, "restart": in.restart, "status": in.status,
+		"version": version, "--version": version,
+	}[name]
+	if command == nil {
+		return nil, failure{badUsage, "There is no such command. See --help."}
+	}
+
+	in.flags = args[1:]
+	flags := in.flagsOf(name)
+	err := flags.Parse(in.flags)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil, err
+	}
+	// It would seem to lift a saved restriction, and lift nothing.
+	turnsOff := slices.ContainsFunc(in.flags, func(arg string) bool { return strings.HasSuffix(arg, "=false") })
+	if err != nil || flags.NArg() > 0 || turnsOff {
+		return nil, failure{badUsage, "Wrong arguments for " + name + ". See --help: each --bot takes one id, only --reset turns a flag off, and a pair code goes only into connect's prompt."}
+	}
+	return command, nil
+}
+
+func (in *invocation) flagsOf(command string) *flag.FlagSet {
+	flags := flag.NewFlagSet(command, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	if command == "connect" {
+		flags.BoolVar(&in.force, "force", false, "")
+	}
+	if command == "run" {
+		flags.BoolVar(&in.toLog, "log", false, "")
+	}
+	if slices.Contains([]string{"connect", "run", "start", "restart"}, command) {
+		flags.BoolVar(&in.reset, "reset", false, "")
+		flags.BoolVar(&in.given.ReadOnly, "read-only", false, "")
+		flags.BoolVar(&in.given.SessionsOnly, "sessions-only", false, "")
+		flags.BoolVar(&in.given.AllowControl, "allow-control", false, "")
+		flags.Func("bot", "", in.addBot)
+	}
+	return flags
+}
+
+// addBot refuses the next flag, or a list, in place of an id.
+func (in *invocation) addBot(id string) error {
+	if id = wire.Trim(id); !wire.ValidID(id) || strings.HasPrefix(id, "-") || strings.Contains(id, ",") {
+		return wire.ErrMalformed
+	}
+	if !slices.Contains(in.given.Bots, id) {
+		in.given.Bots = append(in.given.Bots, id)
+	}
+	return nil
+}
