@@ -18,6 +18,7 @@ PREFIX ?= $(HOME)/.local
 BENCH ?= .
 INTEROP ?= .
 SEED ?= 1
+SOAK_MINUTES ?= 10
 
 STATICCHECK_VERSION := v0.8.2
 STATICCHECK := .tools/bin/staticcheck
@@ -27,7 +28,7 @@ JS_CHECKERS := relay/worker/node_modules/.checkers
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build install dist verify demo test lint interop bench campaign clean
+.PHONY: build install dist verify demo test lint interop bench campaign soak clean
 
 build:
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -103,6 +104,9 @@ bench: $(PEERS)
 
 campaign:
 	go test ./tests -count=1 -v -run '^TestCampaign$$' -campaign-sends 1000 -campaign-seed $(SEED)
+
+soak:
+	go test ./tests -count=1 -v -run '^TestSoak$$' -parallel 3 -soak $(SOAK_MINUTES)m -timeout $$(($(SOAK_MINUTES) + 5))m
 
 clean:
 	rm -rf bin dist .tools tests/interop/node_modules relay/worker/node_modules
