@@ -6,10 +6,8 @@
 package bridge
 
 import (
-	"context"
 	"errors"
 
-	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/wire"
@@ -42,21 +40,6 @@ type Client struct {
 	SessionsOnly func() (bool, error)
 
 	dialer dialer
-}
-
-// The ways in which a Client can reach Bots.
-const (
-	modeUnpaired = "unpaired"
-	modeDirect   = "legacy_direct"
-	modeRelay    = "paired_relay"
-)
-
-// A route carries one request to the Bots' operations and brings the result
-// back, decoded and checked.
-type route interface {
-	call(ctx context.Context, op string, args, result wire.Value) error
-	// release gives back whatever the route holds for a call yet to be made.
-	release()
 }
 
 var errUnpaired = wire.Fail(wire.CodeConfigInvalid, "This machine is not paired with a Grok Bot VM. Run `codex-grok-mcp pair --relay-url URL`.")
@@ -94,49 +77,3 @@ func (c *Client) Ready() bool {
 	_, err := c.load()
 	return err == nil
 }
-
-// connect returns the route for one operation, which must release it.
-func (c *Client) connect(ctx context.Context) (route, error) {
-	set, err := c.load()
-	if err != nil {
-		return nil, err
-	} else if set.direct != nil {
-		return directRoute{&bots.Service{Open: func() (*gateway.Gateway, error) { return set.direct, nil }}}, nil
-	}
-	r, err := c.reach(ctx, set.pairing)
-	if _, classic := r.(*classicRoute); !classic || c.SessionsOnly == nil {
-		return r, err
-	}
-	forbidden, err := c.SessionsOnly()
-	if forbidden {
-		err = wire.Fail(wire.CodeUpgradeRequired, "GROK_MCP_SESSIONS_ONLY is set, and the relay or the companion offers no sessions. Update them, or unset it.")
-	}
-	if err != nil {
-		r.release()
-		return nil, err
-	}
-	return r, nil
-}
-
-// over runs one operation on the best route.
-func over[T any](ctx context.Context, c *Client, operation func(route) (T, error)) (result T, err error) {
-	r, err := c.connect(ctx)
-	if err != nil {
-		return result, err
-	}
-	defer r.release()
-	return operation(r)
-}
-
-// directRoute runs the companion's operations in this process.
-type directRoute struct{ service *bots.Service }
-
-func (r directRoute) call(ctx context.Context, op string, args, result wire.Value) error {
-	value, err := r.service.Queue(wire.Request{ID: wire.NewUUID(), Op: op}, args)(ctx)
-	if err != nil {
-		return err
-	}
-	return wire.Decode(wire.Marshal(value), result)
-}
-
-func (directRoute) release() {}

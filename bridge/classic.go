@@ -79,10 +79,7 @@ func (r *classicRoute) attempt(ctx context.Context, op string, args, result wire
 		return afterWriting(op, req.ID, err)
 	}
 	if !response.OK {
-		if response.Error.MayHaveDelivered {
-			return refusal{afterWriting(op, req.ID, explainClassic(op, response.Error))}
-		}
-		return refusal{explainClassic(op, response.Error)}
+		return refused(op, req.ID, explainClassic(op, response.Error))
 	}
 	if response.Op != op || wire.Decode(response.Result, result) != nil {
 		return afterWriting(op, req.ID, errMalformed)

@@ -80,8 +80,10 @@ type Receipts = wire.Receipts
 
 // Receipts lists what was last sent to a Bot, by any caller.
 func (c *Client) Receipts(ctx context.Context, botID string) (result Receipts, err error) {
-	var args wire.Target
-	err = c.onSession(ctx, "Listing receipts", wire.OpReceipts, botID, &args, &args, &result)
+	to, err := target(botID)
+	if err == nil {
+		err = c.onSession(ctx, "Listing receipts", wire.OpReceipts, &to, &result)
+	}
 	return result, err
 }
 
@@ -94,39 +96,19 @@ func (c *Client) Answer(ctx context.Context, botID, questionID, answer string) (
 	if !wire.ValidID(args.QuestionID) || !wire.ValidMessage(answer) {
 		return result, wire.Fail(wire.CodeInvalidInput, "Give a question_id, and an answer that is not blank and at most 65536 bytes.")
 	}
-	err = c.onSession(ctx, "Answering a Bot", wire.OpAnswer, botID, &args.Target, &args, &result)
+	if args.Target, err = target(botID); err == nil {
+		err = c.onSession(ctx, "Answering a Bot", wire.OpAnswer, &args, &result)
+	}
 	return result, err
 }
 
 // Interrupt asks a Bot's run to stop, if the VM's operator allows control.
 func (c *Client) Interrupt(ctx context.Context, botID string) (result Controlled, err error) {
-	var args wire.Target
-	err = c.onSession(ctx, "Interrupting a Bot", wire.OpInterrupt, botID, &args, &args, &result)
+	to, err := target(botID)
+	if err == nil {
+		err = c.onSession(ctx, "Interrupting a Bot", wire.OpInterrupt, &to, &result)
+	}
 	return result, err
-}
-
-// onSession names the Bot in to, which is part of args, and makes the call.
-func (c *Client) onSession(ctx context.Context, feature, op, botID string, to *wire.Target, args, result wire.Value) (err error) {
-	if *to, err = target(botID); err != nil {
-		return err
-	}
-	_, err = over(ctx, c, func(r route) (any, error) {
-		if _, err := needSession(r, feature); err != nil {
-			return nil, err
-		}
-		return nil, r.call(ctx, op, args, result)
-	})
-	return err
-}
-
-func needSession(r route, feature string) (sessionRoute, error) {
-	switch r := r.(type) {
-	case sessionRoute:
-		return r, nil
-	case directRoute:
-		return sessionRoute{}, wire.Fail(wire.CodeUpgradeRequired, feature+" needs a companion, which direct mode lacks. Pair with one.")
-	}
-	return sessionRoute{}, wire.Fail(wire.CodeUpgradeRequired, feature+" needs a session, and the relay or the companion offers none. Update the relay and the companion to this project's.")
 }
 
 func patience(wait time.Duration) wire.Patience {

@@ -50,10 +50,19 @@ func afterWriting(op, id string, err error) error {
 		return err
 	}
 	failure := wire.AsError(err)
-	if failure.MayHaveDelivered = true; op == wire.OpSend {
+	failure.MayHaveDelivered = true
+	if op == wire.OpSend {
 		failure.RequestID = id
 	}
 	return failure
+}
+
+// refused is a failure in the companion's response to a request.
+func refused(op, id string, failure *wire.Error) error {
+	if failure.MayHaveDelivered {
+		return refusal{afterWriting(op, id, failure)}
+	}
+	return refusal{failure}
 }
 
 // rejection is what a companion means by closing on a classic frame.
@@ -65,18 +74,18 @@ func rejection(op string) error {
 }
 
 func explainClose(err, ifRejected error) error {
-	code := 0
-	if closed, ok := errors.AsType[*websocket.CloseError](err); ok {
-		code = closed.Code
+	closed, ok := errors.AsType[*websocket.CloseError](err)
+	if !ok {
+		return errLinkBroke
 	}
-	switch {
-	case code == channel.ClosePeerUnavailable:
+	switch closed.Code {
+	case channel.ClosePeerUnavailable:
 		return errOffline
-	case code == channel.CloseReplaced:
+	case channel.CloseReplaced:
 		return wire.Fail(wire.CodeUnavailable, "Another client took over this pairing's channel. Stop upstream's server, or any other machine with the same pairing.")
-	case code == channel.CloseFull:
+	case channel.CloseFull:
 		return wire.Fail(wire.CodeUnavailable, "This pairing has its limit of 64 connections. Close some tasks; an idle one hangs up after 5 minutes.")
-	case code == channel.ClosePeerRejected:
+	case channel.ClosePeerRejected:
 		return ifRejected
 	}
 	return errLinkBroke

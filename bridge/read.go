@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
-	"time"
 
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -95,65 +94,4 @@ func parseCursor(botID, cursor string) (int64, error) {
 		return 0, wire.Fail(wire.CodeConfigInvalid, "The cursor is damaged, or belongs to another Bot. Use next_cursor from this Bot's last page.")
 	}
 	return form.Before, nil
-}
-
-// Waited is the last look that a wait took.
-type Waited struct {
-	Page
-	StopReason      string `json:"stop_reason" enum:"idle,awaiting_user,timeout"`
-	ObservedWorking bool   `json:"observed_working"`
-	Observations    int    `json:"observations"`
-	ElapsedMS       int64  `json:"elapsed_ms"`
-}
-
-const classicPollInterval = 3 * time.Second
-
-// Wait looks at a Bot until it is idle or awaits a person, or timeout passes.
-func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time.Duration) (Waited, error) {
-	to, err := target(botID)
-	if err != nil {
-		return Waited{}, err
-	}
-	args, started := wire.WaitArgs{ReadArgs: wire.ReadArgs{Target: to, Limit: limit}, Patience: patience(timeout)}, time.Now()
-	return over(ctx, c, func(r route) (Waited, error) {
-		if _, ok := r.(sessionRoute); !ok {
-			return poll(ctx, r, args.ReadArgs, timeout)
-		}
-		var result wire.Waited
-		if err := r.call(ctx, wire.OpWait, &args, &result); err != nil {
-			return Waited{}, err
-		}
-		return Waited{newPage(Bot{ID: to.BotID}, result.Snapshot), result.EndOfWait(), result.ObservedWorking, result.Observations, time.Since(started).Milliseconds()}, nil
-	})
-}
-
-// poll is the wait of a route that has no companion to do it in the VM.
-func poll(ctx context.Context, r route, args wire.ReadArgs, timeout time.Duration) (Waited, error) {
-	started := time.Now()
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	bot, err := lookUp(limited, r, args.BotID)
-	w := Waited{StopReason: wire.StopTimeout}
-	for err == nil {
-		var page Page
-		if page, err = read(limited, r, bot, args); err != nil {
-			break
-		}
-		w.Page, w.Observations = page, w.Observations+1
-		w.ObservedWorking = w.ObservedWorking || page.ActivityState == wire.StateWorking
-		if page.ActivityState == wire.StateIdle || page.ActivityState == wire.StateAwaitingUser {
-			w.StopReason = page.ActivityState
-			break
-		}
-		select {
-		case <-time.After(classicPollInterval):
-		case <-limited.Done():
-			err = interrupted(limited)
-		}
-	}
-	if timedOut := limited.Err() != nil && ctx.Err() == nil; err != nil && (!timedOut || w.Observations == 0) {
-		return Waited{}, err
-	}
-	w.ElapsedMS = time.Since(started).Milliseconds()
-	return w, nil
 }

@@ -171,15 +171,18 @@ func (s *session) call(ctx context.Context, op string, args, result wire.Value) 
 		}
 		response = <-answer
 	}
+	return s.unpack(response, op, id, result)
+}
+
+// unpack puts a response's result in result, or returns its failure.
+func (s *session) unpack(response wire.Response, op, id string, result wire.Value) error {
 	if failure := response.Error; failure != nil {
 		failure.Detail, failure.RequestID = wire.CleanName(failure.Detail), wire.CleanName(failure.RequestID)
 		if failure.Code == wire.CodeStaleRequest {
 			s.end(brokenLink{errLinkBroke})
 			return brokenLink{failure}
-		} else if failure.MayHaveDelivered {
-			return refusal{afterWriting(op, id, failure)}
 		}
-		return refusal{failure}
+		return refused(op, id, failure)
 	}
 	if response.Op != op || wire.DecodeLenient(response.Result, result) != nil {
 		return afterWriting(op, id, errMalformed)

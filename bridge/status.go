@@ -10,6 +10,13 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
+// The ways in which a Client can reach Bots.
+const (
+	modeUnpaired = "unpaired"
+	modeDirect   = "legacy_direct"
+	modeRelay    = "paired_relay"
+)
+
 // Status is the state of the bridge. Companion is set when it is connected.
 type Status struct {
 	State string `json:"state" enum:"not_paired,configured,connected"`

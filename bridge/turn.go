@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -8,8 +9,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"codex-grok-mcp/bridge/internal/link"
+	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/private"
 	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/websocket"
 )
 
 const turnTimeout = 2 * time.Minute
@@ -41,4 +46,28 @@ func takeTurn(ctx context.Context, configDir string) (end func(), err error) {
 	}
 	go func() { <-locked; end() }() // flock cannot be interrupted
 	return nil, err
+}
+
+// A heldSocket is a socket to the relay, and the local turn to have one.
+type heldSocket struct {
+	*websocket.Conn
+	endTurn func()
+}
+
+func dialInTurn(ctx context.Context, p pairing.Pairing, configDir, offer string) (*heldSocket, error) {
+	endTurn, err := takeTurn(ctx, configDir)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := link.Dial(ctx, p, channel.Codex, offer)
+	if err != nil {
+		endTurn()
+		return nil, cmp.Or(interrupted(ctx), err)
+	}
+	return &heldSocket{conn, endTurn}, nil
+}
+
+func (s *heldSocket) release() {
+	s.Close(websocket.CloseNormal, "")
+	s.endTurn()
 }

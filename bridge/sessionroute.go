@@ -10,6 +10,45 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
+// sessionRoute is a session, and the means to replace it. It never falls back
+// to classic frames, so nothing written on a session can be repeated there.
+type sessionRoute struct {
+	client  *Client
+	session *session
+}
+
+func (r sessionRoute) call(ctx context.Context, op string, args, result wire.Value) error {
+	started := time.Now()
+	err := r.attempt(ctx, op, args, result)
+	if _, broke := errors.AsType[brokenLink](err); broke && !wire.Changes(op) && !errors.Is(err, errNoAnswer) {
+		left := wire.PatienceOf(args)
+		*left = patience(left.Wait() - time.Since(started))
+		return r.attempt(ctx, op, args, result) // a look-up is safe to repeat
+	}
+	return err
+}
+
+func (r sessionRoute) attempt(ctx context.Context, op string, args, result wire.Value) error {
+	if r.session.usableFor(r.session.pairing) {
+		return r.session.call(ctx, op, args, result)
+	}
+	if set, err := r.client.load(); err != nil || !set.pairing.Equal(r.session.pairing) {
+		return errPairingChanged
+	}
+	next, err := r.client.reach(ctx, r.session.pairing)
+	if err != nil {
+		return err
+	}
+	defer next.release()
+	renewed, ok := next.(sessionRoute)
+	if !ok {
+		return errSessionsGone
+	}
+	return renewed.session.call(ctx, op, args, result)
+}
+
+func (sessionRoute) release() {}
+
 // recoveryLimit is how long a call waits for a broken link to come back.
 const recoveryLimit = 10 * time.Second
 

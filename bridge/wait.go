@@ -1,0 +1,71 @@
+package bridge
+
+import (
+	"context"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+// Waited is the last look that a wait took.
+type Waited struct {
+	Page
+	StopReason      string `json:"stop_reason" enum:"idle,awaiting_user,timeout"`
+	ObservedWorking bool   `json:"observed_working"`
+	Observations    int    `json:"observations"`
+	ElapsedMS       int64  `json:"elapsed_ms"`
+}
+
+const classicPollInterval = 3 * time.Second
+
+// Wait looks at a Bot until it is idle or awaits a person, or timeout passes.
+func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time.Duration) (Waited, error) {
+	to, err := target(botID)
+	if err != nil {
+		return Waited{}, err
+	}
+	args, started := wire.WaitArgs{ReadArgs: wire.ReadArgs{Target: to, Limit: limit}, Patience: patience(timeout)}, time.Now()
+	return over(ctx, c, func(r route) (Waited, error) {
+		if _, ok := r.(sessionRoute); !ok {
+			return poll(ctx, r, args.ReadArgs, timeout)
+		}
+		var result wire.Waited
+		if err := r.call(ctx, wire.OpWait, &args, &result); err != nil {
+			return Waited{}, err
+		}
+		return Waited{newPage(Bot{ID: to.BotID}, result.Snapshot), result.EndOfWait(), result.ObservedWorking, result.Observations, time.Since(started).Milliseconds()}, nil
+	})
+}
+
+// poll is the wait of a route that has no companion to do it in the VM.
+func poll(ctx context.Context, r route, args wire.ReadArgs, timeout time.Duration) (Waited, error) {
+	started := time.Now()
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	bot, err := lookUp(limited, r, args.BotID)
+	w := Waited{StopReason: wire.StopTimeout}
+	for err == nil {
+		var page Page
+		if page, err = read(limited, r, bot, args); err != nil {
+			break
+		}
+		w.Page, w.Observations = page, w.Observations+1
+		w.ObservedWorking = w.ObservedWorking || page.ActivityState == wire.StateWorking
+		if page.ActivityState == wire.StateIdle || page.ActivityState == wire.StateAwaitingUser {
+			w.StopReason = page.ActivityState
+			break
+		}
+		select {
+		case <-time.After(classicPollInterval):
+		case <-limited.Done():
+			err = interrupted(limited)
+		}
+	}
+	// Running out of time is a result, once the Bot has been seen.
+	timedOut := limited.Err() != nil && ctx.Err() == nil && w.Observations > 0
+	if err != nil && !timedOut {
+		return Waited{}, err
+	}
+	w.ElapsedMS = time.Since(started).Milliseconds()
+	return w, nil
+}
