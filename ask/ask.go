@@ -24,7 +24,7 @@ const (
 	askSystem = "You are Grok, asked for an independent second opinion. You have no tools, files or web access here: answer from the request alone, and say so if it lacks something you need. Be direct and specific, and disagree where you disagree."
 )
 
-// Error is the type of every failure in this package.
+// Error is a failure with a code, a cause and a next step.
 type Error = model.Error
 
 // CodeNoChanges is the code of a review that has nothing to look at.

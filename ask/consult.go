@@ -13,8 +13,8 @@ import (
 	"codex-grok-mcp/ask/internal/workspace"
 )
 
-// MaxFiles is how many files a consult can name.
-const MaxFiles = 100
+// maxFiles is how many files a consult can name.
+const maxFiles = 100
 
 // maxConversation bounds the text of a job that continues others.
 const maxConversation = 600_000
@@ -36,8 +36,8 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 	o, err := newOrder(s, kindConsult, c.Choice)
 	if err = cmp.Or(err, checkText("The question", c.Question)); err != nil {
 		return nil, err
-	} else if len(c.Files) > MaxFiles {
-		return nil, model.Fail(model.CodeInvalidInput, fmt.Sprintf("That is over the limit of %d files. Name fewer; Grok can ask for more.", MaxFiles))
+	} else if len(c.Files) > maxFiles {
+		return nil, model.Fail(model.CodeInvalidInput, fmt.Sprintf("That is over the limit of %d files. Name fewer; Grok can ask for more.", maxFiles))
 	} else if c.XSearch && s.Backend != BackendAPI {
 		return nil, model.Fail(model.CodeInvalidInput, "Searching X needs the API backend; nothing was sent. Use web, or set GROK_MCP_BACKEND=api.")
 	}

@@ -56,7 +56,8 @@ func (s Settings) store() jobs.Store { return storeIn(s.StateDir) }
 func cleanID(id string) string { return strings.ToLower(strings.Trim(id, " \t\r\n.,\"'`")) }
 
 // Start hands the order to a worker that outlives this process. If the same
-// order is running already, or has just ended unread, attached is true and nothing more is sent.
+// order is running already, or has just ended unread, attached is true and
+// nothing more is sent.
 func (o *Order) Start(s Settings) (id string, attached bool, err error) {
 	if err := o.sendable(); err != nil {
 		return "", false, err

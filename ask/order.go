@@ -73,9 +73,7 @@ func cutShort(ctx context.Context) error {
 	if ctx.Err() == nil {
 		return nil
 	}
-	failure := model.Interrupted(ctx)
-	failure.Spent = false
-	return failure
+	return model.InterruptedEarly(ctx)
 }
 
 // sendable refuses to pay for a job that would show Grok none of what was meant.

@@ -39,7 +39,7 @@ func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 	if err != nil {
 		return nil, err
 	} else if root == "" {
-		return nil, model.Fail(model.CodeNotARepository, "That directory is not in a git repository's working tree. Give the path of one.")
+		return nil, workspace.ErrNotRepository
 	}
 	tree, err := workspace.Open(ctx, workspace.Source{Root: root}, s.Environ)
 	if err != nil {

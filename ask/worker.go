@@ -137,7 +137,12 @@ func (w *worker) round(ctx context.Context, backend model.Backend, format schema
 		}
 		return raw, err
 	}
+	w.count(raw)
+	return raw, nil
+}
 
+// count adds a finished round to the job's totals and warnings.
+func (w *worker) count(raw model.Reply) {
 	if raw.CostUSD != nil {
 		w.knownCost += *raw.CostUSD
 	}
@@ -159,7 +164,6 @@ func (w *worker) round(ctx context.Context, backend model.Backend, format schema
 			w.result.Warnings = append(w.result.Warnings, warning)
 		}
 	}
-	return raw, nil
 }
 
 // fetch adds what Grok asked for. The record of it is on disk before it is sent.

@@ -147,13 +147,16 @@ func unwritable(err error) error {
 func (s Store) read(id string, modified time.Time) Record {
 	var r Record
 	err := s.ReadJSON(id, recordFile, &r)
-	broken := Record{Job: Job{ID: id, State: Failed, Started: modified, Error: ErrDamaged}}
-	if r.Version > formatVersion {
-		broken.Error = model.Fail(model.CodeUpgradeRequired, "The job was written by a newer version of this program. Open a new task.")
-	} else if err == nil && r.ID == id && slices.Contains([]string{Running, Done, Failed, Cancelled}, r.State) {
-		return r
+	failed := func(why *model.Error) Record {
+		return Record{Job: Job{ID: id, State: Failed, Started: modified, Error: why}}
 	}
-	return broken
+	switch {
+	case r.Version > formatVersion:
+		return failed(model.Fail(model.CodeUpgradeRequired, "The job was written by a newer version of this program. Open a new task."))
+	case err != nil, r.ID != id, !slices.Contains([]string{Running, Done, Failed, Cancelled}, r.State):
+		return failed(ErrDamaged)
+	}
+	return r
 }
 
 var errNotFound = model.Fail(model.CodeJobNotFound, "There is no such job; records are kept for 7 days. List the jobs for their ids.")

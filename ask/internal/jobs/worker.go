@@ -130,9 +130,14 @@ func (s Store) Collected(id string) { s.mark(id, collectedFile) }
 // answers reports whether other will do in place of r: it is the same job, and
 // is running, or has just ended with nobody there to take its result.
 func (s Store) answers(other, r Record) bool {
+	if other.Key != r.Key {
+		return false
+	}
+	if other.State == Running {
+		return !s.cancelled(other.ID) && !other.hung()
+	}
 	ended := other.Started.Add(time.Duration(other.ElapsedMS) * time.Millisecond)
-	return other.Key == r.Key && (other.State == Running && !s.cancelled(other.ID) && !other.hung() ||
-		other.State == Done && !s.marked(other.ID, collectedFile) && time.Since(ended) < unclaimedFor)
+	return other.State == Done && !s.marked(other.ID, collectedFile) && time.Since(ended) < unclaimedFor
 }
 
 // kill is safe while the lock is held, since the pid in it cannot have been reused.

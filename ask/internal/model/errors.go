@@ -91,6 +91,13 @@ func Interrupted(ctx context.Context) *Error {
 	return FailSpent(CodeCancelled, "The run was cancelled.")
 }
 
+// InterruptedEarly is Interrupted for work that comes before any model call.
+func InterruptedEarly(ctx context.Context) *Error {
+	failure := Interrupted(ctx)
+	failure.Spent = false
+	return failure
+}
+
 // Failures that read the same on every backend.
 
 // Refused is a reply that the content filter stopped.

@@ -35,24 +35,16 @@ type Changes struct {
 
 // Changes finds what a scope covers, and points the Tree at its new side.
 func (t *Tree) Changes(ctx context.Context, scope, base string) (c Changes, err error) {
-	if scope == Auto || scope == WorkingTree {
-		out, err := t.git.run(ctx, "", "status", "--porcelain=v2", "-z", "--untracked-files=all", "--find-renames", "--ignore-submodules=dirty")
-		if err != nil {
-			return c, err
-		}
-		t.Kind, c = OnDisk, Changes{Scope: WorkingTree, list: parseStatus(out)}
-	}
-	if scope == Staged {
+	switch scope {
+	case WorkingTree:
+		c, err = t.workingTree(ctx)
+	case Staged:
 		t.Kind, c.Scope = InIndex, Staged
 		c.list, err = t.staged(ctx)
-	} else if scope == Branch || scope == Auto && len(c.list) == 0 {
-		c, err = t.branch(ctx, base, scope == Auto)
-	} else if scope == Auto && !slices.ContainsFunc(c.list, func(c change) bool { return !t.isLitter(ctx, c) }) {
-		if committed, err := t.branch(ctx, base, true); err == nil && len(committed.list) > 0 {
-			c = committed
-		} else {
-			t.Kind, t.Commit = OnDisk, ""
-		}
+	case Branch:
+		c, err = t.branch(ctx, base, false)
+	case Auto:
+		c, err = t.auto(ctx, base)
 	}
 	if err != nil {
 		return c, err
@@ -64,11 +56,36 @@ func (t *Tree) Changes(ctx context.Context, scope, base string) (c Changes, err 
 	}
 	var paths, gone []string
 	for _, change := range c.list {
-		if paths = append(paths, change.path()); change.old.path != "" && change.old.path != change.new.path {
+		paths = append(paths, change.path())
+		if change.old.path != "" && change.old.path != change.new.path {
 			paths, gone = append(paths, change.old.path), append(gone, change.old.path)
 		}
 	}
 	return c, cmp.Or(t.checkIgnored(ctx, gone), t.checkAttributes(ctx, paths))
+}
+
+// auto takes the working tree, unless it is clean, or has only litter while the
+// branch has changes.
+func (t *Tree) auto(ctx context.Context, base string) (Changes, error) {
+	working, err := t.workingTree(ctx)
+	if err != nil || slices.ContainsFunc(working.list, func(c change) bool { return !t.isLitter(ctx, c) }) {
+		return working, err
+	}
+	committed, err := t.branch(ctx, base, true)
+	if len(working.list) == 0 || err == nil && len(committed.list) > 0 {
+		return committed, err
+	}
+	t.Kind, t.Commit = OnDisk, ""
+	return working, nil
+}
+
+func (t *Tree) workingTree(ctx context.Context) (Changes, error) {
+	out, err := t.git.run(ctx, "", "status", "--porcelain=v2", "-z", "--untracked-files=all", "--find-renames", "--ignore-submodules=dirty")
+	if err != nil {
+		return Changes{}, err
+	}
+	t.Kind = OnDisk
+	return Changes{Scope: WorkingTree, list: parseStatus(out)}, nil
 }
 
 // isLitter reports whether a change is only a new file with nothing to review,
@@ -156,69 +173,4 @@ func (t *Tree) usualBase(ctx context.Context) (ref, name string) {
 		}
 	}
 	return "", ""
-}
-
-// side is absent if git gives it no mode.
-func side(path, mode, blob string) file {
-	if mode == "000000" {
-		return file{}
-	}
-	return file{path, mode, blob}
-}
-
-// parseRaw reads ":MODE MODE BLOB BLOB STATUS", then a path, or two for a rename.
-func parseRaw(out string) (changes []change) {
-	for rest := fields(out); len(rest) >= 2; rest = rest[2:] {
-		about := strings.Fields(strings.TrimPrefix(rest[0], ":"))
-		if len(about) != 5 {
-			break
-		}
-		from := rest[1]
-		if strings.ContainsAny(about[4], "RC") && len(rest) > 2 {
-			rest = rest[1:]
-		}
-		c := change{old: side(from, about[0], about[2]), new: side(rest[1], about[1], about[3])}
-		if about[4] == "U" {
-			c = change{new: file{path: from}, problem: unmerged}
-		}
-		changes = append(changes, c)
-	}
-	return changes
-}
-
-// parseStatus reads git's porcelain format 2 as changes from HEAD to the disk.
-// Untracked files come last, so they are the first to find no room.
-func parseStatus(out string) (changes []change) {
-	deleted := map[string]int{}
-	for rest := fields(out); len(rest) > 0; rest = rest[1:] {
-		kind, _, _ := strings.Cut(rest[0], " ")
-		count := map[string]int{"?": 2, "1": 9, "2": 10, "u": 11}[kind]
-		f := strings.SplitN(rest[0], " ", count)
-		if count == 0 || len(f) != count {
-			continue
-		}
-		var c change
-		switch path := f[count-1]; {
-		case kind == "?":
-			c.new = file{path: path, mode: regularMode}
-			if i, ok := deleted[path]; ok { // from the index only
-				changes[i].new = c.new
-				continue
-			}
-		case kind == "u": // our side of the merge is HEAD's
-			c = change{old: side(path, f[4], f[8]), new: side(path, f[6], "")}
-		case kind == "2" && len(rest) > 1:
-			rest = rest[1:]
-			c = change{old: side(rest[0], f[3], f[6]), new: side(path, f[5], "")}
-		default:
-			c = change{old: side(path, f[3], f[6]), new: side(path, f[5], "")}
-		}
-		if c.path() == "" {
-			continue // added, and deleted again
-		} else if c.new.path == "" {
-			deleted[c.old.path] = len(changes)
-		}
-		changes = append(changes, c)
-	}
-	return changes
 }

@@ -93,8 +93,11 @@ func (t *Tree) namedInFolder(ctx context.Context, name string) (string, Reason) 
 		return "", ignored
 	}
 	own, err := Open(ctx, Source{Root: root, Kind: OnDisk}, t.git.env)
+	if err != nil {
+		return "", unreadable
+	}
 	defer own.Close()
-	if err != nil || own.list(ctx) != nil {
+	if own.list(ctx) != nil {
 		return "", unreadable
 	}
 	return own.named(ctx, strings.TrimPrefix(full, root+"/"))
@@ -111,8 +114,12 @@ func (g *Gate) read(ctx context.Context, t *Tree, r Request) Reason {
 	for room := min(maxReadBytes, g.room()-500); end < len(lines) && len(lines[end]) < room; end++ {
 		room -= len(lines[end]) + len("000000| \n")
 	}
+	if end == first && end < len(lines) { // not one line fits
+		return noRoom
+	}
 	part := fmt.Sprintf("lines %d-%d", first+1, end)
-	if end == first && end < len(lines) || !g.add(r.Path, part, numbered(r.Path, fmt.Sprintf("(%s of %d)", part, len(lines)), first+1, lines[first:end]), g.room()) {
+	section := numbered(r.Path, fmt.Sprintf("(%s of %d)", part, len(lines)), first+1, lines[first:end])
+	if !g.add(r.Path, part, section, g.room()) {
 		return noRoom
 	}
 	return ""
@@ -136,18 +143,11 @@ func (g *Gate) search(ctx context.Context, t *Tree, r Request) Reason {
 	matches, searched := 0, 0
 	for _, name := range names {
 		text, why := t.content(ctx, t.files[name])
-		if searched += len(text); why == "" && query != "" && strings.Contains(strings.ToLower(text), query) {
-			section := numbered(name, "(matches)", 0, nil)
-			before := matches
-			for i, line := range withoutKeys(text) {
-				if matches >= maxMatches || !holds(line, query) {
-					continue
-				}
-				if line = maskTokens(line); holds(line, query) {
-					section, matches = section+fmt.Sprintf("%d| %s\n", i+1, clip(line, maxMatchBytes)), matches+1
-				}
-			}
-			if matches > before && !g.add(name, "search", section, g.room()) {
+		searched += len(text)
+		if why == "" {
+			found := matchingLines(text, query, maxMatches-matches)
+			matches += len(found)
+			if len(found) > 0 && !g.add(name, "search", numbered(name, "(matches)", 0, nil)+strings.Join(found, ""), g.room()) {
 				return noRoom
 			}
 		}
@@ -158,6 +158,26 @@ func (g *Gate) search(ctx context.Context, t *Tree, r Request) Reason {
 	}
 	g.Note(fmt.Sprintf("%d lines match", matches))
 	return ""
+}
+
+// matchingLines returns at most limit lines, numbered and masked. Masking is
+// slow, so it is done only where there could be a match.
+func matchingLines(text, query string, limit int) (found []string) {
+	if query == "" || !strings.Contains(strings.ToLower(text), query) {
+		return nil
+	}
+	for i, line := range withoutKeys(text) {
+		if len(found) == limit {
+			break
+		}
+		if !holds(line, query) {
+			continue
+		}
+		if masked := maskTokens(line); holds(masked, query) {
+			found = append(found, fmt.Sprintf("%d| %s\n", i+1, clip(masked, maxMatchBytes)))
+		}
+	}
+	return found
 }
 
 // holds looks only between masks. A match in the mask's own letters would come

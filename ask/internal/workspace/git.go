@@ -61,7 +61,8 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 // errNo is exit status 1, with which git says "there is none".
 var errNo = model.Fail(model.CodeGitFailed, "git found nothing where something was expected. Check the repository with `git status`.")
 
-var errNotRepository = model.Fail(model.CodeNotARepository, "That directory is not in a git repository's working tree. Give the path of one.")
+// ErrNotRepository is a directory that no working tree holds.
+var ErrNotRepository = model.Fail(model.CodeNotARepository, "That directory is not in a git repository's working tree. Give the path of one.")
 
 // run returns a command's output. Git's own words can quote anything, so they
 // are never passed on.
@@ -74,12 +75,11 @@ func (g git) run(ctx context.Context, stdin string, args ...string) (string, err
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
-		failure := model.Interrupted(ctx)
-		failure.Spent, err = false, failure
+		err = model.InterruptedEarly(ctx)
 	case errors.Is(err, exec.ErrNotFound):
 		err = model.Fail(model.CodeGitFailed, "git is not on PATH. Install it.")
 	case said("not a git repository"):
-		err = errNotRepository
+		err = ErrNotRepository
 	case said("must be run in a work tree"):
 		err = model.Fail(model.CodeNotARepository, "That directory is git's own, or a bare repository. Give the path of a working tree.")
 	case said("dubious ownership"):
@@ -107,16 +107,10 @@ func (b *cappedBuffer) Write(data []byte) (int, error) {
 	return b.text.Write(data)
 }
 
-// fields splits output that was asked for with -z.
-func fields(out string) []string {
-	all := strings.Split(out, "\x00")
-	return all[:len(all)-1]
-}
-
 // Root returns the top of the working tree that holds dir, or "" if none does.
 func Root(ctx context.Context, dir string, environ []string) (string, error) {
 	root, err := newGit(dir, environ).line(ctx, "rev-parse", "--show-toplevel")
-	if err == errNotRepository {
+	if err == ErrNotRepository {
 		return "", nil
 	} else if err != nil {
 		return "", err

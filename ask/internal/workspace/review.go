@@ -7,59 +7,90 @@ import (
 	"strconv"
 )
 
-// AddChanges adds each diff that fits, and then the changed files whole.
+const (
+	// With thousands of files, reading each to find that it does not fit is slow.
+	maxMisfits = 50
+	// A large diff, often of data, goes last so that it crowds out no code.
+	largeDiff, maxLarge = maxText / 4, 4
+)
+
+// A review is the text for some changes, while it is being put together.
+type review struct {
+	gate  *Gate
+	tree  *Tree
+	moved map[string]bool // contents that came from a withheld file
+
+	misfits       int       // diffs that found no room
+	large, wholes []section // held back until the other diffs are in
+	wholeBytes    int
+}
+
+type section struct{ path, text string }
+
+// AddChanges adds each diff that fits, and then the changed files whole. It
+// records in the Tree which files turned out to be secret.
 func (g *Gate) AddChanges(ctx context.Context, t *Tree, changes Changes) {
-	const (
-		// With thousands of files, reading each to find that it does not fit is slow.
-		maxMisfits = 50
-		// A large diff, often of data, goes last so that it crowds out no code.
-		largeDiff, maxLarge = maxText / 4, 4
-	)
-	type section struct{ path, text string }
-	var large, wholes []section
-	misfits, wholeBytes := 0, 0
-	moved := t.deletedSecrets(ctx, changes)
+	r := review{gate: g, tree: t, moved: t.deletedSecrets(ctx, changes)}
 	t.Withheld = map[string]Reason{}
 	for _, c := range changes.list {
-		var before, after string
-		why := t.ruleOutChange(c)
-		if why == "" && misfits >= maxMisfits {
-			why = noRoom
-		} else if why == "" {
-			before, after, why = t.sides(ctx, &c)
-		}
-		if why == "" && moved[after] {
-			why = credential
-		}
-		if why == "" {
-			diff := diffSection(c, before, after)
-			if len(diff) > largeDiff && len(diff) <= g.room() && len(large) < maxLarge {
-				large = append(large, section{c.path(), diff})
-				continue
-			} else if !g.add(c.path(), "diff", diff, g.room()) {
-				why, misfits = noRoom, misfits+1
-			}
+		why := r.add(ctx, c)
+		if why != "" {
+			g.leaveOut(c.path(), why)
 		}
 		if why.secret() {
 			t.Withheld[c.path()] = why
 		}
-		if why != "" {
-			g.leaveOut(c.path(), why)
-		} else if after != "" && wholeBytes+numberedSize(c.path(), after) <= maxWholeFiles {
-			if whole := wholeFile(c.path(), after); wholeBytes+len(whole) <= maxWholeFiles {
-				wholes, wholeBytes = append(wholes, section{c.path(), whole}), wholeBytes+len(whole)
-			}
-		}
 	}
-	for _, s := range large {
+	for _, s := range r.large {
 		if !g.add(s.path, "diff", s.text, g.room()) {
 			g.leaveOut(s.path, noRoom)
 		}
 	}
-	for _, s := range wholes {
+	for _, s := range r.wholes {
 		g.add(s.path, "file", s.text, g.room()-requestRoom)
 	}
 	g.noteLeftOut()
+}
+
+// add takes one change, or says why not.
+func (r *review) add(ctx context.Context, c change) Reason {
+	if why := r.tree.ruleOutChange(c); why != "" {
+		return why
+	}
+	if r.misfits >= maxMisfits {
+		return noRoom
+	}
+	before, after, why := r.tree.sides(ctx, &c)
+	if why != "" {
+		return why
+	}
+	if r.moved[after] {
+		return credential
+	}
+	diff, room := diffSection(c, before, after), r.gate.room()
+	switch {
+	case len(diff) > room:
+		r.misfits++
+		return noRoom
+	case len(diff) > largeDiff && len(r.large) < maxLarge:
+		r.large = append(r.large, section{c.path(), diff})
+	default:
+		r.gate.add(c.path(), "diff", diff, room)
+		r.holdWhole(c.path(), after)
+	}
+	return ""
+}
+
+// holdWhole keeps a file to be added whole, if there is room for it among those.
+func (r *review) holdWhole(path, text string) {
+	room := maxWholeFiles - r.wholeBytes
+	if text == "" || numberedSize(path, text) > room {
+		return
+	}
+	if whole := wholeFile(path, text); len(whole) <= room {
+		r.wholes = append(r.wholes, section{path, whole})
+		r.wholeBytes += len(whole)
+	}
 }
 
 // deletedSecrets holds the content of each withheld file that is gone. Git sees
@@ -87,7 +118,8 @@ func (t *Tree) ruleOutChange(c change) Reason {
 // code that replaces a link or a generated file is still to be reviewed.
 func (t *Tree) sides(ctx context.Context, c *change) (before, after string, why Reason) {
 	after, why = t.content(ctx, c.new)
-	if why != "" && (c.old.path == "" || why != generated && why != minified && why != binary) {
+	mayHaveBeenCode := c.old.path != "" && (why == generated || why == minified || why == binary)
+	if why != "" && !mayHaveBeenCode {
 		return "", "", why
 	}
 	before, was := t.content(ctx, c.old)

@@ -64,8 +64,10 @@ func explainResponse(resp *http.Response) (failure *model.Error) {
 	if json.Unmarshal(body, &c) == nil {
 		text, _ = c.words()
 	}
-	page := strings.HasPrefix(strings.TrimSpace(text), "<") && !json.Valid(body) || strings.Contains(resp.Header.Get("Content-Type"), "html")
-	if page || status < 400 && (status != http.StatusOK || !c.hasError()) {
+	markup := strings.HasPrefix(strings.TrimSpace(text), "<") && !json.Valid(body)
+	page := markup || strings.Contains(resp.Header.Get("Content-Type"), "html")
+	complains := status >= 400 || status == http.StatusOK && c.hasError()
+	if page || !complains {
 		failure = notTheAPI(status)
 	} else if failure = explain(text, status); failure == nil {
 		failure = model.Fail(model.CodeServiceError, fmt.Sprintf("xAI refused the request or failed (HTTP %d). Ask again later.", status))
