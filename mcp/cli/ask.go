@@ -12,9 +12,7 @@ func (f *flags) modelChoice(model, effort *string) {
 	f.Func("model", "a Grok model `ID` (default: the model setting)", func(text string) error {
 		return modelID(model, strings.TrimSpace(text))
 	})
-	f.Func("effort", "the reasoning `LEVEL`, such as low, medium or high", func(text string) error {
-		return oneOf(effort, strings.TrimSpace(text), ask.Efforts()...)
-	})
+	f.choice("effort", effort, ask.Efforts(), "the reasoning `LEVEL`, such as low, medium or high")
 }
 
 func runAsk(ctx context.Context, c *console, args []string) error {

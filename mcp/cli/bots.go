@@ -27,16 +27,6 @@ func runBots(ctx context.Context, c *console, args []string) error {
 	return c.dispatch(ctx, "bots", botCommands(), args)
 }
 
-func (f *flags) jsonOutput() *bool { return f.Bool("json", false, "print the result as JSON") }
-
-// show prints a result in the form that was asked for.
-func (c *console) show(asJSON bool, result any, text string) error {
-	if asJSON {
-		return c.printJSON(result)
-	}
-	return c.print(text)
-}
-
 func runBotsList(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("bots list", "[--json]", "List the Bots of the paired VM.")
 	asJSON := f.jsonOutput()

@@ -13,18 +13,6 @@ func (f *flags) requestID() *string {
 	return f.String("request-id", "", "a `UUID` of your own; repeating it never delivers twice")
 }
 
-// seconds adds a flag that takes 90, 90s or 2m.
-func (f *flags) seconds(name string, usual, most time.Duration, about string) *time.Duration {
-	f.Func(name, about, func(text string) (err error) {
-		if strings.Trim(text, "0123456789") == "" {
-			text += "s"
-		}
-		usual, err = time.ParseDuration(text)
-		return expect(err == nil && 0 <= usual && usual <= most, fmt.Sprintf("give 0 to %.0f seconds", most.Seconds()))
-	})
-	return &usual
-}
-
 func runBotsAsk(ctx context.Context, c *console, args []string) (err error) {
 	f := c.newFlags("bots ask", "BOT_ID [MESSAGE] [-] [--timeout S] [--interrupt] [--request-id UUID] [--json]",
 		"Send a Bot one message and print its reply. Ctrl-C stops the wait, not the Bot.")

@@ -30,10 +30,6 @@ func (f *flags) jobFlags() *jobFlags {
 	return j
 }
 
-func (f *flags) choice(name string, into *string, choices []string, about string) {
-	f.Func(name, about, func(text string) error { return oneOf(into, strings.TrimSpace(text), choices...) })
-}
-
 func runReview(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("review", "[FLAGS]", "Have Grok review a git change. Secrets are withheld, and each finding is checked\nagainst what was sent. Ctrl-C cancels the job.")
 	var r ask.Review

@@ -118,3 +118,11 @@ func (c *console) readStdin(ctx context.Context, limit int) (string, error) {
 		return strings.TrimPrefix(string(text), byteOrderMark), nil
 	}
 }
+
+// show prints a result in the form that was asked for.
+func (c *console) show(asJSON bool, result any, text string) error {
+	if asJSON {
+		return c.printJSON(result)
+	}
+	return c.print(text)
+}
