@@ -79,10 +79,16 @@ func looksLikeCredential(file string) bool {
 	for _, ending := range backupEndings {
 		name = strings.TrimSuffix(name, ending)
 	}
+	if matches(name, templateEndings) {
+		return false
+	}
+	if matches(name, credentialNames) {
+		return true
+	}
 	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "."), ".")
 	ending := path.Ext(strings.TrimPrefix(name, "."))
 	marked := matches(stem, credentialStems) || slices.Contains([]string{"secrets", "credentials"}, path.Base(path.Dir(file)))
-	return !matches(name, templateEndings) && (matches(name, credentialNames) || marked && slices.Contains(dataEndings, ending))
+	return marked && slices.Contains(dataEndings, ending)
 }
 
 func judgeName(file string) Reason {
