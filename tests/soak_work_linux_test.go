@@ -226,7 +226,8 @@ func (s *soak) useSessionTools() {
 	s.hang(s.bridged, askBot, toAda(neverAnswered))()
 	s.do(interruptBot, forAda(), `{"had_active_run":true}`)
 	visitor := s.anotherServer()
-	s.hang(visitor, askBot, toAda(neverAnswered))
+	// The cancelled ask keeps the Bot busy until the companion has wound it up.
+	s.hang(visitor, askBot, forAda("message", neverAnswered, "interrupt", true))
 	s.kill(visitor)
 	s.do(interruptBot, forAda(), `{"had_active_run":true}`)
 
