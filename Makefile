@@ -17,6 +17,7 @@ PLATFORMS := darwin-amd64 darwin-arm64 linux-amd64 linux-arm64
 PREFIX ?= $(HOME)/.local
 BENCH ?= .
 INTEROP ?= .
+FUZZTIME ?= 30s
 SEED ?= 1
 SOAK_MINUTES ?= 10
 
@@ -28,7 +29,7 @@ JS_CHECKERS := relay/worker/node_modules/.checkers
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build install dist verify demo test lint interop bench campaign soak clean
+.PHONY: build install dist verify demo test lint interop fuzz bench campaign soak clean
 
 build:
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -96,6 +97,16 @@ interop: $(PEERS)
 	go mod download
 	go -C tests/interop mod download
 	tests/interop/loopback-only go -C tests/interop test -count=1 -run '$(INTEROP)' ./...
+
+# Go fuzzes one target at a time.
+fuzz:
+	@set -e; packages=$$(go list ./...); for package in $$packages; do \
+		listed=$$(go test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
 
 bench: $(PEERS)
 	go test -run '^$$' -bench '$(BENCH)' ./tests/bench
