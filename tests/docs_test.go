@@ -65,14 +65,11 @@ func TestAuditGuideCoversTheCompanion(t *testing.T) {
 			t.Errorf("no table row in docs/audit.md names %q", parts)
 		}
 	}
-	const files = `{{range .GoFiles}}{{$.ImportPath}}/{{.}}{{"\n"}}{{end}}`
 	route := regexp.MustCompile(`"(/(?:api/\w+|health|events))["?]`)
-	for _, file := range goList(t, []string{"linux"}, "-deps", "-f", files, harness.Companion) {
-		if name, ours := strings.CutPrefix(file, harness.Server+"/"); ours {
-			wantRow(path.Dir(name), path.Base(name))
-			for _, route := range findAll(t, name, route) {
-				wantRow(route)
-			}
+	for _, name := range linkedFiles(t, harness.Companion) {
+		wantRow(path.Dir(name), path.Base(name))
+		for _, route := range findAll(t, name, route) {
+			wantRow(route)
 		}
 	}
 }
