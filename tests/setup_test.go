@@ -1,7 +1,11 @@
 package tests
 
 import (
+	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -84,5 +88,70 @@ func TestSetupApprovesExactlyTheToolsNamed(t *testing.T) {
 		if got := strings.Count(servers, `"approval_mode": "approve"`); got != tc.approvals {
 			t.Errorf("setup %q approved %d tools, want %d:\n%s", tc.args, got, tc.approvals, servers)
 		}
+	}
+}
+
+// filesBelow returns the content of each file below a directory, by path.
+func filesBelow(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	harness.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var content []byte
+			content, err = os.ReadFile(path)
+			files[path] = string(content)
+		}
+		return err
+	}))
+	return files
+}
+
+func TestSetupRemoveKeepsTheDataAndPurgeDeletesOnlyOurs(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, halfAReview)
+	home, grokAlive := d.home, d.watchGrok()
+	config, state := home.Path(filepath.Dir(storedSettings)), home.Path(filepath.Dir(jobsDir))
+	home.WriteScript("bin/codex", `echo "$*" >>"$HOME/codex.log"`+"\n"+copyingCodex)
+	home.WriteFile(harness.PairingFile, version1(t, "bridge.json"))
+	home.WriteFile(".grok/config.toml", "# the user's own\n")
+	wantExit(t, home.Run("config", "set", "api-key-file", home.WriteFile("key", "made-up")), 0)
+	wantExit(t, home.Run("setup"), 0)
+	d.do("grok_review", inBackground)
+	id := d.awaitHalfAReview()
+	ours, groks := filesBelow(t, config), filesBelow(t, home.Path(".grok"))
+
+	// uninstall returns the paths that are said to remain.
+	uninstall := func(flags ...string) []string {
+		t.Helper()
+		home.WriteFile("codex.log", "")
+		out := home.Run(append([]string{"setup", "--remove"}, flags...)...)
+		wantExit(t, out, 0, "no longer installed in Codex")
+		wantText(t, home.ReadFile("codex.log"), "plugin remove grok@", "plugin marketplace remove")
+		wantText(t, out.Stdout, harness.Binary(t, harness.Server)+"\n")
+		return firstGroups(`(?m)^  (.*)`, out.Stdout)
+	}
+
+	if remaining := uninstall(); !slices.Contains(remaining, config) || !slices.Contains(remaining, state) {
+		t.Errorf("--remove lists %q, without both of our directories", remaining)
+	}
+	if _, err := os.Stat(filepath.Join(state, "marketplace")); err == nil {
+		t.Error("--remove left the plugin's source")
+	}
+	d.look(id).want(t, "running", "")
+	if !grokAlive() || !maps.Equal(filesBelow(t, config), ours) {
+		t.Error("--remove stopped the job, or changed the settings or the pairing")
+	}
+
+	remaining := uninstall("--purge")
+	if grokAlive() || len(runDirs(home)) > 0 {
+		t.Errorf("--purge left the Grok CLI running, or its directory: %q", runDirs(home))
+	}
+	for _, dir := range []string{config, state} {
+		if _, err := os.Stat(dir); err == nil || slices.Contains(remaining, dir) {
+			t.Errorf("--purge left or lists %s", dir)
+		}
+	}
+	if !maps.Equal(filesBelow(t, home.Path(".grok")), groks) || home.ReadFile("key") != "made-up" {
+		t.Error("--purge changed ~/.grok or the key file")
 	}
 }
