@@ -1,6 +1,6 @@
 // Package cli holds the commands of codex-grok-mcp. It is the one place that
-// reads the environment and the settings file; everything else is handed what
-// it needs.
+// reads our settings, from the environment and the settings file; everything
+// else is handed what it needs.
 package cli
 
 import (
