@@ -81,8 +81,10 @@ func failure(id json.RawMessage, code int, text string) *response {
 	return &response{JSONRPC: "2.0", ID: id, Error: &rpcError{Code: code, Message: text}}
 }
 
+func validJSON(line []byte) bool { return utf8.Valid(line) && json.Valid(line) }
+
 func parseMessage(line []byte) (message, *response) {
-	if !utf8.Valid(line) || !json.Valid(line) {
+	if !validJSON(line) {
 		return message{}, failure(nil, codeParse, "the line is not valid UTF-8 JSON")
 	}
 	var fields object
@@ -127,7 +129,8 @@ func leadingID(prefix []byte) json.RawMessage {
 	for {
 		var value json.RawMessage
 		key, err := d.Token()
-		if err != nil || d.Decode(&value) != nil {
+		// A number that ends where the prefix does may have more digits.
+		if err != nil || d.Decode(&value) != nil || d.InputOffset() == int64(len(prefix)) {
 			return nil
 		}
 		if key == "id" && idKey(value) != "" && utf8.Valid(value) {

@@ -88,7 +88,7 @@ func (c *conn) readLoop(ctx context.Context, in io.Reader) error {
 		case err != nil:
 			return err
 		case len(line) == 0:
-		case line[0] == '[' && json.Valid(line):
+		case line[0] == '[' && validJSON(line):
 			c.handleBatch(ctx, line)
 		default:
 			c.handle(ctx, line, func(r *response) {
