@@ -148,7 +148,7 @@ type Outcome struct {
 }
 
 func (o *Outcome) check() bool {
-	return o.Snapshot.check() && ValidUUID(o.RequestID) &&
+	return o.Snapshot.check() && ValidUUID(o.RequestID) && ValidTime(o.Since) &&
 		slices.Contains([]string{NotDelivered, OutcomeUnknown, Accepted, Observed, Replied}, o.Status)
 }
 
@@ -182,7 +182,9 @@ type Receipts struct {
 	Since    time.Time `json:"since"`
 }
 
-func (r *Receipts) check() bool { return r.Receipts != nil }
+func (r *Receipts) check() bool {
+	return r.Receipts != nil && ValidTime(r.Since) && !slices.ContainsFunc(r.Receipts, func(r Receipt) bool { return !ValidTime(r.At) })
+}
 
 // A Question is a choice that a Bot has put to its user. One without an ID can
 // be answered only by a message.

@@ -1,6 +1,9 @@
 package wire
 
-import "errors"
+import (
+	"encoding/json"
+	"errors"
+)
 
 // The twelve codes of the classic protocol.
 const (
@@ -50,6 +53,13 @@ type Error struct {
 	// Detail is the cause and the next step, in our own words only: no token,
 	// address or text from elsewhere. Classic frames have no room for it.
 	Detail string `json:"detail,omitzero"`
+}
+
+// UnmarshalJSON never reads a missing delivery flag as "not delivered".
+func (e *Error) UnmarshalJSON(data []byte) error {
+	type plain Error
+	e.MayHaveDelivered = true
+	return json.Unmarshal(data, (*plain)(e))
 }
 
 func (e *Error) Error() string {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -49,6 +50,12 @@ func ValidID(s string) bool {
 // ValidMessage reports whether s can be sent to a Bot.
 func ValidMessage(s string) bool {
 	return Trim(s) != "" && len(s) <= MaxMessageBytes && utf8.ValidString(s) && !strings.ContainsRune(s, 0)
+}
+
+// ValidTime reports whether t can be written as JSON. Go reads some that cannot.
+func ValidTime(t time.Time) bool {
+	_, err := t.MarshalJSON()
+	return err == nil
 }
 
 var uuidForm = sync.OnceValue(func() *regexp.Regexp {
