@@ -81,14 +81,15 @@ func givesAllThatItGave(where string, was, now harness.Object) error {
 		return errors.Join(faults...)
 	}
 	if variants, ok := now["oneOf"].([]any); ok {
-		for i, variant := range variants {
-			err := givesAllThatItGave(fmt.Sprintf("%s (variant %d)", where, i+1), was, variant.(harness.Object))
+		for _, variant := range variants {
+			err := givesAllThatItGave(where, was, variant.(harness.Object))
 			if err == nil {
 				return nil
 			}
 			faults = append(faults, err)
 		}
-		return errors.Join(faults...)
+		// The nearest variant is the one with the least to say.
+		return slices.MinFunc(faults, func(a, b error) int { return len(a.Error()) - len(b.Error()) })
 	}
 	for keyword, compatible := range map[string]bool{
 		"type":     now["type"] != nil && includes(was["type"], now["type"]),
