@@ -31,8 +31,8 @@ func normalizeRelay(raw string) (string, error) {
 		return "", &Error{"invalid_relay_url", "The relay URL " + problem + ". Give one like https://relay.example."}
 	}
 	u, err := url.Parse(raw)
-	if err != nil || u.Hostname() == "" || len(raw) > maxRelayURLBytes {
-		return invalid("is not a URL with a host, of at most 2048 bytes")
+	if err != nil || u.Hostname() == "" {
+		return invalid("is not a URL with a host")
 	}
 	if u.User != nil || strings.ContainsAny(raw, "?#") {
 		return invalid("cannot hold a user name, query or fragment")
@@ -54,5 +54,13 @@ func normalizeRelay(raw string) (string, error) {
 	if u.Path == "" {
 		u.Path = "/"
 	}
-	return u.ResolveReference(&url.URL{}).String(), nil // resolves dot segments
+	relay := u.ResolveReference(&url.URL{}).String() // resolves dot segments
+	if len(relay) > maxRelayURLBytes {
+		return invalid("is over the limit of 2048 bytes, escapes included")
+	}
+	// Parse takes hosts, such as "a::", that it cannot read once they are spelled out.
+	if _, err := url.Parse(relay); err != nil {
+		return invalid("has a malformed host")
+	}
+	return relay, nil
 }
