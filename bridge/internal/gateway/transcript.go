@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -136,7 +137,10 @@ func (g *Gateway) ReadRest(ctx context.Context, agent Agent, cursor string) (wir
 	if from > 0 {
 		before = &from
 	}
-	wanted := func(e Entry) bool { return offset < int64(len(e.Text)) && shortHash(agent.ID, e.Text) == hash }
+	// The hash does not cover the offset, so that must be one that excerpt can give.
+	wanted := func(e Entry) bool {
+		return offset < int64(len(e.Text)) && utf8.RuneStart(e.Text[offset]) && wire.Trim(e.Text[offset:]) != "" && shortHash(agent.ID, e.Text) == hash
+	}
 	s := g.Glance(ctx, agent)
 	page, err := g.Tail(ctx, agent.ID, 1, before)
 	if err == nil {
