@@ -45,6 +45,12 @@ type Receipt struct {
 // Retired reports whether the id was asked about before any send used it.
 func (r Receipt) Retired() bool { return r.TextHash == "" && r.Status == wire.NotDelivered }
 
+// sound is false for a damaged line that is still JSON. One with no time would
+// expire at once, and free its id.
+func (r Receipt) sound() bool {
+	return !r.At.IsZero() && wire.ValidTime(r.At) && slices.Contains([]string{wire.OutcomeUnknown, wire.Accepted, wire.NotDelivered}, r.Status)
+}
+
 // A Store holds a day's receipts, whichever pairing or transport they came by.
 // The companion's lease makes it the directory's only writer.
 type Store struct {
@@ -86,7 +92,7 @@ func (s *Store) readAll() error {
 		return err
 	}
 	birth := filepath.Join(s.dir, "created")
-	if data, err := private.Read(birth, 64); err != nil || s.created.UnmarshalText(data) != nil {
+	if data, err := private.Read(birth, 64); err != nil || s.created.UnmarshalText(data) != nil || !wire.ValidTime(s.created) {
 		s.created = time.Now().UTC()
 		if err := private.Replace(birth, []byte(s.created.Format(time.RFC3339Nano))); err != nil {
 			return err
@@ -111,7 +117,7 @@ func (s *Store) read(id string, modified time.Time) Receipt {
 	data, _ := private.Read(filepath.Join(s.dir, id), maxFileSize)
 	for line := range bytes.Lines(data) {
 		var next Receipt
-		if json.Unmarshal(line, &next) == nil && strings.EqualFold(next.ID, id) {
+		if json.Unmarshal(line, &next) == nil && strings.EqualFold(next.ID, id) && next.sound() {
 			r = next
 		}
 	}
