@@ -69,6 +69,9 @@ func (t *transcript) add(line []byte) error {
 			t.text.Reset()
 			t.closed = false
 		}
+		if t.last.Type == "end" { // which does not vouch for what follows it
+			t.last = event{}
+		}
 		if t.text.Len()+len(activity.Text) > model.MaxAnswerBytes {
 			return model.TooLong()
 		}
