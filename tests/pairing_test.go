@@ -35,7 +35,7 @@ func (b *bridged) connect(keys string, args ...string) (*exec.Cmd, *harness.Term
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal.TTY, terminal.TTY, terminal.TTY
 	harness.Must(b.t, cmd.Start())
 	b.t.Cleanup(func() { cmd.Process.Kill(); cmd.Wait(); terminal.Close() })
-	b.awaitScreen(terminal, "Pairing code: ")
+	b.awaitScreen(terminal, "Pairing code")
 	harness.Must(b.t, terminal.Type(keys))
 	return cmd, terminal
 }
@@ -61,6 +61,7 @@ func TestPairThenConnect(t *testing.T) {
 		"wrapped with CRLF": func(code string) string { return wrap(code, "\r\n") + "\r\n" },
 		"double-spaced":     func(code string) string { return wrap(code, "\r\r") + "\r" },
 		"bracketed":         func(code string) string { return "\x1b[200~" + wrap(code, "\r") + "\x1b[201~\r" },
+		"cut, then whole":   func(code string) string { return code[:100] + "\r" + wrap(code, "\r") + "\r" },
 		"label, backspace":  func(code string) string { return "Pair code: " + code + "x\x7f\r" },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -143,7 +144,8 @@ func TestCompanionCommands(t *testing.T) {
 	out := run("connect", code)
 	wantExit(t, out, 2, "unsupported_command")
 	wantAbsent(t, "the refusal", out.Stderr, code)
-	wantExit(t, run("connect"), 1, "--force")
+	wantExit(t, run("status", "--json"), 2, "status takes no arguments")
+	wantExit(t, run("connect"), 1, "--force", "codex-grok-bridge start")
 	for keys, want := range map[string]string{"\x03": "nothing changed", "\x04": "nothing changed", code[:90] + "\r\r\r": "cut short", "hello\r\r\r": "starts with CGM2_"} {
 		cmd, terminal := b.connect(keys, "--force")
 		b.awaitScreen(terminal, want)

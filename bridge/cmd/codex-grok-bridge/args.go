@@ -13,8 +13,12 @@ import (
 
 const usage = `Usage: codex-grok-bridge COMMAND [FLAGS]
 
+The companion. It runs in the Grok Bot VM, and takes the code that
+"codex-grok-mcp pair" shows on the workstation. First probe, connect, then start.
+
   probe              Check the gateway and count its Bots
-  connect [--force]  Read a pair code from the terminal, save it, and run
+  connect [--force]  Read a pair code from the terminal, save it, and serve
+                     until Ctrl-C; --force replaces the pairing
   run [--log]        Serve in the foreground; --log writes the log file, not stderr
   start, restart     Serve in the background; returns once connected
   stop               Stop, letting a send in flight finish
@@ -30,6 +34,8 @@ Flags of connect, run, start and restart. They are saved, and hold until --reset
   --reset            Drop the saved flags; only those given now hold
 They limit the bridge, not the Bots: a Bot that can be messaged can be asked to lift them.
 
+SAND_DATA_ROOT is the directory of gateway.json (default /home/box/sand-data).
+The log is ~/.local/state/codex-grok-mcp/companion.log, or under XDG_STATE_HOME.
 Results are one JSON line on stdout. Exit status: 0 done, 1 failed, 2 wrong usage.
 `
 
@@ -48,7 +54,7 @@ func (in *invocation) parse(args []string) (func(context.Context) error, error) 
 		"version": version, "--version": version,
 	}[name]
 	if command == nil {
-		return nil, failure{badUsage, "There is no such command. See --help."}
+		return nil, failure{badUsage, "There is no such command. Pair with connect, and serve with start; see --help."}
 	}
 
 	in.flags = args[1:]
@@ -59,8 +65,11 @@ func (in *invocation) parse(args []string) (func(context.Context) error, error) 
 	}
 	// It would seem to lift a saved restriction, and lift nothing.
 	turnsOff := slices.ContainsFunc(in.flags, func(arg string) bool { return strings.HasSuffix(arg, "=false") })
+	if len(in.flags) > 0 && flags.Lookup("reset") == nil {
+		return nil, failure{badUsage, name + " takes no arguments. See --help."}
+	}
 	if err != nil || flags.NArg() > 0 || turnsOff {
-		return nil, failure{badUsage, "Wrong arguments for " + name + ". See --help: each --bot takes one id, only --reset turns a flag off, and a pair code goes only into connect's prompt."}
+		return nil, failure{badUsage, "Wrong arguments for " + name + ". Check each flag against --help: each --bot takes one id, only --reset turns a flag off, and a pair code goes only into connect's prompt."}
 	}
 	return command, nil
 }

@@ -46,7 +46,7 @@ func probe(ctx context.Context) error {
 func (in *invocation) connect(ctx context.Context) error {
 	return in.serve(ctx, func() (pairing.Pairing, error) {
 		if _, err := os.Lstat(pairing.Path(in.configDir)); err == nil && !in.force {
-			return pairing.Pairing{}, pairing.ErrPaired
+			return pairing.Pairing{}, errors.New(pairing.ErrPaired.Error() + " To serve it instead, run `codex-grok-bridge start`.")
 		}
 		return promptForPairing(ctx)
 	}, func(p pairing.Pairing) error {

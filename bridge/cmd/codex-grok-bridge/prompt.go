@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -49,11 +50,14 @@ func promptForPairing(ctx context.Context) (pairing.Pairing, error) {
 // One empty line may be part of the paste, and giving up there would leave the
 // rest of the code, which holds the key, for the shell to read.
 func readCode(terminal *term.Terminal) (pairing.Pairing, error) {
-	prompt, pasted, previous := "Pairing code: ", "", ""
+	prompt, pasted, previous := "Pairing code (it will not show): ", "", ""
 	for {
 		line, err := terminal.ReadPassword(prompt)
 		if err != nil && !errors.Is(err, term.ErrPasteIndicator) {
 			return pairing.Pairing{}, errors.New("No pair code was given; nothing changed.")
+		}
+		if strings.Contains(line, "CGM2_") { // a code's start: the first try went wrong
+			pasted = ""
 		}
 		pasted += line
 		p, err := pairing.ParseCode(wire.NewSecret(pasted))
@@ -63,7 +67,7 @@ func readCode(terminal *term.Terminal) (pairing.Pairing, error) {
 		}
 		previous = line
 		if pasted != "" {
-			prompt = "The rest of it (Enter twice gives up): "
+			prompt = "The rest of it, or all of it again (Enter twice gives up): "
 		}
 	}
 }
