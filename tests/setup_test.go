@@ -20,7 +20,6 @@ func TestSetupRefusals(t *testing.T) {
 		says string
 	}{
 		{nil, 1, "[CODEX_NOT_FOUND]"},
-		{[]string{"--remove"}, 1, "[CODEX_NOT_FOUND]"},
 		{[]string{"--client", "claude"}, 1, "[CLAUDE_NOT_FOUND]"},
 		{[]string{"--client", "emacs"}, 2, "codex or claude"},
 		{[]string{"--approve", "grok_ask,ask"}, 2, `"ask"`},
@@ -29,7 +28,7 @@ func TestSetupRefusals(t *testing.T) {
 		{[]string{"--approve", "grok_ask", "--client", "claude"}, 2, "--approve"},
 		{[]string{"--remove", "--replace"}, 2, "--remove"},
 		{[]string{"--remove", "--approve", "grok_ask"}, 2, "--remove"},
-		{[]string{"claude"}, 2, "no arguments"},
+		{[]string{"claude"}, 2, "setup takes [--client codex|claude]"},
 	} {
 		home := harness.NewHome(t)
 		home.Setenv("PATH", home.Path("bin"))
@@ -44,6 +43,22 @@ func TestSetupRefusals(t *testing.T) {
 			t.Errorf("setup %q was refused, yet wrote files", tc.args)
 		}
 	}
+}
+
+// make install works without Codex, so uninstalling must too.
+func TestSetupRemoveWithoutAClientListsWhatRemains(t *testing.T) {
+	t.Parallel()
+	home := harness.NewHome(t)
+	home.Setenv("PATH", home.Path("bin"))
+	wantExit(t, home.Run("config", "set", "model", "grok-4.5"), 0)
+	for _, client := range []string{"codex", "claude"} {
+		if client == "codex" && codexAppInstalled() {
+			continue
+		}
+		out := home.Run("setup", "--remove", "--client", client)
+		wantExit(t, out, 0, "nothing was taken out of it", "--purge deletes", harness.Binary(t, harness.Server), home.Path(filepath.Dir(storedSettings)))
+	}
+	wantText(t, home.ReadFile(storedSettings), "grok-4.5")
 }
 
 // codexAppInstalled reports whether this Mac has a Codex that PATH cannot hide.

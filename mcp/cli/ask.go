@@ -9,10 +9,10 @@ import (
 )
 
 func (f *flags) modelChoice(model, effort *string) {
-	f.Func("model", "a Grok model `ID` (default: the model setting)", func(text string) error {
+	f.Func("model", "a model `ID` that the models command lists (default: the model setting)", func(text string) error {
 		return modelID(model, strings.TrimSpace(text))
 	})
-	f.choice("effort", effort, ask.Efforts(), "the reasoning `LEVEL`, such as low, medium or high")
+	f.choice("effort", effort, ask.Efforts(), "the `LEVEL` of reasoning: "+strings.Join(ask.Efforts(), ", ")+"; most models take low to high")
 }
 
 func runAsk(ctx context.Context, c *console, args []string) error {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,19 +12,16 @@ import (
 
 func botCommands() []command {
 	return []command{
-		{"list", "List the Bots", runBotsList},
+		{"list", "List the Bots, with the BOT_ID that the others take", runBotsList},
 		{"read", "Show a Bot's latest messages", runBotsRead},
 		{"ask", "Send a Bot one message and print its reply", runBotsAsk},
 		{"check", "Say what became of a message", runBotsCheck},
-		{"send", "Send a Bot one message", runBotsSend},
+		{"send", "Send a Bot one message, and wait for no reply", runBotsSend},
 		{"status", "Show the state of the bridge", runBotsStatus},
 	}
 }
 
 func runBots(ctx context.Context, c *console, args []string) error {
-	if len(args) == 0 {
-		return usagef("bots", "Name a command")
-	}
 	return c.dispatch(ctx, "bots", botCommands(), args)
 }
 
@@ -62,17 +60,21 @@ func runBotsStatus(ctx context.Context, c *console, args []string) error {
 
 func runBotsRead(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("bots read", "BOT_ID [--limit N] [--cursor C] [--json]", "Show a Bot's latest messages and what it is doing.")
-	limit := f.Int("limit", 20, "look at `N` transcript entries, 1 to 50 (default 20)")
+	limit := 20
+	f.Func("limit", "look at `N` transcript entries, 1 to 50 (default 20)", func(text string) (err error) {
+		limit, err = strconv.Atoi(text)
+		return expect(err == nil && 1 <= limit && limit <= 50, "a number from 1 to 50")
+	})
 	cursor := f.String("cursor", "", "go on to older messages, or the rest of a cut one, from the cursor `C` of an earlier read")
 	asJSON := f.jsonOutput()
 	words, err := f.parse(args)
 	if err != nil {
 		return err
 	}
-	if len(words) != 1 || *limit < 1 || *limit > 50 {
-		return usagef(f.Name(), "Give one BOT_ID, and a limit from 1 to 50")
+	if len(words) != 1 {
+		return usagef(f.Name(), "Give one BOT_ID from `%s bots list`", program)
 	}
-	page, err := c.bridge().Read(ctx, words[0], *limit, strings.TrimSpace(*cursor))
+	page, err := c.bridge().Read(ctx, words[0], limit, strings.TrimSpace(*cursor))
 	if err != nil {
 		return err
 	}

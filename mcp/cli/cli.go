@@ -112,6 +112,9 @@ func (c *console) run(ctx context.Context, args []string) (err error) {
 
 // dispatch runs the one of parent's commands that the first argument names.
 func (c *console) dispatch(ctx context.Context, parent string, all []command, args []string) error {
+	if len(args) == 0 {
+		return usagef(parent, "Name a command: %s", commandNames(all))
+	}
 	name, args := args[0], args[1:]
 	if name == "help" || name == "--help" || name == "-h" {
 		if len(args) == 0 {
@@ -121,16 +124,30 @@ func (c *console) dispatch(ctx context.Context, parent string, all []command, ar
 		name, args = args[0], append(args[1:], "--help")
 	}
 	i := slices.IndexFunc(all, func(cmd command) bool { return cmd.name == name })
-	if i < 0 {
-		return usagef(parent, "There is no command %.40q", name)
+	switch {
+	case i >= 0:
+		return all[i].run(ctx, c, args)
+	case strings.HasPrefix(name, "-"):
+		return usagef(parent, "Name a command before any flag: %s", commandNames(all))
 	}
-	return all[i].run(ctx, c, args)
+	return usagef(parent, "There is no command %.40q; the commands are %s", name, commandNames(all))
+}
+
+func commandNames(all []command) string {
+	var names []string
+	for _, cmd := range all {
+		names = append(names, cmd.name)
+	}
+	return strings.Join(names, ", ")
 }
 
 func (c *console) printCommands(parent string, all []command) {
 	fmt.Fprintf(c.stdout, "Usage: %s COMMAND\n\n", strings.TrimSpace(program+" "+parent))
 	for _, cmd := range all {
 		fmt.Fprintf(c.stdout, "  %-8s  %s\n", cmd.name, cmd.summary)
+	}
+	if parent == "" {
+		fmt.Fprint(c.stdout, "\nNew here? Run setup, then doctor. Only the Bots need pair.")
 	}
 	fmt.Fprintln(c.stdout, "\nEvery command takes --help. Exit status: 0 done, 1 failed, 2 wrong usage.")
 }

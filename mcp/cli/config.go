@@ -15,7 +15,7 @@ const maxSettingBytes = 4096
 func runConfig(_ context.Context, c *console, args []string) error {
 	about := "Settings are kept in a private file and read on every call, so they reach a\nserver that Codex starts with a bare environment. A variable of the same name\n(model is GROK_MCP_MODEL) wins over the file. Secrets are never stored.\n"
 	for _, s := range settingTable() {
-		about += fmt.Sprintf("\n  %-16s %s", s.short(), s.about)
+		about += "\n" + helpRow(s.short(), s.about)
 	}
 	words, err := c.newFlags("config", "list | set NAME VALUE | unset NAME", about).parse(args)
 	if err != nil {
@@ -30,7 +30,7 @@ func runConfig(_ context.Context, c *console, args []string) error {
 	case len(words) == 3 && words[0] == "set", len(words) == 2 && words[0] == "unset":
 		s, ok := findSetting(words[1])
 		if !ok {
-			return usagef("config", "%.40q is not a setting that can be stored; secrets and direct mode come only from the environment", words[1])
+			return unknownSetting(words[1])
 		}
 		if words[0] == "set" {
 			err = c.storeSetting(s, words[2])
@@ -45,6 +45,17 @@ func runConfig(_ context.Context, c *console, args []string) error {
 	return usagef("config", "Expected list, set NAME VALUE or unset NAME")
 }
 
+func unknownSetting(name string) error {
+	if strings.Contains(strings.ToLower(name), "key") {
+		return usagef("config", "A key is never stored. Put it in a private file and set api-key-file, or export XAI_API_KEY")
+	}
+	var names []string
+	for _, s := range settingTable() {
+		names = append(names, s.short())
+	}
+	return usagef("config", "%.40q is not a setting that can be stored; those are %s", name, strings.Join(names, ", "))
+}
+
 func (c *console) storeSetting(s setting, text string) (err error) {
 	if text = s.clean(text, c.dirs.home); text == "" || len(text) > maxSettingBytes {
 		return usagef("config", "A value must be 1 to %d bytes; unset removes one", maxSettingBytes)
@@ -54,14 +65,14 @@ func (c *console) storeSetting(s setting, text string) (err error) {
 			return fmt.Errorf("[CONFIG_INVALID] The working directory is gone. Give an absolute path: %w", err)
 		}
 	}
-	if _, err := os.Stat(text); s.isPath && err != nil {
-		c.warn("There is no file at that path yet.")
-	}
 	if err := s.apply(new(values), text); err != nil {
 		return usagef("config", "%s must be %v", s.short(), err)
 	}
 	if err := changeSettingsFile(c.dirs.config, func(stored map[string]string) { stored[s.name] = text }); err != nil {
 		return err
+	}
+	if _, err := os.Stat(text); s.isPath && err != nil {
+		c.warn("There is no file at that path yet.")
 	}
 	return c.print(s.short() + " = " + text)
 }

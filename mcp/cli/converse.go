@@ -15,7 +15,7 @@ func (f *flags) requestID() *string {
 
 func runBotsAsk(ctx context.Context, c *console, args []string) (err error) {
 	f := c.newFlags("bots ask", "BOT_ID [MESSAGE] [-] [--timeout S] [--interrupt] [--request-id UUID] [--json]",
-		"Send a Bot one message and print its reply. Ctrl-C stops the wait, not the Bot.")
+		"Send a Bot one message and print its reply: MESSAGE, or stdin without one, or\nboth with a final -. Stderr says how far it got; exit status 0 does not promise\na reply. Ctrl-C stops the wait, not the Bot.")
 	timeout := f.seconds("timeout", 5*time.Minute, bridge.MaxWait, "wait `S` seconds for the reply (default 300)")
 	interrupt := f.Bool("interrupt", false, "send even to a busy Bot, which may abort its turn")
 	requestID, asJSON := f.requestID(), f.jsonOutput()
@@ -36,8 +36,8 @@ func runBotsAsk(ctx context.Context, c *console, args []string) (err error) {
 
 func runBotsCheck(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("bots check", "BOT_ID [REQUEST_ID] [--wait S] [--json]",
-		"Say what became of a message, or list the Bot's recent receipts. Nothing is sent;\nan id that was never sent is retired for good.")
-	wait := f.seconds("wait", 0, bridge.MaxWait, "wait `S` seconds for the reply")
+		"Say what became of a message, or without REQUEST_ID list the Bot's latest sends.\nNothing is sent. An id that was never sent can no longer be used after this.")
+	wait := f.seconds("wait", 0, bridge.MaxWait, "wait `S` seconds for the reply (default 0)")
 	asJSON := f.jsonOutput()
 	words, err := f.parse(args)
 	switch {

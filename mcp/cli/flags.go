@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -26,37 +26,65 @@ type flags struct {
 }
 
 // newFlags starts a command's flags. In a flag's description, a word in
-// backquotes names its value.
+// backquotes names its value. The error of a flag's Func says what is expected.
 func (c *console) newFlags(command, synopsis, about string) *flags {
-	set := flag.NewFlagSet(command, flag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	return &flags{set, c.stdout, synopsis, about}
+	return &flags{flag.NewFlagSet(command, flag.ContinueOnError), c.stdout, synopsis, about}
 }
 
 // parse takes flags before, between and after the other arguments, up to "--",
-// and returns those others.
-func (f *flags) parse(args []string) ([]string, error) {
-	var words []string
+// and returns those others. It does not use FlagSet.Parse, which stops at the
+// first of them and words its errors for programmers.
+func (f *flags) parse(args []string) (words []string, err error) {
 	for len(args) > 0 {
-		if err := f.Parse(args); errors.Is(err, flag.ErrHelp) {
-			f.printHelp()
-			return nil, err
-		} else if err != nil {
-			return nil, usagef(f.Name(), "%.120s (an argument that starts with a dash goes after --)", err)
+		switch arg := args[0]; {
+		case arg == "--":
+			return append(words, args[1:]...), nil
+		case arg == "-" || !strings.HasPrefix(arg, "-"):
+			words, args = append(words, arg), args[1:]
+		default:
+			if args, err = f.take(arg, args[1:]); err != nil {
+				return nil, err
+			}
 		}
-		if used := len(args) - f.NArg(); f.NArg() == 0 || used > 0 && args[used-1] == "--" {
-			return append(words, f.Args()...), nil
-		}
-		words, args = append(words, f.Arg(0)), f.Args()[1:]
 	}
 	return words, nil
+}
+
+// take sets the flag that arg names, and returns what its value leaves of rest.
+func (f *flags) take(arg string, rest []string) ([]string, error) {
+	typed, value, hasValue := strings.Cut(arg, "=")
+	name := strings.TrimPrefix(typed[1:], "-")
+	option := f.Lookup(name)
+	switch {
+	case name == "help" || name == "h":
+		f.printHelp()
+		return nil, flag.ErrHelp
+	case option == nil:
+		return nil, usagef(f.Name(), "There is no flag %.40q; text that starts with a dash goes after --", typed)
+	}
+	_, isSwitch := option.Value.(interface{ IsBoolFlag() bool })
+	switch {
+	case hasValue:
+	case isSwitch:
+		value = "true"
+	case len(rest) == 0:
+		return nil, usagef(f.Name(), "--%s needs a value", name)
+	default:
+		value, rest = rest[0], rest[1:]
+	}
+	if err := f.Set(name, value); err != nil && isSwitch {
+		return nil, usagef(f.Name(), "--%s takes no value", name)
+	} else if err != nil {
+		return nil, usagef(f.Name(), "--%s must be %v", name, err)
+	}
+	return rest, nil
 }
 
 // parseNone is parse for a command that takes only flags.
 func (f *flags) parseNone(args []string) error {
 	words, err := f.parse(args)
 	if len(words) > 0 {
-		return usagef(f.Name(), "%s takes no arguments but flags", f.Name())
+		return usagef(f.Name(), "%s takes %s", f.Name(), cmp.Or(f.synopsis, "no arguments"))
 	}
 	return err
 }
@@ -66,9 +94,23 @@ func (f *flags) printHelp() {
 	gap := "\n"
 	f.VisitAll(func(option *flag.Flag) {
 		value, text := flag.UnquoteUsage(option)
-		fmt.Fprintf(f.out, "%s  %-22s %s\n", gap, "--"+option.Name+" "+value, text)
+		fmt.Fprintln(f.out, gap+helpRow("--"+option.Name+" "+value, text))
 		gap = ""
 	})
+}
+
+// helpRow sets text beside a label, folded to fit 80 columns.
+func helpRow(label, text string) string {
+	const labelWidth, width = 21, 80
+	var done string
+	line := fmt.Sprintf("%-*s", labelWidth, "  "+label)
+	for word := range strings.FieldsSeq(text) {
+		if len(line)+1+len(word) > width {
+			done, line = done+line+"\n", strings.Repeat(" ", labelWidth)
+		}
+		line += " " + word
+	}
+	return done + line
 }
 
 func (f *flags) jsonOutput() *bool { return f.Bool("json", false, "print the result as JSON") }
@@ -84,7 +126,7 @@ func (f *flags) seconds(name string, usual, most time.Duration, about string) *t
 			text += "s"
 		}
 		usual, err = time.ParseDuration(text)
-		return expect(err == nil && 0 <= usual && usual <= most, fmt.Sprintf("give 0 to %.0f seconds", most.Seconds()))
+		return expect(err == nil && 0 <= usual && usual <= most, fmt.Sprintf("0 to %.0f seconds", most.Seconds()))
 	})
 	return &usual
 }

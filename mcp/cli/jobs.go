@@ -28,7 +28,7 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 	case err != nil:
 		return err
 	case len(words) > 1 || len(words) == 0 && *wait:
-		return usagef("jobs", "Give one ID")
+		return usagef("jobs", "Give one ID from `%s jobs`", program)
 	case len(words) == 0:
 		all, text := ask.Jobs(c.dirs.state), ""
 		for _, job := range all {

@@ -16,7 +16,9 @@ func (c *console) bridge() *bridge.Client {
 
 func runPair(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("pair", "--relay-url URL [--force]",
-		"Make a pairing with a Grok Bot VM, and show the code to paste there. The relay's\nmaster token must be in CODEX_GROK_RELAY_TOKEN; it is not saved.")
+		"Make a pairing with a Grok Bot VM, and show the code to paste there. You need a\n"+
+			"relay of your own that both machines can reach (see `codex-grok-relay --help`).\n"+
+			"Its master token must be in CODEX_GROK_RELAY_TOKEN; it is not saved.")
 	relayURL := f.String("relay-url", "", "the relay's `URL`, such as https://relay.example")
 	force := f.Bool("force", false, "replace the pairing that this machine has")
 	if err := f.parseNone(args); err != nil {
@@ -27,7 +29,7 @@ func runPair(ctx context.Context, c *console, args []string) error {
 	case *relayURL == "":
 		return usagef("pair", "--relay-url is required")
 	case master == "":
-		return errors.New("[relay_token_missing] Put the relay's master token in CODEX_GROK_RELAY_TOKEN.")
+		return errors.New("[relay_token_missing] Put the relay's master token in CODEX_GROK_RELAY_TOKEN: run `read -rs CODEX_GROK_RELAY_TOKEN && export CODEX_GROK_RELAY_TOKEN`, and paste it.")
 	case !isTerminal(c.stdout):
 		return errors.New("[pair_requires_tty] The pair code is a secret, and is shown only on a terminal. Run pair in one, without redirection.")
 	}
@@ -38,6 +40,7 @@ func runPair(ctx context.Context, c *console, args []string) error {
 	err = c.print("Pair code: " + code + "\n\n" +
 		"In the VM's terminal, run `codex-grok-bridge connect` (with --force if it was paired\n" +
 		"before) and paste the code. Never paste it into a chat: it opens your Bots to anyone.\n" +
+		"Once it is connected, press Ctrl-C and run `codex-grok-bridge start` to keep it running.\n" +
 		"Then start a new Codex task, which will have the Bot tools.")
 	if *force {
 		c.warn(oldCodeWarning)
@@ -49,7 +52,7 @@ func runPair(ctx context.Context, c *console, args []string) error {
 }
 
 func runUnpair(_ context.Context, c *console, args []string) error {
-	if err := c.newFlags("unpair", "", "Delete this machine's pairing.").parseNone(args); err != nil {
+	if err := c.newFlags("unpair", "", "Delete this machine's pairing. The VM keeps its own until `codex-grok-bridge\nunpair` is run there.").parseNone(args); err != nil {
 		return err
 	}
 	removed, err := c.bridge().Unpair()

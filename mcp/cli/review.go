@@ -20,12 +20,12 @@ type jobFlags struct {
 
 func (f *flags) jobFlags() *jobFlags {
 	j := new(jobFlags)
-	f.StringVar(&j.place.Path, "path", "", "a `DIR` in the repository (default: this one)")
-	f.choice("profile", &j.choice.Profile, ask.Profiles(), "the `PROFILE`: fast, thrifty or deep")
+	f.StringVar(&j.place.Path, "path", "", "use the repository that holds `DIR` (default: the working directory)")
+	f.choice("profile", &j.choice.Profile, ask.Profiles(), "a preset `NAME` for model and effort: fast (a quicker model), thrifty (low effort) or deep (more effort and more reading)")
 	f.modelChoice(&j.choice.Model, &j.choice.Effort)
 	f.BoolVar(&j.preview, "preview", false, "list what would be sent and left out, and send nothing")
 	f.BoolVar(&j.text, "preview-text", false, "print the very text that would be sent, and send nothing")
-	f.BoolVar(&j.background, "background", false, "print the job's id and return at once")
+	f.BoolVar(&j.background, "background", false, "print the job's id and return at once; the jobs command shows the result")
 	f.BoolVar(&j.json, "json", false, "print the result as JSON")
 	return j
 }
@@ -35,7 +35,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	var r ask.Review
 	var failOn string
 	j := f.jobFlags()
-	f.choice("scope", &r.Scope, ask.Scopes(), "the `SCOPE`: working-tree, staged, branch, or auto (the default)")
+	f.choice("scope", &r.Scope, ask.Scopes(), "`WHAT` to review: working-tree (all that is uncommitted), staged, branch (commits since --base), or auto (the default: the working tree if dirty, else the branch)")
 	f.StringVar(&r.Base, "base", "", "the `REF` that the branch is compared with (default: the main branch)")
 	f.StringVar(&r.Focus, "focus", "", "`TEXT` that says what to look at hardest")
 	f.BoolVar(&r.Adversarial, "adversarial", false, "attack the design and its assumptions too")
@@ -65,7 +65,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 }
 
 func runConsult(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("consult", "[FLAGS] [QUESTION] [-]", "Ask Grok about files, with the web, or as a follow-up. Without the web it may ask\nto read more of the repository. Ctrl-C cancels the job.")
+	f := c.newFlags("consult", "[FLAGS] [QUESTION] [-]", "Ask Grok about files, with the web, or as a follow-up: QUESTION, or stdin\nwithout one, or both with a final -. Without the web it may ask to read more of\nthe repository. Secrets are withheld. Ctrl-C cancels the job.")
 	var q ask.Consult
 	j := f.jobFlags()
 	f.Func("file", "attach the file at `PATH`; repeat for more", func(path string) error {
@@ -73,7 +73,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 		return nil
 	})
 	f.BoolVar(&q.Web, "web", false, "let Grok search the web; it then sees only the files named here")
-	f.BoolVar(&q.XSearch, "x-search", false, "likewise for X; needs the API backend")
+	f.BoolVar(&q.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")
 	f.StringVar(&q.Continue, "continue", "", "follow up the consult or review with this `ID`")
 	words, err := f.parse(args)
 	if err != nil {
@@ -112,6 +112,9 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 		c.warn("The same request was already running, or had just ended unread; this is that job, and nothing more was sent.")
 	}
 	if j.background {
+		if isTerminal(c.stderr) {
+			defer fmt.Fprintf(c.stderr, "(For the result, run `%s jobs %s --wait`.)\n", program, id)
+		}
 		return ask.Report{}, c.show(j.json, map[string]string{"job_id": id}, id)
 	}
 	report, err := c.await(ctx, id, patient)

@@ -13,9 +13,9 @@ import (
 func runServe(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("serve", "[--client-timeout D]", "Serve MCP on stdin and stdout. An MCP client runs this; `setup` arranges that.")
 	clientTimeout := time.Minute
-	f.Func("client-timeout", "how long the client waits for a call, as a `D` such as 820s or 5m; waits fit under it, but grok_ask's limit is at least 180s (default 60s)", func(text string) (err error) {
+	f.Func("client-timeout", "the client gives up on a call after `D`, such as 820s or 5m (default 60s). Default waits end before that, except grok_ask's, which the timeout-ms setting limits", func(text string) (err error) {
 		clientTimeout, err = time.ParseDuration(text)
-		return expect(err == nil && clientTimeout >= 5*time.Second, "give at least 5s, with its unit")
+		return expect(err == nil && clientTimeout >= 5*time.Second, "at least 5s, with its unit")
 	})
 	if err := f.parseNone(args); err != nil {
 		return err

@@ -34,7 +34,7 @@ type setting struct {
 
 func settingTable() []setting {
 	return []setting{
-		{name: "GROK_MCP_BACKEND", about: "cli, the Grok CLI's login, or api, an xAI API key (default cli)", apply: func(v *values, text string) error {
+		{name: "GROK_MCP_BACKEND", about: "cli uses the Grok CLI's login, and api an xAI API key (default cli)", apply: func(v *values, text string) error {
 			return oneOf(&v.ask.Backend, text, ask.BackendCLI, ask.BackendAPI)
 		}},
 		{name: "GROK_MCP_MODEL", about: "the model (default " + ask.DefaultModel + ")", apply: func(v *values, text string) error {
@@ -76,7 +76,7 @@ func settingTable() []setting {
 			v.ask.AuthPath = text
 			return nil
 		}},
-		{name: sessionsOnlySetting, about: "1 never writes a classic frame to the relay (default 0)", apply: func(v *values, text string) error {
+		{name: sessionsOnlySetting, about: "1 refuses to reach the Bots in classic mode, which lacks forward secrecy (default 0)", apply: func(v *values, text string) error {
 			return boolean(&v.sessionsOnly, text)
 		}},
 	}

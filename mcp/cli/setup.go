@@ -22,9 +22,9 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 	client := f.String("client", "codex", "the client's `NAME`: codex (the default) or claude")
 	replace := f.Bool("replace", false, `remove any other "grok" server that is in the way`)
 	remove := f.Bool("remove", false, "uninstall, keeping settings and data")
-	purge := f.Bool("purge", false, "uninstall, stop all jobs, and delete them, the settings and the pairing")
+	purge := f.Bool("purge", false, "uninstall, stop all jobs, and delete their records, the settings and the pairing; never ~/.grok")
 	var approvals []string
-	f.Func("approve", "comma-separated `TOOLS` that Codex may call without asking, as codex exec needs", func(list string) error {
+	f.Func("approve", "comma-separated `TOOLS` that Codex may call without asking, such as grok_ask,grok_review; codex exec needs this", func(list string) error {
 		approvals = append(approvals, list)
 		return nil
 	})

@@ -22,8 +22,8 @@ func (c *console) uninstall(ctx context.Context, client string, server plugin.Se
 		err = plugin.RemoveCodex(ctx, server)
 	}
 	report := "The server is no longer installed in " + name + "."
-	if purge && plugin.ClientMissing(err) {
-		report = name + " was not found, so nothing was taken out of it."
+	if plugin.ClientMissing(err) {
+		report = name + " was not found, so nothing was taken out of it. If it has the server, put it on PATH and repeat this; --client chooses codex or claude."
 	} else if err != nil {
 		return err
 	}
@@ -35,6 +35,8 @@ func (c *console) uninstall(ctx context.Context, client string, server plugin.Se
 		if report += "\nJobs, settings and the pairing are deleted."; paired {
 			report += " " + oldCodeWarning
 		}
+	} else {
+		report += "\nAny jobs, settings and pairing are kept; --purge deletes them."
 	}
 	return c.print(report + "\nThese remain, for you to keep or delete:\n  " + strings.Join(c.remains(server.Binary), "\n  "))
 }

@@ -34,8 +34,10 @@ Options:
   --tls-key FILE    its private key, in PEM
 
 Environment:
-  RELAY_ACCESS_TOKEN   the master token (required to serve)
+  RELAY_ACCESS_TOKEN   the master token (required to serve). Keep it: pairing needs
+                       it too, and a new one ends every pairing.
 
+Clients need TLS except on loopback: give a certificate, or use a proxy in front.
 Exit status: 0 on success or a clean stop, 1 on failure, 2 on wrong usage.
 `
 
@@ -78,7 +80,7 @@ func parseArguments(args []string) (options, error) {
 	case *showVersion:
 		return options{command: "version"}, nil
 	case opts.command != "" && opts.command != "keygen" && opts.command != "version":
-		return opts, errors.New("unknown command; the commands are keygen and version")
+		return opts, errors.New("unknown command; the commands are keygen and version, and with none it serves")
 	case opts.command != "" && len(args) > 0:
 		return opts, fmt.Errorf("%s takes no arguments", opts.command)
 	case flags.NArg() > 0:

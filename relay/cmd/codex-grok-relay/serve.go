@@ -63,19 +63,22 @@ func serve(opts options) error {
 }
 
 func listen(opts options) (listener net.Listener, scheme string, err error) {
+	var certificate tls.Certificate
+	if opts.certFile != "" {
+		if certificate, err = tls.LoadX509KeyPair(opts.certFile, opts.keyFile); err != nil {
+			return nil, "", fmt.Errorf("loading --tls-cert and --tls-key: %w", err)
+		}
+	}
+	if listener, err = net.Listen("tcp", opts.listen); err != nil {
+		return nil, "", fmt.Errorf("%w; choose another address with --listen", err)
+	}
 	if opts.certFile == "" {
-		listener, err = net.Listen("tcp", opts.listen)
-		return listener, "http", err
+		return listener, "http", nil
 	}
-	certificate, err := tls.LoadX509KeyPair(opts.certFile, opts.keyFile)
-	if err != nil {
-		return nil, "", fmt.Errorf("loading --tls-cert and --tls-key: %w", err)
-	}
-	listener, err = tls.Listen("tcp", opts.listen, &tls.Config{
+	return tls.NewListener(listener, &tls.Config{
 		Certificates: []tls.Certificate{certificate},
 		NextProtos:   []string{"http/1.1"},
-	})
-	return listener, "https", err
+	}), "https", nil
 }
 
 // pending bounds the connections that are not WebSockets yet. It makes room by
