@@ -31,7 +31,7 @@ func (t *toolbox) askTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_ask",
 		Title:       "Ask Grok",
-		Description: "Ask Grok one question: a second opinion, or a challenge to a design or plan. Grok sees only the prompt (no files, web or earlier turns). Sends it to xAI and uses the account's allowance. At most 4 at once.",
+		Description: "Ask Grok one question: a second opinion, or a challenge to a design or plan. Grok sees only the prompt: for files, the web or a follow-up use grok_consult, and for a git change grok_review. Sends it to xAI and uses the account's allowance. At most 4 at once.",
 		OpenWorld:   true,
 		Output:      []any{askOutput{}},
 	}, t.ask)

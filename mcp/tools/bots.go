@@ -119,7 +119,7 @@ func (t *toolbox) waitTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_wait_for_bot",
 		Title:       "Wait for a Grok Bot",
-		Description: "Wait until a Bot is idle or needs a person, then read it. Returns at once for a Bot that has not started yet. Sends it nothing.",
+		Description: "Wait until a Bot is idle or needs a person, then read it. Returns at once for a Bot that has not started yet, so await a reply with grok_check_message. Sends it nothing.",
 		ReadOnly:    true, Idempotent: true, OpenWorld: true,
 		Output: []any{waitOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, in waitInput) (mcp.Result, error) {
@@ -144,7 +144,7 @@ func (t *toolbox) sendTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_send_bot_message",
 		Title:       "Message a Grok Bot",
-		Description: "Send a Bot one message without waiting for a reply. It may interrupt a busy Bot's current turn. If the outcome is unknown, use grok_check_message; do not send it again.",
+		Description: "Send a Bot one message without waiting; for its reply, use grok_ask_bot instead. It may interrupt a busy Bot's current turn. If the outcome is unknown, use grok_check_message; do not send it again.",
 		OpenWorld:   true,
 		Output:      []any{sendOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, in messageInput) (mcp.Result, error) {

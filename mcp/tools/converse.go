@@ -29,7 +29,7 @@ func (t *toolbox) askBotTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_ask_bot",
 		Title:       "Ask a Grok Bot",
-		Description: "Send a Bot one message and return its reply, or its question. Prefer this to send and wait. A busy Bot gives BOT_BUSY and gets nothing. After a timeout, go on with grok_check_message; do not ask again.",
+		Description: "The usual way to talk to a Bot: send one message and return its reply, or its question. A busy Bot gives BOT_BUSY and gets nothing. After a timeout, go on with grok_check_message; do not ask again.",
 		OpenWorld:   true,
 		Output:      []any{outcomeOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, in askBotInput) (mcp.Result, error) {
@@ -44,14 +44,14 @@ func (t *toolbox) askBotTool() mcp.Tool {
 type checkInput struct {
 	botChoice
 	RequestID string `json:"request_id,omitzero" chars:"64" doc:"From a send or ask. Omit to list recent ones."`
-	Wait      int    `json:"wait_seconds,omitzero" range:"0-1800" doc:"How long to wait for the reply."`
+	Wait      int    `json:"wait_seconds,omitzero" range:"0-1800" doc:"How long to wait for the reply. Omit to return at once."`
 }
 
 func (t *toolbox) checkTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_check_message",
 		Title:       "Check a message to a Grok Bot",
-		Description: "Say whether a message was delivered and return its reply, or list a Bot's recent receipts. Sends the Bot nothing. An id that was never sent is retired for good.",
+		Description: "Say whether a message was delivered and return its reply, or list a Bot's recent receipts. Sends the Bot nothing. Checking an id that was never sent makes it unusable.",
 		ReadOnly:    true, Idempotent: true, OpenWorld: true,
 		Output: []any{outcomeOutput{}, bridge.Receipts{}},
 	}, func(ctx context.Context, _ *mcp.Call, in checkInput) (mcp.Result, error) {

@@ -15,7 +15,7 @@ import (
 // jobOptions are the inputs that a review and a consult share.
 type jobOptions struct {
 	Path    string `json:"path,omitzero" chars:"4096" doc:"A directory in the repository. Omit for the workspace."`
-	Profile string `json:"profile,omitzero" enum:"fast,thrifty,deep"`
+	Profile string `json:"profile,omitzero" enum:"fast,thrifty,deep" doc:"A preset for model and effort; deep also reads more. Omit unless the user asks."`
 	modelChoice
 	Wait *int `json:"wait_seconds,omitzero" range:"0-3600" doc:"0 runs it in the background. Omit to wait as long as the client allows."`
 }
@@ -72,10 +72,10 @@ func (t *toolbox) reviewTool() mcp.Tool {
 }
 
 type consultInput struct {
-	Question string   `json:"question" bytes:"65536"`
-	Files    []string `json:"files,omitzero" range:"0-100" chars:"4096" doc:"Files to attach, from path."`
+	Question string   `json:"question" bytes:"65536" doc:"What to ask. Name files in files; do not paste them."`
+	Files    []string `json:"files,omitzero" range:"0-100" chars:"4096" doc:"Files to attach, relative to path or the workspace."`
 	Web      bool     `json:"web,omitzero" doc:"Let Grok search the web. It then sees only this call's files."`
-	XSearch  bool     `json:"x_search,omitzero" doc:"Likewise for X; needs the API backend."`
+	XSearch  bool     `json:"x_search,omitzero" doc:"Let Grok search X, as web does the web. Needs the API backend."`
 	Continue string   `json:"continue,omitzero" chars:"64" doc:"The job_id of a consult or review to follow up."`
 	jobOptions
 }
@@ -84,7 +84,7 @@ func (t *toolbox) consultTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_consult",
 		Title:       "Consult Grok",
-		Description: "Ask Grok about files in the repository, with web search, or as a follow-up. Grok may ask to read more of the repository; secrets are withheld and the rest goes to xAI. If it returns still running, use grok_jobs.",
+		Description: "Ask Grok a question that needs files, a web search, or an earlier review or consult. Grok may ask to read more of the repository; secrets are withheld and the rest goes to xAI. If it returns still running, use grok_jobs.",
 		OpenWorld:   true,
 		Output:      []any{reportOutput{}},
 	}, func(ctx context.Context, call *mcp.Call, in consultInput) (mcp.Result, error) {
@@ -144,7 +144,7 @@ func reportResult(report ask.Report, cursor string) (mcp.Result, error) {
 
 type jobsInput struct {
 	JobID  string `json:"job_id,omitzero" chars:"64" doc:"Omit to list the jobs."`
-	Wait   int    `json:"wait_seconds,omitzero" range:"0-3600" doc:"How long to wait for it to end."`
+	Wait   int    `json:"wait_seconds,omitzero" range:"0-3600" doc:"How long to wait for it to end. Omit to return at once."`
 	Cursor string `json:"cursor,omitzero" chars:"16" doc:"next_cursor of the last page."`
 }
 
@@ -191,7 +191,7 @@ func listJobs(all []ask.Job, cursor string) (mcp.Result, error) {
 }
 
 type cancelInput struct {
-	JobID string `json:"job_id" chars:"64"`
+	JobID string `json:"job_id" chars:"64" doc:"From a review, a consult or grok_jobs."`
 }
 
 func (t *toolbox) cancelTool() mcp.Tool {
