@@ -55,7 +55,8 @@ func TestAPIManualSetsUpAKeyFile(t *testing.T) {
 	m := newManualReader(t)
 	m.home.Unsetenv("XAI_API_KEY")
 	m.home.Unsetenv("GROK_MCP_BACKEND")
-	wantExit(t, m.run("api-key-file", standin.APIKey+"\n"), 0, "API key: accepted", "efforts:")
+	wantExit(t, m.run("umask", standin.APIKey+"\n"), 0)
+	wantExit(t, m.run("api-key-file", ""), 0, "API key: accepted", "efforts:")
 }
 
 func TestAPIManualCIStep(t *testing.T) {
