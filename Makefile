@@ -49,8 +49,10 @@ install: build
 		*) echo "$$dir is not on PATH. Add it to run these programs by name.";; \
 	esac; \
 	status=0; report=$$("$$dir/codex-grok-mcp" setup 2>&1) || status=$$?; \
-	printf '%s\n' "$$report"; \
-	case "$$report" in *"[CODEX_NOT_FOUND]"*) ;; *) exit $$status;; esac
+	case "$$report" in \
+		*"[CODEX_NOT_FOUND]"*) echo "The programs are installed, but in no MCP client yet. $${report#*] }";; \
+		*) printf '%s\n' "$$report"; exit $$status;; \
+	esac
 
 # The binaries hold code by the Go authors, whose licence must go with them.
 dist:
@@ -98,13 +100,13 @@ interop: $(PEERS)
 	go -C tests/interop mod download
 	tests/interop/loopback-only go -C tests/interop test -count=1 -run '$(INTEROP)' ./...
 
-# Go fuzzes one target at a time.
+# Go fuzzes one target at a time, and would spend a short run on minimising.
 fuzz:
 	@set -e; packages=$$(go list ./...); for package in $$packages; do \
 		listed=$$(go test -list '^Fuzz' $$package); \
 		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
 			echo "$$package $$target"; \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $$package; \
 		done; \
 	done
 
