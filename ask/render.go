@@ -59,7 +59,11 @@ func (r Report) Footer() string {
 		}
 		return fmt.Sprintf("%s (%s)", showPath(o.Path), o.Reason)
 	})
-	list(&out, "Sent", r.Sent, func(s workspace.Sent) string {
+	sent := "Sent"
+	if r.State == "preview" {
+		sent = "Would send"
+	}
+	list(&out, sent, r.Sent, func(s workspace.Sent) string {
 		masked := ""
 		if s.Masked > 0 {
 			masked = fmt.Sprintf(", %d masked", s.Masked)

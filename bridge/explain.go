@@ -11,7 +11,7 @@ import (
 
 var (
 	errNoAnswer = wire.Fail(wire.CodeTimeout, "The companion did not answer in time. Check that the VM is awake.")
-	errOffline  = wire.Fail(wire.CodeUnavailable, "The companion is offline. Start it in the VM; if it runs, the VM holds another pairing.")
+	errOffline  = wire.Fail(wire.CodeUnavailable, "The companion is offline. In the VM, run `codex-grok-bridge start`, or `connect` the first time. If it runs, the VM holds another pairing.")
 
 	errMalformed      = wire.Fail(wire.CodeInvalidResponse, "The answer was not a valid one from the paired companion. Check the relay, and update both ends.")
 	errLinkBroke      = wire.Fail(wire.CodeUnavailable, "The connection to the relay broke. Check the relay and the network.")

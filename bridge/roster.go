@@ -30,7 +30,15 @@ func (r Roster) String() string {
 		}
 		fmt.Fprintf(&text, "%q  id: %s  (%s)\n", bot.Name, bot.ID, state)
 	}
-	return cmp.Or(text.String(), "There are no Bots.\n")
+	return cmp.Or(text.String(), "There are no Bots, or the companion's --bot flags hide them all; those take ids, not names.\n")
+}
+
+// CountBots spells out a number of Bots.
+func CountBots(n int) string {
+	if n == 1 {
+		return "1 Bot"
+	}
+	return fmt.Sprintf("%d Bots", n)
 }
 
 // List returns the roster. Group rooms are never in it.

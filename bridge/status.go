@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"codex-grok-mcp/bridge/internal/wire"
@@ -46,8 +48,12 @@ func (s Status) String() string {
 		return "Direct mode is configured; the gateway was not contacted."
 	}
 	c := s.Companion
-	return fmt.Sprintf("Connected through the relay to companion %s (protocols %v, capabilities %v) in %s mode; round trip %d ms. Gateway healthy: %t, busy: %t. Bots: %d.",
-		c.CompanionVersion, c.ProtocolVersions, c.Capabilities, c.LinkMode, c.RoundTripMS, c.GatewayHealthy, c.GatewayBusy, c.BotCount)
+	var protocols []string
+	for _, version := range c.ProtocolVersions {
+		protocols = append(protocols, strconv.Itoa(version))
+	}
+	return fmt.Sprintf("Connected through the relay to companion %s in %s mode; round trip %d ms.\nGateway healthy: %t, busy: %t. Bots: %d.\nProtocols: %s. Capabilities: %s.",
+		c.CompanionVersion, c.LinkMode, c.RoundTripMS, c.GatewayHealthy, c.GatewayBusy, c.BotCount, strings.Join(protocols, ", "), strings.Join(c.Capabilities, ", "))
 }
 
 // Status asks the companion, if there is one.
@@ -91,7 +97,7 @@ func (c *Client) Diagnose(ctx context.Context, report func(part, found string, e
 	}
 	if set.direct != nil {
 		roster, err := c.List(ctx)
-		report("Gateway", fmt.Sprintf("direct mode, %d Bots", roster.BotCount), err)
+		report("Gateway", "direct mode, "+CountBots(roster.BotCount), err)
 		return
 	}
 	if report("Pairing", "valid", err); err != nil {
@@ -114,5 +120,5 @@ func (c *Client) Diagnose(ctx context.Context, report func(part, found string, e
 	if !status.Companion.GatewayHealthy {
 		err = wire.Fail(wire.CodeUnavailable, "The gateway calls itself unhealthy. Restart the Grok Bot app.")
 	}
-	report("Gateway", fmt.Sprintf("healthy, %d Bots", status.Companion.BotCount), err)
+	report("Gateway", "healthy, "+CountBots(status.Companion.BotCount), err)
 }

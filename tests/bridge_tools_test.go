@@ -152,7 +152,7 @@ func TestDoctorChecksTheBridgeInTurn(t *testing.T) {
 		b.Gateway.Stop()
 		wantExit(t, b.home.Run("doctor"), 1, "Companion: online", "Gateway: FAILED")
 		b.Companion.Stop()
-		wantExit(t, b.home.Run("doctor"), 1, "Relay: reachable", "Companion: FAILED", "offline")
+		wantExit(t, b.home.Run("doctor"), 1, "Relay: reachable", "Companion: FAILED", "offline", "codex-grok-bridge start")
 		b.StopRelay()
 		out := b.home.Run("doctor")
 		wantExit(t, out, 1, "Pairing: valid", "Relay: FAILED", "unreachable")

@@ -36,7 +36,9 @@ func TestBotListHidesAndProtectsAllOtherBots(t *testing.T) {
 			t.Parallel()
 			b := pairedVM(t, kind)
 			b.report("start", "--bot", "ada", "--bot", "room")
-			wantAbsent(t, "the list", b.ok("grok_list_bots", nil, `{"bot_count":1}`).Text(), "bob", "Bob")
+			listed := b.ok("grok_list_bots", nil, `{"bot_count":1}`).Text()
+			wantText(t, listed, "1 Bot.")
+			wantAbsent(t, "the list", listed, "bob", "Bob")
 			wantAbsent(t, "the preview", b.ok(pingAll, nil, `{}`).Text(), "bob", "Bob")
 			for _, id := range []string{"bob", "room", "nobody"} {
 				b.fails("grok_read_bot", harness.Object{"bot_id": id}, "[BOT_NOT_FOUND]")
@@ -50,6 +52,13 @@ func TestBotListHidesAndProtectsAllOtherBots(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestBotListThatMatchesNothingIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	b := pairedVM(t, ourRelay)
+	b.report("start", "--bot", "Ada") // a name, where an id belongs
+	wantExit(t, b.home.Run("bots", "list"), 0, "--bot", "ids, not names")
 }
 
 func TestRestrictionsPersistAndWidenOnlyByReset(t *testing.T) {

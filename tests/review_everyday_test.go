@@ -8,6 +8,14 @@ import (
 	"codex-grok-mcp/tests/internal/harness"
 )
 
+func TestPreviewCallsNothingSent(t *testing.T) {
+	c := newCheckout(t)
+	c.Write("b.txt", "new\n")
+	out := c.home.Run("review", "--preview")
+	wantExit(t, out, 0, "Would send:\n  b.txt")
+	wantAbsent(t, "the preview", out.Stdout, "Sent:")
+}
+
 func TestReviewIsNotMisledByAStrayFile(t *testing.T) {
 	c := newCheckout(t)
 	c.Git("checkout", "-b", "feature")

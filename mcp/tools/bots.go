@@ -51,7 +51,7 @@ func (t *toolbox) listTool() mcp.Tool {
 }
 
 func describeRoster(roster bridge.Roster) string {
-	return fmt.Sprintf("%d Bots. %s\n%sroster_fingerprint: %s", roster.BotCount, untrustedBotText, roster, roster.Fingerprint)
+	return fmt.Sprintf("%s. %s\n%sroster_fingerprint: %s", bridge.CountBots(roster.BotCount), untrustedBotText, roster, roster.Fingerprint)
 }
 
 // pageLabels say what a transcript page does not prove.
