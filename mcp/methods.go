@@ -71,9 +71,9 @@ func (c *conn) handleRequest(ctx context.Context, m message, reply func(*respons
 		result["supportedVersions"] = supportedVersions()
 		reply(c.success(p, m.id, uncached(p, result)))
 	case m.method == "tools/list":
-		tools := []fields{}
+		tools, outputs := []fields{}, outputSchemas{}
 		for _, tool := range c.server.Tools() {
-			tools = append(tools, tool.describe(p.version))
+			tools = append(tools, tool.describe(p.version, outputs))
 		}
 		reply(c.success(p, m.id, uncached(p, fields{"tools": tools})))
 	case m.method == "tools/call":

@@ -1,172 +1,108 @@
 package mcp
 
 import (
-	"fmt"
 	"reflect"
-	"strconv"
-	"strings"
 	"time"
 )
 
-// property is one struct field and the rules in its tags (see Handle).
-type property struct {
-	name     string
-	index    []int
-	typ      reflect.Type
-	optional bool
+// schema is as much of JSON Schema as the tools need.
+type schema struct {
+	Type        any    `json:"type"` // a name, or a list of names
+	Description string `json:"description,omitempty"`
 
-	doc, pattern string
-	fallback     string // the default, as JSON
-	enum         []string
-	min, max     int // no range if max is 0
-	chars, bytes int
+	Properties           map[string]*schema `json:"properties,omitzero"`
+	Required             []string           `json:"required,omitempty"`
+	AdditionalProperties *bool              `json:"additionalProperties,omitempty"`
+	OneOf                []*schema          `json:"oneOf,omitempty"`
+
+	Items       *schema `json:"items,omitempty"`
+	MinItems    *int    `json:"minItems,omitempty"`
+	MaxItems    int     `json:"maxItems,omitempty"`
+	UniqueItems bool    `json:"uniqueItems,omitempty"`
+
+	MinLength int      `json:"minLength,omitempty"`
+	MaxLength int      `json:"maxLength,omitempty"`
+	Enum      []string `json:"enum,omitempty"`
+	Pattern   string   `json:"pattern,omitempty"`
+
+	Minimum *int `json:"minimum,omitempty"`
+	Maximum int  `json:"maximum,omitempty"`
+	Default *int `json:"default,omitempty"`
 }
 
-func properties(t reflect.Type) []property {
-	var all []property
-	for _, f := range reflect.VisibleFields(t) {
-		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if name == "" || name == "-" {
-			continue
-		}
-		p := property{
-			name: name, index: f.Index, typ: f.Type, optional: options != "",
-			doc: f.Tag.Get("doc"), pattern: f.Tag.Get("pattern"), fallback: f.Tag.Get("default"),
-			chars: tagNumber(f.Tag.Get("chars")), bytes: tagNumber(f.Tag.Get("bytes")),
-		}
-		low, high, _ := strings.Cut(f.Tag.Get("range"), "-")
-		p.min, p.max = tagNumber(low), tagNumber(high)
-		if enum := f.Tag.Get("enum"); enum != "" {
-			p.enum = strings.Split(enum, ",")
-		}
-		all = append(all, p)
-	}
-	return all
-}
-
-func tagNumber(tag string) int {
-	n, err := strconv.Atoi(tag)
-	if err != nil && tag != "" {
-		panic("mcp: a field tag is not a number: " + tag)
-	}
-	return n
-}
-
-func inputSchema(t reflect.Type) fields {
-	return objectSchema(t, func(p property) fields {
+func inputSchema(t reflect.Type) *schema {
+	return objectSchema(t, func(p property) *schema {
 		p.typ = pointee(p.typ)
-		schema := valueSchema(p)
-		if text := p.description(); text != "" {
-			schema["description"] = text
-		}
-		return schema
+		s := valueSchema(p)
+		s.Description = p.description()
+		return s
 	})
 }
 
-// description repeats the limits in words, since Codex drops them from the
-// schema that it shows the model.
-func (p property) description() string {
-	text := p.doc
-	switch {
-	case p.bytes > 0:
-		text += fmt.Sprintf(" At most %d bytes.", p.bytes)
-	case p.max > 0 && p.typ.Kind() == reflect.Slice:
-		text += fmt.Sprintf(" %d-%d items.", p.min, p.max)
-	case p.max > 0:
-		text += fmt.Sprintf(" %d-%d.", p.min, p.max)
-	}
-	if p.fallback != "" {
-		text += " Default " + p.fallback + "."
-	}
-	return strings.TrimSpace(text)
-}
+// outputSchemas describes each type once. Tools share their results' types,
+// and listing the tools is most of a server's start.
+type outputSchemas map[reflect.Type]*schema
 
-func outputSchema(variants []any) fields {
-	var schemas []fields
+func (known outputSchemas) of(variants []any) *schema {
+	var schemas []*schema
 	for _, v := range variants {
-		schemas = append(schemas, valueSchema(property{typ: reflect.TypeOf(v)}))
+		t := reflect.TypeOf(v)
+		if known[t] == nil {
+			known[t] = objectSchema(t, valueSchema)
+		}
+		schemas = append(schemas, known[t])
 	}
 	if len(schemas) == 1 {
 		return schemas[0]
 	}
-	return fields{"type": "object", "oneOf": schemas}
+	return &schema{Type: "object", OneOf: schemas}
 }
 
-func objectSchema(t reflect.Type, schemaOf func(property) fields) fields {
-	members, required := fields{}, []string{}
-	for _, p := range properties(t) {
-		members[p.name] = schemaOf(p)
+func objectSchema(t reflect.Type, schemaOf func(property) *schema) *schema {
+	all := properties(t)
+	s := &schema{Type: "object", Properties: make(map[string]*schema, len(all)), AdditionalProperties: new(false)}
+	for _, p := range all {
+		s.Properties[p.name] = schemaOf(p)
 		if !p.optional {
-			required = append(required, p.name)
+			s.Required = append(s.Required, p.name)
 		}
 	}
-	schema := fields{"type": "object", "properties": members, "additionalProperties": false}
-	if len(required) > 0 {
-		schema["required"] = required
-	}
-	return schema
+	return s
 }
 
-func valueSchema(p property) fields {
-	var schema fields
-	switch t := pointee(p.typ); t.Kind() {
-	case reflect.Struct:
-		if schema = (fields{"type": "string"}); t != reflect.TypeFor[time.Time]() {
-			schema = objectSchema(t, valueSchema)
+func valueSchema(p property) *schema {
+	var s *schema
+	switch t := pointee(p.typ); {
+	case t.Kind() == reflect.String || t == reflect.TypeFor[time.Time]():
+		s = &schema{Type: "string", Enum: p.enum, Pattern: p.pattern}
+		if longest := max(p.chars, p.bytes); longest > 0 {
+			s.MinLength, s.MaxLength = 1, longest
 		}
-	case reflect.Slice:
-		schema = fields{"type": "array", "items": valueSchema(p.element())}
+	case t.Kind() == reflect.Struct:
+		s = objectSchema(t, valueSchema)
+	case t.Kind() == reflect.Slice:
+		s = &schema{Type: "array", Items: valueSchema(p.element())}
 		if p.max > 0 {
-			schema["minItems"], schema["maxItems"], schema["uniqueItems"] = p.min, p.max, true
+			s.MinItems, s.MaxItems, s.UniqueItems = new(p.min), p.max, true
 		}
-	case reflect.String:
-		schema = stringSchema(p)
-	case reflect.Bool:
-		schema = fields{"type": "boolean"}
-	case reflect.Float64:
-		schema = fields{"type": "number"}
-	case reflect.Int, reflect.Int64:
-		schema = fields{"type": "integer"}
+	case t.Kind() == reflect.Bool:
+		s = &schema{Type: "boolean"}
+	case t.Kind() == reflect.Float64:
+		s = &schema{Type: "number"}
+	case t.Kind() == reflect.Int || t.Kind() == reflect.Int64:
+		s = &schema{Type: "integer"}
 		if p.max > 0 {
-			schema["minimum"], schema["maximum"] = p.min, p.max
+			s.Minimum, s.Maximum = new(p.min), p.max
 		}
 		if p.fallback != "" {
-			schema["default"] = tagNumber(p.fallback)
+			s.Default = new(tagNumber(p.fallback))
 		}
 	default:
 		panic("mcp: no schema for " + t.String())
 	}
 	if p.typ.Kind() == reflect.Pointer && !p.optional {
-		schema["type"] = []any{schema["type"], "null"}
+		s.Type = []any{s.Type, "null"}
 	}
-	if p.doc != "" {
-		schema["description"] = p.doc
-	}
-	return schema
-}
-
-func stringSchema(p property) fields {
-	schema := fields{"type": "string"}
-	if longest := max(p.chars, p.bytes); longest > 0 {
-		schema["minLength"], schema["maxLength"] = 1, longest
-	}
-	if p.enum != nil {
-		schema["enum"] = p.enum
-	}
-	if p.pattern != "" {
-		schema["pattern"] = p.pattern
-	}
-	return schema
-}
-
-// element describes one item of a list; the string rules apply to it.
-func (p property) element() property {
-	return property{name: "each of " + p.name, typ: p.typ.Elem(), chars: p.chars, bytes: p.bytes, enum: p.enum, pattern: p.pattern}
-}
-
-func pointee(t reflect.Type) reflect.Type {
-	if t.Kind() == reflect.Pointer {
-		return t.Elem()
-	}
-	return t
+	s.Description = p.doc
+	return s
 }

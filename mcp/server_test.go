@@ -98,9 +98,9 @@ func TestProgressAndCancellation(t *testing.T) {
 func TestTagsGiveSchemaAndValidation(t *testing.T) {
 	serve(t, "", modernVersion, "{}", func(s *session) {
 		s.want(s.request(1, "tools/list", ""), `"additionalProperties":false`, `"required":["text"]`, `"enum":["a","b"]`,
-			`"text":{"description":"Words. At most 8 bytes.","maxLength":8,"minLength":1,"type":"string"}`,
-			`"count":{"default":2,"description":"1-5. Default 2.","maximum":5,"minimum":1,"type":"integer"}`,
-			`"maxItems":2,"minItems":1,"type":"array","uniqueItems":true`)
+			`"text":{"type":"string","description":"Words. At most 8 bytes.","minLength":1,"maxLength":8}`,
+			`"count":{"type":"integer","description":"1-5. Default 2.","minimum":1,"maximum":5,"default":2}`,
+			`"items":{"type":"string","minLength":1,"maxLength":3},"minItems":1,"maxItems":2,"uniqueItems":true`)
 		s.want(s.call(1, "echo", `{"text":" éééx","name":" ééé ","mode":null}`), `{"text":" éééx","name":"ééé","count":2}`)
 		s.want(s.call(1, "echo", `{"text":"x","count":5.0,"tags":["a","b"],"loud":true}`), `"count":5,"tags":["a","b"],"loud":true`)
 		for _, tc := range [][2]string{

@@ -59,7 +59,7 @@ func Handle[In any](tool Tool, handler func(context.Context, *Call, In) (Result,
 }
 
 // describe lists the tool with the fields that version knows.
-func (t Tool) describe(version string) fields {
+func (t Tool) describe(version string, outputs outputSchemas) fields {
 	entry := fields{"name": t.Name, "description": t.Description, "inputSchema": inputSchema(t.input)}
 	if version >= versionWithAnnotations {
 		entry["annotations"] = fields{
@@ -73,7 +73,7 @@ func (t Tool) describe(version string) fields {
 	if version >= versionWithStructure {
 		entry["title"] = t.Title
 		if len(t.Output) > 0 {
-			entry["outputSchema"] = outputSchema(t.Output)
+			entry["outputSchema"] = outputs.of(t.Output)
 		}
 	}
 	return entry

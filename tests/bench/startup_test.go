@@ -39,7 +39,8 @@ func BenchmarkResidentMemory(b *testing.B) {
 	compare(b, "MiB", measure(harness.Binary(b, harness.Server)), measure(harness.Binary(b, bareResponder)))
 }
 
-// listTools opens a server as Codex does, and times that up to the tool list.
+// listTools opens a server as Codex does, and times that until the tool list
+// has arrived. Parsing it is the client's time.
 func listTools(b *testing.B, cmd *exec.Cmd) (server *harness.Client, milliseconds float64) {
 	start := time.Now()
 	server, err := harness.Start(cmd, harness.Options{})
@@ -50,7 +51,7 @@ func listTools(b *testing.B, cmd *exec.Cmd) (server *harness.Client, millisecond
 		b.Fatal(err)
 	}
 	reply, err := server.Request(b.Context(), "tools/list", nil)
-	milliseconds = millisecondsSince(start)
+	milliseconds = server.LastArrival().Sub(start).Seconds() * 1000
 
 	var list struct{ Tools []harness.Tool }
 	if err != nil || json.Unmarshal(reply, &list) != nil || len(list.Tools) == 0 {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"time"
 )
 
 // An Object is a JSON object.
@@ -50,6 +51,7 @@ type Client struct {
 	nextID  int
 	pending map[string]chan Message
 	others  []Message
+	arrival time.Time
 }
 
 // Start runs a server and sends nothing yet; see Open.
@@ -85,6 +87,9 @@ func (c *Client) read(stdout io.Reader) error {
 	lines := bufio.NewScanner(stdout)
 	lines.Buffer(nil, 64<<20)
 	for lines.Scan() {
+		c.mu.Lock()
+		c.arrival = time.Now()
+		c.mu.Unlock()
 		line := lines.Bytes()
 		if !bytes.HasPrefix(line, []byte("[")) {
 			line = slices.Concat([]byte("["), line, []byte("]"))
@@ -177,6 +182,13 @@ func (c *Client) Others() []Message {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.others)
+}
+
+// LastArrival is when the latest line had been read, and not yet parsed.
+func (c *Client) LastArrival() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.arrival
 }
 
 // Stderr returns what the server has logged so far.
