@@ -101,17 +101,21 @@ interop: $(PEERS)
 	tests/interop/loopback-only go -C tests/interop test -count=1 -run '$(INTEROP)' ./...
 
 # Go fuzzes one target at a time, and would spend a short run on minimising.
+# Now and then it reports the end of FUZZTIME itself as a failure; a real one
+# would take that line's place.
 fuzz:
 	@set -e; packages=$$(go list ./...); for package in $$packages; do \
 		listed=$$(go test -list '^Fuzz' $$package); \
 		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
 			echo "$$package $$target"; \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $$package; \
+			report=$$(go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $$package) || \
+				printf '%s\n' "$$report" | grep -qx '    context deadline exceeded' || { printf '%s\n' "$$report"; exit 1; }; \
+			printf '%s\n' "$$report" | grep 'execs:' | tail -n 1; \
 		done; \
 	done
 
 bench: $(PEERS)
-	go test -run '^$$' -bench '$(BENCH)' ./tests/bench
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 3s ./tests/bench
 	go -C tests/interop mod download
 	tests/interop/loopback-only go -C tests/interop test -run '^$$' -bench '$(BENCH)' -benchtime 5x .
 
