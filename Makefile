@@ -108,7 +108,7 @@ fuzz:
 		listed=$$(go test -list '^Fuzz' $$package); \
 		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
 			echo "$$package $$target"; \
-			report=$$(go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $$package) || \
+			report=$$(go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x $$package) || \
 				printf '%s\n' "$$report" | grep -qx '    context deadline exceeded' || { printf '%s\n' "$$report"; exit 1; }; \
 			printf '%s\n' "$$report" | grep 'execs:' | tail -n 1; \
 		done; \
