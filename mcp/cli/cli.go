@@ -9,11 +9,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"codex-grok-mcp/bridge"
 )
@@ -77,13 +75,8 @@ func findDirectories(environ []string) (directories, error) {
 // Main runs a command line and returns the exit status: 0, 1 for a failure, or
 // 2 for a mistake in the command line.
 func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	// A closed stdout must be an error, not a death that leaves children behind.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
 	c := &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	err := c.run(ctx, args)
+	err := c.run(untilSignal(), args)
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
 
 	"codex-grok-mcp/ask"
@@ -88,9 +86,6 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 }
 
 func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Settings) (*ask.Order, error)) (ask.Report, error) {
-	// Only Ctrl-C cancels. A closed terminal or a supervisor's SIGTERM does not.
-	interrupt := make(chan os.Signal, 1)
-	signal.Notify(interrupt, os.Interrupt)
 	v, err := c.settings()
 	if err != nil {
 		return ask.Report{}, err
@@ -118,7 +113,8 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 		return ask.Report{}, c.show(j.json, map[string]string{"job_id": id}, id)
 	}
 	report, err := c.await(ctx, id, patient)
-	if err == nil && report.State == ask.Running && len(interrupt) > 0 && !attached {
+	// Only Ctrl-C cancels. A closed terminal or a supervisor's SIGTERM does not.
+	if err == nil && report.State == ask.Running && context.Cause(ctx) == errCtrlC && !attached {
 		if _, err = ask.Cancel(c.dirs.state, id); err == nil {
 			report, err = c.await(ctx, id, 0)
 		}

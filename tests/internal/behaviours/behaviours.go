@@ -126,6 +126,9 @@ func (tr trial) job() {
 		tr.t.Fatalf("want the code %q, got %v: %s%s", code, err, &stdout, &stderr)
 	}
 	tr.judge(code, stdout.String()+stderr.String())
+	if tr.cancel && !strings.Contains(stdout.String(), `"cancelled"`) {
+		tr.t.Fatalf("Ctrl-C left the job running: %s%s", &stdout, &stderr)
+	}
 	if code == "" {
 		tr.judgeAnswer([]byte(stdout.String()))
 	}
