@@ -46,12 +46,12 @@ func runConfig(_ context.Context, c *console, args []string) error {
 }
 
 func unknownSetting(name string) error {
-	if strings.Contains(strings.ToLower(name), "key") {
-		return usagef("config", "A key is never stored. Put it in a private file and set api-key-file, or export XAI_API_KEY")
-	}
 	var names []string
 	for _, s := range settingTable() {
 		names = append(names, s.short())
+	}
+	if strings.Contains(strings.ToLower(name), "key") {
+		return usagef("config", "A key is never stored: put it in a private file and set api-key-file, or export XAI_API_KEY. Only settings are; those are %s", strings.Join(names, ", "))
 	}
 	return usagef("config", "%.40q is not a setting that can be stored; those are %s", name, strings.Join(names, ", "))
 }

@@ -53,10 +53,10 @@ func (f *flags) parse(args []string) (words []string, err error) {
 // take sets the flag that arg names, and returns what its value leaves of rest.
 func (f *flags) take(arg string, rest []string) ([]string, error) {
 	typed, value, hasValue := strings.Cut(arg, "=")
-	name := strings.TrimPrefix(typed[1:], "-")
+	name := flagName(arg)
 	option := f.Lookup(name)
 	switch {
-	case name == "help" || name == "h":
+	case isHelp(name):
 		f.printHelp()
 		return nil, flag.ErrHelp
 	case option == nil:
@@ -69,6 +69,9 @@ func (f *flags) take(arg string, rest []string) ([]string, error) {
 		value = "true"
 	case len(rest) == 0:
 		return nil, usagef(f.Name(), "--%s needs a value", name)
+	case f.Lookup(flagName(rest[0])) != nil || isHelp(flagName(rest[0])):
+		// With $X empty, `--focus $X --preview` must not become a real review.
+		return nil, usagef(f.Name(), "--%s needs a value; one that looks like a flag is written --%[1]s=VALUE", name)
 	default:
 		value, rest = rest[0], rest[1:]
 	}
@@ -79,6 +82,17 @@ func (f *flags) take(arg string, rest []string) ([]string, error) {
 	}
 	return rest, nil
 }
+
+// flagName is "" for an argument that does not start with a dash.
+func flagName(arg string) string {
+	typed, _, _ := strings.Cut(arg, "=")
+	if name, dashed := strings.CutPrefix(typed, "-"); dashed {
+		return strings.TrimPrefix(name, "-")
+	}
+	return ""
+}
+
+func isHelp(name string) bool { return name == "help" || name == "h" }
 
 // parseNone is parse for a command that takes only flags.
 func (f *flags) parseNone(args []string) error {
