@@ -81,7 +81,7 @@ func TestRestrictionsPersistAndWidenOnlyByReset(t *testing.T) {
 
 	wantExit(t, b.command("restart", "--bot", "bob"), 1, "--reset")
 	wantExit(t, b.command("start", "--reset"), 1, "companion_already_running")
-	for _, flags := range [][]string{{"--bot"}, {"--bot", ""}, {"--bot", "--read-only"}, {"--readonly"}, {"--read-only=false"}, {"--log=false"}, {"--bot", "ada", "bob"}} {
+	for _, flags := range [][]string{{"--bot"}, {"--bot", ""}, {"--bot", "--read-only"}, {"--readonly"}, {"--read-only=false"}, {"--allow-control=0"}, {"--sessions-only=False"}, {"--log=false"}, {"--bot", "ada", "bob"}} {
 		wantExit(t, b.command(append([]string{"restart", "--reset"}, flags...)...), 2, "--help")
 	}
 	if under(narrow, "status") != pid {

@@ -63,12 +63,10 @@ func (in *invocation) parse(args []string) (func(context.Context) error, error) 
 	if errors.Is(err, flag.ErrHelp) {
 		return nil, err
 	}
-	// It would seem to lift a saved restriction, and lift nothing.
-	turnsOff := slices.ContainsFunc(in.flags, func(arg string) bool { return strings.HasSuffix(arg, "=false") })
 	if len(in.flags) > 0 && flags.Lookup("reset") == nil {
 		return nil, failure{badUsage, name + " takes no arguments. See --help."}
 	}
-	if err != nil || flags.NArg() > 0 || turnsOff {
+	if err != nil || flags.NArg() > 0 {
 		return nil, failure{badUsage, "Wrong arguments for " + name + ". Check each flag against --help: each --bot takes one id, only --reset turns a flag off, and a pair code goes only into connect's prompt."}
 	}
 	return command, nil
@@ -78,19 +76,30 @@ func (in *invocation) flagsOf(command string) *flag.FlagSet {
 	flags := flag.NewFlagSet(command, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	if command == "connect" {
-		flags.BoolVar(&in.force, "force", false, "")
+		flags.BoolFunc("force", "", turnOn(&in.force))
 	}
 	if command == "run" {
-		flags.BoolVar(&in.toLog, "log", false, "")
+		flags.BoolFunc("log", "", turnOn(&in.toLog))
 	}
 	if slices.Contains([]string{"connect", "run", "start", "restart"}, command) {
-		flags.BoolVar(&in.reset, "reset", false, "")
-		flags.BoolVar(&in.given.ReadOnly, "read-only", false, "")
-		flags.BoolVar(&in.given.SessionsOnly, "sessions-only", false, "")
-		flags.BoolVar(&in.given.AllowControl, "allow-control", false, "")
+		flags.BoolFunc("reset", "", turnOn(&in.reset))
+		flags.BoolFunc("read-only", "", turnOn(&in.given.ReadOnly))
+		flags.BoolFunc("sessions-only", "", turnOn(&in.given.SessionsOnly))
+		flags.BoolFunc("allow-control", "", turnOn(&in.given.AllowControl))
 		flags.Func("bot", "", in.addBot)
 	}
 	return flags
+}
+
+// turnOn refuses a value such as false or 0, which would seem to lift a saved
+// flag and lift nothing.
+func turnOn(on *bool) func(string) error {
+	return func(value string) error {
+		if *on = value == "true"; !*on {
+			return wire.ErrMalformed
+		}
+		return nil
+	}
 }
 
 // addBot refuses the next flag, or a list, in place of an id.
