@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,7 +14,7 @@ import (
 )
 
 // Whatever has become of its files, a store answers in the protocol's terms,
-// and an id stays taken unless its receipt says that it is over a day old.
+// and an id stays taken for a day after its file was written.
 func FuzzDamagedReceiptStillBlocksItsID(f *testing.F) {
 	const id = "0a000000-0000-4000-8000-000000000003"
 	const at = "2000-01-01T00:00:00Z" // where synctest's clock starts
@@ -32,17 +31,14 @@ func FuzzDamagedReceiptStillBlocksItsID(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content, created string) {
 		must(t, errors.Join(os.WriteFile(filepath.Join(dir, id), []byte(content), 0o600), os.WriteFile(filepath.Join(dir, "created"), []byte(created), 0o600)))
 		synctest.Test(t, func(t *testing.T) {
+			must(t, os.Chtimes(filepath.Join(dir, id), time.Time{}, time.Now()))
 			s := Open(state)
 			r, found, err := s.Find(id)
 			must(t, err)
-			saysOld := slices.ContainsFunc(strings.Split(content, "\n"), func(line string) bool {
-				var given struct{ At *time.Time }
-				return json.Unmarshal([]byte(line), &given) == nil && given.At != nil && time.Since(*given.At) > 24*time.Hour
-			})
-			if !found && !saysOld {
+			if !found {
 				t.Fatal("the id is free again")
 			}
-			if found && r.Status != wire.OutcomeUnknown && r.Status != wire.Accepted && r.Status != wire.NotDelivered {
+			if r.Status != wire.OutcomeUnknown && r.Status != wire.Accepted && r.Status != wire.NotDelivered {
 				t.Errorf("it was read as %+v", r)
 			}
 			recent, err := s.Recent(r.BotID, 1)

@@ -40,13 +40,15 @@ type Receipt struct {
 	// Settled is when a request that this process, or the one before it, left
 	// unanswered can last have been on its way.
 	Settled time.Time `json:"-"`
+	// modified is its file's time when read. Both that and At must be old for it
+	// to expire, so that a damaged date cannot free an id.
+	modified time.Time
 }
 
 // Retired reports whether the id was asked about before any send used it.
 func (r Receipt) Retired() bool { return r.TextHash == "" && r.Status == wire.NotDelivered }
 
-// sound is false for a damaged line that is still JSON. One with no time would
-// expire at once, and free its id.
+// sound is false for a damaged line that is still JSON.
 func (r Receipt) sound() bool {
 	return !r.At.IsZero() && wire.ValidTime(r.At) && slices.Contains([]string{wire.OutcomeUnknown, wire.Accepted, wire.NotDelivered}, r.Status)
 }
@@ -78,7 +80,7 @@ func (s *Store) load() error {
 		}
 	}
 	maps.DeleteFunc(s.byID, func(id string, r Receipt) bool {
-		if time.Since(r.At) <= retention {
+		if time.Since(r.At) <= retention || time.Since(r.modified) <= retention {
 			return false
 		}
 		_, err := private.Remove(filepath.Join(s.dir, id))
@@ -121,7 +123,7 @@ func (s *Store) read(id string, modified time.Time) Receipt {
 			r = next
 		}
 	}
-	r.Settled = s.opened
+	r.Settled, r.modified = s.opened, modified
 	return r
 }
 

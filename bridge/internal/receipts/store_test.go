@@ -111,6 +111,8 @@ func TestReceiptsLastADay(t *testing.T) {
 			first := wantClaim(t, s, sending(old), true)
 			time.Sleep(time.Hour)
 			s.Settle(first, wire.Accepted) // which does not renew it
+			// The file's time came from the real clock.
+			must(t, os.Chtimes(filepath.Join(s.dir, old), time.Time{}, first.At))
 			wantClaim(t, s, retiring(young), true)
 			time.Sleep(23 * time.Hour)
 			wantClaim(t, s, sending(old), false)
