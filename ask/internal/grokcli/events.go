@@ -84,6 +84,11 @@ func (t *transcript) add(line []byte) error {
 	case "max_turns_reached":
 		t.turnLimit = true
 	case "end", "error":
+		for _, name := range slices.Sorted(maps.Keys(e.ModelUsage)) {
+			if !model.IsGrok(name) {
+				return model.WrongModel(name)
+			}
+		}
 		t.last = e
 	}
 	t.observe(activity)
@@ -105,11 +110,7 @@ func (t *transcript) judge(exit int, stopped error) (model.Reply, *model.Error) 
 	}
 	reply := model.Reply{Text: t.text.String(), CostUSD: t.last.CostUSD}
 	blank := strings.TrimSpace(reply.Text) == ""
-	names := slices.Sorted(maps.Keys(t.last.ModelUsage))
-	if i := slices.IndexFunc(names, func(name string) bool { return !model.IsGrok(name) }); i >= 0 {
-		return reply, model.WrongModel(names[i])
-	}
-	reply.Model = strings.Join(names, ", ")
+	reply.Model = strings.Join(slices.Sorted(maps.Keys(t.last.ModelUsage)), ", ")
 	if u := t.last.Usage; u != nil {
 		reply.Usage = &model.Usage{InputTokens: u.Input, CachedTokens: u.Cached, OutputTokens: u.Output, ReasoningTokens: u.Reasoning, TotalTokens: u.Total}
 	}

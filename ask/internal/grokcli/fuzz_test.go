@@ -24,6 +24,7 @@ func FuzzAnAnswerNeedsItsProofs(f *testing.F) {
 	}
 	success := capture(f, "success.stdout")
 	f.Add(success, 1)
+	f.Add(strings.ReplaceAll(success, "grok-", "other-")+success, 0)
 	f.Add(success+`{"type":"text","data":" And then"}`, 0)
 	f.Add(`{"type":"error","message":"\u001b[2J https://example.invalid \"http_status\": 500"}`+"\n"+success, 0)
 	f.Fuzz(func(t *testing.T, output string, exit int) {
@@ -59,15 +60,15 @@ func FuzzAnAnswerNeedsItsProofs(f *testing.F) {
 				said, final = said+text, e
 			case "end", "error":
 				final = e
+				for name := range e.ModelUsage {
+					if !model.IsGrok(name) {
+						t.Errorf("took an answer from %q", name)
+					}
+				}
 			}
 		}
 		if strings.TrimSpace(reply.Text) == "" || !strings.HasSuffix(said, reply.Text) {
 			t.Errorf("answered %q, where the CLI said %q", reply.Text, said)
-		}
-		for name := range final.ModelUsage {
-			if !model.IsGrok(name) {
-				t.Errorf("took an answer from %q", name)
-			}
 		}
 		if !reply.Truncated && !reply.Doubtful && (exit != 0 || final.Type != "end" || final.StopReason != "end_turn" || len(final.ModelUsage) == 0) {
 			t.Errorf("the answer counts as whole after %+v and exit status %d", final, exit)
