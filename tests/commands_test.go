@@ -107,6 +107,24 @@ func TestConfig(t *testing.T) {
 	next("chmod 600")
 }
 
+func TestAMistakeInTheSettingsFileIsNamed(t *testing.T) {
+	t.Parallel()
+	home := harness.NewHome(t)
+	for content, says := range map[string]string{
+		"{\n\"version\": 1,\n\"settings\": {},}":                            "at line 3",
+		`{"version":"1","settings":{}}`:                                     "version a plain 1",
+		`{"version":1,"settings":[]}`:                                       "must have the form",
+		`{"version":2,"settings":[]}`:                                       "newer version",
+		`{"version":1,"settings":{},"GROK_MCP_SESSIONS_ONLY":"1"}`:          `GROK_MCP_SESSIONS_ONLY outside "settings"`,
+		`{"version":1,"settings":{"model":"grok-4.5"},"settings":{}}`:       `"settings" twice`,
+		`{"version":1,"settings":{"sessions-only":1,"sessions-only":0}}`:    "GROK_MCP_SESSIONS_ONLY twice",
+		`{"version":1,"settings":{"model":"grok-4.5","GROK_MCP_MODEL":""}}`: "GROK_MCP_MODEL twice",
+	} {
+		home.WriteFile(storedSettings, content)
+		wantExit(t, home.Run("config", "list"), 1, "[CONFIG_INVALID]", says)
+	}
+}
+
 func TestDoctor(t *testing.T) {
 	t.Parallel()
 	home, model := signedIn(t)

@@ -32,10 +32,9 @@ func readSettingsFile(dir string) (map[string]string, error) {
 	invalid := func(problem string) error {
 		return fmt.Errorf("[CONFIG_INVALID] The settings file %s %s", path, problem)
 	}
-	stored := map[string]string{}
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a FIFO must not hang us
 	if errors.Is(err, fs.ErrNotExist) {
-		return stored, nil
+		return map[string]string{}, nil
 	} else if err != nil {
 		return nil, invalid("cannot be opened: " + errors.Unwrap(err).Error())
 	}
@@ -53,29 +52,9 @@ func readSettingsFile(dir string) (map[string]string, error) {
 		return nil, invalid("cannot be read: " + errors.Unwrap(err).Error())
 	}
 
-	var file settingsFile
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	switch {
-	case len(bytes.TrimSpace(data)) == 0:
-	case !json.Valid(data):
-		return nil, invalid("is not valid UTF-8 JSON. Correct it or delete it.")
-	case decoder.Decode(&file) != nil || file.Version < 1 || file.Settings == nil:
-		return nil, invalid(`must have the form {"version":1,"settings":{"NAME":"value"}}. Correct it or delete it.`)
-	case file.Version > settingsFileVersion:
-		return nil, invalid("was written by a newer version. Upgrade this program.")
-	}
-	for name, value := range file.Settings {
-		if s, ok := findSetting(name); ok {
-			name = s.name
-		}
-		if _, twice := stored[name]; twice {
-			return nil, invalid("sets " + name + " twice. Remove one.")
-		}
-		if value != nil {
-			stored[name] = fmt.Sprint(value)
-		}
+	stored, problem := parseSettings(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if problem != "" {
+		return nil, invalid(problem)
 	}
 	return stored, nil
 }

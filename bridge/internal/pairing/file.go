@@ -2,6 +2,7 @@ package pairing
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -38,13 +39,21 @@ func Load(dir string) (Pairing, error) {
 	case err != nil:
 		return Pairing{}, &Error{"config_load_failed", "The pairing file " + Path(dir) + " cannot be read: " + private.Cause(err) + ". Pair again with --force."}
 	}
-	var form fileForm
-	if wire.UnmarshalExact(bytes.TrimPrefix(data, []byte("\uFEFF")), &form) == nil && form.Version == format {
-		if p, ok := assemble(form.RelayURL, form.RelayToken, form.Channel, form.Key); ok {
-			return p, nil
-		}
+	damaged := func(cause string) (Pairing, error) {
+		return Pairing{}, &Error{"invalid_config_file", "The pairing file " + Path(dir) + " is damaged: " + cause + ". Correct that, or pair again with --force."}
 	}
-	return Pairing{}, &Error{"invalid_config_file", "The pairing file " + Path(dir) + " is damaged, or is not UTF-8 JSON of version 2. Pair again with --force."}
+	var form fileForm
+	switch data = bytes.TrimPrefix(data, []byte("\uFEFF")); {
+	case !json.Valid(data):
+		return damaged("it is empty, cut short, or not plain UTF-8 JSON (no comments or trailing commas)")
+	case wire.UnmarshalExact(data, &form) != nil || form.Version != format:
+		return damaged("its fields must be exactly version (the number 2), relayUrl, relayToken, channel and key")
+	}
+	p, ok := assemble(form.RelayURL, form.RelayToken, form.Channel, form.Key)
+	if !ok {
+		return damaged("the relay's URL, its token, the channel or the key is malformed")
+	}
+	return p, nil
 }
 
 // ErrPaired is Save's error when it may not replace a pairing.

@@ -95,12 +95,17 @@ func TestResavedFiles(t *testing.T) {
 			t.Errorf("%q: got another pairing, or %v", content, err)
 		}
 	}
-	for _, content := range []string{
-		"", file[:len(file)/2], strings.Replace(file, `"version":2`, `"version":3`, 1), strings.Replace(file, "relayUrl", "relayURL", 1),
-		strings.Replace(file, "{", `{"note":"",`, 1), strings.Replace(file, p.key.Reveal(), p.Channel(), 1),
+	for content, cause := range map[string]string{
+		"":                                  "empty",
+		file[:len(file)/2]:                  "cut short",
+		strings.Replace(file, "}", ",}", 1): "trailing commas",
+		strings.Replace(file, `"version":2`, `"version":3`, 1): "the number 2",
+		strings.Replace(file, "relayUrl", "relayURL", 1):       "fields must be exactly",
+		strings.Replace(file, "{", `{"note":"",`, 1):           "fields must be exactly",
+		strings.Replace(file, p.key.Reveal(), p.Channel(), 1):  "the key is malformed",
 	} {
 		_, err := load(content)
-		wantError(t, err, "invalid_config_file", "damaged")
+		wantError(t, err, "invalid_config_file", cause)
 	}
 	_, err = load(file + strings.Repeat(" ", maxFileBytes))
 	wantError(t, err, "config_load_failed", "8192")
