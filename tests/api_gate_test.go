@@ -91,6 +91,9 @@ func TestAPIManualGitHook(t *testing.T) {
 	m := newManualReader(t)
 	harness.Must(t, os.MkdirAll(m.repo.Path(".git/hooks"), 0o700)) // as git's usual template does
 	wantExit(t, m.run("pre-commit", ""), 0)
+	if again := m.run("pre-commit", ""); again.Code == 0 {
+		t.Error("an existing hook was replaced")
+	}
 	commit := func(args ...string) harness.Outcome {
 		return m.repo.TryGit(append([]string{"commit", "--message=Change"}, args...)...)
 	}
