@@ -58,16 +58,3 @@ func BenchmarkRelayIdleChannels(b *testing.B) {
 		b.Errorf("%d channels take %.0f MiB; the target is under %d", channels, full, targetMiB)
 	}
 }
-
-// The comparison with the Worker takes the same two measurements.
-func BenchmarkRelayForwarding(b *testing.B) {
-	url, master, _ := startRelay(b)
-	var latencies, rates []float64
-	for b.Loop() {
-		latencies = append(latencies, conformance.Latency(b, url, master).Seconds()*1e6)
-		rates = append(rates, conformance.MessagesPerSecond(b, url, master))
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(latencies), "round-trip-µs")
-	b.ReportMetric(median(rates), "messages/s")
-}
