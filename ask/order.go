@@ -48,10 +48,13 @@ func (t task) searches() bool { return t.Web || t.XSearch }
 // Text is what the first round would send, after our fixed instructions.
 func (o *Order) Text() string { return o.gate.Text() }
 
+// previewed is the state in the report of an order that was not started.
+const previewed = "preview"
+
 // Preview lists what the first round would send and leave out.
 func (o *Order) Preview() Report {
 	job := o.job
-	job.State = "preview"
+	job.State = previewed
 	return newReport(job, result{Manifest: o.gate.Manifest, Warnings: o.warnings})
 }
 

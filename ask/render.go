@@ -33,7 +33,7 @@ func (r Report) String() string {
 
 func (r Report) headline() string {
 	switch {
-	case r.State == "preview":
+	case r.State == previewed:
 		return "Preview; nothing was sent."
 	case r.State == Running:
 		return "Job " + r.ID + " is running (" + r.Progress + ")."
@@ -60,7 +60,7 @@ func (r Report) Footer() string {
 		return fmt.Sprintf("%s (%s)", showPath(o.Path), o.Reason)
 	})
 	sent := "Sent"
-	if r.State == "preview" {
+	if r.State == previewed {
 		sent = "Would send"
 	}
 	list(&out, sent, r.Sent, func(s workspace.Sent) string {

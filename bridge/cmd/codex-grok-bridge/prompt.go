@@ -56,7 +56,7 @@ func readCode(terminal *term.Terminal) (pairing.Pairing, error) {
 		if err != nil && !errors.Is(err, term.ErrPasteIndicator) {
 			return pairing.Pairing{}, errors.New("No pair code was given; nothing changed.")
 		}
-		if strings.Contains(line, "CGM2_") { // a code's start: the first try went wrong
+		if strings.Contains(line, pairing.PairCodePrefix) { // the first try went wrong
 			pasted = ""
 		}
 		pasted += line

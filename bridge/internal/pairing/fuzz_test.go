@@ -91,7 +91,7 @@ func FuzzPairCode(f *testing.F) {
 	f.Add(fmt.Appendf(nil, `{"v":2,"relay":"wss://a","token":%q,"channel":%q,"Key":%q}`, seedBearer, seedChannel, seedKey), uint8(0))
 	f.Add(fmt.Appendf(nil, `{"v":2,"relay":"wss://a","token":%q,"channel":%q,"key":%[2]q}`, seedBearer, seedChannel), uint8(0))
 	f.Fuzz(func(t *testing.T, data []byte, width uint8) {
-		code := codePrefix + wire.Base64(data)
+		code := PairCodePrefix + wire.Base64(data)
 		p, err := ParseCode(wire.NewSecret(code))
 		pasted := "Pair code: `"
 		for step := int(width) + 1; code != ""; code = code[min(step, len(code)):] {

@@ -12,8 +12,10 @@ import (
 	"codex-grok-mcp/relay/channel"
 )
 
+// PairCodePrefix starts every pair code.
+const PairCodePrefix = "CGM2_"
+
 const (
-	codePrefix   = "CGM2_"
 	maxCodeChars = 4096
 	format       = 2
 )
@@ -71,7 +73,7 @@ type codeForm struct {
 
 // Code is the whole pairing as one word, to paste into the VM.
 func (p Pairing) Code() wire.Secret {
-	return wire.NewSecret(codePrefix + wire.Base64(wire.Marshal(codeForm{format, p.relay, p.bearer.Reveal(), p.channel.Reveal(), p.key.Reveal()})))
+	return wire.NewSecret(PairCodePrefix + wire.Base64(wire.Marshal(codeForm{format, p.relay, p.bearer.Reveal(), p.channel.Reveal(), p.key.Reveal()})))
 }
 
 // ParseCode reads a pair code as it arrives from a clipboard: wrapped,
@@ -83,9 +85,9 @@ func ParseCode(pasted wire.Secret) (Pairing, error) {
 		}
 		return r
 	}, pasted.Reveal())
-	_, body, found := strings.Cut(joined, codePrefix)
-	if !found || len(codePrefix)+len(body) > maxCodeChars {
-		return Pairing{}, &Error{"invalid_pair_code", "A pair code starts with " + codePrefix + " and has at most 4096 characters. Copy it from `codex-grok-mcp pair`."}
+	_, body, found := strings.Cut(joined, PairCodePrefix)
+	if !found || len(PairCodePrefix)+len(body) > maxCodeChars {
+		return Pairing{}, &Error{"invalid_pair_code", "A pair code starts with " + PairCodePrefix + " and has at most 4096 characters. Copy it from `codex-grok-mcp pair`."}
 	}
 	var form codeForm
 	if data, ok := wire.FromBase64(body); ok && wire.UnmarshalExact(data, &form) == nil && form.V == format {
