@@ -15,7 +15,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 // compare takes the two measurements in turn, so that a change in the machine's
 // load falls on both. It reports their medians, the difference and the ratio.
-func compare(b *testing.B, unit string, ours, baseline func() float64) {
+func compare(b *testing.B, unit string, ours, baseline func() float64) (ratio float64) {
 	// The first runs pay for cold caches.
 	ours()
 	baseline()
@@ -31,6 +31,7 @@ func compare(b *testing.B, unit string, ours, baseline func() float64) {
 	b.ReportMetric(base, "baseline-"+unit)
 	b.ReportMetric(our-base, "added-"+unit)
 	b.ReportMetric(our/base, "ratio")
+	return our / base
 }
 
 func median(samples []float64) float64 {

@@ -36,13 +36,13 @@ func BenchmarkPastALimit(b *testing.B) {
 		{"line", "grok_ask", harness.Object{"prompt": past(4 << 20)}, "4 MiB", lineLoad, 4_000_000},
 	} {
 		b.Run(input.name, func(b *testing.B) {
-			refused := load{handle: func() {
+			refuse := func() {
 				result, err := server.Call(b.Context(), input.tool, input.arguments)
 				if said := fmt.Sprint(err, result.Text()); err == nil && !result.IsError || !strings.Contains(said, input.limit) {
 					b.Fatalf("%s was not refused for its limit: %.500s", input.name, said)
 				}
-			}}
-			compare(b, "ms", refused.timed(new([]float64)), input.served(b, input.size).timed(new([]float64)))
+			}
+			compare(b, "ms", timed(refuse), timed(input.served(b, input.size).handle))
 		})
 	}
 }

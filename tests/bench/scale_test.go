@@ -52,26 +52,23 @@ func BenchmarkTenfoldInput(b *testing.B) {
 	} {
 		b.Run(fmt.Sprintf("%s=%d", input.name, input.usual), func(b *testing.B) {
 			usual, tenfold := input.load(b, input.usual), input.load(b, 10*input.usual)
-			var usualTimes, tenfoldTimes []float64
-			compare(b, "ms", tenfold.timed(&tenfoldTimes), usual.timed(&usualTimes))
+			slower := compare(b, "ms", timed(tenfold.handle), timed(usual.handle))
 			memory := tenfold.peakMiB() / usual.peakMiB()
 			b.ReportMetric(tenfold.peakMiB(), "ours-MiB")
 			b.ReportMetric(usual.peakMiB(), "baseline-MiB")
 			b.ReportMetric(memory, "memory-ratio")
-			if slower := median(tenfoldTimes) / median(usualTimes); max(slower, memory) > 15 {
+			if max(slower, memory) > 15 {
 				b.Errorf("ten times the input takes %.0f times the time and %.0f times the memory", slower, memory)
 			}
 		})
 	}
 }
 
-func (l load) timed(samples *[]float64) func() float64 {
+func timed(work func()) func() float64 {
 	return func() float64 {
 		start := time.Now()
-		l.handle()
-		elapsed := millisecondsSince(start)
-		*samples = append(*samples, elapsed)
-		return elapsed
+		work()
+		return millisecondsSince(start)
 	}
 }
 
