@@ -84,7 +84,7 @@ func TestAskShowsProgressOnATerminal(t *testing.T) {
 
 func TestConfig(t *testing.T) {
 	t.Parallel()
-	const file = ".config/codex-grok-mcp/settings.json"
+	const file = storedSettings
 	home, _ := signedIn(t)
 	client := home.Serve(harness.Options{})
 	next := func(want string) { t.Helper(); wantText(t, askGrok(t, client, hello).Text(), want) }

@@ -56,7 +56,7 @@ func TestVersion1RestrictionsStillHold(t *testing.T) {
 
 func TestVersion1ReceiptsStillPreventASecondDelivery(t *testing.T) {
 	t.Parallel()
-	const ledger = ".local/state/codex-grok-mcp/receipts"
+	ledger := path.Dir(storedReceipts)
 	delivered, retired, inDoubt := nthRequestID(1), nthRequestID(2), nthRequestID(3)
 
 	// On this gateway, only the receipt's place in the transcript tells its

@@ -21,12 +21,17 @@ func firstGroups(pattern, text string) (found []string) {
 	return found
 }
 
-// manualPage returns a Markdown file of the repository without its code blocks.
-func manualPage(t *testing.T, name string) string {
+func repositoryFile(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile(repositoryPath(t, name))
 	harness.Must(t, err)
-	return regexp.MustCompile("(?ms)^ *```.*?^ *```").ReplaceAllString(string(data), "")
+	return string(data)
+}
+
+// manualPage returns a Markdown file of the repository without its code blocks.
+func manualPage(t *testing.T, name string) string {
+	t.Helper()
+	return regexp.MustCompile("(?ms)^ *```.*?^ *```").ReplaceAllString(repositoryFile(t, name), "")
 }
 
 // sectionsOf splits a page at its second-level headings.

@@ -13,14 +13,9 @@ import (
 )
 
 // findAll returns the first group of each match in a file of the repository.
-func findAll(t *testing.T, name string, pattern *regexp.Regexp) (found []string) {
+func findAll(t *testing.T, name string, pattern *regexp.Regexp) []string {
 	t.Helper()
-	data, err := os.ReadFile(repositoryPath(t, name))
-	harness.Must(t, err)
-	for _, match := range pattern.FindAllStringSubmatch(string(data), -1) {
-		found = append(found, match[1])
-	}
-	return found
+	return firstGroups(pattern.String(), repositoryFile(t, name))
 }
 
 func TestDocsCiteOnlyTestsThatExist(t *testing.T) {

@@ -33,7 +33,7 @@ func TestConfigSetKeepsALinkedSettingsFile(t *testing.T) {
 	t.Parallel()
 	home := harness.NewHome(t)
 	target := home.WriteFile("dotfiles/settings.json", "")
-	link := home.WriteFile(".config/codex-grok-mcp/settings.json", "")
+	link := home.WriteFile(storedSettings, "")
 	os.Remove(link)
 	if err := os.Symlink(target, link); err != nil {
 		t.Fatal(err)

@@ -110,8 +110,8 @@ func TestReceiptsLastADay(t *testing.T) {
 			s := Open(state)
 			first := wantClaim(t, s, sending(old), true)
 			time.Sleep(time.Hour)
-			s.Settle(first, wire.Accepted) // which does not renew it
-			// The file's time came from the real clock.
+			s.Settle(first, wire.Accepted) // which does not renew At
+			// After a restart the file must be old too, and its time came from the real clock.
 			must(t, os.Chtimes(filepath.Join(s.dir, old), time.Time{}, first.At))
 			wantClaim(t, s, retiring(young), true)
 			time.Sleep(23 * time.Hour)
