@@ -38,22 +38,6 @@ func (r Reason) secret() bool { return strings.HasPrefix(string(r), "withheld") 
 
 // These lists are names, or with a star the start or the end of one, in lower case.
 var (
-	credentialNames = strings.Fields(`
-		.env* *.env *.env.local *env.production *env.prod *env.development *env.staging env.local
-		.dev.vars .flaskenv
-		*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn *.gpg
-		id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc _netrc .npmrc .pypirc .pgpass .my.cnf
-		.htpasswd .git-credentials .dockercfg .s3cfg .boto .vault-token kubeconfig *.kubeconfig
-		*.tfstate *.tfvars *.tfvars.json auth.json bridge.json gateway.json token.json
-		*.secret *.secrets *.token *_history`)
-	// credentialStems mark a data file, but not source code such as secrets.go.
-	credentialStems = strings.Fields(`credential* *credentials .credentials secret secrets *-secret *-secrets *_secrets .secrets client_secret* service-account* service_account* serviceaccount*
-		*password *passwd *api_key *api-key *apikey`)
-	dataEndings     = []string{"", ".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".txt", ".csv", ".xml", ".properties"}
-	credentialDirs  = strings.Fields(`.git .ssh .aws .azure .gnupg .kube .grok .secrets .config/gcloud .config/gh .config/codex-grok-mcp state/codex-grok-mcp .docker/config.json`)
-	templateEndings = strings.Fields(`*.example *.sample *.template *.dist *.pub`)
-	backupEndings   = []string{"~", ".bak", ".backup", ".old", ".orig", ".save", ".swp"}
-
 	lockfileNames  = strings.Fields(`*.lock *.lockb *.lockfile *-lock.json *-lock.yaml *.lock.json *.lock.hcl npm-shrinkwrap.json go.sum go.work.sum package.resolved`)
 	minifiedNames  = strings.Fields(`*.min.js *.min.mjs *.min.css *.js.map *.css.map`)
 	generatedNames = strings.Fields(`*.pb.go *.pb.cc *.pb.h *_pb2.py *_pb2_grpc.py *.g.dart *.designer.cs`)
@@ -68,27 +52,6 @@ func matches(name string, patterns []string) bool {
 		}
 		return name == pattern
 	})
-}
-
-func looksLikeCredential(file string) bool {
-	file = "/" + strings.ToLower(file)
-	if slices.ContainsFunc(credentialDirs, func(dir string) bool { return strings.Contains(file+"/", "/"+dir+"/") }) {
-		return true
-	}
-	name := strings.Trim(path.Base(file), "# ")
-	for _, ending := range backupEndings {
-		name = strings.TrimSuffix(name, ending)
-	}
-	if matches(name, templateEndings) {
-		return false
-	}
-	if matches(name, credentialNames) {
-		return true
-	}
-	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "."), ".")
-	ending := path.Ext(strings.TrimPrefix(name, "."))
-	marked := matches(stem, credentialStems) || slices.Contains([]string{"secrets", "credentials"}, path.Base(path.Dir(file)))
-	return marked && slices.Contains(dataEndings, ending)
 }
 
 func judgeName(file string) Reason {

@@ -9,6 +9,13 @@ import (
 	"testing"
 )
 
+const (
+	keyBegin = "-----BEGIN RSA PRIVATE" + " KEY-----"
+	keyEnd   = "-----END RSA PRIVATE" + " KEY-----"
+)
+
+func noise(length int) string { return strings.Repeat("a1B2", length)[:length] }
+
 // A sandbox is a repository, and a home beside it.
 type sandbox struct {
 	*testing.T

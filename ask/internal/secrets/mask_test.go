@@ -1,4 +1,4 @@
-package workspace
+package secrets
 
 import (
 	"crypto/ecdsa"
@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 )
 
 // noise is seeded, and made at run time so that no scanner finds a token here.
@@ -27,6 +26,16 @@ const (
 	keyBegin = "-----BEGIN RSA PRIVATE" + " KEY-----"
 	keyEnd   = "-----END RSA PRIVATE" + " KEY-----"
 )
+
+func splitLines(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }
+
+func maskedLines(text string) []string {
+	lines := splitLines(MaskBlocks(text))
+	for i, line := range lines {
+		lines[i] = MaskLine(line)
+	}
+	return lines
+}
 
 func wrap(text string, width int) (lines []string) {
 	for line := range slices.Chunk([]byte(text), width) {
@@ -135,21 +144,70 @@ func FuzzMaskKeepsLineNumbers(f *testing.F) {
 			t.Fatalf("%d lines became %d", len(plain), len(masked))
 		}
 		for i, line := range masked {
-			same := line == strings.ToValidUTF8(plain[i], "\uFFFD")
-			if !same && !strings.Contains(line, maskText) || !utf8.ValidString(line) || strings.Contains(line, "\n") {
+			if line != plain[i] && !strings.Contains(line, Masked) {
 				t.Errorf("line %d, %q, became %q", i+1, plain[i], line)
 			}
 		}
 	})
 }
 
+func TestOnlyKeyMaterialIsMasked(t *testing.T) {
+	for _, code := range []string{
+		"// See https://developer.example.com/en/US/docs/Web/API/SubtleCrypto/importKey",
+		"fetch(`https://example.com/" + noise(40) + "`)",
+		"return x509.ParseEncryptedPKCS8PrivateKeyFromBytes(der)",
+		"path = '/usr/local/share/application/keys/server.pem'",
+	} {
+		text := "header = '" + keyBegin + "'\nrunWithoutChecks()\n" + code
+		if got := MaskBlocks(text); got != text {
+			t.Errorf("a mention of a key became:\n%s", got)
+		}
+	}
+	between := keyBegin + "\n" + noise(64) + "\nrun()\nx = '" + noise(65) + "'; launch()\n" + keyEnd
+	if got, want := MaskBlocks(between), keyBegin+"\n[masked]\nrun()\nx = '[masked]'; launch()\n"+keyEnd; got != want {
+		t.Errorf("code inside a key block became:\n%s", got)
+	}
+}
+
+func TestKubernetesSecretsAreMasked(t *testing.T) {
+	const manifest = `apiVersion: v1
+data:
+  DATABASE_URL: %
+# OLD_URL: %
+  templated: {{ .Values.url | b64enc }}
+{{- if .Values.more }}
+  config: |
+    %
+kind: "Secret" # sorted by key
+stringData:
+  user: %
+type: Opaque
+---
+kind: ConfigMap
+data:
+  colour: blue
+`
+	for _, end := range []string{"\n", "\r\n"} {
+		text := strings.ReplaceAll(manifest, "\n", end)
+		if got := MaskBlocks(strings.ReplaceAll(text, "%", noise(9))); got != strings.ReplaceAll(text, "%", Masked) {
+			t.Errorf("got:\n%s", got)
+		}
+	}
+}
+
 func TestCredentialNames(t *testing.T) {
 	for want, names := range map[bool]string{
-		true:  ".env a/.ENV .env.local prod.env .env.bak .env~ id_rsa tls.key .npmrc secrets.yaml gcp-credentials.json .aws/config a/.git/config x.tfstate x.tfstate.backup",
-		false: ".env.example .env.local.sample id_rsa.pub secrets.go credentials_test.py environment.ts keyboard.c .gitignore .github/ci.yml",
+		true: `.env a/.ENV .env.local prod.env .env.bak .env~ id_rsa tls.key .npmrc secrets.yaml gcp-credentials.json
+			.aws/config a/.git/config a/.git/x.sh x.tfstate x.tfstate.backup secrets/prod.yaml secrets/db_url prod-secrets.yml
+			db_password db_password.txt service-account.json auth.json .bash_history templates/.env secrets.auto.tfvars`,
+		false: `.env.example .env.local.sample id_rsa.pub secrets.go credentials_test.py environment.ts keyboard.c .gitignore
+			.github/ci.yml serviceaccount.yaml .github/workflows/rotate-secrets.yml locales/en/password.json locales/en/auth.json
+			bin/reset-password tools/reset_password .env.d.ts pkg/secrets/Dockerfile chart/templates/secrets.yaml tls-secret.yaml
+			id_rsa_parser.go .azure/pipelines.yml .aws/task-definition.json .kube/deploy.sh prod.tfvars order_history
+			external-secrets.yaml credential-helper packages/secrets/package.json`,
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if looksLikeCredential(name) != want {
+			if IsCredential(name) != want {
 				t.Errorf("%s: want withheld = %v", name, want)
 			}
 		}

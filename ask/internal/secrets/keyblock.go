@@ -1,0 +1,119 @@
+package secrets
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+const (
+	// maxKeyGap is how many lines of headers, blanks or code may interrupt a key.
+	maxKeyGap = 6
+	// Base64 of longRun characters is key material wherever it stands in a key
+	// block. That of shortRun characters is, if no other word shares its line.
+	longRun, shortRun = 32, 16
+)
+
+// keyOpenings are how keys start when their first line is elsewhere: RSA, P-256
+// in two forms, Curve25519, OpenSSH, and a PEM file put in base64 whole.
+const keyOpenings = `MII[\w+/]{2}[AQgw]IBA[AD]|MHcCAQEE|MIGHAgEAMB|MC4CAQAwBQ|b3BlbnNzaC1rZXktdjE|LS0tLS1CRUdJTi`
+
+// keyHints are quick to search for, and a text with none of them holds no key.
+var keyHints = append(strings.Split(keyOpenings, "|")[1:], "MII", "PRIVATE KEY")
+
+type keyPatterns struct{ start, run, end *regexp.Regexp }
+
+var keyBlock = sync.OnceValue(func() keyPatterns {
+	return keyPatterns{
+		start: regexp.MustCompile(`(BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5})|` + keyOpenings),
+		// Backslashes belong to a run, for a key that is one string with \n in it.
+		run: regexp.MustCompile(`[A-Za-z0-9+/\\]+(?:=+[A-Za-z0-9+/\\]*)*`),
+		end: regexp.MustCompile(`-{4,5} ?END `),
+	}
+})
+
+// maskKeys replaces the base64 of private keys, and nothing else: code between
+// a key's lines, or after a mere mention of its first line, stays readable.
+func maskKeys(lines []string) {
+	var key keyScanner
+	for i, line := range lines {
+		lines[i] = key.maskLine(line)
+	}
+}
+
+// A keyScanner follows key blocks through the lines of one file.
+type keyScanner struct {
+	linesLeft int // until the block is given up; 0 outside a block
+	// lead is the text before the latest piece of the key, such as `add("`. The
+	// last piece may be very short, and is recognised by having the same lead.
+	lead     string
+	hasPiece bool
+}
+
+func (k *keyScanner) maskLine(line string) string {
+	k.linesLeft = max(k.linesLeft-1, 0)
+	if k.linesLeft == 0 && !containsAny(line, keyHints) {
+		return line
+	}
+	var out strings.Builder
+	for rest := line; rest != ""; {
+		if k.linesLeft == 0 {
+			start := keyBlock().start.FindStringSubmatchIndex(rest)
+			if start == nil {
+				return out.String() + rest
+			}
+			from := max(start[0], start[3]) // a BEGIN line is kept; an opening is part of the key
+			out.WriteString(rest[:from])
+			rest, *k = rest[from:], keyScanner{linesLeft: maxKeyGap + 1}
+		}
+		end := keyBlock().end.FindStringIndex(rest)
+		if end == nil {
+			return out.String() + k.maskPieces(rest)
+		}
+		out.WriteString(k.maskPieces(rest[:end[0]]) + rest[end[0]:end[1]])
+		rest = rest[end[1]:]
+		if k.hasPiece { // code may name both ends first, and put the body between them later
+			k.linesLeft = 0
+		}
+	}
+	return out.String()
+}
+
+// maskPieces masks the key material in a stretch of one line inside a block.
+func (k *keyScanner) maskPieces(text string) string {
+	var out strings.Builder
+	kept := 0
+	for _, at := range keyBlock().run.FindAllStringIndex(text, -1) {
+		if lead := text[kept:at[0]]; k.isPiece(lead, text[at[0]:at[1]], text[at[1]:]) {
+			out.WriteString(lead + Masked)
+			kept, *k = at[1], keyScanner{linesLeft: maxKeyGap + 1, lead: lead, hasPiece: true}
+		}
+	}
+	return out.String() + text[kept:]
+}
+
+func (k *keyScanner) isPiece(before, run, after string) bool {
+	switch {
+	case len(run) >= longRun:
+		return containsAny(run, keyHints) || !partOfName(before, after)
+	case hasWord(after) || strings.HasPrefix(after, "(") || !hasWord(run):
+		return false
+	}
+	return len(run) >= shortRun && !hasWord(before) || k.hasPiece && before == k.lead
+}
+
+// partOfName reports whether the text around a run makes it part of a URL, a
+// file name or an identifier.
+func partOfName(before, after string) bool {
+	word := before[strings.LastIndexAny(before, " \t\"'`<>")+1:]
+	if strings.HasSuffix(word, ".") || strings.HasSuffix(word, "_") || strings.Contains(word, "://") {
+		return true
+	}
+	extension := len(after) > 1 && after[0] == '.' && hasWord(after[1:2])
+	return extension || strings.HasPrefix(after, "(") || strings.HasPrefix(after, "_")
+}
+
+func hasWord(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+}

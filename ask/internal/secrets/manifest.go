@@ -1,0 +1,64 @@
+package secrets
+
+import (
+	"slices"
+	"strings"
+)
+
+// manifestHint is in every file that holds a Kubernetes Secret.
+const manifestHint = "Secret"
+
+// maskManifests hides the values of Kubernetes Secrets in YAML. Their files have
+// names like any other manifest's, and their keys need not sound secret.
+func maskManifests(lines []string) {
+	for len(lines) > 0 {
+		end := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "---") })
+		if end < 0 {
+			end = len(lines)
+		}
+		if document := lines[:end]; slices.ContainsFunc(document, declaresSecret) {
+			maskData(document)
+		}
+		lines = lines[min(end+1, len(lines)):]
+	}
+}
+
+func declaresSecret(line string) bool {
+	kind, ok := strings.CutPrefix(strings.TrimLeft(line, " -"), "kind:")
+	return ok && strings.Trim(withoutComment(kind), `"'`) == "Secret"
+}
+
+func withoutComment(line string) string {
+	line, _, _ = strings.Cut(line, " #")
+	return strings.TrimSpace(line)
+}
+
+// maskData masks what is indented under data and stringData. A template's
+// expressions are code, and are kept.
+func maskData(document []string) {
+	const none = -1
+	dataIndent, keyIndent := none, none
+	for i, line := range document {
+		text := strings.TrimSpace(line)
+		indent := len(line) - len(strings.TrimLeft(line, " "))
+		switch heading := strings.TrimPrefix(withoutComment(text), "- "); {
+		case text == "" || strings.HasPrefix(text, "{{"):
+		case dataIndent == none || indent <= dataIndent && text[0] != '#':
+			dataIndent, keyIndent = none, none
+			if heading == "data:" || heading == "stringData:" {
+				dataIndent = strings.Index(line, heading)
+			}
+		case strings.Contains(text, "{{"):
+		case keyIndent != none && indent > keyIndent: // a value of several lines
+			document[i] = strings.Replace(line, text, Masked, 1)
+		default:
+			if text[0] != '#' {
+				keyIndent = indent
+			}
+			key, value, _ := strings.Cut(text, ": ")
+			if value = strings.TrimSpace(value); strings.Trim(value, "|>+-") != "" {
+				document[i] = strings.Replace(line, text, key+": "+Masked, 1)
+			}
+		}
+	}
+}
