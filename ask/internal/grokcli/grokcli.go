@@ -61,34 +61,36 @@ func errRunDir() error {
 
 // Complete runs one turn.
 func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
-	prompt, defused := defuseMentions(req.Prompt)
+	prompt := defuse(req.Prompt)
 	// The CLI runs a prompt that starts with "/" as a command.
-	preface := "The request follows.\n"
-	if defused {
-		preface += mentionNotice
-	}
+	preface := "The request follows.\n" + prompt.notice
 	agent := "---\nname: second-opinion\ndescription: Answers without tools\npromptMode: full\nagentsMd: false\ndiscoverSkills: false\n---\n" + req.System + "\n"
-	for name, content := range map[string]string{"prompt.txt": preface + "\n" + prompt, "agent.md": agent} {
+	for name, content := range map[string]string{"prompt.txt": preface + "\n" + prompt.text, "agent.md": agent} {
 		if os.WriteFile(filepath.Join(b.dir.path, name), []byte(content), 0o600) != nil {
 			return model.Reply{}, errRunDir()
 		}
 	}
 
-	events := &transcript{observe: req.Observe}
+	// A job keeps the observed text as its partial answer, so that is restored too.
+	streamed := restorer{undo: prompt.undo}
+	phase := model.Starting
+	events := &transcript{observe: func(a model.Activity) {
+		phase, a.Text = a.Phase, streamed.add(a.Text)
+		req.Observe(a)
+	}}
 	if req.Web {
 		events.tools = []string{"web_search"}
 	}
 	exit, err := b.run(ctx, arguments(b.dir.path, req), events.add)
+	if streamed.held != "" {
+		req.Observe(model.Activity{Phase: phase, Text: streamed.held})
+	}
 	reply, failure := events.outcome(exit, err)
 	if failure != nil {
-		if defused {
-			failure.Partial = restoreMentions(failure.Partial)
-		}
+		failure.Partial = prompt.restore(failure.Partial)
 		return model.Reply{}, failure
 	}
-	if defused {
-		reply.Text = restoreMentions(reply.Text)
-	}
+	reply.Text = prompt.restore(reply.Text)
 	return reply, nil
 }
 

@@ -20,10 +20,7 @@ func TestDefuseMentions(t *testing.T) {
 		"@name then /a/path":  "@name then /a/path",
 		"@a\u00a0/../../x @b": "＠a\u00a0/../../x @b",
 	} {
-		got, changed := defuseMentions(in)
-		if got != want || changed != (in != want) || restoreMentions(got) != in {
-			t.Errorf("%q: got %q (changed %v), want %q", in, got, changed, want)
-		}
+		checkDefused(t, in, want)
 	}
 }
 
@@ -36,7 +33,7 @@ func TestNoMentionLeavesTheWorkingDirectory(t *testing.T) {
 		for range random.IntN(10) {
 			in.WriteString(pieces[random.IntN(len(pieces))])
 		}
-		out, _ := defuseMentions(in.String())
+		out := Defuse(in.String())
 		for i, r := range out {
 			if words := strings.Fields(out[min(i+1, len(out)):]); r == '@' && len(words) > 0 {
 				if path := strings.TrimLeft(words[0], "@"); strings.HasPrefix(path, "/") || strings.HasPrefix(path, "~/") || strings.Contains(path, "..") {
@@ -44,5 +41,14 @@ func TestNoMentionLeavesTheWorkingDirectory(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// checkDefused also checks that a change, and only a change, is announced and undone.
+func checkDefused(t *testing.T, in, want string) {
+	t.Helper()
+	p := defuse(in)
+	if p.text != want || (p.notice != "") != (in != want) || p.restore(p.text) != in {
+		t.Errorf("%.200q: got %.200q with the notice %q, want %.200q", in, p.text, p.notice, want)
 	}
 }
