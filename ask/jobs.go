@@ -55,10 +55,15 @@ func (s Settings) store() jobs.Store { return storeIn(s.StateDir) }
 // cleanID allows for the punctuation around an id in a sentence.
 func cleanID(id string) string { return strings.ToLower(strings.Trim(id, " \t\r\n.,\"'`")) }
 
-// Start hands the order to a worker that outlives this process. If the same
-// order is running already, or has just ended unread, attached is true and
-// nothing more is sent.
+// Start is StartContext with no way to interrupt it.
 func (o *Order) Start(s Settings) (id string, attached bool, err error) {
+	return o.StartContext(context.Background(), s)
+}
+
+// StartContext hands the order to a worker that outlives this process, and ctx.
+// If the same order is running already, or has just ended unread, attached is
+// true and nothing more is sent.
+func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attached bool, err error) {
 	if err := o.sendable(); err != nil {
 		return "", false, err
 	}
@@ -80,7 +85,7 @@ func (o *Order) Start(s Settings) (id string, attached bool, err error) {
 		resultFile: encode(result{Manifest: o.gate.Manifest, Warnings: o.warnings}),
 	}
 	key := fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, o.Text()})))
-	r, attached, err := s.store().Start(jobs.Record{Job: o.job, Key: key, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}, files, s.Worker, s.Environ, s.MaxJobs)
+	r, attached, err := s.store().Start(ctx, jobs.Record{Job: o.job, Key: key, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}, files, s.Worker, s.Environ, s.MaxJobs)
 	return r.ID, attached, err
 }
 

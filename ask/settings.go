@@ -33,7 +33,7 @@ type Settings struct {
 	Backend       string
 	Model, Effort string
 	Timeout       time.Duration // for a whole question
-	IdleTimeout   time.Duration // between two signs of life
+	IdleTimeout   time.Duration // between two signs of life; 0 for a limit that grows with effort
 
 	Profile    string // for jobs; empty for Model at low effort
 	JobTimeout time.Duration

@@ -1,6 +1,7 @@
 package ask
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +18,23 @@ func withTimeLimit(ctx context.Context, limit time.Duration, setting string) (co
 		fmt.Sprintf("Grok did not finish within the limit of %v. Lower the effort or ask for less; the limit is set by %s.", limit, setting)))
 }
 
+// usualIdleLimit is how long Grok may be silent if no setting says. It reasons
+// without a sign of life, and for longer at a higher effort. With none given,
+// the model may choose its highest.
+func usualIdleLimit(effort string) time.Duration {
+	switch effort {
+	case "none", "minimal", "low":
+		return 3 * time.Minute
+	case "medium":
+		return 6 * time.Minute
+	}
+	return 10 * time.Minute
+}
+
 // complete runs one turn under the no-output limit, and adds what every
 // backend's outcome needs before a person sees it.
 func complete(ctx context.Context, backend model.Backend, req model.Request, idle time.Duration) (model.Reply, error) {
+	idle = cmp.Or(idle, usualIdleLimit(req.Effort))
 	watched, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	watchdog := time.AfterFunc(idle, func() {

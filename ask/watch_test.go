@@ -48,3 +48,15 @@ func TestLimits(t *testing.T) {
 		})
 	}
 }
+
+func TestUsualIdleLimitGrowsWithEffort(t *testing.T) {
+	for effort, want := range map[string]time.Duration{"low": 3, "medium": 6, "high": 10, "xhigh": 10, "": 10} {
+		synctest.Test(t, func(t *testing.T) {
+			started := time.Now()
+			_, err := complete(t.Context(), endless{interval: time.Hour}, model.Request{Effort: effort}, 0)
+			if took := time.Since(started); !strings.HasPrefix(err.Error(), "[STALLED]") || took != want*time.Minute {
+				t.Errorf("at effort %q: %v after %v", effort, err, took)
+			}
+		})
+	}
+}

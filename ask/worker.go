@@ -28,7 +28,7 @@ type worker struct {
 // Work is the whole life of the process that Order.Start spawns. Whatever
 // happens is put in the job's record, if that can be written at all.
 func Work(ctx context.Context, s Settings, id string) error {
-	ctx, record, err := s.store().Adopt(ctx, id)
+	ctx, record, err := s.store().Adopt(ctx, id, s.JobTimeout)
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func getenv(environ []string, name string) string {
 func (c *console) load(environ []string, clientTimeout time.Duration) (values, error) {
 	self, _ := os.Executable() // without it, starting a job says so
 	v := values{ask: ask.Settings{
-		Backend: ask.BackendCLI, Model: ask.DefaultModel, Timeout: 3 * time.Minute, IdleTimeout: 3 * time.Minute,
+		Backend: ask.BackendCLI, Model: ask.DefaultModel, Timeout: 3 * time.Minute,
 		JobTimeout: 20 * time.Minute, MaxJobs: 4, StateDir: c.dirs.state, Worker: []string{self, workerCommand},
 		Home: c.dirs.home, TempDir: os.TempDir(), Environ: environ,
 	}}

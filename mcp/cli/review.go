@@ -99,7 +99,7 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	case j.preview:
 		return ask.Report{}, c.showReport(order.Preview(), j.json)
 	}
-	id, attached, err := order.Start(v.ask)
+	id, attached, err := order.StartContext(ctx, v.ask)
 	if err != nil {
 		return ask.Report{}, err
 	}

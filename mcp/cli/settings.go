@@ -46,7 +46,7 @@ func settingTable() []setting {
 		{name: "GROK_MCP_TIMEOUT_MS", about: "time limit of a question (default 180000, or 600000 where the client waits that long)", apply: func(v *values, text string) error {
 			return milliseconds(&v.ask.Timeout, text, 5000, 600_000)
 		}},
-		{name: "GROK_MCP_IDLE_TIMEOUT_MS", about: "how long Grok may be silent (default 180000)", apply: func(v *values, text string) error {
+		{name: "GROK_MCP_IDLE_TIMEOUT_MS", about: "how long Grok may be silent (default 180000 to 600000, by effort)", apply: func(v *values, text string) error {
 			return milliseconds(&v.ask.IdleTimeout, text, 1000, 3_600_000)
 		}},
 		{name: "GROK_MCP_PROFILE", about: "fast, thrifty or deep, for reviews and consults (default: the model at low effort)", apply: func(v *values, text string) error {

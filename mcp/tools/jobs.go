@@ -105,7 +105,7 @@ func (t *toolbox) consultTool() mcp.Tool {
 // runJob only stops waiting when ctx ends: Codex cancels a call in the same way
 // for an interrupt, a timeout and quitting, and the answer is paid for.
 func (t *toolbox) runJob(ctx context.Context, call *mcp.Call, settings ask.Settings, order *ask.Order, wait *int) (mcp.Result, error) {
-	id, attached, err := order.Start(settings)
+	id, attached, err := order.StartContext(ctx, settings)
 	if err != nil {
 		return mcp.Result{}, err
 	}

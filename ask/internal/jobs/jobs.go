@@ -2,6 +2,9 @@
 // daemon: each job is a directory and a detached worker, which holds a lock in
 // that directory for as long as it lives. A job that says "running" while its
 // lock is free is dead, and whoever looks next records that.
+//
+// The package knows no kind of job. The labels in a Job, and the other files in
+// its directory, are stored for the caller and never interpreted here.
 package jobs
 
 import (
@@ -30,8 +33,12 @@ const (
 const (
 	recordFile = "job.json"
 	lockFile   = "worker.lock" // holds the worker's pid
-	// These three are empty, and say what their names do.
-	cancelFile, hungFile, collectedFile = "cancel", "hung", "collected"
+
+	// Empty marker files.
+	cancelFile    = "cancel"    // somebody has asked the job to stop
+	hungFile      = "hung"      // the worker was killed for hanging
+	collectedFile = "collected" // somebody has read the result
+	probeFile     = "probe"     // a worker that is well deletes it at once
 )
 
 // The states of a job. Only Running ever changes.
@@ -72,11 +79,12 @@ type Record struct {
 	Key string `json:"key"`
 	// TempDir is where the worker's Grok CLI runs.
 	TempDir string `json:"temp_dir"`
-	// Deadline is the worker's own time limit. One that is long past it has hung.
+	// Deadline is when the worker's own time limit ends, unless the machine
+	// sleeps first. Past it, the worker has to show that it has not hung.
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 
-func (r Record) hung() bool { return !r.Deadline.IsZero() && time.Since(r.Deadline) > cancelGrace }
+func (r Record) overdue() bool { return !r.Deadline.IsZero() && time.Since(r.Deadline) > cancelGrace }
 
 // A Store is the jobs of one user, shared by all of their processes.
 type Store struct {
@@ -170,7 +178,7 @@ func (s Store) Look(id string) (Record, error) {
 	// The lock is tested first: a worker writes its last record before it dies.
 	alive := s.alive(id)
 	r := s.read(id, info.ModTime())
-	if r.State == Running && alive && r.hung() {
+	if r.State == Running && alive && r.overdue() && !s.responds(id) {
 		s.mark(id, hungFile)
 		s.kill(id) // and a later look records it
 	} else if r.State == Running && !alive {
@@ -198,8 +206,8 @@ func (s Store) recordDeath(r Record) Record {
 
 // List returns every job, newest first, and deletes those that have expired.
 func (s Store) List() (all []Record) {
-	if info, err := os.Stat(s.Path(unborn, "")); err == nil && time.Since(info.ModTime()) > retention {
-		os.RemoveAll(s.Path(unborn, "")) // its starter was killed
+	if info, err := os.Stat(s.Path(stagingDir, "")); err == nil && time.Since(info.ModTime()) > retention {
+		os.RemoveAll(s.Path(stagingDir, "")) // its starter was killed
 	}
 	entries, _ := os.ReadDir(s.Dir) // no directory, no jobs
 	for _, entry := range entries {

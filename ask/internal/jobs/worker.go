@@ -21,18 +21,18 @@ const (
 	unclaimedFor = 15 * time.Minute
 	// lockDescriptor is where a worker finds the lock that its starter took.
 	lockDescriptor = 3
-	// unborn is a job's directory until its files are all there.
-	unborn = ".new"
+	// stagingDir is a job's directory until its files are all there.
+	stagingDir = ".new"
 )
 
 // Start records a job with its files and runs worker, with the job's id as one
 // more argument. If another job answers it, it returns that instead.
-func (s Store) Start(r Record, files map[string][]byte, worker []string, environ []string, limit int) (_ Record, attached bool, err error) {
+func (s Store) Start(ctx context.Context, r Record, files map[string][]byte, worker, environ []string, limit int) (_ Record, attached bool, err error) {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return r, false, unwritable(err)
 	}
 	// One starter at a time, so that the two checks below stay true.
-	starting, err := lock(filepath.Join(s.Dir, "start.lock"))
+	starting, err := lock(ctx, filepath.Join(s.Dir, "start.lock"))
 	if err != nil {
 		return r, false, err
 	}
@@ -49,8 +49,11 @@ func (s Store) Start(r Record, files map[string][]byte, worker []string, environ
 		return r, false, model.Fail(model.CodeBusy, fmt.Sprintf("The limit of %d jobs at once is reached, and nothing was sent. Wait for one, cancel one, or raise GROK_MCP_MAX_JOBS.", limit))
 	}
 
+	if ctx.Err() != nil {
+		return r, false, model.InterruptedEarly(ctx)
+	}
 	r.Version, r.ID, r.State, r.Started = formatVersion, newID(), Running, time.Now().UTC()
-	held, err := s.create(r, files)
+	held, err := s.create(ctx, r, files)
 	if err != nil {
 		return r, false, err
 	}
@@ -67,41 +70,53 @@ func (s Store) Start(r Record, files map[string][]byte, worker []string, environ
 }
 
 // create makes a job appear whole and already locked, so that it never looks dead.
-func (s Store) create(r Record, files map[string][]byte) (*os.File, error) {
-	os.RemoveAll(s.Path(unborn, ""))
-	defer os.RemoveAll(s.Path(unborn, ""))
-	if err := os.Mkdir(s.Path(unborn, ""), 0o700); err != nil {
+func (s Store) create(ctx context.Context, r Record, files map[string][]byte) (*os.File, error) {
+	os.RemoveAll(s.Path(stagingDir, ""))
+	defer os.RemoveAll(s.Path(stagingDir, ""))
+	if err := os.Mkdir(s.Path(stagingDir, ""), 0o700); err != nil {
 		return nil, unwritable(err)
 	}
 	for name, data := range files {
-		if err := s.Write(unborn, name, data); err != nil {
+		if err := s.Write(stagingDir, name, data); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.WriteJSON(unborn, recordFile, r); err != nil {
+	if err := s.WriteJSON(stagingDir, recordFile, r); err != nil {
 		return nil, err
 	}
-	held, err := lock(s.Path(unborn, lockFile))
+	held, err := lock(ctx, s.Path(stagingDir, lockFile))
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Rename(s.Path(unborn, ""), s.Path(r.ID, "")); err != nil {
+	if err := os.Rename(s.Path(stagingDir, ""), s.Path(r.ID, "")); err != nil {
 		held.Close()
 		return nil, unwritable(err)
 	}
 	return held, nil
 }
 
-func lock(path string) (*os.File, error) {
+// lock waits for a file's lock until ctx ends. It polls, because a blocking
+// flock cannot be interrupted.
+func lock(ctx context.Context, path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, unwritable(err)
 	}
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX); err != nil {
-		f.Close()
-		return nil, unwritable(&os.PathError{Err: err})
+	for {
+		switch err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
+		case err == nil:
+			return f, nil
+		case err != unix.EWOULDBLOCK:
+			f.Close()
+			return nil, unwritable(&os.PathError{Err: err})
+		}
+		select {
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+			f.Close()
+			return nil, model.InterruptedEarly(ctx)
+		}
 	}
-	return f, nil
 }
 
 // alive takes a shared lock, so that two lookers do not mistake each other for
@@ -134,10 +149,32 @@ func (s Store) answers(other, r Record) bool {
 		return false
 	}
 	if other.State == Running {
-		return !s.cancelled(other.ID) && !other.hung()
+		return !s.cancelled(other.ID) && !s.marked(other.ID, hungFile)
 	}
 	ended := other.Started.Add(time.Duration(other.ElapsedMS) * time.Millisecond)
 	return other.State == Done && !s.marked(other.ID, collectedFile) && time.Since(ended) < unclaimedFor
+}
+
+// responds reports whether a job's worker deletes a probe, or ends, in good
+// time. The clock alone cannot tell a hung worker from one on a laptop that has
+// just woken: the worker's own timers do not run during sleep.
+func (s Store) responds(id string) bool {
+	if s.marked(id, hungFile) || s.mark(id, probeFile) != nil {
+		return false
+	}
+	// Another looker may put the probe back at once, so a new one counts as gone.
+	probe, err := os.Open(s.Path(id, probeFile))
+	if err != nil {
+		return true
+	}
+	defer probe.Close()
+	for began := time.Now(); time.Since(began) < cancelGrace; time.Sleep(pollInterval) {
+		var status unix.Stat_t
+		if unix.Fstat(int(probe.Fd()), &status) != nil || status.Nlink == 0 || !s.alive(id) {
+			return true
+		}
+	}
+	return false
 }
 
 // kill is safe while the lock is held, since the pid in it cannot have been reused.
@@ -149,8 +186,9 @@ func (s Store) kill(id string) {
 }
 
 // Adopt is a worker's first step. The context that it returns ends with ctx, or
-// when the job is cancelled.
-func (s Store) Adopt(ctx context.Context, id string) (context.Context, Record, error) {
+// when the job is cancelled. The worker answers probes until a little after its
+// time limit; if it is still there after that, it has hung.
+func (s Store) Adopt(ctx context.Context, id string, limit time.Duration) (context.Context, Record, error) {
 	var inherited, own unix.Stat_t
 	if unix.Fstat(lockDescriptor, &inherited) != nil || unix.Stat(s.Path(id, lockFile), &own) != nil || inherited.Ino != own.Ino {
 		return ctx, Record{}, model.Fail(model.CodeInvalidInput, "Only this program starts its workers.")
@@ -163,7 +201,10 @@ func (s Store) Adopt(ctx context.Context, id string) (context.Context, Record, e
 	}
 	job, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
-		for !s.cancelled(id) {
+		for began := time.Now(); !s.cancelled(id); {
+			if time.Since(began) < limit+cancelGrace {
+				os.Remove(s.Path(id, probeFile))
+			}
 			if ctx.Err() != nil { // as at a shutdown: nobody cancelled the job
 				stop(model.Fail(model.CodeWorkerDied, "The job's worker was stopped by a signal. Start the job again."))
 				return
