@@ -34,12 +34,16 @@ type transcript struct {
 	observe func(model.Activity)
 	tools   []string // exactly those that the CLI must announce
 
+	phase     model.Phase // the last one reported
 	announced bool
 	text      strings.Builder // of the latest model response
 	closed    bool            // that response has ended
 	turnLimit bool
 	last      event // the end or error event
 }
+
+// alive reports a sign of life that is not a whole event.
+func (t *transcript) alive() { t.observe(model.Activity{Phase: t.phase}) }
 
 func (t *transcript) add(line []byte) error {
 	if len(bytes.TrimSpace(line)) == 0 {
@@ -56,7 +60,10 @@ func (t *transcript) add(line []byte) error {
 		return model.FailSpent(model.CodeUnexpectedTools, "The Grok CLI did not confirm that its local tools are off, so it was stopped. Run `codex-grok-mcp doctor`; this version of the CLI may not be supported.")
 	}
 
-	activity := model.Activity{Phase: model.Waiting}
+	activity := model.Activity{Phase: t.phase}
+	if t.phase == model.Starting {
+		activity.Phase = model.Waiting
+	}
 	switch e.Type {
 	case "thought":
 		activity.Phase = model.Thinking
@@ -91,6 +98,7 @@ func (t *transcript) add(line []byte) error {
 		}
 		t.last = e
 	}
+	t.phase = activity.Phase
 	t.observe(activity)
 	return nil
 }

@@ -73,17 +73,16 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 
 	// A job keeps the observed text as its partial answer, so that is restored too.
 	streamed := restorer{undo: prompt.undo}
-	phase := model.Starting
-	events := &transcript{observe: func(a model.Activity) {
-		phase, a.Text = a.Phase, streamed.add(a.Text)
+	events := &transcript{phase: model.Starting, observe: func(a model.Activity) {
+		a.Text = streamed.add(a.Text)
 		req.Observe(a)
 	}}
 	if req.Web {
 		events.tools = []string{"web_search"}
 	}
-	exit, err := b.run(ctx, arguments(b.dir.path, req), events.add)
+	exit, err := b.run(ctx, arguments(b.dir.path, req), events.alive, events.add)
 	if streamed.held != "" {
-		req.Observe(model.Activity{Phase: phase, Text: streamed.held})
+		req.Observe(model.Activity{Phase: events.phase, Text: streamed.held})
 	}
 	reply, failure := events.outcome(exit, err)
 	if failure != nil {

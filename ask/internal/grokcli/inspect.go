@@ -52,7 +52,7 @@ func (b *Backend) query(ctx context.Context, command string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	var lines []string
-	exit, err := b.run(ctx, []string{command}, func(line []byte) error {
+	exit, err := b.run(ctx, []string{command}, func() {}, func(line []byte) error {
 		if len(lines) < 1000 {
 			lines = append(lines, string(line))
 		}

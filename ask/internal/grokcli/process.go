@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,9 +28,12 @@ const (
 )
 
 // run starts the CLI in its own process group and hands each line of its
-// output to onLine, whose error ends the run. Nothing of the group survives.
+// output to onLine, whose error ends the run. It calls onBytes, from the same
+// goroutine, whenever any output arrives. Nothing of the group survives.
 // Stderr only repeats stdout's errors, and is dropped.
-func (b *Backend) run(ctx context.Context, args []string, onLine func([]byte) error) (exit int, err error) {
+func (b *Backend) run(
+	ctx context.Context, args []string, onBytes func(), onLine func([]byte) error,
+) (exit int, err error) {
 	if ctx.Err() != nil {
 		return 0, model.Interrupted(ctx)
 	}
@@ -42,7 +46,7 @@ func (b *Backend) run(ctx context.Context, args []string, onLine func([]byte) er
 	exited := make(chan struct{})
 	go func() { cmd.Wait(); close(exited) }()
 	spoke, read := make(chan struct{}), make(chan error, 1)
-	go func() { read <- readLines(stdout, spoke, onLine) }()
+	go func() { read <- readLines(notifyingReader{stdout, onBytes}, spoke, onLine) }()
 
 	signal := func(s unix.Signal) { unix.Kill(-cmd.Process.Pid, s) }
 	reading := read
@@ -100,8 +104,22 @@ func (b *Backend) start(args []string) (*exec.Cmd, *os.File, error) {
 	return cmd, stdout, nil
 }
 
+// A notifyingReader calls notify after each read that yields bytes.
+type notifyingReader struct {
+	r      io.Reader
+	notify func()
+}
+
+func (r notifyingReader) Read(p []byte) (int, error) {
+	n, err := r.r.Read(p)
+	if n > 0 {
+		r.notify()
+	}
+	return n, err
+}
+
 // readLines closes spoke at the first line.
-func readLines(stdout *os.File, spoke chan<- struct{}, onLine func([]byte) error) error {
+func readLines(stdout io.Reader, spoke chan<- struct{}, onLine func([]byte) error) error {
 	lines := bufio.NewScanner(stdout)
 	lines.Buffer(nil, maxLineBytes)
 	total := 0

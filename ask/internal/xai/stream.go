@@ -99,12 +99,31 @@ type part struct {
 // A stream gathers the events of one response.
 type stream struct {
 	observe func(model.Activity)
+	phase   model.Phase // the last one reported; it only moves forwards
 	text    strings.Builder
 	last    *event // the terminal one
 }
 
+// alive reports a sign of life that is not a whole event. Reasoning can go on
+// for minutes with nothing to show but keep-alive comments.
+func (s *stream) alive() { s.observe(model.Activity{Phase: s.phase}) }
+
+// A notifyingReader calls notify after each read that yields bytes.
+type notifyingReader struct {
+	r      io.Reader
+	notify func()
+}
+
+func (r notifyingReader) Read(p []byte) (int, error) {
+	n, err := r.r.Read(p)
+	if n > 0 {
+		r.notify()
+	}
+	return n, err
+}
+
 func (s *stream) read(body io.Reader) (_ model.Reply, failure *model.Error) {
-	err := events(body, func(data []byte) bool {
+	err := events(notifyingReader{body, s.alive}, func(data []byte) bool {
 		if string(data) == "[DONE]" {
 			return false
 		}
@@ -134,7 +153,10 @@ func (s *stream) add(data []byte) *model.Error {
 	if name := e.Response.Model; name != "" && !model.IsGrok(name) {
 		return model.WrongModel(name)
 	}
-	activity := model.Activity{Phase: model.Thinking}
+	activity := model.Activity{Phase: s.phase}
+	if s.phase == model.Waiting {
+		activity.Phase = model.Thinking
+	}
 	switch {
 	case e.Type == "response.failed", e.Response.Status == "failed":
 		return failedMidway(complaint{Error: e.Response.Error})
@@ -149,6 +171,7 @@ func (s *stream) add(data []byte) *model.Error {
 		}
 		s.text.WriteString(activity.Text)
 	}
+	s.phase = activity.Phase
 	s.observe(activity)
 	return nil
 }

@@ -130,7 +130,8 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 		body["tools"] = tools
 	}
 
-	req.Observe(model.Activity{Phase: model.Waiting})
+	s := &stream{observe: req.Observe, phase: model.Waiting}
+	s.alive()
 	resp, failure := b.call(ctx, "/responses", body)
 	if failure != nil {
 		return model.Reply{}, failure
@@ -139,7 +140,7 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		return model.Reply{}, explainResponse(resp)
 	}
-	s := &stream{observe: req.Observe}
+	s.alive() // the headers
 	reply, failure := s.read(resp.Body)
 	if failure == nil {
 		return reply, nil
