@@ -9,10 +9,11 @@ import (
 )
 
 // Even with --verbatim, the CLI acts on parts of a prompt. It attaches the file
-// named after an "@", shortens "[Image #1: text]" to "[Image #1]", cuts out
-// base64 data URIs of images and PDFs, and trims the end. Code under review can
-// hold any of these, so each trigger is broken by a small substitution, which
-// the model is told about and which is undone in its reply.
+// named after an "@", shortens "[Image #1: text]" to "[Image #1]" and attaches
+// any picture that the text names, cuts out base64 data URIs of images and
+// PDFs, and trims the end. Code under review can hold any of these, so each
+// trigger is broken by a small substitution, which the model is told about and
+// which is undone in its reply.
 
 const (
 	// endLine follows white space that the CLI would otherwise trim.

@@ -51,7 +51,8 @@ func fileMentions(text string) (offsets []int) {
 
 // extendHunkHeaders adds a word, where git would put a function's name, to each
 // hunk header whose closing "@@" comes before something like a path. The header
-// then mentions that word, and can keep its at signs.
+// then mentions that word, and can keep its at signs. Version 1.0.41 happens to
+// read no file after "@@ ", but keeping files at home should not depend on that.
 func (p *prompt) extendHunkHeaders() {
 	mentions := fileMentions(p.text)
 	var ends []int
@@ -71,7 +72,8 @@ func (p *prompt) extendHunkHeaders() {
 }
 
 // riskyAtSigns returns the offsets of the at signs to swap: the file mentions
-// or, if there are enough to slow the CLI down, all outside hunk headers.
+// or, if there are enough to slow the CLI down, all outside hunk headers. A
+// header costs the CLI as much as a mention, but Grok needs it to count lines.
 func riskyAtSigns(text string) []int {
 	headers := hunkHeader.FindAllStringIndex(text, -1)
 	var outside []int
