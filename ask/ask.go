@@ -1,5 +1,19 @@
 // Package ask gets a second opinion from Grok. Grok is only ever sent text: it
 // has no tool that touches this machine. Nothing is retried.
+//
+// Client.Ask sends one question, and stores nothing.
+//
+// A review or a consult is a job, which outlives the process that starts it:
+//
+//  1. PrepareReview or PrepareConsult reads the files and returns an Order. No
+//     model has been called, and Order.Preview and Order.Text show what would go.
+//  2. Order.Start stores the order and spawns Settings.Worker, which calls Work.
+//  3. Await, in any process, returns the job's Report.
+//
+// This package is the public face. The work is done in its internal packages:
+// repo reads git, secrets recognises credentials, excerpt is the gate that all
+// text passes, review accounts for a change, rounds holds the conversation,
+// jobs keeps the records, and grokcli and xai reach the model.
 package ask
 
 import (
@@ -13,6 +27,7 @@ import (
 	"unicode/utf8"
 
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/rounds"
 )
 
 // MaxPromptBytes bounds a question.
@@ -82,7 +97,7 @@ func (c *Client) Ask(ctx context.Context, s Settings, q Question) (Answer, error
 	}
 
 	started := time.Now()
-	ctx, cancel := withTimeLimit(ctx, s.Timeout, "GROK_MCP_TIMEOUT_MS")
+	ctx, cancel := rounds.WithTimeLimit(ctx, s.Timeout, "GROK_MCP_TIMEOUT_MS")
 	defer cancel()
 	backend, err := s.open()
 	if err != nil {
@@ -92,7 +107,7 @@ func (c *Client) Ask(ctx context.Context, s Settings, q Question) (Answer, error
 	report, stop := reportProgress(q.Progress)
 	defer stop()
 	req.Observe = report
-	reply, err := complete(ctx, backend, req, s.IdleTimeout)
+	reply, err := rounds.Call(ctx, backend, req, s.IdleTimeout)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -3,14 +3,16 @@ package ask
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/workspace"
+	"codex-grok-mcp/ask/internal/repo"
 )
 
 // maxFiles is how many files a consult can name.
@@ -23,8 +25,11 @@ const maxConversation = 600_000
 type Consult struct {
 	Place
 	Choice
-	Question     string
-	Files        []string
+	Question string
+	Files    []string
+	// Include attaches files even if they are ignored or withheld. It must come
+	// from a person, never from a model.
+	Include      []string
 	Web, XSearch bool
 	Continue     string // the id of the job to follow up
 }
@@ -36,7 +41,7 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 	o, err := newOrder(s, kindConsult, c.Choice)
 	if err = cmp.Or(err, checkText("The question", c.Question)); err != nil {
 		return nil, err
-	} else if len(c.Files) > maxFiles {
+	} else if len(c.Files)+len(c.Include) > maxFiles {
 		return nil, model.Fail(model.CodeInvalidInput, fmt.Sprintf("That is over the limit of %d files. Name fewer; Grok can ask for more.", maxFiles))
 	} else if c.XSearch && s.Backend != BackendAPI {
 		return nil, model.Fail(model.CodeInvalidInput, "Searching X needs the API backend; nothing was sent. Use web, or set GROK_MCP_BACKEND=api.")
@@ -45,9 +50,10 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 	if err != nil {
 		return nil, err
 	}
-	o.task.Web, o.task.XSearch, o.task.Source = c.Web, c.XSearch, workspace.Source{Root: root, Kind: workspace.OnDisk}
+	o.task.Web, o.task.XSearch = c.Web, c.XSearch
+	o.task.Source.Root, o.task.Source.Kind = repo.Name(root), repo.OnDisk
 	if root == "" {
-		o.task.Source = workspace.Source{Root: dir, Kind: workspace.InFolder}
+		o.task.Source.Root, o.task.Source.Kind = repo.Name(dir), excerpt.InFolder
 	}
 	if c.Continue != "" {
 		if err := o.continueFrom(ctx, s, c); err != nil {
@@ -55,19 +61,17 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 		}
 	}
 	o.gate.Quote("the question to answer", c.Question) // first, so that it has its room
-	if c.Files != nil {
-		if err := o.attach(ctx, s, dir, c.Files); err != nil {
-			return nil, err
-		}
+	if len(c.Files)+len(c.Include) > 0 {
+		err = o.attach(ctx, s, dir, c)
 	}
 	// With the web, a page could have Grok read a file and search for its content.
-	if o.task.searches() || o.task.Source.Kind == workspace.InFolder {
+	if o.task.searches() || o.task.Source.Kind == excerpt.InFolder {
 		o.task.Further = 0
 	}
 	if o.task.Private || o.task.Further > 0 {
-		o.job.Repository = o.task.Source.Root
+		o.job.Repository = excerpt.ShowPath(string(o.task.Source.Root))
 	}
-	return o, cutShort(ctx)
+	return unlessInterrupted(ctx, o, err)
 }
 
 func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
@@ -77,23 +81,20 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	} else if earlier.State != jobs.Done {
 		return model.Fail(model.CodeInvalidInput, "That job is "+earlier.State+"; only one that is done can be continued.")
 	}
-	var t task
-	var r result
-	if err := cmp.Or(s.store().ReadJSON(earlier.ID, taskFile, &t), s.store().ReadJSON(earlier.ID, resultFile, &r)); err != nil {
+	stored, err := load(s.store(), earlier)
+	if err != nil {
 		return err
 	}
-	text, err := os.ReadFile(s.store().Path(earlier.ID, sentFile))
+	t, gate := stored.task, excerpt.NewGate(stored.excerpts, excerpt.Manifest{})
 	switch {
-	case err != nil:
-		return jobs.ErrDamaged
 	case t.Private && o.task.searches():
 		return model.Fail(model.CodeInvalidInput, "That job sent files, so it cannot be continued with the web or X search on. Ask afresh, naming only the files that may be seen.")
-	case len(text)+len(r.Reply) > maxConversation:
+	case len(gate.Text())+len(stored.result.Reply) > maxConversation:
 		return model.Fail(model.CodeInvalidInput, "That conversation is over the limit of 600 KB. Ask afresh.")
 	case t.Private && c.Path != "" && t.Source.Root != o.task.Source.Root:
 		return model.Fail(model.CodeInvalidInput, "That job is about another repository. Leave the path out.")
 	case t.Private:
-		if _, _, err := (Place{t.Source.Root, c.Workspace}).resolve(ctx, s); err != nil {
+		if _, _, err := (Place{string(t.Source.Root), c.Workspace}).resolve(ctx, s); err != nil {
 			return err
 		}
 		o.task.Source, o.task.Private = t.Source, true
@@ -101,38 +102,59 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	if c.Choice == (Choice{}) && t.Backend == s.Backend { // another model would have nothing cached
 		o.task.Model, o.job.Model, o.job.Effort = t.Model, t.Model, earlier.Effort
 	}
-	o.gate = workspace.NewGate(string(text), workspace.Manifest{})
-	o.gate.Quote("your reply", r.Reply)
+	o.gate = gate
+	o.gate.Quote("your reply", stored.result.Reply)
 	return nil
 }
 
 // attach adds files as they are on disk, whichever version earlier rounds read.
-func (o *Order) attach(ctx context.Context, s Settings, dir string, files []string) error {
+func (o *Order) attach(ctx context.Context, s Settings, dir string, c Consult) error {
 	source := o.task.Source
-	if source.Kind != workspace.InFolder {
-		source.Kind = workspace.OnDisk
+	if source.Kind != excerpt.InFolder {
+		source.Version = repo.Version{Kind: repo.OnDisk}
 	}
-	var paths []string
-	for _, name := range files {
-		// Only the directory is resolved: a link must not rename what it points to.
-		full := s.absolute(dir, name)
-		parent, err := filepath.EvalSymlinks(filepath.Dir(full))
-		full = filepath.Join(parent, filepath.Base(full))
-		if info, missing := os.Lstat(full); err != nil || missing != nil || info.IsDir() {
-			return model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. Name files, not directories.", name, dir))
-		} else if !workspace.Within(source.Root, full) {
-			return model.Fail(model.CodeOutsideWorkspace, fmt.Sprintf("%.200q is outside %q; nothing was sent. Name files inside it, or give another path.", name, source.Root))
-		}
-		if path, _ := filepath.Rel(source.Root, full); !slices.Contains(paths, path) {
-			paths = append(paths, path)
-		}
-	}
-	tree, err := workspace.Open(ctx, source, s.Environ)
+	files, err := excerpt.OpenFiles(ctx, source, s.host())
 	if err != nil {
 		return err
 	}
-	defer tree.Close()
-	err = o.gate.Attach(ctx, tree, paths)
+	defer files.Close()
+	attached := map[string]bool{}
+	for i, name := range slices.Concat(c.Include, c.Files) {
+		path, err := findFile(files, string(source.Root), s.absolute(dir, name))
+		switch {
+		case err == errOutside:
+			return model.Fail(model.CodeOutsideWorkspace, fmt.Sprintf("%.200q is outside %q; nothing was sent. Name files inside it, or give another path.", name, source.Root))
+		case err != nil:
+			return model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. Name files, not directories.", name, dir))
+		case attached[path]:
+		case i < len(c.Include):
+			o.gate.Attach(ctx, files, path, excerpt.Owner)
+		default:
+			o.gate.Attach(ctx, files, path, excerpt.Caller)
+		}
+		attached[path] = true
+	}
+	o.gate.NoteLeftOut()
 	o.task.Private = o.task.Private || len(o.gate.Sent) > 0
-	return err
+	return nil
+}
+
+var errOutside = errors.New("outside the root")
+
+// findFile turns an absolute path into one from the root.
+func findFile(files *excerpt.Files, root, full string) (string, error) {
+	// Only the directory is resolved: a link must not rename what it points to.
+	if parent, err := filepath.EvalSymlinks(filepath.Dir(full)); err == nil {
+		full = filepath.Join(parent, filepath.Base(full))
+	}
+	path, inside := repo.Relative(root, full)
+	switch info, err := os.Lstat(full); {
+	case err != nil && inside && files.Lists(path): // as in a sparse checkout
+		return path, nil
+	case err != nil || info.IsDir():
+		return "", os.ErrNotExist
+	case !inside:
+		return "", errOutside
+	}
+	return repo.Respell(root, path), nil
 }

@@ -3,7 +3,6 @@ package ask
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/workspace"
 )
 
 // A Job is a review or a consult, without its result.
@@ -24,27 +22,6 @@ const (
 	Running = jobs.Running
 	Done    = jobs.Done
 )
-
-// Our files in a job's directory.
-const (
-	taskFile    = "task.json"
-	sentFile    = "sent.txt" // the text of the latest round
-	resultFile  = "result.json"
-	partialFile = "partial.txt" // the latest round's reply, as it arrives
-	phaseFile   = "phase.txt"
-)
-
-// A result is what a job has sent and got so far.
-type result struct {
-	Verdict  string         `json:"verdict,omitzero"`
-	Text     string         `json:"text"`
-	Findings []Finding      `json:"findings"`
-	Warnings []string       `json:"warnings"`
-	Sources  []model.Source `json:"sources,omitzero"`
-	workspace.Manifest
-	// Reply is Grok's last, as it came, for a follow-up.
-	Reply string `json:"reply"`
-}
 
 func storeIn(stateDir string) jobs.Store {
 	return jobs.Store{Dir: filepath.Join(stateDir, "jobs"), Sweep: grokcli.Sweep}
@@ -75,17 +52,10 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 	backend.Close()
 
 	o.job.UsageBoundary = s.usageBoundary()
-	encode := func(v any) []byte {
-		data, _ := json.Marshal(v) // plain structs
-		return data
-	}
-	files := map[string][]byte{
-		taskFile:   encode(o.task),
-		sentFile:   []byte(o.Text()),
-		resultFile: encode(result{Manifest: o.gate.Manifest, Warnings: o.warnings}),
-	}
-	key := fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, o.Text()})))
-	r, attached, err := s.store().Start(ctx, jobs.Record{Job: o.job, Key: key, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}, files, s.Worker, s.Environ, s.MaxJobs)
+	record := jobs.Record{Job: o.job, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}
+	record.Key = fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, o.gate.Text(), o.result()})))
+	files := storedFiles(o.task, o.gate, o.result())
+	r, attached, err := s.store().Start(ctx, record, files, s.Worker, s.Environ, s.MaxJobs)
 	return r.ID, attached, err
 }
 
@@ -106,7 +76,7 @@ func Await(ctx context.Context, stateDir, id string, patience time.Duration, pro
 			if r.State == Done && ctx.Err() == nil {
 				store.Collected(id)
 			}
-			return reportOn(store, r.Job), nil
+			return reportOn(store, r), nil
 		} else if progress != nil {
 			progress(id + ": " + describeProgress(store, r.Job))
 		}
@@ -121,14 +91,15 @@ func describeProgress(store jobs.Store, job Job) string {
 	return fmt.Sprintf("round %d, %.40s, %d s", job.Rounds+1, phase, time.Since(job.Started)/time.Second)
 }
 
-func reportOn(store jobs.Store, job Job) Report {
+func reportOn(store jobs.Store, record jobs.Record) Report {
+	job := record.Job
 	if job.State == Running {
 		report := newReport(job, result{})
 		report.Progress = describeProgress(store, job)
 		return report
 	}
-	var r result
-	if err := store.ReadJSON(job.ID, resultFile, &r); err != nil && job.State == Done {
+	r, err := loadResult(store, record)
+	if err != nil && job.State == Done {
 		job.State, job.Error = jobs.Failed, jobs.ErrDamaged
 	}
 	// The CLI refuses before it sends; the API refuses what it has received.
@@ -136,7 +107,7 @@ func reportOn(store jobs.Store, job Job) Report {
 		r.Sent = nil
 	}
 	if job.State != Done {
-		r.Verdict, r.Findings = "", nil
+		r.Verdict, r.Findings, r.Coverage = "", r.Draft, nil
 	}
 	if job.Error != nil && job.Error.Spent && r.Text == "" && job.Error.Code != model.CodeWrongModel {
 		text, _ := os.ReadFile(store.Path(job.ID, partialFile))

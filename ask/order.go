@@ -1,12 +1,17 @@
 package ask
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/workspace"
+	"codex-grok-mcp/ask/internal/review"
 )
 
 const (
@@ -22,31 +27,20 @@ const (
 type Order struct {
 	job  Job
 	task task
-	gate *workspace.Gate
+	gate *excerpt.Gate
 
+	coverage *review.Coverage // for a review
 	warnings []string
 }
 
-// A task is what a worker needs to know beside the text.
-type task struct {
-	Source workspace.Source `json:"source"`
-	// Model is the one to ask for; the job names the one that answered.
-	Model string `json:"model"`
-	// Further is how many rounds may follow the first.
-	Further int  `json:"further_rounds"`
-	Web     bool `json:"web"`
-	XSearch bool `json:"x_search"`
-	// Backend is the one chosen when the job was started, whatever is set later.
-	Backend string `json:"backend"`
-	// Private is set once anything from this machine's files is in the text.
-	Private bool `json:"private"`
+// Text is what the service would get in the first round, after our fixed
+// instructions. It includes the changes that keep the Grok CLI from acting on it.
+func (o *Order) Text() string {
+	if o.task.Backend == BackendAPI {
+		return o.gate.Text()
+	}
+	return grokcli.Defuse(o.gate.Text())
 }
-
-// searches reports whether Grok can send text of its choosing to third parties.
-func (t task) searches() bool { return t.Web || t.XSearch }
-
-// Text is what the first round would send, after our fixed instructions.
-func (o *Order) Text() string { return o.gate.Text() }
 
 // previewed is the state in the report of an order that was not started.
 const previewed = "preview"
@@ -55,7 +49,11 @@ const previewed = "preview"
 func (o *Order) Preview() Report {
 	job := o.job
 	job.State = previewed
-	return newReport(job, result{Manifest: o.gate.Manifest, Warnings: o.warnings})
+	return newReport(job, o.result())
+}
+
+func (o *Order) result() result {
+	return result{Manifest: o.gate.Manifest, Coverage: o.coverage, Warnings: o.warnings}
 }
 
 func newOrder(s Settings, kind string, choice Choice) (*Order, error) {
@@ -63,7 +61,7 @@ func newOrder(s Settings, kind string, choice Choice) (*Order, error) {
 	return &Order{
 		job:  Job{Kind: kind, Model: p.model, Effort: p.effort},
 		task: task{Model: p.model, Further: p.further, Backend: s.Backend},
-		gate: workspace.NewGate("", workspace.Manifest{}),
+		gate: excerpt.NewGate(nil, excerpt.Manifest{}),
 	}, err
 }
 
@@ -71,12 +69,15 @@ func withPrepareLimit(ctx context.Context) (context.Context, context.CancelFunc)
 	return context.WithTimeoutCause(ctx, prepareLimit, model.Fail(model.CodeTimeout, "Reading the repository took over the limit of 2 minutes, and nothing was sent. Check it with `git status`."))
 }
 
-// cutShort keeps files that an interruption made unreadable from passing as left out.
-func cutShort(ctx context.Context) error {
-	if ctx.Err() == nil {
-		return nil
+// unlessInterrupted returns the interruption, if ctx has ended. After that
+// every read fails, and the files would be listed as unreadable.
+func unlessInterrupted(ctx context.Context, o *Order, err error) (*Order, error) {
+	if ctx.Err() != nil {
+		return nil, model.InterruptedEarly(ctx)
+	} else if err != nil {
+		return nil, err
 	}
-	return model.InterruptedEarly(ctx)
+	return o, nil
 }
 
 // sendable refuses to pay for a job that would show Grok none of what was meant.
@@ -88,8 +89,12 @@ func (o *Order) sendable() error {
 	if o.job.Kind == kindConsult || o.Preview().Missed() {
 		code = model.CodeNothingSendable
 	}
-	for _, out := range o.gate.LeftOut[:min(len(o.gate.LeftOut), 10)] {
-		text += fmt.Sprintf(" %.200q (%s);", out.Path, out.Reason)
+	// Missed files come first, since they are the ones to act on.
+	leftOut := slices.Clone(o.gate.LeftOut)
+	slices.SortStableFunc(leftOut, func(a, b excerpt.LeftOut) int { return cmp.Compare(a.State, b.State) })
+	for _, out := range leftOut[:min(len(leftOut), 10)] {
+		text += fmt.Sprintf(" %.200q (%s; %s);", out.Path, out.Reason, out.State)
 	}
-	return model.Fail(code, fmt.Sprintf("%s %d in all. A preview lists them. Text that is safe to send can go in the question or focus.", text, len(o.gate.LeftOut)))
+	text += fmt.Sprintf(" %d in all. A preview lists them. Text that is safe to send can go in the question or focus.", len(leftOut))
+	return model.Fail(code, strings.Join(append([]string{text}, o.warnings...), " "))
 }

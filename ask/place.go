@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/workspace"
+	"codex-grok-mcp/ask/internal/repo"
 )
 
 // A Place says which directory is meant.
@@ -17,7 +17,7 @@ type Place struct {
 	// that the working directory.
 	Path string
 	// Workspace is where the client says it works, if it does. Nothing outside
-	// it and its repository can then be named.
+	// it and its repository's worktrees can then be named.
 	Workspace string
 }
 
@@ -30,15 +30,32 @@ func (p Place) resolve(ctx context.Context, s Settings) (dir, root string, err e
 		return "", "", model.Fail(model.CodeInvalidInput, "The path is not a directory that exists. Give one in the repository.")
 	}
 	if p.Workspace != "" && p.Path != "" {
-		home, homeRoot, err := Place{Path: p.Workspace}.resolve(ctx, s)
-		if err != nil {
+		if err := p.checkInWorkspace(ctx, s, dir); err != nil {
 			return "", "", err
-		} else if !workspace.Within(cmp.Or(homeRoot, home), dir) {
-			return "", "", model.Fail(model.CodeOutsideWorkspace, "The path is outside the workspace and its repository; nothing was read. Open a task there instead.")
 		}
 	}
-	root, err = workspace.Root(ctx, dir, s.Environ)
+	if root, err = repo.Root(ctx, dir, s.host()); root != "" {
+		relative, _ := repo.Relative(root, dir)
+		dir = filepath.Join(root, repo.Respell(root, relative))
+	}
 	return dir, root, err
+}
+
+// checkInWorkspace allows the workspace, its repository, and that repository's
+// other worktrees.
+func (p Place) checkInWorkspace(ctx context.Context, s Settings, dir string) error {
+	home, homeRoot, err := Place{Path: p.Workspace}.resolve(ctx, s)
+	if err != nil {
+		return err
+	} else if _, inside := repo.Relative(cmp.Or(homeRoot, home), dir); inside {
+		return nil
+	}
+	if homeRoot != "" {
+		if root, _ := repo.Root(ctx, dir, s.host()); root != "" && repo.SameRepository(ctx, homeRoot, root, s.host()) {
+			return nil
+		}
+	}
+	return model.Fail(model.CodeOutsideWorkspace, "The path is outside the workspace and its repository; nothing was read. Open a task there instead.")
 }
 
 // absolute reads path as a shell in dir would.

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/workspace"
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/review"
 )
 
 // String lays a report out for reading. Grok's words are indented, so that none
@@ -15,11 +17,17 @@ import (
 func (r Report) String() string {
 	var out strings.Builder
 	fmt.Fprintln(&out, r.headline())
+	if r.Coverage != nil {
+		fmt.Fprintln(&out, r.describeCoverage())
+	}
 	if r.Text != "" {
 		if r.State != Done {
 			out.WriteString("\nPartial text from Grok (incomplete, not an answer):")
 		}
 		out.WriteString("\n" + indent("  ", r.Text))
+	}
+	if r.Draft && len(r.Findings) > 0 {
+		out.WriteString("\nDraft findings, which Grok gave before the job failed (not a review):\n")
 	}
 	for _, f := range r.Findings {
 		note := map[string]string{"corrected": " (location corrected)", "unverified": " (UNVERIFIED: this quote is not in what was sent)"}[f.Location]
@@ -43,27 +51,52 @@ func (r Report) headline() string {
 		return "Grok's answer:"
 	}
 	text := fmt.Sprintf("Verdict: %s. Findings: %d.", strings.ReplaceAll(r.Verdict, "_", " "), r.FindingCount)
-	if r.Unseen > 0 {
-		text += fmt.Sprintf(" This review is partial: Grok did not see %d of the changed files.", r.Unseen)
+	missed := r.Unseen // a version 1 job has no coverage, and counted every file left out
+	if r.Coverage != nil {
+		missed = r.Coverage.Missed
+	}
+	if missed > 0 {
+		text += fmt.Sprintf(" This review is partial: Grok did not see %d of the changed files.", missed)
 	}
 	return text
+}
+
+// describeCoverage gives the three counts, and then the two sides.
+func (r Report) describeCoverage() string {
+	c := r.Coverage
+	from, to := cmp.Or(repo.Abbreviate(c.BaseCommit), "an empty tree"), repo.Abbreviate(c.HeadCommit)
+	if side := map[string]string{review.WorkingTree: "the disk", review.All: "the disk", review.Staged: "the index"}[r.Scope]; side != "" {
+		if to = side; c.HeadCommit != c.BaseCommit {
+			to += " at " + repo.Abbreviate(c.HeadCommit)
+		}
+	}
+	if r.Base != "" && r.Base != from {
+		from += " (of " + showPath(r.Base) + ")"
+	}
+	if c.Branch != "" {
+		to += ", on branch " + showPath(c.Branch)
+	}
+	if c.Operation != "" {
+		to += ", during a git " + c.Operation
+	}
+	return fmt.Sprintf("Files: %d reviewed, %d skipped, %d missed. Compared %s with %s.", c.Reviewed, c.Skipped, c.Missed, from, to)
 }
 
 // Footer lists what was left out and sent, and what the job was and cost.
 func (r Report) Footer() string {
 	var out strings.Builder
 	list(&out, "Sources", r.Sources, func(s model.Source) string { return fmt.Sprintf("%s %q", showPath(s.URL), s.Title) })
-	list(&out, "Left out", r.LeftOut, func(o workspace.LeftOut) string {
+	list(&out, "Left out", r.LeftOut, func(o excerpt.LeftOut) string {
 		if o.Round > 1 {
 			return fmt.Sprintf("%s (asked for by Grok; %s)", showPath(o.Path), o.Reason)
 		}
-		return fmt.Sprintf("%s (%s)", showPath(o.Path), o.Reason)
+		return fmt.Sprintf("%s (%s): %s", showPath(o.Path), excerpt.Escape(string(o.Reason)), o.State)
 	})
 	sent := "Sent"
 	if r.State == previewed {
 		sent = "Would send"
 	}
-	list(&out, sent, r.Sent, func(s workspace.Sent) string {
+	list(&out, sent, r.Sent, func(s excerpt.Sent) string {
 		masked := ""
 		if s.Masked > 0 {
 			masked = fmt.Sprintf(", %d masked", s.Masked)

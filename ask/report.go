@@ -7,46 +7,59 @@ import (
 	"strconv"
 	"strings"
 
+	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/workspace"
+	"codex-grok-mcp/ask/internal/review"
 )
 
 // A Report is a job and its result, or one page of that.
 type Report struct {
 	// Verdict is set for a review that is done.
 	Verdict string `json:"verdict,omitzero" enum:"approve,needs_attention,partial"`
+	// Coverage is set for a review that is done, and for a preview of one.
+	Coverage *review.Coverage `json:"coverage,omitzero"`
 	Job
 	Progress string `json:"progress,omitzero"`
-	// Unseen counts the changed or named files that Grok was not shown.
-	Unseen       int      `json:"unseen_file_count"`
-	FindingCount int      `json:"finding_count"`
-	Warnings     []string `json:"warnings,omitzero"`
+	// Unseen counts the changed or named files that were skipped or missed.
+	Unseen       int `json:"unseen_file_count"`
+	FindingCount int `json:"finding_count"`
+	// Draft is true if the job failed, and Findings are those of its earlier rounds.
+	Draft    bool     `json:"findings_are_draft,omitzero"`
+	Warnings []string `json:"warnings,omitzero"`
 
 	// Text is a review's summary, a consult's answer, or a failed job's partial text.
-	Text     string              `json:"text,omitzero"`
-	Findings []Finding           `json:"findings,omitzero"`
-	Sources  []model.Source      `json:"sources,omitzero"`
-	LeftOut  []workspace.LeftOut `json:"left_out,omitzero"`
-	Sent     []workspace.Sent    `json:"sent,omitzero"`
+	Text     string            `json:"text,omitzero"`
+	Findings []Finding         `json:"findings,omitzero"`
+	Sources  []model.Source    `json:"sources,omitzero"`
+	LeftOut  []excerpt.LeftOut `json:"left_out,omitzero"`
+	Sent     []excerpt.Sent    `json:"sent,omitzero"`
 
 	NextCursor string `json:"next_cursor,omitzero"`
 }
 
 func newReport(job Job, r result) Report {
-	return Report{
-		Verdict: r.Verdict, Job: job, Unseen: unseen(r.LeftOut), FindingCount: len(r.Findings), Warnings: r.Warnings,
+	report := Report{
+		Verdict: r.Verdict, Coverage: r.Coverage, Job: job, FindingCount: len(r.Findings), Warnings: r.Warnings,
 		Text: r.Text, Findings: r.Findings, Sources: r.Sources, LeftOut: r.LeftOut, Sent: r.Sent,
+		Draft: job.State != Done && len(r.Findings) > 0,
 	}
+	for _, out := range r.LeftOut {
+		if out.Round == 1 {
+			report.Unseen++
+		}
+	}
+	return report
 }
 
 // Reaches reports whether any finding is as severe as severity, or worse.
 func (r Report) Reaches(severity string) bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return rank(f.Severity) <= rank(severity) })
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return review.Rank(f.Severity) <= review.Rank(severity) })
 }
 
 // Missed reports whether code went unseen that no rule keeps from Grok.
 func (r Report) Missed() bool {
-	return slices.ContainsFunc(r.LeftOut, func(out workspace.LeftOut) bool { return out.Round == 1 && !out.Reason.ByPolicy() })
+	return r.Coverage != nil && r.Coverage.Missed > 0 ||
+		slices.ContainsFunc(r.LeftOut, func(out excerpt.LeftOut) bool { return out.Round == 1 && !out.Reason.ByPolicy() })
 }
 
 const (

@@ -3,77 +3,87 @@ package ask
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
+	"fmt"
 
-	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/workspace"
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/review"
 )
 
 // Scopes lists what a review can cover.
-func Scopes() []string {
-	return []string{workspace.Auto, workspace.WorkingTree, workspace.Staged, workspace.Branch}
-}
+func Scopes() []string { return review.Scopes() }
+
+// Severities lists those of a finding, worst first.
+func Severities() []string { return review.Severities() }
+
+// A Finding is one problem that Grok reports.
+type Finding = review.Finding
 
 // A Review asks for findings on a change.
 type Review struct {
 	Place
 	Choice
+	// Base may also be a range, A..B or A...B.
 	Scope, Base, Focus string
 	Adversarial        bool
+
+	// Head is what Base is compared with, in place of HEAD. Commit names one
+	// commit, to be compared with its parent.
+	Head, Commit string
+	Paths        *Paths
+}
+
+// Paths narrows or widens a review. Each is relative to the Place.
+type Paths struct {
+	// Only and Exclude hold paths or globs.
+	Only, Exclude []string
+	// Include sends files even if they are ignored or withheld. It must come from
+	// a person, never from a model.
+	Include []string
 }
 
 // PrepareReview assembles a review. It calls no model.
 func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 	ctx, cancel := withPrepareLimit(ctx)
 	defer cancel()
-	if r.Scope == "" && r.Base != "" {
-		r.Scope = workspace.Branch
-	}
-	r.Scope = cmp.Or(r.Scope, workspace.Auto)
 	o, err := newOrder(s, kindReview, r.Choice)
-	if err = cmp.Or(err, r.check()); err != nil {
-		return nil, err
+	if err == nil && r.Focus != "" {
+		err = checkText("The focus", r.Focus)
 	}
-	_, root, err := r.resolve(ctx, s)
-	if err != nil {
-		return nil, err
-	} else if root == "" {
-		return nil, workspace.ErrNotRepository
+	if err == nil {
+		err = o.addReview(ctx, s, r)
 	}
-	tree, err := workspace.Open(ctx, workspace.Source{Root: root}, s.Environ)
-	if err != nil {
-		return nil, err
-	}
-	defer tree.Close()
-	changes, err := tree.Changes(ctx, r.Scope, r.Base)
-	if err != nil {
-		return nil, err
-	}
-	if r.Base != "" && changes.Base == "" {
-		o.warnings = append(o.warnings, "The working tree has changes, so those were taken and the base was not used.")
-	}
-	o.job.Repository, o.job.Scope, o.job.Base = root, changes.Scope, changes.Base
-
-	o.gate.Note(reviewBrief(r.Adversarial))
-	if r.Focus != "" {
-		o.gate.Quote("the author's focus", r.Focus)
-	}
-	o.gate.AddChanges(ctx, tree, changes)
-	o.task.Source, o.task.Private = tree.Source, true
-	return o, cutShort(ctx)
+	return unlessInterrupted(ctx, o, err)
 }
 
-func (r Review) check() error {
-	switch {
-	case !slices.Contains(Scopes(), r.Scope):
-		return model.Fail(model.CodeInvalidInput, "The scope must be one of "+strings.Join(Scopes(), ", ")+".")
-	case strings.HasPrefix(r.Base, "-"):
-		return model.Fail(model.CodeUnknownBase, "A base cannot start with a dash. Give a branch, tag or commit.")
-	case r.Base != "" && (r.Scope == workspace.WorkingTree || r.Scope == workspace.Staged):
-		return model.Fail(model.CodeInvalidInput, "A base goes only with the scope branch. Leave one of them out.")
-	case r.Focus != "":
-		return checkText("The focus", r.Focus)
+func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
+	dir, root, err := r.resolve(ctx, s)
+	if err != nil {
+		return err
+	} else if root == "" {
+		return repo.ErrNotRepository
+	}
+	repository, err := repo.Open(ctx, root, s.host())
+	if err != nil {
+		return err
+	}
+	defer repository.Close()
+
+	paths := cmp.Or(r.Paths, &Paths{})
+	request := review.Request{
+		Scope: r.Scope, Base: r.Base, Head: r.Head, Commit: r.Commit, Focus: r.Focus, Adversarial: r.Adversarial,
+		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include,
+	}
+	request.Dir, _ = repo.Relative(root, dir)
+	prepared, err := review.Prepare(ctx, repository, request, o.gate)
+	if err != nil {
+		return err
+	}
+	o.job.Repository, o.job.Scope, o.job.Base = excerpt.ShowPath(root), prepared.Scope, prepared.Base
+	o.task.Source, o.task.Private = prepared.Source, true
+	o.coverage, o.warnings = &prepared.Coverage, prepared.Warnings
+	if r.Path != "" && dir != root && len(paths.Only) == 0 {
+		o.warnings = append(o.warnings, fmt.Sprintf("A path only picks the repository, and this review covers all of it. For that directory alone, use --only %s.", repo.ShellWord(excerpt.Escape(request.Dir))))
 	}
 	return nil
 }

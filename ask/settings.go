@@ -6,6 +6,7 @@ import (
 
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/repo"
 	"codex-grok-mcp/ask/internal/xai"
 )
 
@@ -56,6 +57,8 @@ func (s Settings) cli() grokcli.Config {
 }
 
 func (s Settings) api() xai.Config { return xai.Config{KeyFile: s.KeyFile, Environ: s.Environ} }
+
+func (s Settings) host() repo.Host { return repo.Host{Environ: s.Environ, TempDir: s.TempDir} }
 
 func (s Settings) usageBoundary() string {
 	if s.Backend == BackendAPI {

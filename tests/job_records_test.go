@@ -79,7 +79,7 @@ func TestJobRecordsThatCannotBeUsed(t *testing.T) {
 		spoil func(id string)
 		code  string
 	}{
-		"newer":       {func(id string) { d.editRecord(id, "version", 2) }, "UPGRADE_REQUIRED"},
+		"newer":       {func(id string) { d.editRecord(id, "version", 99) }, "UPGRADE_REQUIRED"},
 		"no state":    {func(id string) { d.editRecord(id, "state", nil) }, "JOB_DAMAGED"},
 		"cut record":  {func(id string) { d.home.WriteFile(jobsDir+"/"+id+"/job.json", `{"vers`) }, "JOB_DAMAGED"},
 		"lost result": {func(id string) { os.Remove(d.home.Path(jobsDir, id, "result.json")) }, "JOB_DAMAGED"},

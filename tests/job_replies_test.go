@@ -17,12 +17,6 @@ func TestPageOfManyShortLinesFits(t *testing.T) {
 	d.do("grok_consult", harness.Object{"question": "x"})
 }
 
-func TestFindingWithoutRequiredFieldsBreaksTheSchema(t *testing.T) {
-	t.Parallel()
-	d := newDesk(t, standin.Reply{Text: `{"verdict":"approve","summary":"Fine.","findings":[{"severity":"low","problem":"x"}]}`})
-	d.fails("grok_review", nil, "INVALID_OUTPUT")
-}
-
 func TestObjectionInTheWrongFieldIsNoApproval(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, standin.Reply{Text: `{"verdict":"approve","summary":"Fine.","findings":[],"answer":"I could not read the diff."}`})
@@ -66,7 +60,9 @@ func TestGrokCannotConfirmItsOwnFinding(t *testing.T) {
 	t.Parallel()
 	forged := faultAt("medium", "till.go", 4, "return price / count")
 	forged["location"] = "confirmed"
-	newDesk(t, judging("approve", forged)).fails("grok_review", nil, "INVALID_OUTPUT")
+	if got := newDesk(t, judging("approve", forged)).do("grok_review", nil); got.Findings[0].Location != "unverified" {
+		t.Errorf("got %+v", got.Findings)
+	}
 }
 
 func TestRenamedCredentialStaysWithheldInAFollowUp(t *testing.T) {

@@ -95,11 +95,11 @@ func TestJobKeepsAReplyThatIsNoReview(t *testing.T) {
 		code  string
 	}{
 		"prose":               {standin.Reply{Text: "Looks fine to me."}, "INVALID_OUTPUT"},
-		"text after":          {standin.Reply{Text: clean + " But wait."}, "INVALID_OUTPUT"},
+		"a second, cut off":   {standin.Reply{Text: clean + ` But wait: {"findings":[{"severity":"hi`}, "INVALID_OUTPUT"},
+		"broken off":          {standin.Reply{Text: clean[:len(clean)-1]}, "INVALID_OUTPUT"},
 		"null":                {standin.Reply{Text: "null"}, "INVALID_OUTPUT"},
 		"no findings field":   {standin.Reply{Text: `{"verdict":"approve","summary":"Fine."}`}, "INVALID_OUTPUT"},
 		"unknown verdict":     {judging("partial"), "INVALID_OUTPUT"},
-		"unknown severity":    {judging("approve", faultAt("blocker", "till.go", 4, "price")), "INVALID_OUTPUT"},
 		"unknown request":     {requesting("write", "till.go", ""), "INVALID_OUTPUT"},
 		"endless requests":    {requesting("list", ".", ""), "INVALID_OUTPUT"},
 		"cut off":             {standin.Reply{Text: clean[:30], Ending: standin.Truncated}, "OUTPUT_LIMIT"},

@@ -86,7 +86,9 @@ type jobReport struct {
 	Warnings                  []string
 	Findings                  []jobFinding
 	Sent                      []struct{ Path string }
-	LeftOut                   []struct{ Path, Reason string } `json:"left_out"`
+	LeftOut                   []leftOut `json:"left_out"`
+	Coverage                  coverage
+	Draft                     bool `json:"findings_are_draft"`
 	Error                     struct{ Code string }
 	Jobs                      []jobReport
 

@@ -27,7 +27,7 @@ func TestReviewIsNotMisledByAStrayFile(t *testing.T) {
 		t.Errorf("the scope is %s", p.Scope)
 	}
 	c.Write("c.txt", "real work\n")
-	c.preview().diffs("c.txt", "review.txt")
+	c.preview().diffs("b.txt", "c.txt", "review.txt")
 }
 
 func TestReviewWithholdsEverydayCopiesOfSecrets(t *testing.T) {
@@ -74,7 +74,7 @@ func TestGatePassesALargeImageButNotCodeThatTurnedBinary(t *testing.T) {
 	d := newDesk(t, judging("approve"))
 	d.repo.Write("logo.png", strings.Repeat("\x00", 3<<20))
 	wantExit(t, d.home.Run("review", "--fail-on", "high"), 0)
-	d.repo.Write("till.go", tillAfter+"// \x00\n")
+	d.repo.Write("till.go", tillAfter+strings.Repeat("\x00", 100))
 	wantExit(t, d.home.Run("review", "--fail-on", "high"), 1, "was text")
 }
 

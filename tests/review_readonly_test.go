@@ -65,10 +65,10 @@ func TestReviewWritesNothingAndRunsNothing(t *testing.T) {
 	sub.Write(".git/info/attributes", "*.txt filter=inner\n")
 
 	before := c.snapshot()
-	c.preview().diffs("a.txt", "b.dat").shows("-old\n+new\n").leavesOut(map[string]string{"sub": "submodule", "nested/": "nested"})
+	c.preview().diffs("a.txt", "sub").leavesOut(map[string]string{"b.dat": "filter", "sub": "submodule", "nested/": "nested"})
 	c.preview("--scope", "staged").diffs("a.txt")
-	c.preview("--scope", "branch").diffs("a.txt", ".gitmodules").leavesOut(map[string]string{"sub": "submodule"})
-	wantExit(t, c.home.Run("consult", "--preview-text", "--file", "b.dat", "--file", "sub/b.dat", "Why?"), 0, "1| new", `not shown: "sub/b.dat"`)
+	c.preview("--scope", "branch").diffs("a.txt", ".gitmodules", "sub").leavesOut(nil)
+	wantExit(t, c.home.Run("consult", "--preview-text", "--file", "b.dat", "--file", "sub/b.dat", "Why?"), 0, "1| old", `not shown: "sub/b.dat"`)
 	for path, state := range c.snapshot() {
 		if state != before[path] {
 			t.Errorf("%s was written", path)

@@ -33,6 +33,15 @@ func newCheckout(t *testing.T) checkout {
 	return c
 }
 
+type leftOut struct{ Path, Reason, State, Code string }
+
+type coverage struct {
+	Reviewed, Skipped, Missed int
+	Branch, Operation         string
+	BaseCommit                string `json:"base_commit"`
+	HeadCommit                string `json:"head_commit"`
+}
+
 // A reviewPreview is both forms of one preview.
 type reviewPreview struct {
 	Repository, Scope, Base string
@@ -40,7 +49,9 @@ type reviewPreview struct {
 		Path, Part    string
 		Bytes, Masked int
 	}
-	LeftOut []struct{ Path, Reason string } `json:"left_out"`
+	LeftOut  []leftOut `json:"left_out"`
+	Coverage coverage
+	Warnings []string
 
 	t    *testing.T
 	text string
@@ -87,6 +98,29 @@ func (p reviewPreview) leavesOut(want map[string]string) reviewPreview {
 	}
 	if !maps.EqualFunc(got, want, strings.Contains) {
 		p.t.Errorf("left out %q, want %q", got, want)
+	}
+	return p
+}
+
+// accounts checks all that is left out, as "STATE CODE" by path, and the counts that follow.
+func (p reviewPreview) accounts(want map[string]string) reviewPreview {
+	p.t.Helper()
+	got, states := map[string]string{}, map[string]int{}
+	for _, out := range p.LeftOut {
+		got[out.Path] = out.State + " " + out.Code
+		states[out.State]++
+	}
+	if !maps.Equal(got, want) || p.Coverage.Skipped != states["skipped"] || p.Coverage.Missed != states["missed"] {
+		p.t.Errorf("in the scope %s, left out %q with %+v, want %q", p.Scope, got, p.Coverage, want)
+	}
+	return p
+}
+
+// warns checks that the warnings have all of parts. With none, there must be no warning.
+func (p reviewPreview) warns(parts ...string) reviewPreview {
+	p.t.Helper()
+	if wantText(p.t, strings.Join(p.Warnings, "\n"), parts...); parts == nil && p.Warnings != nil {
+		p.t.Errorf("warnings: %q", p.Warnings)
 	}
 	return p
 }

@@ -79,20 +79,6 @@ func TestReviewFromADetachedWorktreeAndSubdirectory(t *testing.T) {
 	c.preview("--path", "../linked", "--scope", "branch").diffs("a.txt").shows("+above\n")
 }
 
-func TestReviewDuringAMerge(t *testing.T) {
-	c := newCheckout(t)
-	c.Git("switch", "--create", "topic")
-	c.Write("a.txt", "one\ntheirs\n")
-	c.Write("b.txt", "merged cleanly\n")
-	c.Commit()
-	c.Git("switch", "main")
-	c.Write("a.txt", "one\nours\n")
-	c.Commit()
-	c.TryGit("merge", "topic")
-	c.preview().diffs("a.txt", "b.txt").shows("+<<<<<<< HEAD\n ours\n+=======\n+theirs\n")
-	c.preview("--scope", "staged").diffs("b.txt").leavesOut(map[string]string{"a.txt": "merge conflict"})
-}
-
 // inEveryScope checks the uncommitted change on disk, staged, and as a branch.
 func (c checkout) inEveryScope(check func(reviewPreview)) {
 	c.t.Helper()

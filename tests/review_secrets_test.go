@@ -26,9 +26,9 @@ func TestReviewWithholdsCredentials(t *testing.T) {
 	c.Git("mv", ".env.local", "renamed.txt")
 	harness.Must(t, os.Symlink("../outside", c.Path("link")))
 	c.inEveryScope(func(p reviewPreview) {
-		p.diffs(".gitignore", ".env.example").hides("canary").leavesOut(map[string]string{
+		p.diffs(".gitignore", ".env.example", "link").hides("canary").leavesOut(map[string]string{
 			".env": "credential", "sub/.ENV.production": "credential", "deploy.pem": "credential", "renamed.txt": "credential",
-			"vault/db": "encrypted", "link": "symbolic link",
+			"vault/db": "encrypted",
 		})
 	})
 }
@@ -46,7 +46,7 @@ func TestReviewWithholdsAFileTakenBackOut(t *testing.T) {
 	harness.Must(t, os.RemoveAll(c.Path("dir")))
 	harness.Must(t, os.Symlink("../tmp", c.Path("dir")))
 	c.inEveryScope(func(p reviewPreview) {
-		p.hides("canary").leavesOut(map[string]string{"local.txt": "ignored", "local.bin": "ignored", "dir": "symbolic link"})
+		p.hides("canary").accounts(map[string]string{"local.txt": "missed newly_ignored", "local.bin": "missed newly_ignored"})
 	})
 }
 

@@ -133,6 +133,23 @@ func (f *flags) choice(name string, into *string, choices []string, about string
 	f.Func(name, about, func(text string) error { return oneOf(into, strings.TrimSpace(text), choices...) })
 }
 
+// repeated adds a flag that may be given several times.
+func (f *flags) repeated(name string, into *[]string, about string) {
+	f.Func(name, about, func(text string) error {
+		*into = append(*into, text)
+		return nil
+	})
+}
+
+// revision adds a flag that must not be blank: with $REV unset, `--commit "$REV"`
+// would otherwise review something else.
+func (f *flags) revision(name string, into *string, about string) {
+	f.Func(name, about, func(text string) error {
+		*into = strings.TrimSpace(text)
+		return expect(*into != "", "a branch, tag or commit")
+	})
+}
+
 // seconds adds a flag that takes 90, 90s or 2m.
 func (f *flags) seconds(name string, usual, most time.Duration, about string) *time.Duration {
 	f.Func(name, about, func(text string) (err error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 
 	"codex-grok-mcp/ask"
 )
@@ -30,14 +31,19 @@ func (f *flags) jobFlags() *jobFlags {
 
 func runReview(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("review", "[FLAGS]", "Have Grok review a git change. Secrets are withheld, and each finding is checked\nagainst what was sent. Ctrl-C cancels the job.")
-	var r ask.Review
+	r := ask.Review{Paths: new(ask.Paths)}
 	var failOn string
 	j := f.jobFlags()
-	f.choice("scope", &r.Scope, ask.Scopes(), "`WHAT` to review: working-tree (all that is uncommitted), staged, branch (commits since --base), or auto (the default: the working tree if dirty, else the branch)")
-	f.StringVar(&r.Base, "base", "", "the `REF` that the branch is compared with (default: the main branch)")
+	f.choice("scope", &r.Scope, ask.Scopes(), "`WHAT` to review: working-tree (all that is uncommitted), staged, branch (commits since --base), all (both), or auto (the default: the working tree if a tracked file has changed, else all; with --fail-on, always all)")
+	f.StringVar(&r.Base, "base", "", "the `REF` that the branch is compared with, or a range A..B (default: the CI system's base, or the nearest default branch)")
+	f.revision("head", &r.Head, "compare --base with `REV`, in place of HEAD")
+	f.revision("commit", &r.Commit, "review the one commit `REV`")
+	f.repeated("only", &r.Paths.Only, "review only `PATH`, which may be a glob; repeat for more")
+	f.repeated("exclude", &r.Paths.Exclude, "leave out `PATH`, which may be a glob; repeat for more")
+	f.repeated("include", &r.Paths.Include, "send the file at `PATH`, masked, even if it is ignored or withheld; repeat for more")
 	f.StringVar(&r.Focus, "focus", "", "`TEXT` that says what to look at hardest")
 	f.BoolVar(&r.Adversarial, "adversarial", false, "attack the design and its assumptions too")
-	f.choice("fail-on", &failOn, ask.Severities(), "exit 1 on a finding of this `SEVERITY` or worse (critical, high, medium, low), or on code too large to send")
+	f.choice("fail-on", &failOn, ask.Severities(), "exit 1 on a finding of this `SEVERITY` or worse (critical, high, medium, low), or if a changed file is missed")
 	if words, err := f.parse(args); err != nil {
 		return err
 	} else if len(words) > 0 {
@@ -47,6 +53,10 @@ func runReview(ctx context.Context, c *console, args []string) error {
 		return usagef("review", "--fail-on needs the findings, so it cannot go with --background or a preview")
 	}
 	r.Place, r.Choice, r.Base, r.Focus = j.place, j.choice, strings.TrimSpace(r.Base), strings.TrimSpace(r.Focus)
+	// A gate must not pass a branch's commits because something else was edited.
+	if failOn != "" && r.Commit == "" && r.Head == "" && !strings.Contains(r.Base, "..") && (r.Scope == "auto" || r.Scope == "" && r.Base == "") {
+		r.Scope = "all"
+	}
 	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareReview(ctx, s, r) })
 	failure, _ := errors.AsType[*ask.Error](err)
 	switch {
@@ -58,6 +68,8 @@ func runReview(ctx context.Context, c *console, args []string) error {
 		return errors.New("[REVIEW_FAILED] There are findings of severity " + failOn + " or worse.")
 	case err == nil && report.Missed():
 		return errors.New("[REVIEW_FAILED] Some changed code could not be sent, so the review cannot pass. The list of what was left out says why.")
+	case err == nil && report.Verdict == "partial":
+		return errors.New("[REVIEW_FAILED] Grok's reply may be incomplete, so the review cannot pass. The warnings say why.")
 	}
 	return err
 }
@@ -66,10 +78,8 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("consult", "[FLAGS] [QUESTION] [-]", "Ask Grok about files, with the web, or as a follow-up: QUESTION, or stdin\nwithout one, or both with a final -. Without the web it may ask to read more of\nthe repository. Secrets are withheld. Ctrl-C cancels the job.")
 	var q ask.Consult
 	j := f.jobFlags()
-	f.Func("file", "attach the file at `PATH`; repeat for more", func(path string) error {
-		q.Files = append(q.Files, path)
-		return nil
-	})
+	f.repeated("file", &q.Files, "attach the file at `PATH`; repeat for more")
+	f.repeated("include", &q.Include, "attach the file at `PATH`, masked, even if it is ignored or withheld; repeat for more")
 	f.BoolVar(&q.Web, "web", false, "let Grok search the web; it then sees only the files named here")
 	f.BoolVar(&q.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")
 	f.StringVar(&q.Continue, "continue", "", "follow up the consult or review with this `ID`")
@@ -85,6 +95,15 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	return err
 }
 
+// unlessReaderLeft drops the error of a pipe that was closed early, as head
+// does. A preview costs nothing, so nothing is lost.
+func unlessReaderLeft(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return err
+}
+
 func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Settings) (*ask.Order, error)) (ask.Report, error) {
 	v, err := c.settings()
 	if err != nil {
@@ -95,9 +114,10 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	case err != nil:
 		return ask.Report{}, err
 	case j.text:
-		return ask.Report{}, c.print(order.Text())
+		c.warn(order.Preview().Warnings...)
+		return ask.Report{}, unlessReaderLeft(c.print(order.Text()))
 	case j.preview:
-		return ask.Report{}, c.showReport(order.Preview(), j.json)
+		return ask.Report{}, unlessReaderLeft(c.showReport(order.Preview(), j.json))
 	}
 	id, attached, err := order.StartContext(ctx, v.ask)
 	if err != nil {

@@ -29,12 +29,16 @@ func (o jobOptions) choice() ask.Choice {
 }
 
 type reviewInput struct {
-	Scope       string `json:"scope,omitzero" enum:"auto,working-tree,staged,branch" doc:"auto: the working tree if dirty, else the branch."`
-	Base        string `json:"base,omitzero" chars:"256" doc:"What the branch is compared with. Omit for the main branch."`
-	Focus       string `json:"focus,omitzero" bytes:"8192" doc:"The change's intent, or what to look at hardest."`
-	Adversarial bool   `json:"adversarial,omitzero" doc:"Attack the design and its assumptions too."`
-	Preview     bool   `json:"preview,omitzero" doc:"Only list what would be sent and withheld."`
-	Cursor      string `json:"cursor,omitzero" chars:"16" doc:"A preview's next_cursor."`
+	Scope       string   `json:"scope,omitzero" enum:"auto,working-tree,staged,branch,all" doc:"all: the branch's commits and uncommitted work. auto: the working tree if a tracked file changed, else all."`
+	Base        string   `json:"base,omitzero" chars:"256" doc:"What the branch is compared with, or a range A..B. Omit for the default branch."`
+	Head        string   `json:"head,omitzero" chars:"256" doc:"Compare base with this, not HEAD."`
+	Commit      string   `json:"commit,omitzero" chars:"256" doc:"Review this one commit."`
+	Only        []string `json:"only,omitzero" range:"0-50" chars:"4096" doc:"Review only these paths or globs, relative to path or the workspace."`
+	Exclude     []string `json:"exclude,omitzero" range:"0-50" chars:"4096" doc:"Paths or globs to leave out."`
+	Focus       string   `json:"focus,omitzero" bytes:"8192" doc:"The change's intent, or what to look at hardest."`
+	Adversarial bool     `json:"adversarial,omitzero" doc:"Attack the design and its assumptions too."`
+	Preview     bool     `json:"preview,omitzero" doc:"Only list what would be sent and withheld."`
+	Cursor      string   `json:"cursor,omitzero" chars:"16" doc:"A preview's next_cursor."`
 	jobOptions
 }
 
@@ -48,7 +52,7 @@ func (t *toolbox) reviewTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_review",
 		Title:       "Have Grok review a change",
-		Description: "Have Grok review a git change. Gathers the diff and files itself, withholds secrets, sends the rest to xAI, and checks each finding's quote. Present the findings; apply none unasked. If it returns still running, use grok_jobs.",
+		Description: "Have Grok review a git change. Gathers the diff and files itself, withholds secrets, sends the rest to xAI, and checks each finding's quote. Present the findings and coverage; apply none unasked. If it returns still running, use grok_jobs.",
 		OpenWorld:   true,
 		Output:      []any{reportOutput{}},
 	}, func(ctx context.Context, call *mcp.Call, in reviewInput) (mcp.Result, error) {
@@ -60,7 +64,8 @@ func (t *toolbox) reviewTool() mcp.Tool {
 			return mcp.Result{}, err
 		}
 		order, err := ask.PrepareReview(ctx, settings, ask.Review{
-			Place: in.place(call), Choice: in.choice(), Scope: in.Scope, Base: in.Base, Focus: in.Focus, Adversarial: in.Adversarial,
+			Place: in.place(call), Choice: in.choice(), Focus: in.Focus, Adversarial: in.Adversarial,
+			Scope: in.Scope, Base: in.Base, Head: in.Head, Commit: in.Commit, Paths: &ask.Paths{Only: in.Only, Exclude: in.Exclude},
 		})
 		if err != nil {
 			return mcp.Result{}, err

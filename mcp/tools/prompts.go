@@ -2,7 +2,7 @@ package tools
 
 import "codex-grok-mcp/mcp"
 
-const presentFindings = " Present the verdict, the findings by severity, which of them are unverified, and what was left out. Change nothing unless I ask."
+const presentFindings = " Present the verdict, the findings by severity, which of them are unverified, the warnings, and any missed files. Change nothing unless I ask."
 
 func prompts() []mcp.Prompt {
 	focus := []mcp.PromptArgument{{Name: "focus", Description: "What to look at hardest"}}

@@ -34,6 +34,7 @@ func review(s *stage) error {
 	var result struct {
 		Verdict  string
 		Rounds   int
+		Coverage struct{ Reviewed, Skipped, Missed int }
 		Findings []struct {
 			Severity, File, Location, Problem string
 			Line                              int
@@ -45,6 +46,7 @@ func review(s *stage) error {
 		return err
 	}
 	s.say("Verdict: %s, after %d rounds", result.Verdict, result.Rounds)
+	s.say("Files: %d reviewed, %d skipped, %d missed", result.Coverage.Reviewed, result.Coverage.Skipped, result.Coverage.Missed)
 	for _, f := range result.Findings {
 		s.say("%-6s %s:%d (%s) %s", f.Severity, f.File, f.Line, f.Location, f.Problem)
 	}

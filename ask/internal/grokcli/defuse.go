@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -27,15 +28,20 @@ const (
 // the character to swap.
 var (
 	// The CLI takes the digits of any script for a number.
-	imagePlaceholder = regexp.MustCompile(`\[Image (#)(?:\d|[^[:ascii:]])+: `)
-	imageURI         = regexp.MustCompile(`(?i)data:image/(?:png|jpeg|gif|webp|bmp|tiff)` + uriEnd)
-	pdfURI           = regexp.MustCompile(`(?i)data:application/pdf` + uriEnd)
+	imagePlaceholder = lazyPattern(`\[Image (#)(?:\d|[^[:ascii:]])+: `)
+	imageURI         = lazyPattern(`(?i)data:image/(?:png|jpeg|gif|webp|bmp|tiff)` + uriEnd)
+	pdfURI           = lazyPattern(`(?i)data:application/pdf` + uriEnd)
 )
 
 const uriEnd = `(?:;[^\s,;]+)*(;)base64,`
 
+// lazyPattern compiles on first use, so that a server's start does not pay for it.
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
 // Defuse returns text as the service receives it from the CLI, after our
-// preface. Like the CLI, it drops any final newlines.
+// preface. The CLI trims only its final newlines.
 func Defuse(text string) string { return defuse(text).text }
 
 // A prompt is text that the CLI passes on unchanged.
@@ -55,11 +61,9 @@ func defuse(text string) prompt {
 	p.swap(imageNumberSigns(p.text), "number sign", "\uFF03", "\uFE5F", "\u2317")
 	p.swap(dataURISemicolons(p.text), "semicolon", "\uFE54", "\u204F", "\u2A3E")
 
-	body := strings.TrimRight(p.text, "\n")
-	if strings.TrimRightFunc(body, unicode.IsSpace) != body {
-		body += "\n" + endLine
+	if body := strings.TrimRight(p.text, "\n"); strings.TrimRightFunc(body, unicode.IsSpace) != body {
+		p.text = body + "\n" + endLine + p.text[len(body):]
 	}
-	p.text = body
 	return p
 }
 
@@ -108,7 +112,7 @@ func splice(text string, offsets []int, width int, with string) string {
 
 // imageNumberSigns returns the offset of the "#" in each image placeholder.
 func imageNumberSigns(text string) (offsets []int) {
-	for _, match := range imagePlaceholder.FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range imagePlaceholder().FindAllStringSubmatchIndex(text, -1) {
 		offsets = append(offsets, match[2])
 	}
 	return offsets
@@ -117,10 +121,10 @@ func imageNumberSigns(text string) (offsets []int) {
 // dataURISemicolons returns the offset of ";base64," in each data URI that the
 // CLI would cut out: every PDF, and every image that is not tiny.
 func dataURISemicolons(text string) (offsets []int) {
-	for _, match := range pdfURI.FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range pdfURI().FindAllStringSubmatchIndex(text, -1) {
 		offsets = append(offsets, match[2])
 	}
-	for _, match := range imageURI.FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range imageURI().FindAllStringSubmatchIndex(text, -1) {
 		rest := text[match[1]:]
 		if len(rest) >= minImagePayload && !strings.ContainsFunc(rest[:minImagePayload], endsPayload) {
 			offsets = append(offsets, match[2])

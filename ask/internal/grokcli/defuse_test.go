@@ -34,12 +34,12 @@ func TestDefusePlaceholdersAndDataURIs(t *testing.T) {
 
 func TestDefuseKeepsTheEndOfTheText(t *testing.T) {
 	for in, want := range map[string]string{
-		"a\n\n":     "a",
+		"a\n\n":     "a\n\n",
 		" \n a":     " \n a",
-		"+a \t\n":   "+a \t\n" + endLine,
-		"+a\n \n":   "+a\n \n" + endLine, // a diff's blank line of context
+		"+a \t\n":   "+a \t\n" + endLine + "\n",
+		"+a\n \n":   "+a\n \n" + endLine + "\n", // a diff's blank line of context
 		"a\u3000":   "a\u3000\n" + endLine,
-		"caf\xe9\n": "caf\uFFFD",
+		"caf\xe9\n": "caf\uFFFD\n",
 	} {
 		if got := Defuse(in); got != want {
 			t.Errorf("%q: got %q, want %q", in, got, want)

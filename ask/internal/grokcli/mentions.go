@@ -1,7 +1,6 @@
 package grokcli
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,7 +12,7 @@ const maxLiveMentions = 1000
 
 // hunkHeader matches the header of a unified diff's hunk. Its group is empty,
 // and marks the end of the closing "@@".
-var hunkHeader = regexp.MustCompile(`(?m)^@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@()(?:[ \r]|$)`)
+var hunkHeader = lazyPattern(`(?m)^@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@()(?:[ \r]|$)`)
 
 // fileMentions returns, in order, the offset of each "@" that could make the
 // CLI attach a file.
@@ -56,7 +55,7 @@ func fileMentions(text string) (offsets []int) {
 func (p *prompt) extendHunkHeaders() {
 	mentions := fileMentions(p.text)
 	var ends []int
-	for _, header := range hunkHeader.FindAllStringSubmatchIndex(p.text, -1) {
+	for _, header := range hunkHeader().FindAllStringSubmatchIndex(p.text, -1) {
 		if _, risky := slices.BinarySearch(mentions, header[2]-1); risky {
 			ends = append(ends, header[2])
 		}
@@ -75,7 +74,7 @@ func (p *prompt) extendHunkHeaders() {
 // or, if there are enough to slow the CLI down, all outside hunk headers. A
 // header costs the CLI as much as a mention, but Grok needs it to count lines.
 func riskyAtSigns(text string) []int {
-	headers := hunkHeader.FindAllStringIndex(text, -1)
+	headers := hunkHeader().FindAllStringIndex(text, -1)
 	var outside []int
 	for i := range len(text) {
 		if len(headers) > 0 && i >= headers[0][1] {

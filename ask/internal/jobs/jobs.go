@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	formatVersion = 1
+	// formatVersion is the one that new jobs have. Older ones are read too.
+	formatVersion = 2
 	retention     = 7 * 24 * time.Hour
 
 	idPrefix = "job-"

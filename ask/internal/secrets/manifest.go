@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// manifestHint is in every file that holds a Kubernetes Secret.
-const manifestHint = "Secret"
+func isYAML(path string) bool {
+	return matches(strings.ToLower(path), []string{"*.yaml", "*.yml", "*.yaml.tpl", "*.yaml.j2", "*.yml.j2"})
+}
 
 // maskManifests hides the values of Kubernetes Secrets in YAML. Their files have
 // names like any other manifest's, and their keys need not sound secret.
@@ -16,9 +17,14 @@ func maskManifests(lines []string) {
 		if end < 0 {
 			end = len(lines)
 		}
-		if document := lines[:end]; slices.ContainsFunc(document, declaresSecret) {
-			maskData(document)
+		// A Secret may be an item of a list, or only be referred to, deeper down.
+		columns := map[int]bool{}
+		for _, line := range lines[:end] {
+			if declaresSecret(line) {
+				columns[strings.Index(line, "kind:")] = true
+			}
 		}
+		maskData(lines[:end], columns)
 		lines = lines[min(end+1, len(lines)):]
 	}
 }
@@ -33,9 +39,9 @@ func withoutComment(line string) string {
 	return strings.TrimSpace(line)
 }
 
-// maskData masks what is indented under data and stringData. A template's
-// expressions are code, and are kept.
-func maskData(document []string) {
+// maskData masks what is indented under a data or stringData key in one of
+// columns. A template's expressions are code, and are kept.
+func maskData(document []string, columns map[int]bool) {
 	const none = -1
 	dataIndent, keyIndent := none, none
 	for i, line := range document {
@@ -45,8 +51,8 @@ func maskData(document []string) {
 		case text == "" || strings.HasPrefix(text, "{{"):
 		case dataIndent == none || indent <= dataIndent && text[0] != '#':
 			dataIndent, keyIndent = none, none
-			if heading == "data:" || heading == "stringData:" {
-				dataIndent = strings.Index(line, heading)
+			if column := strings.Index(line, heading); columns[column] && (heading == "data:" || heading == "stringData:") {
+				dataIndent = column
 			}
 		case strings.Contains(text, "{{"):
 		case keyIndent != none && indent > keyIndent: // a value of several lines

@@ -54,15 +54,18 @@ var shapes = sync.OnceValue(func() (all []shape) {
 	return all
 })
 
-// MaskBlocks hides private keys and the values of Kubernetes Secrets in a
-// whole file. A hunk from the middle of either does not look like a secret.
-func MaskBlocks(text string) string {
-	if !containsAny(text, keyHints) && !strings.Contains(text, manifestHint) {
+// MaskBlocks hides private keys, and in YAML the values of Kubernetes Secrets.
+// It takes a whole file, since a hunk from the middle of either looks harmless.
+func MaskBlocks(path, text string) string {
+	mayBeManifest := isYAML(path) && strings.Contains(text, "Secret")
+	if !mayBeManifest && !containsAny(text, keyHints) {
 		return text
 	}
 	lines := strings.Split(text, "\n")
 	maskKeys(lines)
-	maskManifests(lines)
+	if mayBeManifest {
+		maskManifests(lines)
+	}
 	return strings.Join(lines, "\n")
 }
 

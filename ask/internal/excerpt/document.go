@@ -1,0 +1,195 @@
+package excerpt
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+// A Document is one version of a file as text, with its secrets still in it.
+type Document struct {
+	Path, Text string
+	// Form is how the text was stored. It is empty for plain bytes.
+	Form string
+	// Label says whose copy it is, if not the one that was asked for.
+	Label string
+}
+
+// FormNotebook is the Form of a Jupyter notebook.
+const FormNotebook = "notebook: only the cells' source is shown, and its lines are counted"
+
+// maxStrayNULs is how many NUL bytes any source file may hold.
+const maxStrayNULs = 16
+
+// Decode turns a file's bytes into text, or says why they are none.
+func Decode(name, data string) (Document, Code) {
+	doc := Document{Path: name, Text: data}
+	if IsBinary(name, data) {
+		return Document{}, Binary
+	} else if repo.IsPointer(data) {
+		return Document{}, InLFS
+	} else if text, ok := strings.CutPrefix(data, "\uFEFF"); ok {
+		doc.Text, doc.Form = text, "UTF-8 with a BOM"
+	} else if text, ok := fromUTF16(data, binary.LittleEndian); ok {
+		doc.Text, doc.Form = text, "UTF-16LE"
+	} else if text, ok := fromUTF16(data, binary.BigEndian); ok {
+		doc.Text, doc.Form = text, "UTF-16BE"
+	}
+	// Compressed data has 4 NULs in 1000 bytes. Escaping it would show nothing,
+	// and escaping UTF-16 that has no BOM would get its secrets past the masks.
+	if nuls := strings.Count(doc.Text, "\x00"); nuls > max(maxStrayNULs, len(doc.Text)/1000) {
+		return Document{}, NotText
+	}
+	if strings.EqualFold(path.Ext(name), ".ipynb") && doc.Text != "" {
+		source, ok := cellSources(doc.Text)
+		if !ok {
+			return Document{}, BadNotebook
+		}
+		doc.Text, doc.Form = source, FormNotebook
+	}
+	return doc, ""
+}
+
+// IsBinary reports whether both a file's name and its first bytes say so.
+// Either alone is something that a change could choose for its source code.
+func IsBinary(name, data string) bool {
+	if !HasBinaryName(name) {
+		return false
+	}
+	sample := data[:min(len(data), repo.SampleBytes)]
+	invalid := len(sample) - len(strings.ToValidUTF8(sample, ""))
+	// The sample may end inside a character.
+	return strings.Contains(sample, "\x00") || invalid >= utf8.UTFMax || repo.IsPointer(data)
+}
+
+// fromUTF16 decodes data that has a BOM, if it is UTF-16 throughout. Text with
+// no zero byte has no line break or ASCII, and is more likely a script in disguise.
+func fromUTF16(data string, order binary.ByteOrder) (text string, ok bool) {
+	if len(data) < 2 || len(data)%2 != 0 || order.Uint16([]byte(data[:2])) != 0xFEFF || len(data) > 2 && !strings.Contains(data, "\x00") {
+		return "", false
+	}
+	units := make([]uint16, len(data)/2-1)
+	binary.Decode([]byte(data[2:]), order, units) // the sizes agree
+	runes := utf16.Decode(units)
+	return string(runes), slices.Equal(utf16.Encode(runes), units)
+}
+
+// cellSources returns the source of a notebook's cells, each under a heading.
+// Keys are looked up in maps, because a struct would also take "SOURCE".
+func cellSources(notebook string) (text string, ok bool) {
+	var top map[string]json.RawMessage
+	var cells []map[string]json.RawMessage
+	if json.Unmarshal([]byte(notebook), &top) != nil || json.Unmarshal(top["cells"], &cells) != nil {
+		return "", false
+	}
+	var out strings.Builder
+	for _, cell := range cells {
+		var kind string
+		lines := []string{""}
+		if json.Unmarshal(cell["cell_type"], &kind) != nil || json.Unmarshal(cell["source"], &lines[0]) != nil && json.Unmarshal(cell["source"], &lines) != nil {
+			return "", false
+		}
+		fmt.Fprintf(&out, "# %%%% [%s]\n%s\n", kind, strings.Join(lines, ""))
+	}
+	return out.String(), true
+}
+
+// splitLines drops each line's LF or CRLF.
+func splitLines(text string) []string {
+	lines := make([]string, 0, strings.Count(text, "\n")+1)
+	for line := range strings.Lines(text) {
+		if body, ended := strings.CutSuffix(line, "\n"); ended {
+			line = strings.TrimSuffix(body, "\r")
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// maskedBlocks returns the lines, with the secrets that span lines masked.
+func (d Document) maskedBlocks() []string { return splitLines(secrets.MaskBlocks(d.Path, d.Text)) }
+
+// about adds the document's form and label to the words for a heading.
+func (d Document) about(words string) string {
+	return strings.Join(slices.DeleteFunc([]string{words, d.Form, d.Label}, func(s string) bool { return s == "" }), ", ")
+}
+
+// Whole is an excerpt of all of a document. If that would be over room, which
+// is far quicker to tell than to mask it, ok is false.
+func (d Document) Whole(room int) (_ Excerpt, ok bool) {
+	lines := strings.Count(d.Text, "\n") + 1
+	if len(d.Path)+len(d.Text)+lines*len(strconv.Itoa(lines)+"|") > room {
+		return Excerpt{}, false
+	}
+	return Excerpt{KindFile, repo.Name(d.Path), d.about("whole"), []Run{{New: 1, Lines: showLines(d.maskedBlocks())}}}, true
+}
+
+// HasLongLine reports whether a diff would cut any of the document's lines.
+func (d Document) HasLongLine() bool {
+	for line := range strings.Lines(d.Text) {
+		if len(line) > longLine {
+			return true
+		}
+	}
+	return false
+}
+
+// Lines is an excerpt of as many lines as fit in room, from number first on,
+// with long ones cut. part is "lines N-M", or empty if not one line fits.
+func (d Document) Lines(first, room int) (_ Excerpt, part string) {
+	lines := d.maskedBlocks()
+	run := Run{New: min(max(first, 1), len(lines)+1)}
+	for _, line := range lines[run.New-1:] {
+		shown := Escape(cutEnd(secrets.MaskLine(line), max(longLine, room/4)))
+		if room -= len(shown) + len("000000| \n"); room < 0 && run.Lines == nil {
+			return Excerpt{}, ""
+		} else if room < 0 {
+			break
+		}
+		run.Lines = append(run.Lines, shown)
+	}
+	part = fmt.Sprintf("lines %d-%d", run.New, run.New+len(run.Lines)-1)
+	return Excerpt{KindFile, repo.Name(d.Path), d.about(fmt.Sprintf("%s of %d", part, len(lines))), []Run{run}}, part
+}
+
+// maxMatchBytes is how much is shown of a line that a search finds.
+const maxMatchBytes = 300
+
+// Matches is an excerpt of at most limit lines that hold query, in any case.
+// It has one run for each.
+//
+// Only masked text is searched. Otherwise a match, even one shown masked, would
+// confirm a guess at a secret.
+func (d Document) Matches(query string, limit int) Excerpt {
+	e := Excerpt{Kind: KindFile, Path: repo.Name(d.Path), About: d.about("matches")}
+	if query = strings.ToLower(query); query == "" || !strings.Contains(strings.ToLower(d.Text), query) {
+		return e
+	}
+	// A match in the mask's own letters would come only from files that had the
+	// query before masking, and so betray it.
+	holdsQuery := func(line string) bool {
+		return slices.ContainsFunc(strings.Split(line, secrets.Masked), func(part string) bool {
+			return strings.Contains(strings.ToLower(part), query)
+		})
+	}
+	for i, line := range d.maskedBlocks() {
+		if len(e.Runs) == limit {
+			break
+		} else if !holdsQuery(line) {
+			continue
+		}
+		if masked := secrets.MaskLine(line); holdsQuery(masked) {
+			e.Runs = append(e.Runs, Run{New: i + 1, Lines: []string{Escape(cutEnd(masked, maxMatchBytes))}})
+		}
+	}
+	return e
+}

@@ -1,0 +1,176 @@
+package excerpt
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+// A Kind says how an Excerpt is rendered.
+type Kind string
+
+const (
+	KindNote Kind = "note" // our words, and perhaps a quote of somebody else's
+	KindDiff Kind = "diff"
+	KindFile Kind = "file"
+	KindList Kind = "list"
+)
+
+// An Excerpt is one section of a prompt.
+//
+// It is rendered as a line that starts with "=== ", and then its runs. Every
+// line of a run starts with a line number, a diff's sign or "> ", so no file,
+// person or model can forge a section.
+type Excerpt struct {
+	Kind  Kind      `json:"kind"`
+	Path  repo.Name `json:"path,omitzero"`
+	About string    `json:"about"`
+	Runs  []Run     `json:"runs,omitzero"`
+}
+
+// A Side is the version of a file that a diff's lines are in.
+type Side string
+
+const (
+	Both    Side = ""
+	OldOnly Side = "old"
+	NewOnly Side = "new"
+)
+
+// A Run is successive lines, masked and escaped.
+type Run struct {
+	Side Side `json:"side,omitzero"`
+	// Old and New number the first line in each version. In a version that the
+	// run is not in, that is the line that follows. Only a diff has an old one.
+	Old   int      `json:"old,omitzero"`
+	New   int      `json:"new,omitzero"`
+	Lines []string `json:"lines"`
+}
+
+// End returns the numbers of the lines after the run.
+func (r Run) End() (old, current int) {
+	old, current = r.Old, r.New
+	if r.Side != NewOnly {
+		old += len(r.Lines)
+	}
+	if r.Side != OldOnly {
+		current += len(r.Lines)
+	}
+	return old, current
+}
+
+// String renders the excerpt as Grok gets it.
+func (e Excerpt) String() string {
+	var out strings.Builder
+	if e.Kind == KindNote {
+		fmt.Fprintf(&out, "=== %s\n", e.About)
+	} else {
+		fmt.Fprintf(&out, "=== %s %q (%s)\n", e.Kind, e.Path, e.About)
+	}
+	inHunk := 0 // runs that are left of the current one
+	for i, run := range e.Runs {
+		prefix := "> "
+		if e.Kind == KindDiff {
+			if inHunk == 0 {
+				inHunk = writeHunkHeader(&out, e.Runs[i:])
+			}
+			prefix, inHunk = signs[run.Side], inHunk-1
+		}
+		for n, line := range run.Lines {
+			if e.Kind == KindFile {
+				prefix = strconv.Itoa(run.New+n) + "| "
+			}
+			out.WriteString(prefix)
+			out.WriteString(line)
+			out.WriteByte('\n')
+		}
+	}
+	return out.String()
+}
+
+var signs = map[Side]string{Both: " ", OldOnly: "-", NewOnly: "+"}
+
+// writeHunkHeader heads the leading runs that follow each other with no gap,
+// and returns how many they are.
+func writeHunkHeader(out *strings.Builder, runs []Run) (count int) {
+	first := runs[0]
+	old, current := first.Old, first.New
+	for ; count < len(runs) && runs[count].Old == old && runs[count].New == current; count++ {
+		old, current = runs[count].End()
+	}
+	// A side with no lines gives the number of the line before, as git does.
+	fmt.Fprintf(out, "@@ -%d,%d +%d,%d @@\n", min(first.Old, old-1), old-first.Old, min(first.New, current-1), current-first.New)
+	return count
+}
+
+// Listing is an excerpt that names some of the total entries of a directory.
+func Listing(dir string, names []string, total int) Excerpt {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = strconv.Quote(name)
+	}
+	return Excerpt{KindList, repo.Name(dir), fmt.Sprintf("%d of %d entries", len(names), total), []Run{{Lines: quoted}}}
+}
+
+// showLines makes lines fit to send. Their blocks must have been masked already.
+func showLines(lines []string) []string {
+	shown := make([]string, len(lines))
+	for i, line := range lines {
+		shown[i] = Escape(secrets.MaskLine(line))
+	}
+	return shown
+}
+
+// Escape writes as \xNN or \uNNNN whatever a terminal would drop or obey, and
+// every byte that is not UTF-8. Then a preview and the model see the same, and
+// no encoding is guessed.
+func Escape(line string) string {
+	if !strings.ContainsFunc(line, func(r rune) bool { return r == utf8.RuneError || isHidden(r) }) {
+		return line
+	}
+	var out strings.Builder
+	for line != "" {
+		r, size := utf8.DecodeRuneInString(line)
+		switch {
+		case r == '\r':
+			out.WriteString(`\r`)
+		case size == 1 && (r == utf8.RuneError || isHidden(r)):
+			fmt.Fprintf(&out, `\x%02x`, line[0])
+		case isHidden(r):
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			out.WriteString(line[:size])
+		}
+		line = line[size:]
+	}
+	return out.String()
+}
+
+func isHidden(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' && r != '\t' || r == 0x7f
+	}
+	return r == '\uFEFF' || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// ShowPath escapes a path that is not UTF-8, which JSON cannot carry.
+func ShowPath(path string) string {
+	if utf8.ValidString(path) {
+		return path
+	}
+	return Escape(path)
+}
+
+// readPath returns the path that Grok means when it copies one from a heading,
+// with its quotes or its escapes.
+func readPath(copied string) string {
+	if path, err := strconv.Unquote(`"` + strings.Trim(copied, `"`) + `"`); err == nil {
+		return path
+	}
+	return copied
+}

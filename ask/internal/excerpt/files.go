@@ -1,0 +1,238 @@
+package excerpt
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+// InFolder is the kind of a Source that is a directory outside any repository.
+// Only files that a person names are read from it.
+const InFolder = "folder"
+
+// A Source is where a job's files are, and which of them it must not send. The
+// job stores it, so that later rounds read the same version under the same rules.
+type Source struct {
+	Root repo.Name `json:"root"`
+	repo.Version
+	// Base is the commit that a review compares with. Its rules withhold too.
+	Base string `json:"base,omitzero"`
+	// Withheld is what a review's change showed to be secret, such as a file that
+	// was renamed from .env. The keys have been through ShowPath.
+	Withheld map[string]Code `json:"withheld,omitzero"`
+	Excluded []repo.Pattern  `json:"excluded,omitzero"`
+}
+
+// An Asker is whoever wants a file. Each may have all that the one before may.
+type Asker int
+
+const (
+	// Search looks at small files only, and not at those that tools wrote.
+	Search Asker = iota
+	Grok
+	// Caller names a file in a consult. It may be a model too.
+	Caller
+	// Owner has typed --include, which lifts the rules that withhold a file.
+	Owner
+)
+
+const maxSearchedFile = 2 << 20
+
+// Files reads a Source by untrusted paths. It must be closed.
+type Files struct {
+	source Source
+	host   repo.Host
+
+	// The rest is unset for a folder. Only a listed file can be read, which keeps
+	// out .git, ignored files and every path that leaves the repository.
+	repo        *repo.Repo
+	listed      map[string]repo.Entry
+	own, inBase map[string]repo.Attributes
+	paths       []string // those listed, in order
+}
+
+// OpenFiles lists a Source.
+func OpenFiles(ctx context.Context, source Source, host repo.Host) (_ *Files, err error) {
+	f := &Files{source: source, host: host}
+	if source.Kind == InFolder {
+		return f, nil
+	}
+	if f.repo, err = repo.Open(ctx, string(source.Root), host); err != nil {
+		return nil, err
+	}
+	f.listed, err = f.repo.List(ctx, source.Version)
+	f.paths = slices.Sorted(maps.Keys(f.listed))
+	if err == nil {
+		f.own, err = f.attributes(ctx, source.Version)
+	}
+	if err == nil && source.Base != "" {
+		f.inBase, err = f.attributes(ctx, repo.At(source.Base))
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Files) attributes(ctx context.Context, v repo.Version) (map[string]repo.Attributes, error) {
+	rules, err := f.repo.Rules(ctx, v, f.paths)
+	if err != nil {
+		return nil, err
+	}
+	return rules.Attributes(ctx, f.paths)
+}
+
+// Close ends the processes that Files has started.
+func (f *Files) Close() {
+	if f.repo != nil {
+		f.repo.Close()
+	}
+}
+
+// Under returns the files at or below dir that a search may look at.
+func (f *Files) Under(dir string) []string {
+	return slices.DeleteFunc(slices.Clone(f.paths), func(name string) bool {
+		return dir != "." && !strings.HasPrefix(name+"/", dir+"/") || f.refuse(name, Search) != ""
+	})
+}
+
+// Resolve returns the path that Grok means, which it may have copied with escapes.
+func (f *Files) Resolve(name string) string {
+	if _, listed := f.listed[name]; listed {
+		return name
+	}
+	return readPath(name)
+}
+
+// Lists reports whether git knows a path, even if it is not on disk.
+func (f *Files) Lists(name string) bool { return f.listed[name].Exists() }
+
+// refuse gives the reasons that need no look at a file's content.
+func (f *Files) refuse(name string, who Asker) Code {
+	entry, listed := f.listed[name]
+	switch {
+	case secrets.IsCredential(name):
+		return Credential
+	case !listed:
+		return Ignored
+	case f.source.Withheld[ShowPath(name)] != "":
+		return f.source.Withheld[ShowPath(name)]
+	case Encrypts(f.own[name].Filter), Encrypts(f.inBase[name].Filter):
+		return Encrypted
+	case entry.Mode == repo.ModeSubmodule:
+		return Submodule
+	case entry.Mode == repo.ModeLink:
+		return Link
+	case who < Caller && repo.MatchesAny(f.source.Excluded, name):
+		return Excluded
+	case who == Search && f.own[name].Generated:
+		return Generated
+	case who == Search:
+		return KindByName(name)
+	}
+	return ""
+}
+
+// Read returns a file by its path from the root, or says why not.
+func (f *Files) Read(ctx context.Context, name string, who Asker) (Document, Code) {
+	limit := int64(repo.MaxFileBytes)
+	if who == Search {
+		limit = maxSearchedFile
+	}
+	if who == Owner && !InGitDir(name) {
+		data, err := repo.ReadDisk(string(f.source.Root), name, limit)
+		return DecodeRead(name, data, err)
+	} else if f.repo == nil {
+		return f.readInFolder(ctx, name)
+	} else if why := f.refuse(name, who); why != "" {
+		return Document{}, why
+	}
+	file, label, why := f.chooseCopy(f.listed[name], who)
+	if why != "" {
+		return Document{}, why
+	}
+	data, err := f.repo.Read(ctx, file, limit)
+	doc, why := DecodeRead(name, data, err)
+	if doc.Label = label; who == Search && doc.SaysGenerated() {
+		return Document{}, Generated
+	}
+	return doc, why
+}
+
+// InGitDir reports whether a path is one of git's own, which nobody may send.
+func InGitDir(name string) bool { return strings.Contains("/"+strings.ToLower(name)+"/", "/.git/") }
+
+// chooseCopy takes the file on disk, unless that may hold what git would not
+// store: lines that a clean filter strips, or edits that git was told not to
+// see, which is where people keep a password.
+func (f *Files) chooseCopy(entry repo.Entry, who Asker) (_ repo.File, label string, why Code) {
+	filtered := f.repo.Cleans(f.own[entry.Path].Filter) || f.repo.Cleans(f.inBase[entry.Path].Filter)
+	switch {
+	case f.source.Kind != repo.OnDisk:
+		return entry.File, "", ""
+	case filtered && entry.OnDisk():
+		return repo.File{}, "", Filtered
+	case filtered, entry.SkipWorktree, entry.AssumeUnchanged && who < Caller:
+		return entry.File, "git's copy, not the file on disk", ""
+	}
+	return f.repo.FromDisk(entry.File, f.own[entry.Path]), "", ""
+}
+
+// readInFolder judges the whole path, since the folder may itself be ~/.ssh,
+// and leaves a file of a repository below it to that repository's rules.
+func (f *Files) readInFolder(ctx context.Context, name string) (Document, Code) {
+	full := filepath.Join(string(f.source.Root), name)
+	if secrets.IsCredential(full) {
+		return Document{}, Credential
+	}
+	root, err := repo.Root(ctx, filepath.Dir(full), f.host)
+	if err != nil {
+		return Document{}, Ignored
+	} else if root == "" {
+		data, err := repo.ReadDisk(string(f.source.Root), name, repo.MaxFileBytes)
+		return DecodeRead(name, data, err)
+	}
+	inner, err := OpenFiles(ctx, Source{Root: repo.Name(root), Version: repo.Version{Kind: repo.OnDisk}}, f.host)
+	if err != nil {
+		return Document{}, Unreadable
+	}
+	defer inner.Close()
+	relative, _ := repo.Relative(root, full)
+	doc, why := inner.Read(ctx, relative, Caller)
+	doc.Path = name
+	return doc, why
+}
+
+// DecodeRead is Decode for the outcome of a read.
+func DecodeRead(name, data string, err error) (Document, Code) {
+	switch err {
+	case nil:
+		return Decode(name, data)
+	case repo.ErrLink:
+		return Document{}, Link
+	case repo.ErrTooLarge: // the sample tells a large image, which is no loss, from large text
+		if _, why := Decode(name, data); why == Binary || why == NotText {
+			return Document{}, why
+		}
+		return Document{}, TooLarge
+	}
+	return Document{}, Unreadable
+}
+
+// Attach adds a file whole, or records why not.
+func (g *Gate) Attach(ctx context.Context, f *Files, name string, who Asker) {
+	doc, why := f.Read(ctx, name, who)
+	if why == "" {
+		if e, ok := doc.Whole(g.Room()); ok && g.Add(e, "file", g.Room()) {
+			return
+		}
+	}
+	g.LeaveOut(name, cmp.Or(why, NoRoom))
+}

@@ -1,0 +1,145 @@
+package excerpt
+
+import (
+	"strings"
+
+	"codex-grok-mcp/ask/internal/repo"
+)
+
+// A State says what leaving a file out means for a review.
+type State string
+
+const (
+	// Skipped is for a file with nothing to read, by a rule that the change
+	// itself cannot switch on. The verdict can still be approve.
+	Skipped State = "skipped"
+	// Missed is for anything else, and for any doubt.
+	Missed State = "missed"
+)
+
+// A Code says why a file was left out. The empty Code means that it was not.
+type Code string
+
+// The codes. They are stable, and docs/review.md explains each.
+const (
+	Credential      Code = "credential"
+	Encrypted       Code = "encrypted"
+	Ignored         Code = "ignored"
+	Lockfile        Code = "lockfile"
+	Minified        Code = "minified"
+	Generated       Code = "generated"
+	Binary          Code = "binary"
+	NotebookOutputs Code = "notebook_outputs"
+	Excluded        Code = "excluded"
+	Merged          Code = "merged"
+	OwnWorktree     Code = "worktree"
+	Link            Code = "symlink"
+	Submodule       Code = "submodule"
+
+	Unmerged         Code = "unmerged"
+	Unreadable       Code = "unreadable"
+	TooLarge         Code = "too_large"
+	NoRoom           Code = "no_room"
+	Cut              Code = "cut"
+	NotText          Code = "not_text"
+	TurnedBinary     Code = "turned_binary"
+	BadNotebook      Code = "bad_notebook"
+	InLFS            Code = "lfs"
+	Filtered         Code = "filtered"
+	EditedSubmodule  Code = "edited_submodule"
+	NestedRepository Code = "nested_repository"
+	RenamedToSkipped Code = "renamed_to_skipped"
+	FromCredential   Code = "from_credential"
+	FromIgnored      Code = "from_ignored"
+	NewlyEncrypted   Code = "newly_encrypted"
+	NewlyIgnored     Code = "newly_ignored"
+	NoLongerIgnored  Code = "no_longer_ignored"
+
+	// Unknown stands for a stored sentence that this version does not know.
+	Unknown Code = "unknown"
+)
+
+// A Reason is the sentence that goes with a Code.
+type Reason string
+
+type rule struct {
+	state State
+	// sentence may hold PATH, for the file's own.
+	sentence Reason
+}
+
+var rules = map[Code]rule{
+	Credential:      {Skipped, "withheld: looks like a credential"},
+	Encrypted:       {Skipped, "withheld: encrypted by a git filter"},
+	Ignored:         {Skipped, "withheld: ignored by git, or not a file of this repository"},
+	Lockfile:        {Skipped, "lockfile"},
+	Minified:        {Skipped, "minified"},
+	Generated:       {Skipped, "generated"},
+	Binary:          {Skipped, "binary"},
+	NotebookOutputs: {Skipped, "only the notebook's outputs or metadata changed"},
+	Excluded:        {Skipped, "left out by --only or --exclude"},
+	Merged:          {Skipped, "as git merged it, with nothing to resolve"},
+	OwnWorktree:     {Skipped, "another worktree of this repository"},
+	// These two are for a path that is named. A change to either is reviewed.
+	Link:      {Skipped, "symbolic link"},
+	Submodule: {Skipped, "submodule or nested repository"},
+
+	Unmerged:         {Missed, "unresolved merge conflict"},
+	Unreadable:       {Missed, "not a regular file, or unreadable"},
+	TooLarge:         {Missed, "over the limit of 64 MiB for one file"},
+	NoRoom:           {Missed, "no room within the limit of 400 KB"},
+	Cut:              {Missed, "sent with its long lines cut, which hides changed text"},
+	NotText:          {Missed, "not text, yet not named as a binary file"},
+	TurnedBinary:     {Missed, "was text, and now holds NUL bytes"},
+	BadNotebook:      {Missed, "not a readable notebook, so its outputs cannot be left out"},
+	InLFS:            {Missed, "its content is in Git LFS"},
+	Filtered:         {Missed, "only its clean filter knows what git would store; stage it, and review again"},
+	EditedSubmodule:  {Missed, "a submodule with uncommitted edits; review them with --path PATH"},
+	NestedRepository: {Missed, "a nested repository; review it with --path PATH"},
+	RenamedToSkipped: {Missed, "renamed from source to a name that is skipped"},
+	FromCredential:   {Missed, "withheld: made from a credential file"},
+	FromIgnored:      {Missed, "withheld: renamed from a path that git ignores"},
+	NewlyEncrypted:   {Missed, "withheld: encrypted by a filter that this change sets"},
+	NewlyIgnored:     {Missed, "withheld: removed, and ignored only since this change"},
+	NoLongerIgnored:  {Missed, "withheld: ignored until this change"},
+}
+
+// retiredSentences are those that only version 1 jobs hold.
+var retiredSentences = map[Reason]Code{
+	"binary, or UTF-16":                    Binary,
+	"over the limit of 2 MiB for one file": TooLarge,
+}
+
+// State is Missed for a code that nobody has classified.
+func (c Code) State() State {
+	if rules[c].state == Skipped {
+		return Skipped
+	}
+	return Missed
+}
+
+// Reason returns the code's sentence about a path.
+func (c Code) Reason(path string) Reason {
+	r, known := rules[c]
+	if !known {
+		return "for a reason that this version does not know"
+	}
+	return Reason(strings.Replace(string(r.sentence), "PATH", repo.ShellWord(ShowPath(path)), 1))
+}
+
+// CodeOf finds the code of a sentence, for callers and stored jobs that have
+// only that.
+func CodeOf(sentence Reason) Code {
+	for code, r := range rules {
+		if r.sentence == sentence {
+			return code
+		}
+	}
+	if code, ok := retiredSentences[sentence]; ok {
+		return code
+	}
+	return Unknown
+}
+
+// ByPolicy is false for a file that would have been sent if it could have been.
+func (r Reason) ByPolicy() bool { return CodeOf(r).State() == Skipped }

@@ -1,0 +1,101 @@
+package repo
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+)
+
+// A ciRun is what GitHub Actions or GitLab says about the change under test.
+type ciRun struct {
+	// These two are for a pull request, a merge request or a merge queue.
+	targetBranch  string
+	targetCommits []string
+
+	isPush bool
+	before string // the commit that the push started from
+
+	defaultBranch string
+}
+
+func (run ciRun) isRequest() bool { return run.targetBranch != "" || len(run.targetCommits) > 0 }
+
+// InCI reports whether a CI system says that there is a change to test.
+func (r *Repo) InCI() bool {
+	run := readCI(r.host)
+	return run.isRequest() || run.isPush
+}
+
+func readCI(host Host) ciRun {
+	var event struct {
+		Before      string
+		PullRequest struct {
+			Base struct{ SHA, Ref string }
+		} `json:"pull_request"`
+		MergeGroup struct {
+			BaseSHA string `json:"base_sha"`
+		} `json:"merge_group"`
+		Repository struct {
+			DefaultBranch string `json:"default_branch"`
+		}
+	}
+	eventFile := host.getenv("GITHUB_EVENT_PATH")
+	data, _ := os.ReadFile(eventFile)
+	// An event that cannot be read may have been a push, from a commit unknown.
+	unreadable := json.Unmarshal(data, &event) != nil && eventFile != ""
+
+	before := cmp.Or(event.Before, host.getenv("CI_COMMIT_BEFORE_SHA"))
+	commits := []string{
+		event.PullRequest.Base.SHA, event.MergeGroup.BaseSHA,
+		host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"), host.getenv("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+	}
+	return ciRun{
+		targetBranch:  cmp.Or(host.getenv("GITHUB_BASE_REF"), event.PullRequest.Base.Ref, host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")),
+		targetCommits: slices.DeleteFunc(commits, func(id string) bool { return !isObjectID(id) }),
+		isPush:        before != "" || unreadable,
+		before:        before,
+		defaultBranch: cmp.Or(event.Repository.DefaultBranch, host.getenv("CI_DEFAULT_BRANCH")),
+	}
+}
+
+// baseInCI returns the base that a CI run has. A request's base is found or is
+// an error. For a new branch or a forced push there may be none, and then the
+// Base is zero.
+func (r *Repo) baseInCI(ctx context.Context, run ciRun, branches []branchRef, tip Tip) (Base, error) {
+	head := tip.Commits[0]
+	candidates := only(named(branches, run.targetBranch), func(b branchRef) bool {
+		// A fork's pull request from its own main may be checked out as main.
+		return b.name != "" && (b.remote != "" || b.name != tip.Branch)
+	})
+	revisions := run.targetCommits
+	if !run.isRequest() && isObjectID(run.before) {
+		revisions = []string{run.before}
+	}
+	// GitHub tests a merge of the pull request into its base, the first parent.
+	isTestMerge := func(b branchRef) bool {
+		return b.remote == "pull" && strings.HasSuffix(b.name, "/merge") && b.commit == head
+	}
+	if slices.ContainsFunc(branches, isTestMerge) {
+		revisions = append(revisions, head+"^1")
+	}
+	for _, revision := range revisions {
+		if commit, err := r.Commit(ctx, revision); err != nil {
+			return Base{}, err
+		} else if commit != "" {
+			candidates = append(candidates, branchRef{name: Abbreviate(commit), commit: commit})
+		}
+	}
+	base, err := r.nearest(ctx, candidates, tip)
+	switch {
+	case err != nil, base.Fork != "" && base.Fork != head:
+		return base, err
+	case !run.isRequest():
+		return Base{}, nil
+	case base.Fork == head:
+		return Base{}, unknownBase("The checkout holds no commit that the pull request's base lacks, so it is not the request's code. Check out the request's head, or give a base.")
+	}
+	return Base{}, unknownBase("This clone lacks the pull request's base, or the history that leads to it. Run `" + r.fetchCommand(run.targetBranch) + "`, or check out with full history.")
+}

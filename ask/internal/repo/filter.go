@@ -1,0 +1,157 @@
+package repo
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// FilterLFS is the name of Git LFS's filter.
+const FilterLFS = "lfs"
+
+// maxPointerBytes is the limit that Git LFS sets on a pointer.
+const maxPointerBytes = 1024
+
+// blankFilters switches off every configured filter, which git would otherwise
+// run on each file that may have changed.
+func (r *Repo) blankFilters() {
+	for key := range r.config {
+		if strings.HasPrefix(key, "filter.") {
+			filter := key[:strings.LastIndexByte(key, '.')]
+			r.git.settings = append(r.git.settings, filter+".clean", "", filter+".smudge", "", filter+".process", "", filter+".required", "false")
+		}
+	}
+}
+
+// Cleans reports whether git would pass a file with this filter attribute
+// through a program. If so, the disk does not show what git would store.
+func (r *Repo) Cleans(filter string) bool {
+	return r.setting("filter."+filter+".clean") != "" || r.setting("filter."+filter+".process") != ""
+}
+
+// allowForFilters notes how each file on disk is to be read, and drops the LFS
+// files that look changed only because their filter was blanked.
+func (r *Repo) allowForFilters(ctx context.Context, changes []Change) ([]Change, error) {
+	var paths []string
+	for _, c := range changes {
+		if c.New.OnDisk() {
+			paths = append(paths, c.Path)
+		}
+	}
+	attributes, err := r.diskRules().Attributes(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	for i := range changes {
+		c := &changes[i]
+		if !c.New.OnDisk() || !c.New.IsRegular() {
+			continue
+		} else if attributes[c.Path].Filter == FilterLFS && r.matchesPointer(ctx, c.Old) {
+			c.New.Object = c.Old.Object
+		} else {
+			c.New.conversion = r.conversionFor(attributes[c.Path], c.Old.Object)
+		}
+	}
+	return slices.DeleteFunc(changes, func(c Change) bool { return c.Old == c.New && c.Problem == 0 }), nil
+}
+
+// IsPointer reports whether text is what git stores in place of an LFS file.
+func IsPointer(text string) bool {
+	_, _, ok := parsePointer(text)
+	return ok
+}
+
+func parsePointer(text string) (digest string, size int64, ok bool) {
+	const form = "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n"
+	if len(text) > maxPointerBytes {
+		return "", 0, false
+	}
+	_, err := fmt.Sscanf(text, form, &digest, &size)
+	return digest, size, err == nil && len(digest) == 2*sha256.Size && text == fmt.Sprintf(form, digest, size)
+}
+
+// matchesPointer reports whether the disk holds the content that an LFS pointer
+// stands for. That takes no program, since the pointer is the content's hash.
+func (r *Repo) matchesPointer(ctx context.Context, pointer File) bool {
+	text, _ := r.Read(ctx, pointer, maxPointerBytes)
+	digest, size, ok := parsePointer(text)
+	if !ok {
+		return false
+	}
+	file, sizeOnDisk, err := openRegular(r.Root, pointer.Path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	hash := sha256.New()
+	for left := size; sizeOnDisk == size && left > 0 && ctx.Err() == nil; left -= 1 << 24 {
+		io.CopyN(hash, file, 1<<24) // a short read gives another digest
+	}
+	return sizeOnDisk == size && fmt.Sprintf("%x", hash.Sum(nil)) == digest
+}
+
+// A conversion is what git itself, with no program, does to a file on disk
+// before it stores it.
+type conversion struct {
+	// byGit is for working-tree-encoding and ident, which are left to git.
+	byGit bool
+	// toLF turns CRLF into LF. With guessed, it does so only in a file that looks
+	// like text, and whose blob in the index, indexed, has no CRLF.
+	toLF, guessed bool
+	indexed       string
+}
+
+func (r *Repo) conversionFor(a Attributes, indexed string) conversion {
+	autoCRLF := slices.Contains([]string{"true", "input", "yes", "on", "1"}, strings.ToLower(r.setting("core.autocrlf")))
+	switch {
+	case a.encoding != "" || a.ident:
+		return conversion{byGit: true}
+	case a.text == unset:
+	case a.text == set, a.text == "" && a.eol != "":
+		return conversion{toLF: true}
+	case a.text == "auto", autoCRLF:
+		return conversion{toLF: true, guessed: true, indexed: indexed}
+	}
+	return conversion{}
+}
+
+// convert returns what git would store for a file that holds text on disk.
+func (r *Repo) convert(ctx context.Context, f File, text string) (string, error) {
+	switch how := f.conversion; {
+	case how.byGit:
+		return r.convertByGit(ctx, f.Path, text)
+	case !how.toLF || !strings.Contains(text, "\r\n"):
+		return text, nil
+	case how.guessed:
+		if strings.Contains(text, "\x00") || strings.Count(text, "\r") != strings.Count(text, "\r\n") {
+			return text, nil
+		}
+		if how.indexed != "" {
+			if stored, _ := r.readBlob(ctx, how.indexed, MaxFileBytes); strings.Contains(stored, "\r\n") {
+				return text, nil
+			}
+		}
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n"), nil
+}
+
+// convertByGit has git store text in a scratch directory, and reads it back.
+func (r *Repo) convertByGit(ctx context.Context, path, text string) (string, error) {
+	objects, err := r.newScratchDir()
+	if err != nil {
+		return "", err
+	}
+	scratch := r.git.with("GIT_OBJECT_DIRECTORY=" + objects)
+	scratch.settings = slices.Concat(scratch.settings, []string{"core.safecrlf", "false"})
+	blob, err := scratch.run(ctx, text, "hash-object", "-w", "--stdin", "--path="+path)
+	if err == nil {
+		text, err = scratch.run(ctx, "", "cat-file", "blob", strings.TrimSpace(blob))
+	}
+	if err != nil {
+		return "", ErrUnreadable
+	}
+	return text, nil
+}

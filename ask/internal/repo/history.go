@@ -1,0 +1,81 @@
+package repo
+
+import (
+	"context"
+	"strconv"
+	"strings"
+)
+
+// Commit returns the id of the commit that a revision names, or "" if it names none.
+func (r *Repo) Commit(ctx context.Context, revision string) (string, error) {
+	// A suffix would become part of the words in a revision such as ":/fix".
+	object, err := r.git.line(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision)
+	if err == nil && !strings.HasPrefix(object, "^") {
+		if commit, err := r.git.line(ctx, "rev-parse", "--quiet", "--verify", object+"^{commit}"); err == nil {
+			return commit, nil
+		}
+	}
+	if ctx.Err() != nil {
+		return "", err
+	}
+	return "", nil
+}
+
+// Head returns the checked-out commit, or "" before a branch's first commit.
+func (r *Repo) Head(ctx context.Context) (string, error) {
+	head, err := r.git.line(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+	if err == errNone {
+		return "", nil
+	}
+	return head, err
+}
+
+// HeadOrEmpty returns what the index is compared with.
+func (r *Repo) HeadOrEmpty(ctx context.Context) (string, error) {
+	if head, err := r.Head(ctx); head != "" || err != nil {
+		return head, err
+	}
+	return r.EmptyTree(ctx)
+}
+
+// Branch returns the local branch that a revision such as HEAD stands for, or "".
+func (r *Repo) Branch(ctx context.Context, revision string) string {
+	args := []string{"rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", revision}
+	if revision == "HEAD" { // which may have no commit yet
+		args = []string{"symbolic-ref", "--quiet", "HEAD"}
+	}
+	ref, _ := r.git.line(ctx, args...)
+	if name, ok := strings.CutPrefix(ref, localRefs); ok {
+		return name
+	}
+	return ""
+}
+
+// Parents returns those that a commit records. At the edge of a shallow clone,
+// where git's other commands show none, they are not in the repository.
+func (r *Repo) Parents(ctx context.Context, commit string) (parents []string, err error) {
+	out, err := r.git.run(ctx, "", "cat-file", "commit", commit)
+	header, _, _ := strings.Cut(out, "\n\n")
+	for line := range strings.SplitSeq(header, "\n") {
+		if parent, ok := strings.CutPrefix(line, "parent "); ok {
+			parents = append(parents, parent)
+		}
+	}
+	return parents, err
+}
+
+// forkPoint returns the last commit that other shares with tips, or "".
+func (r *Repo) forkPoint(ctx context.Context, other string, tips []string) (string, error) {
+	fork, err := r.git.line(ctx, append([]string{"merge-base", other}, tips...)...)
+	if err == errNone {
+		return "", nil
+	}
+	return fork, err
+}
+
+// CountSince counts the commits of tips that fork lacks.
+func (r *Repo) CountSince(ctx context.Context, fork string, tips ...string) (int, error) {
+	out, err := r.git.line(ctx, append(append([]string{"rev-list", "--count", "^" + fork}, tips...), "--")...)
+	count, _ := strconv.Atoi(out)
+	return count, err
+}

@@ -1,0 +1,112 @@
+package repo
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// Root returns the top of the working tree that holds dir, or "" if none does.
+func Root(ctx context.Context, dir string, host Host) (string, error) {
+	root, err := newGit(dir, host).line(ctx, "rev-parse", "--show-toplevel")
+	if err == ErrNotRepository {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	// With core.worktree, a repository can claim any directory as its own.
+	if _, inside := Relative(root, dir); !inside || !exists(filepath.Join(root, ".git")) {
+		return "", model.Fail(model.CodeNotARepository, "This repository's core.worktree setting names another directory. Unset it.")
+	}
+	return root, nil
+}
+
+// Relative returns the way from dir down to path, if path is dir or lies under
+// it. Directories are compared by identity, since a file system may ignore case.
+func Relative(dir, path string) (relative string, inside bool) {
+	for above := path; ; above = filepath.Dir(above) {
+		if above == dir || sameFile(above, dir) {
+			relative, err := filepath.Rel(above, path)
+			return relative, err == nil
+		} else if above == filepath.Dir(above) {
+			return "", false
+		}
+	}
+}
+
+// Respell gives a path under dir the letter case that it has on disk, which is
+// the one that git uses. What does not exist stays as it was typed.
+func Respell(dir, relative string) string {
+	parts := strings.Split(relative, "/")
+	for i, typed := range parts {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if entry.Name() == typed {
+				parts[i] = typed
+				break
+			} else if strings.EqualFold(entry.Name(), typed) && sameFile(filepath.Join(dir, entry.Name()), filepath.Join(dir, typed)) {
+				parts[i] = entry.Name()
+			}
+		}
+		dir = filepath.Join(dir, parts[i])
+	}
+	return strings.Join(parts, "/")
+}
+
+// SameRepository reports whether two directories are the tops of worktrees of
+// one repository.
+func SameRepository(ctx context.Context, a, b string, host Host) bool {
+	return sameFile(sharedGitDir(ctx, a, host), sharedGitDir(ctx, b, host))
+}
+
+// sharedGitDir returns the git directory that a worktree shares with its
+// siblings, or "". Any .git file can point at any repository, so the repository
+// must point back.
+func sharedGitDir(ctx context.Context, root string, host Host) string {
+	own, err := newGit(root, host).line(ctx, "rev-parse", "--absolute-git-dir")
+	dotGit := filepath.Join(root, ".git")
+	if err != nil {
+		return ""
+	} else if sameFile(own, dotGit) {
+		return own
+	}
+	content, _ := os.ReadFile(filepath.Join(own, "gitdir"))
+	back := strings.TrimSuffix(string(content), "\n")
+	if !filepath.IsAbs(back) {
+		back = filepath.Join(own, back)
+	}
+	if !sameFile(back, dotGit) || filepath.Base(filepath.Dir(own)) != "worktrees" {
+		return ""
+	}
+	return filepath.Dir(filepath.Dir(own))
+}
+
+// sameFile follows no link in the last part of either path.
+func sameFile(a, b string) bool {
+	first, errFirst := os.Lstat(a)
+	second, errSecond := os.Lstat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isLink(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&os.ModeSymlink != 0
+}
+
+// behindLink reports whether a directory above a file is a symlink on disk.
+func behindLink(root, name string) bool {
+	for dir := filepath.Dir(name); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if isLink(filepath.Join(root, dir)) {
+			return true
+		}
+	}
+	return false
+}

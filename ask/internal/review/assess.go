@@ -1,0 +1,255 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/repo"
+)
+
+// An assessor judges the changes of one comparison, one at a time.
+type assessor struct {
+	repo   *repo.Repo
+	paths  selection
+	merged map[string]bool
+	// Only base can excuse a file from review. Either side can withhold one.
+	base, current sideRules
+	withheld      map[string]excerpt.Code
+}
+
+func newAssessor(ctx context.Context, r *repo.Repo, c *comparison, paths selection) (a *assessor, err error) {
+	a = &assessor{repo: r, paths: paths, merged: c.merged, withheld: map[string]excerpt.Code{}}
+	if a.base, err = readRules(ctx, r, repo.At(c.from), c.changes); err != nil {
+		return nil, err
+	} else if a.current, err = readRules(ctx, r, c.to, c.changes); err != nil {
+		return nil, err
+	}
+	a.findWithheld(ctx, c.changes)
+	return a, nil
+}
+
+// An assessment is what to do with one change. With neither shown nor why, git
+// would store the same bytes as before, and the path has not changed at all.
+type assessment struct {
+	// shown is true if there is a diff to send: a heading made of about, and any
+	// lines that differ between before and after.
+	shown         bool
+	about         []string
+	before, after excerpt.Document
+	// why is set unless that diff is the whole change.
+	why excerpt.Code
+}
+
+// assess returns an error only if the repository as a whole cannot be read.
+func (a *assessor) assess(ctx context.Context, c repo.Change) (assessment, error) {
+	if why := a.ruleOut(c); why != "" {
+		return assessment{why: why}, nil
+	}
+	v, err := a.compare(ctx, c)
+	// If the disk is back to what it was, the index still holds a change, and
+	// that is what a commit or a push would take.
+	if !v.shown && v.why == "" && c.Overwritten && err == nil {
+		c.New, c.IndexOnly = c.Index, true
+		v, err = a.compare(ctx, c)
+	}
+	if c.IndexOnly {
+		const label = "as in git's index, and undone on disk"
+		v.about, v.after.Label = append(v.about, label), label
+	}
+	v.why = cmp.Or(problemCode(c.Problem), v.why)
+	return v, err
+}
+
+func problemCode(p repo.Problem) excerpt.Code {
+	switch p {
+	case 0:
+		return ""
+	case repo.Unmerged:
+		return excerpt.Unmerged
+	case repo.EditedSubmodule:
+		return excerpt.EditedSubmodule
+	case repo.NestedRepository:
+		return excerpt.NestedRepository
+	case repo.OwnWorktree:
+		return excerpt.OwnWorktree
+	}
+	return excerpt.Unknown
+}
+
+// ruleOut gives the reasons that need no look at the content.
+func (a *assessor) ruleOut(c repo.Change) excerpt.Code {
+	problem := problemCode(c.Problem)
+	switch {
+	case !a.paths.selects(c):
+		return excerpt.Excluded
+	case a.merged[c.Path]:
+		return excerpt.Merged
+	case problem != "" && !c.New.Exists():
+		return problem
+	case a.paths.excludes(c.Path):
+		return excerpt.RenamedToSkipped
+	case a.included(c):
+		return ""
+	case a.withheld[c.Path] != "":
+		return cmp.Or(problem, a.withheld[c.Path])
+	}
+	if why := a.excuse(c); why != "" {
+		return cmp.Or(problem, why)
+	}
+	return ""
+}
+
+func (a *assessor) included(c repo.Change) bool { return slices.Contains(a.paths.include, c.Path) }
+
+// excuse says whether a file is a tool's output, by its name or by the base's attributes.
+func (a *assessor) excuse(c repo.Change) excerpt.Code {
+	kindOf := func(path string) excerpt.Code {
+		if a.base.attributes[path].Generated {
+			return excerpt.Generated
+		}
+		return excerpt.KindByName(path)
+	}
+	kind := kindOf(c.Path)
+	switch {
+	case kind == "" || !cmp.Or(c.New, c.Old).IsRegular():
+		return ""
+	case c.Renamed() && kindOf(c.Old.Path) == "":
+		return excerpt.RenamedToSkipped
+	// Anybody can call a new file app.min.js.
+	case !c.Old.IsRegular() && kind != excerpt.Lockfile && !a.base.attributes[c.Path].Generated:
+		return ""
+	}
+	return kind
+}
+
+// compare reads both sides of a change.
+func (a *assessor) compare(ctx context.Context, c repo.Change) (v assessment, err error) {
+	if c.Renamed() && a.paths.excludes(c.Old.Path) {
+		c.Old = repo.File{}
+	}
+	v.about = describe(c)
+	if a.included(c) {
+		v.about = append(v.about, "included by the author")
+	}
+	old, errOld := a.read(ctx, c.Old)
+	current, errNew := a.read(ctx, c.New)
+	if err = cmp.Or(errOld, errNew); err != nil {
+		return v, err
+	}
+	sameContent := c.Old.Exists() == c.New.Exists() &&
+		(old.whole && current.whole && old.data == current.data || c.Old.Object != "" && c.Old.Object == c.New.Object)
+	// A heading alone tells all of a new mode, a move or a deletion.
+	v.shown = c.Old.Exists() && (c.Old.Mode != c.New.Mode || c.Renamed())
+
+	switch {
+	case sameContent && !v.shown:
+		return assessment{}, nil
+	case sameContent && current.why != "":
+		v.about = append(v.about, "same content")
+		return v, nil
+	case !c.New.Exists() && old.why == excerpt.Binary:
+		return assessment{why: excerpt.Binary}, nil
+	case current.why == excerpt.Binary && c.Renamed() && old.why != excerpt.Binary && !excerpt.HasBinaryName(c.Old.Path):
+		v.why = excerpt.RenamedToSkipped
+	case current.why == excerpt.Binary:
+		v.why = excerpt.Binary
+	case a.filtered(c):
+		return assessment{why: a.filterCode(c.Path)}, nil
+	case current.why == excerpt.NotText && c.Old.IsRegular() && old.why == "":
+		v.why = excerpt.TurnedBinary
+	case current.why == excerpt.Link: // the disk changed under us, or git listed a path behind a link
+		v.why = excerpt.Unreadable
+	case current.why != "":
+		v.why = current.why
+	case c.New.Exists() && (old.why == excerpt.Unreadable || old.why == excerpt.TooLarge):
+		v.why = old.why
+	case old.doc.SaysGenerated() && (current.doc.SaysGenerated() || !c.New.Exists()) && !a.included(c):
+		return assessment{why: excerpt.Generated}, nil
+	case !v.shown && old.doc.Form == excerpt.FormNotebook && old.doc == current.doc:
+		v.why = excerpt.NotebookOutputs
+	default:
+		v.shown, v.before, v.after = true, old.doc, current.doc
+		if old.why != "" {
+			v.about = append(v.about, "its old content is not shown")
+		} else if sameContent && current.data != "" {
+			v.about = append(v.about, "same text")
+		}
+	}
+	return v, nil
+}
+
+// filtered reports whether the new side is on disk under a clean filter, where
+// it may hold what git would never store.
+func (a *assessor) filtered(c repo.Change) bool {
+	return c.New.OnDisk() && c.New.IsRegular() && !a.included(c) && a.filterCode(c.Path) != ""
+}
+
+func (a *assessor) filterCode(path string) excerpt.Code {
+	for _, side := range []sideRules{a.current, a.base} {
+		if filter := side.attributes[path].Filter; filter == repo.FilterLFS {
+			return excerpt.InLFS
+		} else if a.repo.Cleans(filter) {
+			return excerpt.Filtered
+		}
+	}
+	return ""
+}
+
+func describe(c repo.Change) []string {
+	about := []string{"modified"}
+	switch {
+	case !c.Old.Exists():
+		about[0] = "added"
+	case !c.New.Exists():
+		about[0] = "deleted"
+	case c.Renamed():
+		about[0] = fmt.Sprintf("renamed from %q", c.Old.Path)
+	}
+	if c.Old.Exists() && c.New.Exists() && c.Old.Mode != c.New.Mode {
+		about = append(about, "mode "+c.Old.Mode+" to "+c.New.Mode)
+	} else if !c.Old.Exists() && c.New.Mode != repo.ModeRegular {
+		about = append(about, "mode "+c.New.Mode)
+	}
+	return about
+}
+
+// A side is one version of a changed file, as read.
+type side struct {
+	data  string // as git stores it
+	whole bool   // data is more than a sample
+	doc   excerpt.Document
+	why   excerpt.Code // why there is no doc
+}
+
+func (a *assessor) read(ctx context.Context, f repo.File) (side, error) {
+	if !f.Exists() {
+		return side{whole: true}, nil
+	}
+	limit := int64(repo.MaxFileBytes)
+	if f.IsRegular() && excerpt.HasBinaryName(f.Path) { // a sample nearly always settles it
+		limit = repo.SampleBytes
+	}
+	data, err := a.repo.Read(ctx, f, limit)
+	if err == repo.ErrTooLarge && limit < repo.MaxFileBytes && !excerpt.IsBinary(f.Path, data) {
+		data, err = a.repo.Read(ctx, f, repo.MaxFileBytes)
+	}
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		return side{}, failure
+	}
+	s := side{data: data, whole: err == nil}
+	switch {
+	case s.whole && f.Mode == repo.ModeLink:
+		s.doc = excerpt.Document{Path: f.Path, Text: "Symbolic link to " + strings.ReplaceAll(data, "\n", `\n`) + "\n"}
+	case s.whole && f.Mode == repo.ModeSubmodule:
+		s.doc = excerpt.Document{Path: f.Path, Text: "Subproject commit " + data + "\n"}
+	default:
+		s.doc, s.why = excerpt.DecodeRead(f.Path, data, err)
+	}
+	return s, nil
+}

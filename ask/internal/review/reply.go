@@ -1,0 +1,175 @@
+package review
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/rounds"
+)
+
+// The verdicts of a review. Grok can give only the first two.
+const (
+	Approve        = "approve"
+	NeedsAttention = "needs_attention"
+	Partial        = "partial" // nothing serious in what was seen, which was not all
+)
+
+// Severities lists those of a finding, worst first.
+func Severities() []string { return []string{"critical", "high", "medium", "low"} }
+
+// Rank orders severities, worst first. One that is unknown comes before all.
+func Rank(severity string) int { return slices.Index(Severities(), severity) }
+
+// A Finding is one problem that Grok reports.
+type Finding struct {
+	Severity string `json:"severity" enum:"critical,high,medium,low"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	Quote    string `json:"quote"`
+	Problem  string `json:"problem"`
+	Fix      string `json:"fix"`
+
+	// Location is ours: whether the quote is in the bytes that were sent.
+	Location string `json:"location" enum:"confirmed,corrected,unverified"`
+	// Removed means that the change deletes the quote, and Line is its old one.
+	Removed bool `json:"in_removed_code,omitzero"`
+}
+
+// Words that Grok uses in place of those in the schema.
+var (
+	verdictWords = map[string]string{
+		Approve: Approve, "approved": Approve,
+		NeedsAttention: NeedsAttention, "request_changes": NeedsAttention, "changes_requested": NeedsAttention,
+		"needs_changes": NeedsAttention, "reject": NeedsAttention,
+	}
+	severityWords = map[string]string{
+		"blocker": "critical", "major": "high", "moderate": "medium", "minor": "low",
+		"info": "low", "informational": "low", "note": "low", "nit": "low", "trivial": "low", "suggestion": "low", "style": "low",
+	}
+)
+
+// unknownSeverity is for a word that is in neither list. It fails most gates.
+const unknownSeverity = "high"
+
+// A Reader reads a review's replies. It is a rounds.Reader.
+type Reader struct {
+	// These are from the latest reply.
+	Summary  string
+	Findings []Finding
+	Warnings []string
+	verdict  string
+
+	// Earlier is every finding of every reply, for a job that then fails.
+	Earlier []Finding
+}
+
+// Fields implements rounds.Reader.
+func (*Reader) Fields() rounds.Schema {
+	text := rounds.Type("string")
+	return rounds.Schema{
+		"findings": rounds.ListOf(rounds.Schema{
+			"severity": rounds.OneOf(Severities()...), "file": text, "line": rounds.Type("integer"), "quote": text, "problem": text, "fix": text,
+		}),
+		"summary": text, "verdict": rounds.OneOf(Approve, NeedsAttention),
+	}
+}
+
+// Read implements rounds.Reader. It is lenient about findings and strict about
+// approval, which needs every review in the reply to approve in so many words.
+func (r *Reader) Read(reply rounds.Reply) (whole bool) {
+	*r = Reader{Earlier: r.Earlier}
+	approves, objects := len(reply.Objects) > 0, false
+	for _, o := range reply.Objects {
+		verdict := verdictWords[o.Word("verdict")]
+		// An "answer" beside a summary is Grok saying something else, such as that it could not read the diff.
+		approves = approves && verdict == Approve && o.Has("findings") && o.Text("answer") == ""
+		objects = objects || verdict == NeedsAttention
+		r.Summary = cmp.Or(o.Text("summary"), r.Summary)
+		for _, item := range o.List("findings") {
+			r.addFinding(item)
+		}
+	}
+	if reply.Prose != "" {
+		r.warn(fmt.Sprintf("Beside its review Grok wrote: %.300q", reply.Prose))
+	}
+	switch {
+	case approves:
+		r.verdict = Approve
+	case objects:
+		r.verdict = NeedsAttention
+	case len(r.Findings) > 0:
+		r.verdict = NeedsAttention
+		r.warn("Grok gave findings but no clear verdict, which counts as needs_attention.")
+	}
+	return r.verdict != "" && !reply.Broken
+}
+
+func (r *Reader) addFinding(item any) {
+	fields, _ := item.(map[string]any)
+	o := rounds.Object(fields)
+	f := Finding{
+		Severity: o.Word("severity"), File: o.Text("file", "path"), Line: o.Number("line"), Quote: o.Text("quote"),
+		Problem: cmp.Or(o.Text("problem", "description", "message", "title"), rounds.AsText(item)), Fix: o.Text("fix", "suggestion"),
+	}
+	if given := f.Severity; Rank(given) < 0 {
+		f.Severity = cmp.Or(severityWords[given], unknownSeverity)
+		r.warn(fmt.Sprintf("Grok gave a finding the severity %.30q, which is not one of ours. It is kept as %s.", given, f.Severity))
+	}
+	r.Findings = append(r.Findings, f)
+	if !slices.Contains(r.Earlier, f) {
+		r.Earlier = append(r.Earlier, f)
+	}
+}
+
+// warn keeps few warnings, since a result shows them all on every page.
+func (r *Reader) warn(text string) {
+	if len(r.Warnings) < 5 && !slices.Contains(r.Warnings, text) {
+		r.Warnings = append(r.Warnings, text)
+	}
+}
+
+// Draft implements rounds.Reader.
+func (r *Reader) Draft() string {
+	var lines []string
+	for _, f := range r.Findings {
+		line, _ := json.Marshal([]any{f.Severity, f.File, f.Line, f.Problem}) // plain values
+		lines = append(lines, string(line))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Verdict lets Grok approve only a change that it saw whole and found no serious fault in.
+func (r *Reader) Verdict(sawAll bool) string {
+	switch {
+	case r.verdict != Approve, slices.ContainsFunc(r.Findings, func(f Finding) bool { return Rank(f.Severity) <= Rank("high") }):
+		return NeedsAttention
+	case !sawAll:
+		return Partial
+	}
+	return Approve
+}
+
+// Verify returns findings with each quote located in what was sent, worst first.
+func Verify(findings []Finding, sent []excerpt.Excerpt) []Finding {
+	if len(findings) == 0 {
+		return nil
+	}
+	findings, evidence := slices.Clone(findings), excerpt.NewEvidence(sent)
+	for i := range findings {
+		f := &findings[i]
+		at, found, exact := evidence.Locate(f.File, f.Line, f.Quote)
+		f.Location, f.Removed = "unverified", at.Removed
+		if found {
+			f.File, f.Line, f.Location = excerpt.ShowPath(at.Path), at.Line, "corrected"
+		}
+		if exact {
+			f.Location = "confirmed"
+		}
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(Rank(a.Severity), Rank(b.Severity)) })
+	return findings
+}

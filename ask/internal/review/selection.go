@@ -1,0 +1,132 @@
+package review
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/repo"
+)
+
+const maxPatterns = 100
+
+// A selection is the caller's --only, --exclude and --include, from the root.
+type selection struct {
+	only, exclude []repo.Pattern
+	include       []string
+}
+
+func newSelection(root string, req Request) (s selection, err error) {
+	if len(req.Only)+len(req.Exclude)+len(req.Include) > maxPatterns {
+		return s, invalid(fmt.Sprintf("That is over the limit of %d paths. Name directories, or use globs.", maxPatterns))
+	} else if s.only, err = patterns(root, req.Dir, "--only", req.Only); err != nil {
+		return s, err
+	} else if s.exclude, err = patterns(root, req.Dir, "--exclude", req.Exclude); err != nil {
+		return s, err
+	}
+	included, err := patterns(root, req.Dir, "--include", req.Include)
+	for _, p := range included {
+		name := fromRoot(p)
+		if _, err := repo.ReadDisk(root, name, 0); err != nil && err != repo.ErrTooLarge || excerpt.InGitDir(name) {
+			return s, invalid(fmt.Sprintf("--include %.200q is not a readable file of the working tree. Name files, not directories or links.", name))
+		} else if repo.MatchesAny(s.exclude, name) {
+			return s, invalid(fmt.Sprintf("%.200q is both included and excluded. Leave one of them out.", name))
+		} else if !slices.Contains(s.include, name) {
+			s.include = append(s.include, name)
+		}
+	}
+	return s, err
+}
+
+func fromRoot(p repo.Pattern) string { return path.Join(string(p.Dir), string(p.Text)) }
+
+// patterns reads paths and globs that were typed in dir.
+func patterns(root, dir, flag string, typed []string) (all []repo.Pattern, err error) {
+	for _, text := range typed {
+		if strings.TrimSpace(text) == "" {
+			return nil, invalid(flag + " is blank. Give a path or a glob.")
+		}
+		from := dir
+		isOnDisk := func(name string) bool {
+			_, err := os.Lstat(filepath.Join(root, dir, name))
+			return err == nil
+		}
+		if !isOnDisk(text) {
+			text = strings.TrimSpace(text)
+		}
+		first, _, _ := strings.Cut(text, "/")
+		switch text = path.Clean(text); {
+		case path.IsAbs(text):
+			if parent, err := filepath.EvalSymlinks(path.Dir(text)); err == nil {
+				text = path.Join(parent, path.Base(text))
+			}
+			if relative, inside := repo.Relative(root, text); inside {
+				from, text = ".", relative
+			}
+		case !filepath.IsLocal(text):
+			from, text = ".", path.Join(dir, text)
+		// A path that repeats dir's own, as results do, is from the root.
+		case strings.HasPrefix(text+"/", dir+"/") && !isOnDisk(first):
+			from = "."
+		case first == ".": // ./*.go means this directory alone
+			text = "./" + text
+		}
+		if !filepath.IsLocal(text) {
+			return nil, model.Fail(model.CodeOutsideWorkspace, fmt.Sprintf("%s %.200q is outside the repository; nothing was sent. Name a path inside it.", flag, text))
+		} else if _, err := path.Match(text, ""); err != nil && !isOnDisk(text) {
+			return nil, invalid(fmt.Sprintf("%s %.200q is not a valid glob. Check its brackets.", flag, text))
+		}
+		all = append(all, repo.Pattern{Dir: repo.Name(from), Text: repo.Name(repo.Respell(filepath.Join(root, from), text))})
+	}
+	return all, nil
+}
+
+// touches reports whether a pattern matches either path of a change.
+func touches(p repo.Pattern, c repo.Change) bool {
+	return p.Matches(c.Path) || c.Renamed() && p.Matches(c.Old.Path)
+}
+
+// selects reports whether the caller wants a change reviewed. A file that is
+// moved to an excluded path still is: otherwise any code could escape that way.
+func (s selection) selects(c repo.Change) bool {
+	if slices.Contains(s.include, c.Path) {
+		return true
+	}
+	excluded := s.excludes(c.Path) && (!c.Renamed() || s.excludes(c.Old.Path))
+	return !excluded && (len(s.only) == 0 || slices.ContainsFunc(s.only, func(p repo.Pattern) bool { return touches(p, c) }))
+}
+
+func (s selection) excludes(file string) bool { return repo.MatchesAny(s.exclude, file) }
+
+// withIncluded adds the included files that are not among changes, as new ones.
+func (s selection) withIncluded(changes []repo.Change) []repo.Change {
+	for _, name := range s.include {
+		if !slices.ContainsFunc(changes, func(c repo.Change) bool { return c.Path == name }) {
+			changes = append(slices.Clip(changes), repo.Change{Path: name, New: repo.File{Path: name, Mode: repo.ModeRegular}, Untracked: true})
+		}
+	}
+	return changes
+}
+
+// check refuses an --only that matches no change, and warns of such an --exclude.
+func (s selection) check(changes []repo.Change) (warnings []string, err error) {
+	unmatched := func(all []repo.Pattern) (names []string) {
+		for _, p := range all {
+			if !slices.ContainsFunc(changes, func(c repo.Change) bool { return touches(p, c) }) {
+				names = append(names, fromRoot(p))
+			}
+		}
+		return names
+	}
+	if names := unmatched(s.only); names != nil {
+		return nil, invalid(fmt.Sprintf("--only %s matches no changed file, of %d in this scope; nothing was sent. Check the path, or choose another scope; a preview lists the changes.", someOf(names), len(changes)))
+	} else if names := unmatched(s.exclude); names != nil {
+		warnings = append(warnings, fmt.Sprintf("--exclude %s matches no changed file.", someOf(names)))
+	}
+	return warnings, nil
+}

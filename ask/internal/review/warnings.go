@@ -1,0 +1,123 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/repo"
+)
+
+// This file words the warnings about work that a scope leaves out. Each names
+// the scope that has that work.
+
+func describeOperation(op repo.Operation, onlyResolution bool) string {
+	text := "A git " + op.Name + " is in progress."
+	if onlyResolution {
+		text += " The review covers what it resolves, not what it brings in."
+	}
+	if len(op.Pending) > 0 {
+		text += fmt.Sprintf(" Pending, and so not reviewed: %s (%s).", count(len(op.Pending), "commit"), someOf(op.Pending))
+	}
+	return text
+}
+
+// selected returns the paths of those changes that the caller wants, and that
+// are in the working tree's own files.
+func (ch *chooser) selected(changes []repo.Change) (paths []string) {
+	for _, c := range changes {
+		if ch.paths.selects(c) && c.Problem != repo.Unmerged && c.Problem != repo.OwnWorktree {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
+}
+
+func (ch *chooser) warnOfUncommitted(c *comparison) {
+	if paths := ch.selected(repo.Compose(ch.status.Staged, ch.status.Unstaged)); paths != nil {
+		c.warnings = append(c.warnings, fmt.Sprintf("Not reviewed: uncommitted work in %s (%s). The scope all has it.", count(len(paths), "file"), someOf(paths)))
+	}
+}
+
+func (ch *chooser) warnOfUnstaged(c *comparison) {
+	if paths := ch.selected(ch.status.Unstaged); paths != nil {
+		c.warnings = append(c.warnings, fmt.Sprintf("Not reviewed: unstaged work in %s (%s). The scopes working-tree and all have it.", count(len(paths), "file"), someOf(paths)))
+	}
+}
+
+// warnOfCommits is given the branch's own comparison, or nil if there is none.
+func (ch *chooser) warnOfCommits(ctx context.Context, c, committed *comparison) {
+	if committed == nil || ch.selected(committed.changes) == nil {
+		return
+	}
+	commits := "the commits"
+	if n, err := ch.repo.CountSince(ctx, committed.from, ch.head); err == nil {
+		commits = count(n, "commit")
+	}
+	c.warnings = append(c.warnings, fmt.Sprintf("Not reviewed: %s since %s. The scopes branch and all have that work.", commits, committed.baseName))
+}
+
+// warnOfOverwritten looks at the versions that lie between a comparison's two
+// sides. A line that was committed or staged, and then changed again, is in neither.
+func (ch *chooser) warnOfOverwritten(ctx context.Context, c *comparison) {
+	staged := map[string]repo.Change{}
+	for _, s := range ch.status.Staged {
+		staged[s.Path] = s
+	}
+	unstaged, listed := pathsOf(ch.status.Unstaged), pathsOf(c.changes)
+	fromHead := c.from == ch.head || ch.head == ""
+	var inIndex, inHead []string
+	for _, change := range c.changes {
+		s, isStaged := staged[change.Path]
+		if !ch.paths.selects(change) || change.Problem != 0 {
+			continue
+		}
+		if isStaged && (change.IndexOnly || change.Overwritten && ch.standsApart(ctx, change.Index, change)) {
+			inIndex = append(inIndex, change.Path)
+		}
+		committed := change.Index
+		if isStaged {
+			committed = s.Old
+		}
+		if !fromHead && (isStaged || unstaged[change.Path] && change.Overwritten) && ch.standsApart(ctx, committed, change) {
+			inHead = append(inHead, change.Path)
+		}
+	}
+	for _, s := range ch.status.Staged {
+		if !fromHead && len(ch.operation.MergeHeads) == 0 && !listed[s.Path] && ch.paths.selects(s) {
+			inHead = append(inHead, s.Path) // the index undoes all that was committed
+		}
+	}
+	for _, hidden := range []struct {
+		state, scope string
+		paths        []string
+	}{{"staged", Staged, inIndex}, {"committed", Branch, inHead}} {
+		if hidden.paths != nil {
+			c.warnings = append(c.warnings, fmt.Sprintf("Some %s work was changed again afterwards, in %s. The scope %s has it as it was %[1]s.", hidden.state, someOf(hidden.paths), hidden.scope))
+		}
+	}
+}
+
+// standsApart reports whether a version has a line more often than both sides
+// of a change do, or less often. It also does if any of the three is unreadable.
+func (ch *chooser) standsApart(ctx context.Context, between repo.File, c repo.Change) bool {
+	counts := map[string][3]int{}
+	for i, f := range []repo.File{between, c.Old, c.New} {
+		text, err := ch.repo.Read(ctx, f, repo.MaxFileBytes)
+		if err != nil {
+			return true
+		}
+		for line := range strings.Lines(text) {
+			n := counts[line]
+			n[i]++
+			counts[line] = n
+		}
+	}
+	for _, n := range counts {
+		if n[0] > slices.Max(n[1:]) || n[0] < slices.Min(n[1:]) {
+			return true
+		}
+	}
+	return false
+}

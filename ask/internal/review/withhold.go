@@ -1,0 +1,152 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+// sideRules is what one side's attribute and ignore files say of the changed paths.
+type sideRules struct {
+	attributes map[string]repo.Attributes
+	// ignored is filled in only for paths that appear or disappear.
+	ignored map[string]bool
+}
+
+func readRules(ctx context.Context, r *repo.Repo, v repo.Version, changes []repo.Change) (side sideRules, err error) {
+	paths := slices.Collect(maps.Keys(pathsOf(changes)))
+	if len(paths) == 0 {
+		return side, nil
+	}
+	var comeOrGo []string
+	for _, c := range changes {
+		if c.Renamed() {
+			comeOrGo = append(comeOrGo, c.Old.Path)
+		} else if c.Old.Exists() != c.New.Exists() {
+			comeOrGo = append(comeOrGo, c.Path)
+		}
+	}
+	rules, err := r.Rules(ctx, v, paths)
+	if err != nil {
+		return side, err
+	} else if side.attributes, err = rules.Attributes(ctx, paths); err != nil {
+		return side, err
+	}
+	side.ignored, err = rules.Ignored(ctx, comeOrGo)
+	return side, err
+}
+
+// secretInBase says whether a file is a secret by its name or by the base's rules.
+func (a *assessor) secretInBase(f repo.File) excerpt.Code {
+	switch {
+	case !f.Exists() || f.Mode == repo.ModeSubmodule:
+	case secrets.IsCredential(f.Path):
+		return excerpt.Credential
+	case excerpt.Encrypts(a.base.attributes[f.Path].Filter):
+		return excerpt.Encrypted
+	}
+	return ""
+}
+
+// withholdByRule says why a change's content must stay at home, if it must.
+// The rules of either side are obeyed. But where the change itself is what
+// hides the file, the code is one that counts as missed.
+func (a *assessor) withholdByRule(c repo.Change) excerpt.Code {
+	was, is := a.secretInBase(c.Old), a.secretInBase(c.New)
+	edited := c.Old.Object != c.New.Object
+	switch {
+	case c.Renamed() && was == "" && is != "":
+		return excerpt.RenamedToSkipped
+	case c.Renamed() && was != "" && is == "" && edited:
+		return excerpt.FromCredential
+	case was != "" || is != "":
+		return cmp.Or(is, was)
+	case excerpt.Encrypts(a.current.attributes[c.Path].Filter), excerpt.Encrypts(a.current.attributes[c.Old.Path].Filter):
+		return excerpt.NewlyEncrypted
+	}
+	// Untracking a file and ignoring it is how a secret is taken back out. While a
+	// file stays tracked, git's ignore files do not apply to it.
+	gone := c.Renamed() || c.Old.Exists() && !c.New.Exists()
+	switch {
+	case gone && a.base.ignored[c.Old.Path] && (!c.Renamed() || !edited):
+		return excerpt.Ignored
+	case c.Renamed() && (a.base.ignored[c.Old.Path] || a.current.ignored[c.Old.Path]):
+		return excerpt.FromIgnored
+	case gone && a.current.ignored[c.Old.Path]:
+		return excerpt.NewlyIgnored
+	case c.Old.Exists() || !a.base.ignored[c.Path]:
+		return ""
+	case c.Untracked:
+		return excerpt.Ignored
+	case !a.current.ignored[c.Path]:
+		return excerpt.NoLongerIgnored
+	}
+	return ""
+}
+
+// findWithheld judges every change, selected or not, since Grok may ask for any.
+//
+// Git sees no rename in a plain `mv .env notes.txt`, so the new files are also
+// compared with each credential file that is gone.
+func (a *assessor) findWithheld(ctx context.Context, changes []repo.Change) {
+	var goneSecrets []string
+	for _, c := range changes {
+		if why := a.withholdByRule(c); why != "" {
+			a.withheld[c.Path] = why
+		}
+		if !c.New.Exists() && c.Old.IsRegular() && secrets.IsCredential(c.Old.Path) {
+			if text, _ := a.repo.Read(ctx, c.Old, maxCredentialBytes); strings.TrimSpace(text) != "" {
+				goneSecrets = append(goneSecrets, text)
+			}
+		}
+	}
+	for _, c := range changes {
+		if goneSecrets == nil || !c.New.IsRegular() || a.withheld[c.Path] != "" {
+			continue
+		}
+		before, _ := a.repo.Read(ctx, c.Old, maxCredentialBytes)
+		after, _ := a.repo.Read(ctx, c.New, maxCredentialBytes)
+		if slices.Contains(goneSecrets, after) && !c.Old.Exists() {
+			a.withheld[c.Path] = excerpt.Credential
+		} else if slices.ContainsFunc(goneSecrets, func(secret string) bool { return gainsMostOf(before, after, secret) }) {
+			a.withheld[c.Path] = excerpt.FromCredential
+		}
+	}
+}
+
+// maxCredentialBytes bounds the search for a moved credential.
+const maxCredentialBytes = 1 << 20
+
+// gainsMostOf reports whether over half of a secret file's bytes are in lines
+// that after has and before has not, which is about how git finds a rename.
+func gainsMostOf(before, after, secret string) bool {
+	gained := map[string]bool{}
+	for line := range strings.Lines(after) {
+		gained[strings.TrimSpace(line)] = true
+	}
+	for line := range strings.Lines(before) {
+		delete(gained, strings.TrimSpace(line))
+	}
+	shared := 0
+	for line := range strings.Lines(secret) {
+		if gained[strings.TrimSpace(line)] {
+			shared += len(line)
+		}
+	}
+	return 2*shared > len(secret)
+}
+
+// withheldPaths returns what later rounds must not read.
+func (a *assessor) withheldPaths() map[string]excerpt.Code {
+	paths := map[string]excerpt.Code{}
+	for path, why := range a.withheld {
+		paths[excerpt.ShowPath(path)] = why
+	}
+	return paths
+}

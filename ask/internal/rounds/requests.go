@@ -1,0 +1,125 @@
+package rounds
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+// Limits on what Grok asks for.
+const (
+	maxRequests = 12 // in one round
+
+	maxReadBytes     = 60_000
+	maxMatches       = 60
+	maxSearchedBytes = 256 << 20
+	maxListed        = 300
+)
+
+var requestKinds = []string{"read", "search", "list"}
+
+// A request is Grok asking to see more.
+type request struct {
+	kind, path, query string
+	startLine         int
+}
+
+// requests returns those of a known kind. asked is true if there are any at all.
+func (r Reply) requests() (known []request, asked bool) {
+	for _, object := range r.Objects {
+		for _, item := range object.List("requests") {
+			fields, _ := item.(map[string]any)
+			o := Object(fields)
+			if asked = true; slices.Contains(requestKinds, o.Word("kind")) {
+				known = append(known, request{o.Word("kind"), o.Text("path", "file"), o.Text("query"), o.Number("start_line")})
+			}
+		}
+	}
+	return known, asked
+}
+
+// serve answers requests from files, through the gate.
+func serve(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, requests []request) {
+	if len(requests) > maxRequests && !gate.Full() {
+		gate.Note(fmt.Sprintf("only the first %d requests are answered", maxRequests))
+	}
+	for i, r := range requests[:min(len(requests), maxRequests)] {
+		if slices.Contains(requests[:i], r) {
+			continue
+		}
+		r.path, r.query = path.Clean(files.Resolve(clip(r.path, 300))), clip(r.query, 100)
+		var why excerpt.Code
+		switch {
+		case gate.Full(): // even refusals take room
+			gate.LeaveOut(r.path, excerpt.NoRoom)
+		case r.kind == "read":
+			why = read(ctx, gate, files, r)
+		case r.kind == "search":
+			why = search(ctx, gate, files, r)
+		default:
+			why = list(gate, files, r.path)
+		}
+		if why != "" {
+			gate.LeaveOut(r.path, why)
+			gate.Note(fmt.Sprintf("refused: %s %.100q (%.200s)", r.kind, r.path, excerpt.Escape(string(why.Reason(r.path)))))
+		}
+	}
+}
+
+func clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
+func read(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, r request) excerpt.Code {
+	doc, why := files.Read(ctx, r.path, excerpt.Grok)
+	if why != "" {
+		return why
+	}
+	const headingBytes = 500
+	lines, part := doc.Lines(r.startLine, min(maxReadBytes, gate.Room()-headingBytes))
+	if part == "" || !gate.Add(lines, part, gate.Room()) {
+		return excerpt.NoRoom
+	}
+	return ""
+}
+
+func search(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, r request) excerpt.Code {
+	names := files.Under(r.path)
+	if len(names) == 0 {
+		return excerpt.Ignored
+	}
+	gate.Note(fmt.Sprintf("search for %q under %.100q", secrets.MaskLine(r.query), r.path))
+	matches, searched := 0, 0
+	for _, name := range names {
+		doc, _ := files.Read(ctx, name, excerpt.Search) // a refused file is empty
+		found := doc.Matches(r.query, maxMatches-matches)
+		if len(found.Runs) > 0 && !gate.Add(found, "search", gate.Room()) {
+			return excerpt.NoRoom
+		}
+		matches, searched = matches+len(found.Runs), searched+len(doc.Text)
+		if matches >= maxMatches || searched > maxSearchedBytes || ctx.Err() != nil {
+			gate.Note("the search stopped early; narrow it")
+			return ""
+		}
+	}
+	gate.Note(fmt.Sprintf("%d lines match", matches))
+	return ""
+}
+
+func list(gate *excerpt.Gate, files *excerpt.Files, dir string) excerpt.Code {
+	var names []string
+	for _, name := range files.Under(dir) {
+		names = append(names, strings.SplitAfter(strings.TrimPrefix(name, dir+"/"), "/")[0])
+	}
+	if names = slices.Compact(names); len(names) == 0 {
+		return excerpt.Ignored
+	} else if !gate.Add(excerpt.Listing(dir, names[:min(len(names), maxListed)], len(names)), "list", gate.Room()) {
+		return excerpt.NoRoom
+	}
+	return ""
+}
