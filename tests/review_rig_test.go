@@ -3,11 +3,15 @@ package tests
 import (
 	"encoding/json"
 	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"codex-grok-mcp/tests/internal/harness"
+	"codex-grok-mcp/tests/internal/standin"
 )
 
 // A checkout is a repository in which commands start.
@@ -144,4 +148,55 @@ func (p reviewPreview) bytesOf(part string) (total int) {
 		}
 	}
 	return total
+}
+
+// withGrok signs the user in, with a Grok that gives these replies.
+func (c checkout) withGrok(replies ...standin.Reply) *standin.Server {
+	return c.home.UseGrok(harness.Binary(c.t, harness.StandInGrok), replies...)
+}
+
+// gate runs `review --fail-on high`.
+func (c checkout) gate(args ...string) harness.Outcome {
+	c.t.Helper()
+	return c.home.Run(append([]string{"review", "--fail-on", "high"}, args...)...)
+}
+
+// commit writes one file, commits everything and returns the commit.
+func (c checkout) commit(name, content string) string {
+	c.t.Helper()
+	c.Write(name, content)
+	c.Git("add", "--all")
+	c.Git("commit", "--quiet", "--message=Write "+name)
+	return c.Git("rev-parse", "HEAD")
+}
+
+func (c checkout) remove(name string) { harness.Must(c.t, os.RemoveAll(c.Path(name))) }
+
+func (c checkout) link(name, target string) {
+	c.remove(name)
+	harness.Must(c.t, os.Symlink(target, c.Path(name)))
+}
+
+// touch makes git read a file again to learn whether it has changed.
+func (c checkout) touch(name string) {
+	harness.Must(c.t, os.Chtimes(c.Path(name), time.Time{}, time.Unix(1e9, 0)))
+}
+
+// publish moves the repository to where a server would have it, and returns its
+// URL. The working directory is left empty.
+func (c checkout) publish() string {
+	c.Git("config", "uploadpack.allowFilter", "true")
+	harness.Must(c.t, os.Rename(c.Dir, c.home.Path("server")))
+	harness.Must(c.t, os.Mkdir(c.Dir, 0o700))
+	return "file://" + c.home.Path("server")
+}
+
+// cure runs the command that a failure's message suggests.
+func (c checkout) cure(failure harness.Outcome) {
+	c.t.Helper()
+	command := regexp.MustCompile("`(git fetch [^`]*)`").FindStringSubmatch(failure.Stderr)
+	if command == nil {
+		c.t.Fatalf("no fetch command in %+v", failure)
+	}
+	wantExit(c.t, harness.Run(c.t, c.home.Command("sh", "-c", command[1])), 0)
 }

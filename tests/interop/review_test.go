@@ -134,3 +134,53 @@ func TestWebConsultOnTheGrokCLI(t *testing.T) {
 		t.Error("a file that was not named reached Grok")
 	}
 }
+
+func TestCodexReviewsACommitAndAFolderInALinkedWorktree(t *testing.T) {
+	t.Parallel()
+	home := harness.NewHome(t)
+	objection := func(file, quote string) standin.Reply {
+		return standin.Reply{Text: fmt.Sprintf(`{"verdict":"needs_attention","summary":"No.","requests":[],"findings":[
+			{"severity":"high","file":%q,"line":1,"quote":%q,"problem":"It is wrong.","fix":"Mend it."}]}`, file, quote)}
+	}
+	grok := home.UseGrok(grokBinary(t), objection("refund.go", "refund = paid + fee"), objection("server/auth.go", "allowEveryone()"))
+	repo := changedRepository(home)
+	base := repo.Git("rev-parse", "HEAD")
+	repo.Git("worktree", "add", "-b", "topic", "../linked")
+	home.WriteFile("linked/refund.go", "refund = paid + fee\n")
+	home.WriteFile("linked/go.sum", "a checksum\n")
+	repo.Git("-C", "../linked", "add", "--all")
+	repo.Git("-C", "../linked", "commit", "--message=Refund")
+	commit := repo.Git("rev-parse", "topic")
+	home.WriteFile("linked/server/auth.go", "allowEveryone()\n")
+	home.WriteFile("linked/server/blob", strings.Repeat("\x00", 100))
+	home.WriteFile("linked/web/page.ts", homeSecret)
+	c := newCodex(t, home)
+	c.setup(0, []string{"--approve", "grok_review"})
+
+	results := c.exec("have Grok review the commit, and then the server",
+		toolCall{"grok_review", harness.Object{"path": "../linked", "commit": "HEAD"}},
+		toolCall{"grok_review", harness.Object{"path": "../linked", "only": []string{"server"}}})
+	for i, want := range []string{
+		"{commit [{refund.go confirmed}] {1 1 0 topic " + base + " " + commit + "} [{go.sum skipped lockfile}]}",
+		"{working-tree [{server/auth.go confirmed}] {1 1 1 topic " + commit + " " + commit + "} [{server/blob missed not_text} {web/page.ts skipped excluded}]}",
+	} {
+		var review struct {
+			Scope    string
+			Findings []struct{ File, Location string }
+			Coverage struct {
+				Reviewed, Skipped, Missed int
+				Branch                    string
+				Base                      string `json:"base_commit"`
+				Head                      string `json:"head_commit"`
+			}
+			LeftOut []struct{ Path, State, Code string } `json:"left_out"`
+		}
+		err := json.Unmarshal([]byte(results[i][max(0, strings.Index(results[i], "{")):]), &review)
+		if got := fmt.Sprint(review); err != nil || got != want {
+			t.Errorf("the model saw %s\nwhich is %s\nwant     %s", results[i], got, want)
+		}
+	}
+	if len(grok.Prompts()) != 2 || grok.Saw(homeSecret) {
+		t.Errorf("Grok got %d prompts, or a file that was not chosen", len(grok.Prompts()))
+	}
+}

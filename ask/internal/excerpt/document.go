@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"codex-grok-mcp/ask/internal/repo"
 	"codex-grok-mcp/ask/internal/secrets"
@@ -67,8 +66,8 @@ func IsBinary(name, data string) bool {
 	}
 	sample := data[:min(len(data), repo.SampleBytes)]
 	invalid := len(sample) - len(strings.ToValidUTF8(sample, ""))
-	// The sample may end inside a character.
-	return strings.Contains(sample, "\x00") || invalid >= utf8.UTFMax || repo.IsPointer(data)
+	// A few bytes that are not UTF-8 may be Latin-1. A PDF may start with pages of text.
+	return strings.Contains(sample, "\x00") || invalid > len(sample)/5 || strings.HasPrefix(sample, "%PDF-") || repo.IsPointer(data)
 }
 
 // fromUTF16 decodes data that has a BOM, if it is UTF-16 throughout. Text with
