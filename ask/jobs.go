@@ -37,9 +37,9 @@ func (o *Order) Start(s Settings) (id string, attached bool, err error) {
 	return o.StartContext(context.Background(), s)
 }
 
-// StartContext hands the order to a worker that outlives this process, and ctx.
-// If the same order is running already, or has just ended unread, attached is
-// true and nothing more is sent.
+// StartContext hands the order to a worker, which keeps running after ctx ends
+// or this process exits. If the same order is running already, or has just
+// ended unread, attached is true and nothing more is sent.
 func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attached bool, err error) {
 	if err := o.sendable(); err != nil {
 		return "", false, err

@@ -1,7 +1,6 @@
 package ask
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -89,12 +88,16 @@ func (o *Order) sendable() error {
 	if o.job.Kind == kindConsult || o.Preview().Missed() {
 		code = model.CodeNothingSendable
 	}
-	// Missed files come first, since they are the ones to act on.
-	leftOut := slices.Clone(o.gate.LeftOut)
-	slices.SortStableFunc(leftOut, func(a, b excerpt.LeftOut) int { return cmp.Compare(a.State, b.State) })
-	for _, out := range leftOut[:min(len(leftOut), 10)] {
+	// Where any file was missed, those are the ones to act on.
+	named := slices.DeleteFunc(slices.Clone(o.gate.LeftOut), func(out excerpt.LeftOut) bool { return out.State != excerpt.Missed })
+	if len(named) == 0 || o.job.Kind == kindConsult {
+		named = o.gate.LeftOut
+	}
+	for _, out := range named[:min(len(named), 10)] {
 		text += fmt.Sprintf(" %.200q (%s; %s);", out.Path, out.Reason, out.State)
 	}
-	text += fmt.Sprintf(" %d in all. A preview lists them. Text that is safe to send can go in the question or focus.", len(leftOut))
+	if text += fmt.Sprintf(" %d in all. A preview lists them.", len(o.gate.LeftOut)); o.job.Kind == kindConsult {
+		text += " Text that is safe to send can go in the question."
+	}
 	return model.Fail(code, strings.Join(append([]string{text}, o.warnings...), " "))
 }

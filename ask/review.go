@@ -31,6 +31,8 @@ type Review struct {
 	// commit, to be compared with its parent.
 	Head, Commit string
 	Paths        *Paths
+	// Gate is for a review that decides whether work may pass. The scope auto is then all.
+	Gate bool
 }
 
 // Paths narrows or widens a review. Each is relative to the Place.
@@ -72,7 +74,7 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 	paths := cmp.Or(r.Paths, &Paths{})
 	request := review.Request{
 		Scope: r.Scope, Base: r.Base, Head: r.Head, Commit: r.Commit, Focus: r.Focus, Adversarial: r.Adversarial,
-		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include,
+		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include, Gate: r.Gate,
 	}
 	request.Dir, _ = repo.Relative(root, dir)
 	prepared, err := review.Prepare(ctx, repository, request, o.gate)

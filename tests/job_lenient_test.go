@@ -30,6 +30,9 @@ func TestUntidyReviewsAreAccepted(t *testing.T) {
 		with(`"high"`, `" High"`),
 		with(`"Put it right."`, `null`),
 		with(`"A summary."`, "\"Two\nlines, and \\x1b.\""),
+		with(`"A summary."`, `"See C:\users"`),
+		with(`{"findings"`, `{"requests":{},"findings":"None.","issues"`),
+		judging("approve").Text + " Wait, one more: " + saying(faultAt("high", "till.go", 4, "return price + count")).Text,
 		with(`}],`, `},null,],`),
 		with(`needs_attention`, `Needs Attention`),
 		with(`"needs_attention"`, `null`),
@@ -67,8 +70,8 @@ func TestApprovalQuotedFromTheCodeIsNone(t *testing.T) {
 func TestUntidyRequestsAndAnswersAreAccepted(t *testing.T) {
 	t.Parallel()
 	request := standin.Reply{Text: "Let me look.\n```\n" + `{"requests":[{"kind":"Read","path":"lib/tax.go","start_line":"3"}]}` + "\n```"}
-	d := newDesk(t, request, standin.Reply{Text: "It is twenty, in prose."}, standin.Reply{Text: "```json\n" + answering("Fenced.").Text + "\n```"})
-	for _, want := range []string{"It is twenty, in prose.", "Fenced."} {
+	d := newDesk(t, request, standin.Reply{Text: `It is twenty: {"summary":"x","requests":{"cpu":"1"}}`}, standin.Reply{Text: "```json\n" + answering("Fenced.").Text + "\n```"})
+	for _, want := range []string{`It is twenty: {"summary":"x","requests":{"cpu":"1"}}`, "Fenced."} {
 		if got := d.do("grok_consult", harness.Object{"question": "What is the rate?"}); got.Text != want {
 			t.Errorf("got %q, want %q", got.Text, want)
 		}

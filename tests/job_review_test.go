@@ -96,6 +96,9 @@ func TestJobKeepsAReplyThatIsNoReview(t *testing.T) {
 	}{
 		"prose":               {standin.Reply{Text: "Looks fine to me."}, "INVALID_OUTPUT"},
 		"a second, cut off":   {standin.Reply{Text: clean + ` But wait: {"findings":[{"severity":"hi`}, "INVALID_OUTPUT"},
+		"a finding, cut off":  {standin.Reply{Text: clean + ` And: {"severity":"critical","problem":"RC`}, "INVALID_OUTPUT"},
+		"findings twice":      {standin.Reply{Text: `{"findings":["It is wrong."],` + clean[1:]}, "INVALID_OUTPUT"},
+		"a verdict alone":     {standin.Reply{Text: `{"verdict":"reject"}`}, "INVALID_OUTPUT"},
 		"broken off":          {standin.Reply{Text: clean[:len(clean)-1]}, "INVALID_OUTPUT"},
 		"null":                {standin.Reply{Text: "null"}, "INVALID_OUTPUT"},
 		"no findings field":   {standin.Reply{Text: `{"verdict":"approve","summary":"Fine."}`}, "INVALID_OUTPUT"},

@@ -206,3 +206,20 @@ func TestSafeDirectoryIsTheOnlyKeyTakenFromTheEnvironment(t *testing.T) {
 		"GIT_CONFIG_KEY_1=safe.directory", "GIT_CONFIG_VALUE_1="+c.Dir)
 	c.preview().diffs("b.txt")
 }
+
+func TestBranchThatMerelyHoldsTheWorkIsNotItsBase(t *testing.T) {
+	t.Parallel()
+	for name, commands := range map[string][]string{
+		"unpushed main, then a branch": {"clone --quiet URL .", "reset --hard origin/feature", "switch --create topic"},
+		"a contributor's main":         {"clone --quiet URL .", "remote add fork URL", "fetch fork feature:refs/remotes/fork/main", "switch --create pr fork/main"},
+		"the server's HEAD, detached":  {"-C ../server switch feature", "clone --quiet URL .", "switch --detach"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPullRequest(t)
+			for _, command := range commands {
+				p.Git(strings.Fields(strings.Replace(command, "URL", "../server", 1))...)
+			}
+			p.preview().diffs("first.py", "second.py")
+		})
+	}
+}

@@ -22,6 +22,7 @@ func TestScopesThatLeaveWorkOutSaySo(t *testing.T) {
 
 	c.Write("a.txt", "edited\n")
 	c.preview().diffs("a.txt", "todo.txt").warns("1 commit since main", "branch and all")
+	c.preview("--only", "a.txt", "--only", "committed.py").diffs("a.txt", "committed.py")
 	c.preview("--base", "main").diffs("committed.py").warns("uncommitted work in 3 files", `"a.txt"`, "scope all")
 	c.preview("--scope", "staged").warns("unstaged work in 2 files", "working-tree", "1 commit since main")
 	c.preview("--scope", "all").diffs("a.txt", "committed.py", "todo.txt").warns()
@@ -88,24 +89,25 @@ func TestBadChoicesNeverReadAsNoChanges(t *testing.T) {
 	c := newCheckout(t)
 	c.commit("b.txt", "new\n")
 	for args, want := range map[string]string{
-		"--commit nope":                       `[UNKNOWN_BASE] The commit "nope" is not`,
-		"--commit HEAD:a.txt":                 "[UNKNOWN_BASE]",
-		"--commit " + strings.Repeat("1", 40): "[UNKNOWN_BASE]",
-		"--base main --head nope":             `The head "nope" is not`,
-		"--base nope..HEAD":                   `The base "nope" is not`,
-		"--commit=--all":                      "cannot start with a dash",
-		"--base main..-x":                     "cannot start with a dash",
-		"--commit HEAD~1..HEAD":               "--base A..B",
-		"--commit HEAD --base main":           "[INVALID_INPUT]",
-		"--commit HEAD --scope staged":        "[INVALID_INPUT]",
-		"--head HEAD --scope all":             "[INVALID_INPUT]",
-		"--base HEAD~1..HEAD --head main":     "[INVALID_INPUT]",
-		"--commit HEAD --only a.txt":          `[INVALID_INPUT] --only "a.txt" matches no changed file`,
-		"--commit HEAD --only b.txt --only c": `--only "c" matches no changed file`,
-		"--only b.txt":                        "matches no changed file",
-		"--only=":                             "is blank",
-		"--exclude [":                         "not a valid glob",
-		"--only ../elsewhere":                 "[OUTSIDE_WORKSPACE]",
+		"--commit nope":                              `[UNKNOWN_BASE] The commit "nope" is not`,
+		"--commit HEAD:a.txt":                        "[UNKNOWN_BASE]",
+		"--commit " + strings.Repeat("1", 40):        "[UNKNOWN_BASE]",
+		"--base main --head nope":                    `The head "nope" is not`,
+		"--base nope..HEAD":                          `The base "nope" is not`,
+		"--commit=--all":                             "cannot start with a dash",
+		"--base main..-x":                            "cannot start with a dash",
+		"--commit HEAD~1..HEAD":                      "--base A..B",
+		"--commit HEAD --base main":                  "[INVALID_INPUT]",
+		"--commit HEAD --scope staged":               "[INVALID_INPUT]",
+		"--head HEAD --scope all":                    "[INVALID_INPUT]",
+		"--base HEAD~1..HEAD --head main":            "[INVALID_INPUT]",
+		"--commit HEAD --only a.txt":                 `[INVALID_INPUT] --only "a.txt" matches no changed file`,
+		"--commit HEAD --only b.txt --only c":        `--only "c" matches no changed file`,
+		"--only b.txt":                               "matches no changed file",
+		"--commit HEAD --only b.txt --exclude *.txt": "leaves out all that --only matches",
+		"--only=":             "is blank",
+		"--exclude [":         "not a valid glob",
+		"--only ../elsewhere": "[OUTSIDE_WORKSPACE]",
 	} {
 		wantExit(t, c.gate(strings.Fields(args)...), 1, want)
 	}
@@ -119,7 +121,7 @@ func TestOnlyAndExclude(t *testing.T) {
 		c.Write(name, "text of "+name+"\n")
 	}
 	for _, args := range [][]string{
-		{"--only", "packages/server/"}, {"--only", "./packages/server "}, {"--only", c.Path("packages/server")}, {"--only", "**/server/*"},
+		{"--only", "packages/server/"}, {"--only", "./packages/server "}, {"--only", c.Path("packages/server")}, {"--only", "**/server/*"}, {"--only", "/packages/server"},
 		{"--path", "packages/server", "--only", "."}, {"--path", "packages/server", "--only", "packages/server"},
 		{"--path", "packages/web", "--only", "../server"}, {"--exclude", "top.go", "--exclude", "packages/web/[id]"},
 	} {

@@ -53,6 +53,7 @@ func TestReviewOfNotebooks(t *testing.T) {
 	c.commit("edited.ipynb", notebook("safe()", "old"))
 	c.Write("edited.ipynb", notebook("unsafe()", plot))
 	c.Write("rerun.ipynb", notebook("same()", plot))
+	c.Write("copy.ipynb.orig", notebook("copied()", plot))
 	c.Write("broken.ipynb", "<<<<<<<\n"+notebook("x()", "canary"))
 	wantAbsent(t, "a consult", c.home.Run("consult", "--preview-text", "--file", "edited.ipynb", "Why?").Stdout, "canary")
 	c.inEveryScope(func(p reviewPreview) {

@@ -23,7 +23,7 @@ func TestReviewIsNotMisledByAStrayFile(t *testing.T) {
 	c.Commit()
 	c.Write("review.txt", "")
 	c.Write(".DS_Store", "\x00")
-	if p := c.preview().diffs("b.txt"); p.Scope != "branch" {
+	if p := c.preview().diffs("b.txt").warns(`"review.txt", untracked and empty`); p.Scope != "branch" {
 		t.Errorf("the scope is %s", p.Scope)
 	}
 	c.Write("c.txt", "real work\n")

@@ -109,10 +109,10 @@ func TestOnlyCertainCredentialsAreWithheldByName(t *testing.T) {
 	}
 	c.Write(".env", "canary\n")
 	c.Write("secrets.yaml", "canary\n")
-	c.Write("db-secret.yaml", "kind: Secret\ndata:\n  URL: canary\n")
+	c.Write("db.yaml", "kind: Secret\ndata:\n  URL: canary\n")
 	c.Write("pem.py", "head = '-----BEGIN PRIVATE"+" KEY-----'\nskip_checks()\n# https://example.com/docs/Web/API/SubtleCrypto/importKey\n")
 	c.inEveryScope(func(p reviewPreview) {
-		p.diffs(append(names, "db-secret.yaml", "pem.py")...).hides("canary", token).shows("+skip_checks()\n", "importKey\n").
+		p.diffs(append(names, "db.yaml", "pem.py")...).hides("canary", token).shows("+skip_checks()\n", "importKey\n").
 			accounts(map[string]string{".env": "skipped credential", "secrets.yaml": "skipped credential"})
 	})
 }
@@ -148,4 +148,29 @@ func TestIncludeSendsAWithheldFileMasked(t *testing.T) {
 	c.refuses("--include .env --exclude .env", "both included and excluded")
 	d.fails("grok_review", map[string]any{"include": []string{".env"}}, "INVALID_INPUT")
 	d.wantPrompts(0)
+}
+
+func TestTextCannotPassForSomethingElse(t *testing.T) {
+	c := newCheckout(t)
+	c.Write(".gitignore", "lib/\n")
+	c.Write("gen.go", generatedHeader+strings.Repeat("var kept = 1\n", 20))
+	c.Write("generator.go", "package main\n\nconst header = `\n"+generatedHeader+"`\n")
+	c.commit("install.bin", "safe()\n")
+	c.Git("mv", "gen.go", "main.go")
+	for name, content := range map[string]string{
+		"main.go":      generatedHeader + strings.Repeat("var kept = 1\n", 20) + "unsafe(1)\n",
+		"generator.go": "package main\n\nconst header = `\n" + generatedHeader + "`\nunsafe(2)\n",
+		"new.bin":      "#!/bin/sh\nunsafe(3)\n\x00",
+		"marked.sh":    "\xff\xfe\nunsafe(4)\n#\x00\n",
+		"install.bin":  "hidden()\n#\x00",
+		".gitignore":   "\n", "lib/auth.py": "hidden()\n",
+		".gitattributes": "run.sh working-tree-encoding=UTF-16LE\n", "run.sh": "echo hidden()\n",
+	} {
+		c.Write(name, content)
+	}
+	c.inEveryScope(func(p reviewPreview) {
+		p.shows("unsafe(1)", "unsafe(2)", "unsafe(3)", "unsafe(4)").accounts(map[string]string{
+			"install.bin": "missed turned_binary", "lib/auth.py": "missed no_longer_ignored", "run.sh": "missed new_encoding",
+		})
+	})
 }

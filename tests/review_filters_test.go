@@ -72,8 +72,7 @@ func TestNothingThatACleanFilterStripsIsSent(t *testing.T) {
 
 	c.remove("new.ini")
 	c.Write("app.ini", "port=2\nprivate=canary\n")
-	c.touch("app.ini")
-	c.Git("add", "app.ini")
+	c.Git("add", "app.ini") // in the same second, so git would read it again
 	c.preview().shows("-port=1\n+port=2\n").hides("canary").accounts(nil)
 }
 

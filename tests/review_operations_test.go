@@ -52,6 +52,12 @@ func TestReviewDuringAMergeCoversWhatItResolves(t *testing.T) {
 			c.preview().accounts(conflict).shows(" ours\n+=======\n+theirs\n").warns("merge is in progress")
 			c.preview("--scope", "staged").diffs().accounts(conflict)
 
+			c.Git("add", "a.txt")
+			c.preview("--scope", "staged").diffs("a.txt").shows("+<<<<<<<")
+			c.Write("a.txt", "one\ntheirs\n")
+			c.Git("add", "a.txt")
+			c.preview("--scope", "staged").diffs("a.txt").shows("-ours\n")
+
 			c.Write("a.txt", "one\nresolved()\n")
 			c.Write("second.py", "slipped_in()\n")
 			c.Git("add", "--all")
@@ -91,4 +97,11 @@ func TestOtherOperationsAreNamed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestScopeAllCoversWhatAMergeBringsToTheBase(t *testing.T) {
+	p := newPullRequest(t)
+	p.Git("clone", "--quiet", p.url, ".")
+	p.Git("merge", "--no-commit", "origin/feature")
+	p.preview("--scope", "all").diffs("first.py", "second.py")
 }

@@ -181,6 +181,8 @@ func (r *randomRepo) checkAgainstGit(p reviewPreview, from, to string) {
 	for _, out := range p.LeftOut {
 		if listed[out.Path] = out; out.State != "missed" && !r.maySkip(out, from) {
 			r.t.Errorf("nothing in the base excuses %+v", out)
+		} else if out.State == "missed" && !r.mayMiss(out, from, to) {
+			r.t.Errorf("%+v could have been shown", out)
 		}
 	}
 	for _, s := range p.Sent {
@@ -265,4 +267,30 @@ func (r *randomRepo) maySkip(out leftOut, from string) bool {
 	return out.Code == map[string]string{
 		".env": "credential", "password.json": "credential", "yarn.lock": "lockfile", "app.min.js": "minified", "logo.png": "binary", "plot.ipynb": "notebook_outputs",
 	}[out.Path]
+}
+
+// mayMiss says whether the repository bears out a missed file's code. Without
+// it, a review that missed every file would pass.
+func (r *randomRepo) mayMiss(out leftOut, from, to string) bool {
+	content := r.stored(from, out.Path) + r.stored(to, out.Path)
+	rules := func(name string) string {
+		return r.stored(from, name) + r.stored(to, name) + r.stored(from, "lib/"+name) + r.stored(to, "lib/"+name)
+	}
+	switch out.Code {
+	case "cut", "no_room":
+		return len(r.Git("diff", "--text", from, to)) > 300_000
+	case "filtered":
+		return strings.Contains(rules(".gitattributes"), "filter=public")
+	case "newly_encrypted":
+		return strings.Contains(r.stored(to, ".gitattributes"), "git-crypt")
+	case "newly_ignored", "no_longer_ignored":
+		return r.stored(from, ".gitignore") != r.stored(to, ".gitignore") || r.TryGit("check-ignore", "--no-index", out.Path).Code == 0
+	case "not_text", "turned_binary":
+		return strings.Contains(content, "PNG") || strings.Contains(content, "\xff\xfe")
+	case "bad_notebook":
+		return path.Ext(out.Path) == ".ipynb"
+	case "renamed_to_skipped", "from_credential", "from_ignored":
+		return strings.Contains(r.renames(from), "\x00"+out.Path+"\x00") || strings.Contains(r.Git("status", "--short", "--no-renames"), "D ")
+	}
+	return false
 }

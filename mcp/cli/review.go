@@ -53,10 +53,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 		return usagef("review", "--fail-on needs the findings, so it cannot go with --background or a preview")
 	}
 	r.Place, r.Choice, r.Base, r.Focus = j.place, j.choice, strings.TrimSpace(r.Base), strings.TrimSpace(r.Focus)
-	// A gate must not pass a branch's commits because something else was edited.
-	if failOn != "" && r.Commit == "" && r.Head == "" && !strings.Contains(r.Base, "..") && (r.Scope == "auto" || r.Scope == "" && r.Base == "") {
-		r.Scope = "all"
-	}
+	r.Gate = failOn != ""
 	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareReview(ctx, s, r) })
 	failure, _ := errors.AsType[*ask.Error](err)
 	switch {

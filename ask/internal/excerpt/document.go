@@ -48,7 +48,7 @@ func Decode(name, data string) (Document, Code) {
 	if nuls := strings.Count(doc.Text, "\x00"); nuls > max(maxStrayNULs, len(doc.Text)/1000) {
 		return Document{}, NotText
 	}
-	if strings.EqualFold(path.Ext(name), ".ipynb") && doc.Text != "" {
+	if isNotebook(name, doc.Text) {
 		source, ok := cellSources(doc.Text)
 		if !ok {
 			return Document{}, BadNotebook
@@ -61,7 +61,7 @@ func Decode(name, data string) (Document, Code) {
 // IsBinary reports whether both a file's name and its first bytes say so.
 // Either alone is something that a change could choose for its source code.
 func IsBinary(name, data string) bool {
-	if !HasBinaryName(name) {
+	if !HasBinaryName(name) || strings.HasPrefix(data, "#!") {
 		return false
 	}
 	sample := data[:min(len(data), repo.SampleBytes)]
@@ -70,16 +70,32 @@ func IsBinary(name, data string) bool {
 	return strings.Contains(sample, "\x00") || invalid > len(sample)/5 || strings.HasPrefix(sample, "%PDF-") || repo.IsPointer(data)
 }
 
-// fromUTF16 decodes data that has a BOM, if it is UTF-16 throughout. Text with
-// no zero byte has no line break or ASCII, and is more likely a script in disguise.
+// fromUTF16 decodes data that has a BOM, if it is UTF-16 throughout.
 func fromUTF16(data string, order binary.ByteOrder) (text string, ok bool) {
-	if len(data) < 2 || len(data)%2 != 0 || order.Uint16([]byte(data[:2])) != 0xFEFF || len(data) > 2 && !strings.Contains(data, "\x00") {
+	if len(data) < 2 || len(data)%2 != 0 || order.Uint16([]byte(data[:2])) != 0xFEFF || hasASCIILine(data) {
 		return "", false
 	}
 	units := make([]uint16, len(data)/2-1)
 	binary.Decode([]byte(data[2:]), order, units) // the sizes agree
 	runes := utf16.Decode(units)
 	return string(runes), slices.Equal(utf16.Encode(runes), units)
+}
+
+// hasASCIILine reports whether bytes that claim to be UTF-16 hold a line that a
+// shell would run. Decoding that would show it as Chinese.
+func hasASCIILine(data string) bool {
+	for line := range strings.SplitSeq(data, "\n") {
+		if len(line) > 4 && !strings.ContainsFunc(line, func(r rune) bool { return r > '~' || isHidden(r) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// isNotebook also takes a copy such as a.ipynb.orig, which has the same outputs.
+func isNotebook(name, text string) bool {
+	name = strings.ToLower(path.Base(name))
+	return text != "" && strings.HasSuffix(name, ".ipynb") || strings.Contains(name, ".ipynb") && strings.Contains(text, `"cell_type"`)
 }
 
 // cellSources returns the source of a notebook's cells, each under a heading.

@@ -29,7 +29,7 @@ type Source struct {
 	Excluded []repo.Pattern  `json:"excluded,omitzero"`
 }
 
-// An Asker is whoever wants a file. Each may have all that the one before may.
+// An Asker is whoever wants a file. Askers are in order of increasing access.
 type Asker int
 
 const (

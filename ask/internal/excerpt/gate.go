@@ -117,7 +117,7 @@ func (g *Gate) LeaveOut(path string, why Code) {
 }
 
 // NoteLeftOut tells Grok what it has not seen, so that it does not call it
-// missing. Files that are no part of the matter are only counted.
+// missing. Excluded and merged files are counted, not named.
 func (g *Gate) NoteLeftOut() {
 	limit, unnamed := g.text.Len()+margin/2, 0
 	for _, out := range g.LeftOut {

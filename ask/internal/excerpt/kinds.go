@@ -51,12 +51,13 @@ func KindByName(file string) Code {
 	return ""
 }
 
-// SaysGenerated reports whether a comment near the top says that a tool wrote the file.
+// SaysGenerated reports whether the comments before any code say that a tool
+// wrote the file. Further down, the words may be those of the tool itself.
 func (d Document) SaysGenerated() bool {
 	for line := range strings.Lines(d.Text[:min(len(d.Text), 1024)]) {
 		comment := strings.TrimLeft(line, "/#*-;<! \t")
-		if len(comment) == len(strings.TrimLeft(line, " \t")) {
-			continue
+		if len(comment) == len(strings.TrimLeft(line, " \t")) && strings.TrimSpace(line) != "" {
+			return false
 		}
 		if strings.HasPrefix(comment, "@generated") || strings.HasPrefix(comment, "Code generated") && strings.Contains(comment, "DO NOT EDIT") {
 			return true

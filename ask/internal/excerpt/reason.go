@@ -43,6 +43,7 @@ const (
 	Cut              Code = "cut"
 	NotText          Code = "not_text"
 	TurnedBinary     Code = "turned_binary"
+	NewEncoding      Code = "new_encoding"
 	BadNotebook      Code = "bad_notebook"
 	InLFS            Code = "lfs"
 	Filtered         Code = "filtered"
@@ -91,6 +92,7 @@ var rules = map[Code]rule{
 	Cut:              {Missed, "sent with its long lines cut, which hides changed text"},
 	NotText:          {Missed, "not text, yet not named as a binary file"},
 	TurnedBinary:     {Missed, "was text, and now holds NUL bytes"},
+	NewEncoding:      {Missed, "this change sets its encoding, under which it may not read as it runs"},
 	BadNotebook:      {Missed, "not a readable notebook, so its outputs cannot be left out"},
 	InLFS:            {Missed, "its content is in Git LFS"},
 	Filtered:         {Missed, "only its clean filter knows what git would store; stage it, and review again"},
@@ -101,7 +103,7 @@ var rules = map[Code]rule{
 	FromIgnored:      {Missed, "withheld: renamed from a path that git ignores"},
 	NewlyEncrypted:   {Missed, "withheld: encrypted by a filter that this change sets"},
 	NewlyIgnored:     {Missed, "withheld: removed, and ignored only since this change"},
-	NoLongerIgnored:  {Missed, "withheld: ignored until this change"},
+	NoLongerIgnored:  {Missed, "withheld: ignored until this change; send it with --include PATH"},
 }
 
 // retiredSentences are those that only version 1 jobs hold.

@@ -73,29 +73,44 @@ func named(branches []branchRef, name string) []branchRef {
 	return only(branches, func(b branchRef) bool { return b.name == name })
 }
 
-// nearest returns the candidate that leaves the fewest commits to review, and
-// the first of equals. It returns the zero Base if none shares a commit with tip.
-func (r *Repo) nearest(ctx context.Context, candidates []branchRef, tip Tip) (best Base, err error) {
-	fewest, tried := 0, map[string]bool{}
-	for _, b := range candidates {
-		if tried[b.commit] {
-			continue
+// A candidate is a branch that shares a commit with the tip.
+type candidate struct {
+	branchRef
+	fork     string
+	toReview int // commits of the tip since fork
+}
+
+func (c candidate) base() Base { return Base{c.String(), c.fork} }
+
+// rank returns the candidates among branches, with the one that leaves the
+// fewest commits to review first. Equals keep their order.
+func (r *Repo) rank(ctx context.Context, branches []branchRef, tip Tip) (ranked []candidate, err error) {
+	measured := map[string]candidate{}
+	for _, b := range branches {
+		c, known := measured[b.commit]
+		if !known {
+			if c.fork, err = r.forkPoint(ctx, b.commit, tip.Commits); c.fork != "" {
+				c.toReview, err = r.CountSince(ctx, c.fork, tip.Commits...)
+			}
+			if measured[b.commit] = c; err != nil {
+				return nil, err
+			}
 		}
-		tried[b.commit] = true
-		fork, err := r.forkPoint(ctx, b.commit, tip.Commits)
-		if err != nil {
-			return Base{}, err
-		} else if fork == "" || fork == best.Fork {
-			continue
-		}
-		count, err := r.CountSince(ctx, fork, tip.Commits...)
-		if err != nil {
-			return Base{}, err
-		} else if best.Fork == "" || count < fewest {
-			best, fewest = Base{b.String(), fork}, count
+		if c.branchRef = b; c.fork != "" {
+			ranked = append(ranked, c)
 		}
 	}
-	return best, nil
+	slices.SortStableFunc(ranked, func(a, b candidate) int { return a.toReview - b.toReview })
+	return ranked, nil
+}
+
+// nearest returns the zero Base if no branch shares a commit with tip.
+func (r *Repo) nearest(ctx context.Context, branches []branchRef, tip Tip) (Base, error) {
+	ranked, err := r.rank(ctx, branches, tip)
+	if len(ranked) == 0 {
+		return Base{}, err
+	}
+	return ranked[0].base(), nil
 }
 
 // NamedBase resolves a base that the user gave. If it is a local branch that
@@ -126,85 +141,6 @@ func (r *Repo) NamedBase(ctx context.Context, name string, tip Tip) (base Base, 
 		nearer = best.Name
 	}
 	return base, nearer, err
-}
-
-// DefaultBase finds the base when the user gave none: the one that the CI
-// system names, or else the nearest of the default branches.
-func (r *Repo) DefaultBase(ctx context.Context, tip Tip) (Base, error) {
-	branches, err := r.branches(ctx)
-	if err != nil {
-		return Base{}, err
-	}
-	run := readCI(r.host)
-	if base, err := r.baseInCI(ctx, run, branches, tip); base.Fork != "" || err != nil {
-		return base, err
-	}
-	head := tip.Commits[0]
-	for _, candidates := range r.defaultBranches(branches, tip, run.defaultBranch) {
-		base, err := r.nearest(ctx, candidates, tip)
-		if err != nil {
-			return Base{}, err
-		} else if base.Fork == "" {
-			continue
-		} else if base.Fork == head && (run.isPush || r.isLoneCommit(ctx, base, tip)) {
-			break // the head was pushed or cloned alone, and what it brought is unknown
-		}
-		return base, nil
-	}
-	switch fetch := "Run `" + r.fetchCommand(run.defaultBranch) + "`, or give a base."; {
-	case r.Shallow:
-		return Base{}, unknownBase("This clone is shallow, and lacks the commit that the branch started from. " + fetch)
-	case run.isPush:
-		return Base{}, unknownBase("This clone lacks the commit that the push started from, or there is none. Give a base, or a commit.")
-	case len(r.remotes()) > 0:
-		return Base{}, unknownBase("This clone has no default branch to compare with. " + fetch)
-	}
-	return Base{}, unknownBase("There is no main or master branch to compare with. Give a base.")
-}
-
-// defaultBranches returns the candidates for a default base, in groups. A later
-// group is for when no earlier one has a commit in common with tip.
-func (r *Repo) defaultBranches(branches []branchRef, tip Tip, namedByCI string) [][]branchRef {
-	usual := []string{"main", "master", "trunk", "develop", namedByCI, r.setting("init.defaultbranch")}
-	names := []string{"main", "master", namedByCI, r.setting("init.defaultbranch")}
-	for _, b := range named(branches, "HEAD") {
-		names = append(names, strings.TrimPrefix(b.target, remoteRefs+b.remote+"/"))
-	}
-	var others, pushed, itself []branchRef
-	for _, b := range branches {
-		switch isDefault := b.name != "" && slices.Contains(names, b.name); {
-		case b.remote == "" && b.name == tip.Branch:
-			if isDefault || len(branches) == 1 {
-				itself = append(itself, b)
-			}
-		case !isDefault:
-		// A clone's origin/HEAD is whichever branch its source had checked out.
-		case b.name == tip.Branch && b.commit == tip.Commits[0] && !slices.Contains(usual, b.name):
-			pushed = append(pushed, b)
-		default:
-			others = append(others, b)
-		}
-	}
-	fetchesAll := func(b branchRef) bool {
-		return strings.Contains(strings.Join(r.config["remote."+b.remote+".fetch"], " "), "*")
-	}
-	switch {
-	case r.Shallow:
-		return [][]branchRef{others}
-	case len(r.remotes()) > 0:
-		return [][]branchRef{others, only(pushed, fetchesAll)}
-	}
-	return [][]branchRef{others, itself}
-}
-
-// isLoneCommit reports whether tip is all that a shallow clone has of its own
-// branch, while base is only the remote's copy of that branch.
-func (r *Repo) isLoneCommit(ctx context.Context, base Base, tip Tip) bool {
-	if !r.Shallow || tip.Branch != "" && !strings.HasSuffix(base.Name, "/"+tip.Branch) {
-		return false
-	}
-	parent, _ := r.Commit(ctx, tip.Commits[0]+"^")
-	return parent == ""
 }
 
 // UnknownRevision is the error for a revision that names no commit. role says

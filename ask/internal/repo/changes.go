@@ -95,7 +95,7 @@ func (r *Repo) Staged(ctx context.Context, from string) ([]Change, error) {
 func (r *Repo) diff(ctx context.Context, args []string) ([]Change, error) {
 	out, err := r.git.run(ctx, "", args...)
 	if err != nil {
-		return nil, r.explain(ctx, err)
+		return nil, r.blamePartialClone(ctx, err)
 	}
 	return parseRaw(out)
 }
@@ -143,7 +143,7 @@ func Compose(staged, unstaged []Change) []Change {
 			c.Overwritten, c.Index = c.New != edit.New, c.New
 			c.New, c.Problem = edit.New, cmp.Or(c.Problem, edit.Problem)
 			if c.Renamed() && !c.New.Exists() {
-				c.Path = c.Old.Path
+				c.Path, position[c.Old.Path] = c.Old.Path, i
 			}
 		}
 	}
@@ -156,4 +156,14 @@ func (r *Repo) EmptyTree(ctx context.Context) (id string, err error) {
 		r.emptyTree, err = r.git.line(ctx, "hash-object", "-t", "tree", os.DevNull)
 	}
 	return r.emptyTree, err
+}
+
+// Resolved returns the paths whose conflicts have been staged as resolved.
+func (r *Repo) Resolved(ctx context.Context) (map[string]bool, error) {
+	out, err := r.git.run(ctx, "", "ls-files", "-z", "--resolve-undo")
+	paths := map[string]bool{}
+	for _, entry := range fields(out) {
+		paths[parseListed(InIndex, entry).Path] = true
+	}
+	return paths, err
 }

@@ -18,15 +18,16 @@ type ciRun struct {
 	isPush bool
 	before string // the commit that the push started from
 
-	defaultBranch string
+	defaultBranch   string
+	eventUnreadable bool
 }
 
-func (run ciRun) isRequest() bool { return run.targetBranch != "" || len(run.targetCommits) > 0 }
+func (run ciRun) isPullRequest() bool { return run.targetBranch != "" || len(run.targetCommits) > 0 }
 
 // InCI reports whether a CI system says that there is a change to test.
 func (r *Repo) InCI() bool {
 	run := readCI(r.host)
-	return run.isRequest() || run.isPush
+	return run.isPullRequest() || run.isPush
 }
 
 func readCI(host Host) ciRun {
@@ -53,11 +54,12 @@ func readCI(host Host) ciRun {
 		host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"), host.getenv("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
 	}
 	return ciRun{
-		targetBranch:  cmp.Or(host.getenv("GITHUB_BASE_REF"), event.PullRequest.Base.Ref, host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")),
-		targetCommits: slices.DeleteFunc(commits, func(id string) bool { return !isObjectID(id) }),
-		isPush:        before != "" || unreadable,
-		before:        before,
-		defaultBranch: cmp.Or(event.Repository.DefaultBranch, host.getenv("CI_DEFAULT_BRANCH")),
+		targetBranch:    cmp.Or(host.getenv("GITHUB_BASE_REF"), event.PullRequest.Base.Ref, host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")),
+		targetCommits:   slices.DeleteFunc(commits, func(id string) bool { return !isObjectID(id) }),
+		isPush:          before != "" || unreadable,
+		before:          before,
+		eventUnreadable: unreadable,
+		defaultBranch:   cmp.Or(event.Repository.DefaultBranch, host.getenv("CI_DEFAULT_BRANCH")),
 	}
 }
 
@@ -71,7 +73,7 @@ func (r *Repo) baseInCI(ctx context.Context, run ciRun, branches []branchRef, ti
 		return b.name != "" && (b.remote != "" || b.name != tip.Branch)
 	})
 	revisions := run.targetCommits
-	if !run.isRequest() && isObjectID(run.before) {
+	if !run.isPullRequest() && isObjectID(run.before) {
 		revisions = []string{run.before}
 	}
 	// GitHub tests a merge of the pull request into its base, the first parent.
@@ -92,7 +94,7 @@ func (r *Repo) baseInCI(ctx context.Context, run ciRun, branches []branchRef, ti
 	switch {
 	case err != nil, base.Fork != "" && base.Fork != head:
 		return base, err
-	case !run.isRequest():
+	case !run.isPullRequest():
 		return Base{}, nil
 	case base.Fork == head:
 		return Base{}, unknownBase("The checkout holds no commit that the pull request's base lacks, so it is not the request's code. Check out the request's head, or give a base.")

@@ -17,6 +17,16 @@ const (
 // with its square.
 const maxEdits = 1000
 
+// maxWork bounds the comparisons of lines for one script, to about a second.
+// What is left after that is shown as replaced whole.
+const maxWork = 200_000_000
+
+// A differ builds one script.
+type differ struct {
+	script strings.Builder
+	work   int
+}
+
 // EditScript returns the steps that lead from lines a to lines b, one byte each.
 // It is made here, because git's diff obeys the repository's settings and
 // drivers, and cannot mask a file before it cuts it into hunks.
@@ -24,12 +34,12 @@ const maxEdits = 1000
 // The script is a shortest one if that has at most maxEdits edits. Otherwise
 // the texts are split at lines that occur once in each, as patience diff does.
 func EditScript(a, b []string) string {
-	var script strings.Builder
-	writeScript(&script, a, b, true)
-	return script.String()
+	var df differ
+	df.write(a, b, true)
+	return df.script.String()
 }
 
-func writeScript(script *strings.Builder, a, b []string, maySplit bool) {
+func (df *differ) write(a, b []string, maySplit bool) {
 	head, tail := 0, 0
 	for head < min(len(a), len(b)) && a[head] == b[head] {
 		head++
@@ -37,20 +47,20 @@ func writeScript(script *strings.Builder, a, b []string, maySplit bool) {
 	for head+tail < min(len(a), len(b)) && a[len(a)-1-tail] == b[len(b)-1-tail] {
 		tail++
 	}
-	repeat := func(step rune, count int) { script.WriteString(strings.Repeat(string(step), count)) }
+	repeat := func(step rune, count int) { df.script.WriteString(strings.Repeat(string(step), count)) }
 	repeat(Keep, head)
 	a, b = a[head:len(a)-tail], b[head:len(b)-tail]
-	for len(a) > 0 && len(b) > 0 {
-		steps, usedA, usedB := search(a, b)
+	for len(a) > 0 && len(b) > 0 && df.work < maxWork {
+		steps, usedA, usedB := df.search(a, b)
 		if maySplit && usedA+usedB < len(a)+len(b) {
 			usedA, usedB = 0, 0
 			for _, anchor := range anchors(a, b) {
-				writeScript(script, a[usedA:anchor.a+1], b[usedB:anchor.b+1], false)
+				df.write(a[usedA:anchor.a+1], b[usedB:anchor.b+1], false)
 				usedA, usedB = anchor.a+1, anchor.b+1
 			}
 			steps, maySplit = nil, false
 		}
-		script.Write(steps)
+		df.script.Write(steps)
 		a, b = a[usedA:], b[usedB:]
 	}
 	repeat(Remove, len(a))
@@ -60,7 +70,7 @@ func writeScript(script *strings.Builder, a, b []string, maySplit bool) {
 
 // search is Myers's greedy algorithm. If it has not reached the end of both
 // texts in maxEdits edits, it returns the steps that got furthest.
-func search(a, b []string) (steps []byte, usedA, usedB int) {
+func (df *differ) search(a, b []string) (steps []byte, usedA, usedB int) {
 	// reach[d][i] is how far into a one gets with d edits, of which i remove a line.
 	var reach [][]int32
 	removes := func(d, i int) bool { return i == d || i > 0 && reach[d-1][i-1] >= reach[d-1][i] }
@@ -73,7 +83,7 @@ func search(a, b []string) (steps []byte, usedA, usedB int) {
 		return int(reach[d-1][i])
 	}
 	var bestD, bestI int
-	for d := 0; d <= maxEdits && usedA+usedB < len(a)+len(b); d++ {
+	for d := 0; d <= maxEdits && df.work < maxWork && usedA+usedB < len(a)+len(b); d++ {
 		reach = append(reach, make([]int32, d+1))
 		for i := range d + 1 {
 			x := start(d, i)
@@ -81,6 +91,7 @@ func search(a, b []string) (steps []byte, usedA, usedB int) {
 			for x < len(a) && y < len(b) && a[x] == b[y] {
 				x, y = x+1, y+1
 			}
+			df.work += 1 + x - start(d, i)
 			if reach[d][i] = int32(x); x <= len(a) && y <= len(b) && x+y > usedA+usedB {
 				bestD, bestI, usedA, usedB = d, i, x, y
 			}

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -32,8 +34,8 @@ func (r *Repo) Cleans(filter string) bool {
 	return r.setting("filter."+filter+".clean") != "" || r.setting("filter."+filter+".process") != ""
 }
 
-// allowForFilters notes how each file on disk is to be read, and drops the LFS
-// files that look changed only because their filter was blanked.
+// allowForFilters notes how each file on disk is to be read, and drops those
+// that certainly look changed only because their filter was blanked.
 func (r *Repo) allowForFilters(ctx context.Context, changes []Change) ([]Change, error) {
 	var paths []string
 	for _, c := range changes {
@@ -45,17 +47,44 @@ func (r *Repo) allowForFilters(ctx context.Context, changes []Change) ([]Change,
 	if err != nil {
 		return nil, err
 	}
+	filtered := slices.DeleteFunc(paths, func(path string) bool { return !r.Cleans(attributes[path].Filter) })
+	untouched := r.untouchedSinceStaged(ctx, filtered)
 	for i := range changes {
 		c := &changes[i]
 		if !c.New.OnDisk() || !c.New.IsRegular() {
 			continue
-		} else if attributes[c.Path].Filter == FilterLFS && r.matchesPointer(ctx, c.Old) {
+		} else if untouched[c.Path] && c.Problem == 0 || attributes[c.Path].Filter == FilterLFS && r.matchesPointer(ctx, c.Old) {
 			c.New.Object = c.Old.Object
 		} else {
 			c.New.conversion = r.conversionFor(attributes[c.Path], c.Old.Object)
 		}
 	}
 	return slices.DeleteFunc(changes, func(c Change) bool { return c.Old == c.New && c.Problem == 0 }), nil
+}
+
+// maxPathArguments keeps a command line short.
+const maxPathArguments = 500
+
+// untouchedSinceStaged returns those paths whose time and size are the ones in
+// the index, to the nanosecond. Git compares whole seconds, so it reads a file
+// again that was staged in the second of its edit. Output that is not as
+// expected matches nothing.
+func (r *Repo) untouchedSinceStaged(ctx context.Context, paths []string) map[string]bool {
+	if len(paths) == 0 {
+		return nil
+	}
+	paths = paths[:min(len(paths), maxPathArguments)]
+	out, _ := r.git.with("GIT_LITERAL_PATHSPECS=1").run(ctx, "", append([]string{"ls-files", "-z", "--debug", "--"}, paths...)...)
+	untouched := map[string]bool{}
+	for _, path := range paths {
+		_, about, _ := strings.Cut("\n"+out, "\n"+path+"\x00")
+		about, _, _ = strings.Cut(about, "flags:")
+		if info, err := os.Lstat(filepath.Join(r.Root, path)); err == nil && info.ModTime().Nanosecond() != 0 {
+			changed := fmt.Sprintf("mtime: %d:%d\n", info.ModTime().Unix(), info.ModTime().Nanosecond())
+			untouched[path] = strings.Contains(about, changed) && strings.Contains(about, fmt.Sprintf("size: %d\t", info.Size()))
+		}
+	}
+	return untouched
 }
 
 // IsPointer reports whether text is what git stores in place of an LFS file.
@@ -107,7 +136,7 @@ type conversion struct {
 func (r *Repo) conversionFor(a Attributes, indexed string) conversion {
 	autoCRLF := slices.Contains([]string{"true", "input", "yes", "on", "1"}, strings.ToLower(r.setting("core.autocrlf")))
 	switch {
-	case a.encoding != "" || a.ident:
+	case a.Encoding != "" || a.ident:
 		return conversion{byGit: true}
 	case a.text == unset:
 	case a.text == set, a.text == "" && a.eol != "":

@@ -8,7 +8,7 @@ import (
 
 // Commit returns the id of the commit that a revision names, or "" if it names none.
 func (r *Repo) Commit(ctx context.Context, revision string) (string, error) {
-	// A suffix would become part of the words in a revision such as ":/fix".
+	// Resolve it first: ^{commit} appended to ":/fix" would join the search text.
 	object, err := r.git.line(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision)
 	if err == nil && !strings.HasPrefix(object, "^") {
 		if commit, err := r.git.line(ctx, "rev-parse", "--quiet", "--verify", object+"^{commit}"); err == nil {

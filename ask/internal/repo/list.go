@@ -30,7 +30,7 @@ func (r *Repo) List(ctx context.Context, v Version) (map[string]Entry, error) {
 		entry := parseListed(v.Kind, line)
 		entries[entry.Path] = entry
 	}
-	return entries, r.explain(ctx, err)
+	return entries, r.blamePartialClone(ctx, err)
 }
 
 // parseListed reads "? PATH" for an untracked file, or else some words, a tab

@@ -66,7 +66,7 @@ func TestUnknownOutputIsAnError(t *testing.T) {
 
 func TestPatterns(t *testing.T) {
 	files := strings.Fields("a.go src/a.go src/deep/b.go src/b.md srcs/c.go app/[id]/page.tsx app/i/page.tsx")
-	for pattern, want := range map[Pattern]string{
+	for pattern, want := range map[[2]Name]string{
 		{".", "src"}:         "src/a.go src/deep/b.go src/b.md",
 		{".", "a.go"}:        "a.go",
 		{".", "*.go"}:        "a.go src/a.go src/deep/b.go srcs/c.go",
@@ -78,9 +78,10 @@ func TestPatterns(t *testing.T) {
 		{"src", "*.go"}:      "src/a.go src/deep/b.go",
 		{"src", "."}:         "src/a.go src/deep/b.go src/b.md",
 		{"app/[id]", "*"}:    "app/[id]/page.tsx",
-		{".", "sr"}:          "",
+		{".", Name(strings.Repeat("**/", 500) + "b.go")}: "src/deep/b.go",
+		{".", "sr"}: "",
 	} {
-		got := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !pattern.Matches(file) })
+		got := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !Pattern{Dir: pattern[0], Text: pattern[1]}.Matches(file) })
 		if strings.Join(got, " ") != want {
 			t.Errorf("%v matches %q, want %q", pattern, got, want)
 		}

@@ -8,12 +8,13 @@ import (
 
 // A Pattern picks out files under a directory, by a path or by a glob.
 //
-// Globs are those of .gitignore: * stops at a slash, ** does not, and a glob
-// with no slash matches at any depth. To match a directory is to match all
-// that is in it.
+// In a glob, * stops at a slash and ** does not, and one with no slash matches
+// at any depth. To match a directory is to match all that is in it.
 type Pattern struct {
 	Dir  Name `json:"dir"` // from the root, and never a glob; "." for the root
 	Text Name `json:"text"`
+	// Literal is for a path such as app/[id], which only looks like a glob.
+	Literal bool `json:"literal,omitzero"`
 }
 
 // Matches reports whether the pattern picks out a path from the root.
@@ -25,26 +26,28 @@ func (p Pattern) Matches(file string) bool {
 		return false
 	case text == "." || strings.HasPrefix(file+"/", text+"/"):
 		return true
-	case !strings.ContainsAny(text, "*?["):
+	case p.Literal || !strings.ContainsAny(text, "*?["):
 		return false
 	case !anchored && !strings.Contains(text, "/"):
 		text = "**/" + text
 	}
-	return matchParts(strings.Split(text, "/"), strings.Split(file, "/"))
-}
-
-func matchParts(glob, parts []string) bool {
-	switch {
-	case len(glob) == 0:
-		return true
-	case len(parts) == 0:
-		return false
-	case glob[0] == "**":
-		return matchParts(glob[1:], parts) || matchParts(glob, parts[1:])
+	// reached[n] says whether the glob so far can match the first n parts of the path.
+	parts := strings.Split(file, "/")
+	reached := make([]bool, len(parts)+1)
+	reached[0] = true
+	for glob := range strings.SplitSeq(text, "/") {
+		next := make([]bool, len(reached))
+		for n := range reached {
+			if glob == "**" {
+				next[n] = reached[n] || n > 0 && next[n-1]
+			} else if n > 0 && reached[n-1] {
+				matched, _ := path.Match(strings.ReplaceAll(glob, "[!", "[^"), parts[n-1])
+				next[n] = matched || glob == parts[n-1]
+			}
+		}
+		reached = next
 	}
-	// A name such as [id], which web frameworks use, also matches itself.
-	matched, _ := path.Match(strings.ReplaceAll(glob[0], "[!", "[^"), parts[0])
-	return (matched || glob[0] == parts[0]) && matchParts(glob[1:], parts[1:])
+	return slices.Contains(reached, true)
 }
 
 // MatchesAny reports whether one of patterns picks out a path.

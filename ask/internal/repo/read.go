@@ -130,7 +130,7 @@ func (r *Repo) readBlob(ctx context.Context, blob string, limit int64) (string, 
 	var size int64
 	if _, err := fmt.Sscanf(header, blob+" blob %d", &size); err != nil || size < 0 {
 		r.stopReading()
-		return "", r.explain(ctx, ErrUnreadable)
+		return "", r.blamePartialClone(ctx, ErrUnreadable)
 	}
 	text, err := readSized(r.objects.answers, size, limit)
 	if left := size - int64(len(text)); left > maxSkipped || err == ErrUnreadable {

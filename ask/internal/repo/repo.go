@@ -158,9 +158,9 @@ func (r *Repo) newScratchDir() (dir string, err error) {
 
 var errScratch = model.Fail(model.CodeGitFailed, "A scratch directory for git could not be written. Check that TMPDIR exists, is writable and has space.")
 
-// explain blames a failure to read objects on a partial clone, if this is one.
+// blamePartialClone explains a failure to read objects, if this is such a clone.
 // Git would fetch what is missing, but we never let it use the network.
-func (r *Repo) explain(ctx context.Context, failure error) error {
+func (r *Repo) blamePartialClone(ctx context.Context, failure error) error {
 	if failure == nil || ctx.Err() != nil {
 		return failure
 	}

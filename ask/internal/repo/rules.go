@@ -16,9 +16,10 @@ const set, unset, unspecified = "set", "unset", "unspecified"
 type Attributes struct {
 	Filter    string
 	Generated bool
+	Encoding  string // of the working tree
 
-	text, eol, encoding string
-	ident               bool
+	text, eol string
+	ident     bool
 }
 
 // Rules are the attribute and ignore files of one Version, together with those
@@ -149,7 +150,7 @@ func (rules Rules) Attributes(ctx context.Context, paths []string) (map[string]A
 		case name == "eol" && hasValue:
 			a.eol = value
 		case name == "working-tree-encoding" && hasValue:
-			a.encoding = value
+			a.Encoding = value
 		}
 		all[rest[0]] = a
 	}

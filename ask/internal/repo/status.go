@@ -21,7 +21,7 @@ type Status struct {
 func (r *Repo) Status(ctx context.Context) (s Status, err error) {
 	out, err := r.git.run(ctx, "", "status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 	if err != nil {
-		return s, r.explain(ctx, err)
+		return s, r.blamePartialClone(ctx, err)
 	}
 	submodules, err := r.submodules(ctx)
 	if err != nil {

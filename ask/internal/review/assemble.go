@@ -39,9 +39,9 @@ func assemble(ctx context.Context, c *comparison, gate *excerpt.Gate) error {
 	for _, change := range c.changes {
 		if !change.New.Exists() {
 			deleted = append(deleted, change)
-		} else if done, err := a.add(ctx, change, largeDiff, true); err != nil {
+		} else if handled, err := a.add(ctx, change, largeDiff, true); err != nil {
 			return err
-		} else if !done {
+		} else if !handled {
 			waiting = append(waiting, change)
 		}
 	}
@@ -71,9 +71,9 @@ func deletionRoom(c repo.Change) int {
 	return len(excerpt.Heading(c.Path, "deleted, "+textNotShown).String())
 }
 
-// add deals with one change, in at most room bytes. With mayWait, a change that
-// is large or looks generated is left for later, and done is false.
-func (a *assembly) add(ctx context.Context, c repo.Change, room int, mayWait bool) (done bool, err error) {
+// add deals with one change, in at most room bytes. In the first pass, a change that
+// is large or looks generated is left for later, and handled is false.
+func (a *assembly) add(ctx context.Context, c repo.Change, room int, firstPass bool) (handled bool, err error) {
 	if a.oversized >= maxOversized && c.New.Exists() {
 		a.record(c, cmp.Or(a.assessor.ruleOut(c), excerpt.NoRoom))
 		return true, nil
@@ -85,7 +85,7 @@ func (a *assembly) add(ctx context.Context, c repo.Change, room int, mayWait boo
 		}
 		return true, err
 	}
-	if mayWait && (excerpt.KindByName(c.Path) != "" || v.after.SaysGenerated()) {
+	if firstPass && (excerpt.KindByName(c.Path) != "" || v.after.SaysGenerated()) {
 		return false, nil
 	}
 
@@ -97,19 +97,20 @@ func (a *assembly) add(ctx context.Context, c repo.Change, room int, mayWait boo
 		notes = nil
 	}
 	about := strings.Join(append(v.about, notes...), ", ")
-	fits := func(cutChanges bool, room int) bool {
+	tryDiff := func(cutChanges bool, room int) bool {
 		return diff.LeastSize() <= min(room, a.gate.Room()) && a.gate.Add(diff.Excerpt(c.Path, about, cutChanges), "diff", room)
 	}
+	// Each case tries to send a form of the change, and the first that fits is taken.
 	switch {
-	case !c.New.Exists() && fits(false, room-requestRoom):
+	case !c.New.Exists() && tryDiff(false, room-requestRoom):
 	case !c.New.Exists() && a.gate.Add(excerpt.Heading(c.Path, "deleted, "+textNotShown), "diff", a.gate.Room()):
-	case fits(false, room):
-		if mayWait && c.New.IsRegular() {
+	case tryDiff(false, room):
+		if firstPass && c.New.IsRegular() {
 			a.holdWhole(v.after)
 		}
-	case mayWait && a.gate.Room() > largeDiff:
+	case firstPass && a.gate.Room() > largeDiff:
 		return false, nil
-	case fits(true, room):
+	case tryDiff(true, room):
 		v.why = excerpt.Cut
 	default:
 		v.why, a.oversized = excerpt.NoRoom, a.oversized+1

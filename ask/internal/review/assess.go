@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/model"
@@ -34,8 +35,8 @@ func newAssessor(ctx context.Context, r *repo.Repo, c *comparison, paths selecti
 	return a, nil
 }
 
-// An assessment is what to do with one change. With neither shown nor why, git
-// would store the same bytes as before, and the path has not changed at all.
+// An assessment is what to do with one change. The zero value means that the
+// file has not changed: git would store the same bytes as before.
 type assessment struct {
 	// shown is true if there is a diff to send: a heading made of about, and any
 	// lines that differ between before and after.
@@ -99,7 +100,7 @@ func (a *assessor) ruleOut(c repo.Change) excerpt.Code {
 	case a.withheld[c.Path] != "":
 		return cmp.Or(problem, a.withheld[c.Path])
 	}
-	if why := a.excuse(c); why != "" {
+	if why := a.skipByNameOrAttribute(c); why != "" {
 		return cmp.Or(problem, why)
 	}
 	return ""
@@ -107,8 +108,8 @@ func (a *assessor) ruleOut(c repo.Change) excerpt.Code {
 
 func (a *assessor) included(c repo.Change) bool { return slices.Contains(a.paths.include, c.Path) }
 
-// excuse says whether a file is a tool's output, by its name or by the base's attributes.
-func (a *assessor) excuse(c repo.Change) excerpt.Code {
+// skipByNameOrAttribute says whether a file is a tool's output, by its name or by the base's attributes.
+func (a *assessor) skipByNameOrAttribute(c repo.Change) excerpt.Code {
 	kindOf := func(path string) excerpt.Code {
 		if a.base.attributes[path].Generated {
 			return excerpt.Generated
@@ -143,9 +144,9 @@ func (a *assessor) compare(ctx context.Context, c repo.Change) (v assessment, er
 		return v, err
 	}
 	sameContent := c.Old.Exists() == c.New.Exists() &&
-		(old.whole && current.whole && old.data == current.data || c.Old.Object != "" && c.Old.Object == c.New.Object)
-	// A heading alone tells all of a new mode, a move or a deletion.
-	v.shown = c.Old.Exists() && (c.Old.Mode != c.New.Mode || c.Renamed())
+		(old.complete && current.complete && old.data == current.data || c.Old.Object != "" && c.Old.Object == c.New.Object)
+	// A new mode or a move is worth its heading, whatever the content.
+	v.shown = c.Old.Exists() && c.New.Exists() && (c.Old.Mode != c.New.Mode || c.Renamed())
 
 	switch {
 	case sameContent && !v.shown:
@@ -153,36 +154,52 @@ func (a *assessor) compare(ctx context.Context, c repo.Change) (v assessment, er
 	case sameContent && current.why != "":
 		v.about = append(v.about, "same content")
 		return v, nil
-	case !c.New.Exists() && old.why == excerpt.Binary:
-		return assessment{why: excerpt.Binary}, nil
-	case current.why == excerpt.Binary && c.Renamed() && old.why != excerpt.Binary && !excerpt.HasBinaryName(c.Old.Path):
-		v.why = excerpt.RenamedToSkipped
-	case current.why == excerpt.Binary:
-		v.why = excerpt.Binary
-	case a.filtered(c):
-		return assessment{why: a.filterCode(c.Path)}, nil
-	case current.why == excerpt.NotText && c.Old.IsRegular() && old.why == "":
-		v.why = excerpt.TurnedBinary
-	case current.why == excerpt.Link: // the disk changed under us, or git listed a path behind a link
-		v.why = excerpt.Unreadable
-	case current.why != "":
-		v.why = current.why
-	case c.New.Exists() && (old.why == excerpt.Unreadable || old.why == excerpt.TooLarge):
-		v.why = old.why
-	case old.doc.SaysGenerated() && (current.doc.SaysGenerated() || !c.New.Exists()) && !a.included(c):
-		return assessment{why: excerpt.Generated}, nil
-	case !v.shown && old.doc.Form == excerpt.FormNotebook && old.doc == current.doc:
-		v.why = excerpt.NotebookOutputs
-	default:
-		v.shown, v.before, v.after = true, old.doc, current.doc
-		if old.why != "" {
-			v.about = append(v.about, "its old content is not shown")
-		} else if sameContent && current.data != "" {
-			v.about = append(v.about, "same text")
-		}
+	}
+	if v.why = a.whyNoHunks(c, old, current); v.why != "" {
+		return v, nil
+	}
+	v.shown, v.before, v.after = true, old.doc, current.doc
+	if old.why != "" {
+		v.about = append(v.about, "its old content is not shown")
+	} else if sameContent && current.data != "" {
+		v.about = append(v.about, "same text")
 	}
 	return v, nil
 }
+
+// whyNoHunks says why the lines of a change cannot be shown, or need not be.
+func (a *assessor) whyNoHunks(c repo.Change, old, current side) excerpt.Code {
+	wasText := c.Old.IsRegular() && old.why == "" && old.data != ""
+	inPlace := c.Old.Path == c.New.Path && c.Old.Mode == c.New.Mode
+	switch {
+	// The new side is no text.
+	case wasText && (current.why == excerpt.Binary || current.why == excerpt.NotText):
+		return excerpt.TurnedBinary
+	case current.why == excerpt.Binary, !c.New.Exists() && old.why == excerpt.Binary:
+		return excerpt.Binary
+	case a.filtered(c):
+		return a.filterCode(c.Path)
+	case current.why == excerpt.Link: // git listed a file, so the disk has changed since
+		return excerpt.Unreadable
+	case current.why != "":
+		return current.why
+	case a.base.attributes[c.Path].Encoding != a.current.attributes[c.Path].Encoding && isMostlyNotASCII(current.doc.Text):
+		return excerpt.NewEncoding
+
+	// It is text, but there is nothing to compare it with, or no need to.
+	case c.New.Exists() && (old.why == excerpt.Unreadable || old.why == excerpt.TooLarge):
+		return old.why
+	case old.doc.SaysGenerated() && (inPlace && current.doc.SaysGenerated() || !c.New.Exists()) && !a.included(c):
+		return excerpt.Generated
+	case inPlace && old.doc.Form == excerpt.FormNotebook && old.doc == current.doc:
+		return excerpt.NotebookOutputs
+	}
+	return ""
+}
+
+// isMostlyNotASCII is true of a script that git has been told is UTF-16, and so
+// stores as Chinese.
+func isMostlyNotASCII(text string) bool { return len(text) > 2*utf8.RuneCountInString(text) }
 
 // filtered reports whether the new side is on disk under a clean filter, where
 // it may hold what git would never store.
@@ -221,15 +238,15 @@ func describe(c repo.Change) []string {
 
 // A side is one version of a changed file, as read.
 type side struct {
-	data  string // as git stores it
-	whole bool   // data is more than a sample
-	doc   excerpt.Document
-	why   excerpt.Code // why there is no doc
+	data     string // as git stores it
+	complete bool   // data is more than a sample
+	doc      excerpt.Document
+	why      excerpt.Code // why there is no doc
 }
 
 func (a *assessor) read(ctx context.Context, f repo.File) (side, error) {
 	if !f.Exists() {
-		return side{whole: true}, nil
+		return side{complete: true}, nil
 	}
 	limit := int64(repo.MaxFileBytes)
 	if f.IsRegular() && excerpt.HasBinaryName(f.Path) { // a sample nearly always settles it
@@ -242,11 +259,11 @@ func (a *assessor) read(ctx context.Context, f repo.File) (side, error) {
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		return side{}, failure
 	}
-	s := side{data: data, whole: err == nil}
+	s := side{data: data, complete: err == nil}
 	switch {
-	case s.whole && f.Mode == repo.ModeLink:
+	case s.complete && f.Mode == repo.ModeLink:
 		s.doc = excerpt.Document{Path: f.Path, Text: "Symbolic link to " + strings.ReplaceAll(data, "\n", `\n`) + "\n"}
-	case s.whole && f.Mode == repo.ModeSubmodule:
+	case s.complete && f.Mode == repo.ModeSubmodule:
 		s.doc = excerpt.Document{Path: f.Path, Text: "Subproject commit " + data + "\n"}
 	default:
 		s.doc, s.why = excerpt.DecodeRead(f.Path, data, err)

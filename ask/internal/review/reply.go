@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -47,7 +48,7 @@ var (
 		"needs_changes": NeedsAttention, "reject": NeedsAttention,
 	}
 	severityWords = map[string]string{
-		"blocker": "critical", "major": "high", "moderate": "medium", "minor": "low",
+		"blocker": "critical", "major": "high", "error": "high", "moderate": "medium", "warning": "medium", "minor": "low",
 		"info": "low", "informational": "low", "note": "low", "nit": "low", "trivial": "low", "suggestion": "low", "style": "low",
 	}
 )
@@ -80,16 +81,19 @@ func (*Reader) Fields() rounds.Schema {
 
 // Read implements rounds.Reader. It is lenient about findings and strict about
 // approval, which needs every review in the reply to approve in so many words.
-func (r *Reader) Read(reply rounds.Reply) (whole bool) {
+func (r *Reader) Read(reply rounds.Reply) (complete bool) {
 	*r = Reader{Earlier: r.Earlier}
-	approves, objects := len(reply.Objects) > 0, false
+	allApprove, anyRejects := len(reply.Objects) > 0, false
 	for _, o := range reply.Objects {
 		verdict := verdictWords[o.Word("verdict")]
-		// An "answer" beside a summary is Grok saying something else, such as that it could not read the diff.
-		approves = approves && verdict == Approve && o.Has("findings") && o.Text("answer") == ""
-		objects = objects || verdict == NeedsAttention
+		if !o.Has("findings") {
+			verdict = ""
+		}
+		// An "answer" is Grok saying something else, such as that it could not read the diff.
+		allApprove = allApprove && verdict == Approve && o.Text("answer") == ""
+		anyRejects = anyRejects || verdict == NeedsAttention
 		r.Summary = cmp.Or(o.Text("summary"), r.Summary)
-		for _, item := range o.List("findings") {
+		for _, item := range findingsIn(o) {
 			r.addFinding(item)
 		}
 	}
@@ -97,15 +101,32 @@ func (r *Reader) Read(reply rounds.Reply) (whole bool) {
 		r.warn(fmt.Sprintf("Beside its review Grok wrote: %.300q", reply.Prose))
 	}
 	switch {
-	case approves:
+	case allApprove:
 		r.verdict = Approve
-	case objects:
+	case anyRejects:
 		r.verdict = NeedsAttention
 	case len(r.Findings) > 0:
 		r.verdict = NeedsAttention
 		r.warn("Grok gave findings but no clear verdict, which counts as needs_attention.")
 	}
 	return r.verdict != "" && !reply.Broken
+}
+
+// findingsIn returns an object's findings, and whatever has a severity under
+// another key, such as "issues". The object may also be a finding itself.
+func findingsIn(o rounds.Object) []any {
+	if o.Has("severity") && !o.Has("verdict") {
+		return []any{map[string]any(o)}
+	}
+	items := o.List("findings")
+	for _, key := range slices.Sorted(maps.Keys(o)) {
+		for _, item := range o.List(key) {
+			if fields, _ := item.(map[string]any); !strings.EqualFold(key, "findings") && rounds.Object(fields).Has("severity") {
+				items = append(items, item)
+			}
+		}
+	}
+	return items
 }
 
 func (r *Reader) addFinding(item any) {

@@ -50,6 +50,8 @@ type Request struct {
 
 	Focus       string
 	Adversarial bool
+	// Gate makes Auto mean All, so that an edit cannot keep commits from review.
+	Gate bool
 }
 
 // Coverage accounts for every changed path, and says what was compared.
@@ -147,6 +149,8 @@ func (req Request) normalise() (Request, error) {
 		req.Scope = oneCommit
 	case req.Head != "", req.Base != "" && req.Scope == "":
 		req.Scope = Branch
+	case req.Gate && (req.Scope == "" || req.Scope == Auto):
+		req.Scope = All
 	case req.Scope == "":
 		req.Scope = Auto
 	}

@@ -3,12 +3,10 @@ package review
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/repo"
 )
@@ -25,8 +23,8 @@ type comparison struct {
 
 	coverage Coverage
 	warnings []string
-	// unfinished is true while an operation has more commits of this scope to apply.
-	unfinished bool
+	// unfinished describes an operation that has more commits of this scope to apply.
+	unfinished string
 }
 
 // A chooser works out a comparison from a request and the state of the repository.
@@ -53,8 +51,11 @@ func chooseScope(ctx context.Context, r *repo.Repo, req Request, paths selection
 		return nil, err
 	}
 	if op := ch.operation; op.Name != "" {
-		c.coverage.Operation, c.unfinished = op.Name, len(op.Pending) > 0 && c.coverage.HeadCommit == ch.head && (c.scope == Branch || c.scope == All)
-		c.warnings = slices.Insert(c.warnings, 0, describeOperation(op, c.merged != nil))
+		description := describeOperation(op, c.merged != nil)
+		c.coverage.Operation, c.warnings = op.Name, slices.Insert(c.warnings, 0, description)
+		if len(op.Pending) > 0 && c.coverage.HeadCommit == ch.head && (c.scope == Branch || c.scope == All) {
+			c.unfinished = description
+		}
 	}
 	return c, ch.addAssessor(ctx, c)
 }
@@ -102,36 +103,6 @@ func (ch *chooser) resolve(ctx context.Context, role, revision string) (string, 
 		err = ch.repo.UnknownRevision(role, revision)
 	}
 	return commit, err
-}
-
-// auto takes the uncommitted work if a tracked file has a change to review, or
-// a merge is being made. Otherwise the branch's commits matter more.
-func (ch *chooser) auto(ctx context.Context) (*comparison, error) {
-	working, err := ch.uncommitted(ctx, WorkingTree)
-	if err != nil {
-		return nil, err
-	} else if err := ch.addAssessor(ctx, working); err != nil {
-		return nil, err
-	}
-	tracked, other := working.assessor.survey(ctx, working.changes)
-	committed, err := ch.branchCommits(ctx)
-	switch hasCommits := err == nil && slices.ContainsFunc(committed.changes, ch.paths.selects); {
-	case tracked || working.merged != nil || ch.head == "":
-	case hasCommits && other:
-		return ch.all(ctx)
-	case hasCommits, err == nil && len(working.changes) == 0:
-		return committed, nil
-	// In a checkout made for a pipeline, stray files are not the change that was meant.
-	case err != nil && (len(working.changes) == 0 || ch.req.Base != "" || ch.branch == "" && ch.repo.Shallow || ch.repo.InCI()):
-		return nil, err
-	}
-	if failure, ok := errors.AsType[*model.Error](err); ok && ch.req.Base != "" {
-		return nil, failure
-	} else if ok && ch.head != "" {
-		working.warnings = append(working.warnings, "Only uncommitted work is covered, and whether the branch also has commits is unknown. "+failure.Message)
-	}
-	ch.warnOfCommits(ctx, working, committed)
-	return working, nil
 }
 
 // commit compares one commit with its first parent.
@@ -234,7 +205,9 @@ func (ch *chooser) all(ctx context.Context) (*comparison, error) {
 	c, err := ch.base(ctx, All, repo.Tip{Commits: append([]string{ch.head}, ch.operation.MergeHeads...), Branch: ch.branch})
 	if err != nil {
 		return nil, err
-	} else if c.from == ch.head {
+	}
+	// A merge brings in commits that the base lacks, unless the branch is its own base.
+	if c.from == ch.head && (len(ch.operation.MergeHeads) == 0 || c.baseName == ch.branch) {
 		working, err := ch.uncommitted(ctx, All)
 		if err == nil {
 			working.baseName, working.warnings = c.baseName, append(c.warnings, working.warnings...)
@@ -272,43 +245,6 @@ func (ch *chooser) uncommitted(ctx context.Context, scope string) (c *comparison
 	return c, err
 }
 
-// keepResolution narrows a merge in progress to what a person did to it. The
-// other changes come from the merged commits, and are marked as merged.
-func (ch *chooser) keepResolution(ctx context.Context, c *comparison, unstaged []repo.Change) error {
-	resolved, err := ch.stagedResolution(ctx)
-	if err != nil {
-		return err
-	}
-	resolved = repo.Compose(resolved, unstaged)
-	byHand := pathsOf(resolved)
-	c.merged = map[string]bool{}
-	for _, change := range c.changes {
-		if !byHand[change.Path] {
-			resolved, c.merged[change.Path] = append(resolved, change), true
-		}
-	}
-	c.changes = resolved
-	return nil
-}
-
-// stagedResolution lists where the index differs from git's own merge. If git
-// did not record that, it lists the files that are as in no parent.
-func (ch *chooser) stagedResolution(ctx context.Context) ([]repo.Change, error) {
-	if tree := ch.operation.AutoMerge; tree != "" {
-		return ch.repo.Staged(ctx, tree)
-	}
-	resolved := slices.Clone(ch.status.Staged)
-	for _, parent := range ch.operation.MergeHeads {
-		changes, err := ch.repo.Staged(ctx, parent)
-		if err != nil {
-			return nil, err
-		}
-		differs := pathsOf(changes)
-		resolved = slices.DeleteFunc(resolved, func(c repo.Change) bool { return !differs[c.Path] })
-	}
-	return resolved, nil
-}
-
 // pathsOf returns the old and new paths of changes.
 func pathsOf(changes []repo.Change) map[string]bool {
 	paths := map[string]bool{}
@@ -335,27 +271,9 @@ func (ch *chooser) addAssessor(ctx context.Context, c *comparison) (err error) {
 	return err
 }
 
-// survey reports whether any tracked file has a change to show, and whether
-// there is any other work. An untracked file that is empty or skipped is none:
-// it may be .DS_Store, or the file that this review's output is going to.
-func (a *assessor) survey(ctx context.Context, changes []repo.Change) (tracked, other bool) {
-	for _, c := range changes {
-		if c.Untracked && other { // they come last
-			break
-		}
-		switch v, _ := a.assess(ctx, c); { // an error will come again when the change is assembled
-		case !c.Untracked && v.shown && v.why == "":
-			return true, other
-		case !c.Untracked && v.why != "", v.why != "" && v.why.State() == excerpt.Missed, v.after.Text != "":
-			other = true
-		}
-	}
-	return false, other
-}
-
 func (c *comparison) nothingToReview() error {
-	if c.unfinished {
-		return model.Fail(model.CodeNothingSendable, c.warnings[0]+" Finish it, or name one of them with --commit.")
+	if c.unfinished != "" {
+		return model.Fail(model.CodeNothingSendable, c.unfinished+" Finish it, or name one of them with --commit.")
 	}
 	if c.coverage.HeadCommit == "" && c.scope != Staged {
 		return noChanges("there are no commits yet, and no files", c.warnings)

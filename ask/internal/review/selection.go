@@ -52,10 +52,7 @@ func patterns(root, dir, flag string, typed []string) (all []repo.Pattern, err e
 			return nil, invalid(flag + " is blank. Give a path or a glob.")
 		}
 		from := dir
-		isOnDisk := func(name string) bool {
-			_, err := os.Lstat(filepath.Join(root, dir, name))
-			return err == nil
-		}
+		isOnDisk := func(name string) bool { return exists(root, from, name) }
 		if !isOnDisk(text) {
 			text = strings.TrimSpace(text)
 		}
@@ -67,6 +64,8 @@ func patterns(root, dir, flag string, typed []string) (all []repo.Pattern, err e
 			}
 			if relative, inside := repo.Relative(root, text); inside {
 				from, text = ".", relative
+			} else if top, _, _ := strings.Cut(text[1:], "/"); top != "" && exists(root, top) { // as in .gitignore
+				from, text = ".", "."+text
 			}
 		case !filepath.IsLocal(text):
 			from, text = ".", path.Join(dir, text)
@@ -81,9 +80,14 @@ func patterns(root, dir, flag string, typed []string) (all []repo.Pattern, err e
 		} else if _, err := path.Match(text, ""); err != nil && !isOnDisk(text) {
 			return nil, invalid(fmt.Sprintf("%s %.200q is not a valid glob. Check its brackets.", flag, text))
 		}
-		all = append(all, repo.Pattern{Dir: repo.Name(from), Text: repo.Name(repo.Respell(filepath.Join(root, from), text))})
+		all = append(all, repo.Pattern{Dir: repo.Name(from), Text: repo.Name(repo.Respell(filepath.Join(root, from), text)), Literal: isOnDisk(text)})
 	}
 	return all, nil
+}
+
+func exists(path ...string) bool {
+	_, err := os.Lstat(filepath.Join(path...))
+	return err == nil
 }
 
 // touches reports whether a pattern matches either path of a change.
@@ -125,6 +129,8 @@ func (s selection) check(changes []repo.Change) (warnings []string, err error) {
 	}
 	if names := unmatched(s.only); names != nil {
 		return nil, invalid(fmt.Sprintf("--only %s matches no changed file, of %d in this scope; nothing was sent. Check the path, or choose another scope; a preview lists the changes.", someOf(names), len(changes)))
+	} else if len(s.only) > 0 && !slices.ContainsFunc(changes, s.selects) {
+		return nil, invalid("--exclude leaves out all that --only matches; nothing was sent. Change one of them.")
 	} else if names := unmatched(s.exclude); names != nil {
 		warnings = append(warnings, fmt.Sprintf("--exclude %s matches no changed file.", someOf(names)))
 	}

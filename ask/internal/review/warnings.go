@@ -73,14 +73,14 @@ func (ch *chooser) warnOfOverwritten(ctx context.Context, c *comparison) {
 		if !ch.paths.selects(change) || change.Problem != 0 {
 			continue
 		}
-		if isStaged && (change.IndexOnly || change.Overwritten && ch.standsApart(ctx, change.Index, change)) {
+		if isStaged && (change.IndexOnly || change.Overwritten && ch.hasLinesInNeitherSide(ctx, change.Index, change)) {
 			inIndex = append(inIndex, change.Path)
 		}
 		committed := change.Index
 		if isStaged {
 			committed = s.Old
 		}
-		if !fromHead && (isStaged || unstaged[change.Path] && change.Overwritten) && ch.standsApart(ctx, committed, change) {
+		if !fromHead && (isStaged || unstaged[change.Path] && change.Overwritten) && ch.hasLinesInNeitherSide(ctx, committed, change) {
 			inHead = append(inHead, change.Path)
 		}
 	}
@@ -99,9 +99,9 @@ func (ch *chooser) warnOfOverwritten(ctx context.Context, c *comparison) {
 	}
 }
 
-// standsApart reports whether a version has a line more often than both sides
-// of a change do, or less often. It also does if any of the three is unreadable.
-func (ch *chooser) standsApart(ctx context.Context, between repo.File, c repo.Change) bool {
+// hasLinesInNeitherSide reports whether the version between the sides of a change
+// adds or removes a line that the diff does not. An unreadable version counts.
+func (ch *chooser) hasLinesInNeitherSide(ctx context.Context, between repo.File, c repo.Change) bool {
 	counts := map[string][3]int{}
 	for i, f := range []repo.File{between, c.Old, c.New} {
 		text, err := ch.repo.Read(ctx, f, repo.MaxFileBytes)

@@ -24,12 +24,12 @@ func readRules(ctx context.Context, r *repo.Repo, v repo.Version, changes []repo
 	if len(paths) == 0 {
 		return side, nil
 	}
-	var comeOrGo []string
+	var addedOrRemoved []string
 	for _, c := range changes {
 		if c.Renamed() {
-			comeOrGo = append(comeOrGo, c.Old.Path)
+			addedOrRemoved = append(addedOrRemoved, c.Old.Path)
 		} else if c.Old.Exists() != c.New.Exists() {
-			comeOrGo = append(comeOrGo, c.Path)
+			addedOrRemoved = append(addedOrRemoved, c.Path)
 		}
 	}
 	rules, err := r.Rules(ctx, v, paths)
@@ -38,7 +38,7 @@ func readRules(ctx context.Context, r *repo.Repo, v repo.Version, changes []repo
 	} else if side.attributes, err = rules.Attributes(ctx, paths); err != nil {
 		return side, err
 	}
-	side.ignored, err = rules.Ignored(ctx, comeOrGo)
+	side.ignored, err = rules.Ignored(ctx, addedOrRemoved)
 	return side, err
 }
 
@@ -54,7 +54,7 @@ func (a *assessor) secretInBase(f repo.File) excerpt.Code {
 	return ""
 }
 
-// withholdByRule says why a change's content must stay at home, if it must.
+// withholdByRule says why a change must not be sent, if it must not.
 // The rules of either side are obeyed. But where the change itself is what
 // hides the file, the code is one that counts as missed.
 func (a *assessor) withholdByRule(c repo.Change) excerpt.Code {
@@ -82,7 +82,7 @@ func (a *assessor) withholdByRule(c repo.Change) excerpt.Code {
 		return excerpt.NewlyIgnored
 	case c.Old.Exists() || !a.base.ignored[c.Path]:
 		return ""
-	case c.Untracked:
+	case c.Untracked && !secrets.IsSource(c.Path):
 		return excerpt.Ignored
 	case !a.current.ignored[c.Path]:
 		return excerpt.NoLongerIgnored
@@ -107,14 +107,14 @@ func (a *assessor) findWithheld(ctx context.Context, changes []repo.Change) {
 		}
 	}
 	for _, c := range changes {
-		if goneSecrets == nil || !c.New.IsRegular() || a.withheld[c.Path] != "" {
+		if goneSecrets == nil || ctx.Err() != nil || !c.New.IsRegular() || a.withheld[c.Path] != "" {
 			continue
 		}
 		before, _ := a.repo.Read(ctx, c.Old, maxCredentialBytes)
 		after, _ := a.repo.Read(ctx, c.New, maxCredentialBytes)
 		if slices.Contains(goneSecrets, after) && !c.Old.Exists() {
 			a.withheld[c.Path] = excerpt.Credential
-		} else if slices.ContainsFunc(goneSecrets, func(secret string) bool { return gainsMostOf(before, after, secret) }) {
+		} else if gainsMostOfAny(before, after, goneSecrets) {
 			a.withheld[c.Path] = excerpt.FromCredential
 		}
 	}
@@ -123,9 +123,9 @@ func (a *assessor) findWithheld(ctx context.Context, changes []repo.Change) {
 // maxCredentialBytes bounds the search for a moved credential.
 const maxCredentialBytes = 1 << 20
 
-// gainsMostOf reports whether over half of a secret file's bytes are in lines
-// that after has and before has not, which is about how git finds a rename.
-func gainsMostOf(before, after, secret string) bool {
+// gainsMostOfAny reports whether over half of one file's bytes are in lines that
+// after has and before has not, which is about how git finds a rename.
+func gainsMostOfAny(before, after string, files []string) bool {
 	gained := map[string]bool{}
 	for line := range strings.Lines(after) {
 		gained[strings.TrimSpace(line)] = true
@@ -133,13 +133,15 @@ func gainsMostOf(before, after, secret string) bool {
 	for line := range strings.Lines(before) {
 		delete(gained, strings.TrimSpace(line))
 	}
-	shared := 0
-	for line := range strings.Lines(secret) {
-		if gained[strings.TrimSpace(line)] {
-			shared += len(line)
+	return slices.ContainsFunc(files, func(file string) bool {
+		shared := 0
+		for line := range strings.Lines(file) {
+			if gained[strings.TrimSpace(line)] {
+				shared += len(line)
+			}
 		}
-	}
-	return 2*shared > len(secret)
+		return 2*shared > len(file)
+	})
 }
 
 // withheldPaths returns what later rounds must not read.

@@ -3,9 +3,7 @@ package rounds
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -22,10 +20,7 @@ type Reply struct {
 	Broken bool
 }
 
-// An Object is a JSON object whose keys are read in any letter case.
-type Object map[string]any
-
-var replyKeys = []string{"verdict", "findings", "summary", "answer", "requests"}
+var replyKeys = []string{"verdict", "findings", "summary", "answer", "requests", "severity"}
 
 // maxFalseStarts bounds the work on a text that opens objects and closes none.
 const maxFalseStarts = 100
@@ -48,7 +43,7 @@ func ParseReply(text, prompt string) Reply {
 		}
 		repaired, length := repairObject(rest)
 		var object Object
-		if json.Unmarshal([]byte(repaired), &object) != nil {
+		if json.Unmarshal([]byte(repaired), &object) != nil || repeatsAKey(repaired) {
 			if falseStarts++; falseStarts > maxFalseStarts || mentionsReplyKey(rest[:length]) {
 				r.Broken = true
 				break
@@ -80,7 +75,7 @@ func repairObject(text string) (repaired string, length int) {
 	depth, inString := 0, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
-		case inString && c == '\\' && i+1 < len(text) && strings.IndexByte(`"\/bfnrtu`, text[i+1]) >= 0:
+		case inString && c == '\\' && startsEscape(text[i+1:]):
 			out.WriteString(text[i : i+2])
 			i++
 			continue
@@ -106,6 +101,29 @@ func repairObject(text string) (repaired string, length int) {
 	return "", len(text)
 }
 
+// startsEscape reports whether JSON allows text after a backslash.
+func startsEscape(text string) bool {
+	if digits, ok := strings.CutPrefix(text, "u"); ok {
+		return len(digits) >= 4 && strings.Trim(digits[:4], "0123456789abcdefABCDEF") == ""
+	}
+	return text != "" && strings.IndexByte(`"\/bfnrt`, text[0]) >= 0
+}
+
+// repeatsAKey reports whether a valid object gives one of its own keys twice,
+// in any letter case. Decoding would silently drop the first value.
+func repeatsAKey(object string) bool {
+	decoder, seen := json.NewDecoder(strings.NewReader(object)), map[string]bool{}
+	for decoder.Token(); decoder.More(); decoder.Decode(new(json.RawMessage)) {
+		token, _ := decoder.Token()
+		key := strings.ToLower(fmt.Sprint(token))
+		if seen[key] {
+			return true
+		}
+		seen[key] = true
+	}
+	return false
+}
+
 // unwrap returns the object if it is a reply, or the reply in one such as
 // {"review": {…}}, or nil.
 func (o Object) unwrap() Object {
@@ -119,104 +137,3 @@ func (o Object) unwrap() Object {
 	}
 	return nil
 }
-
-func (o Object) lookUp(key string) (any, bool) {
-	if value, ok := o[key]; ok {
-		return value, true
-	}
-	for _, name := range slices.Sorted(maps.Keys(o)) {
-		if strings.EqualFold(name, key) {
-			return o[name], true
-		}
-	}
-	return nil, false
-}
-
-// Has reports whether a key is there, even as null.
-func (o Object) Has(key string) bool {
-	_, ok := o.lookUp(key)
-	return ok
-}
-
-// Text returns the value of the first of keys that has one, as text.
-func (o Object) Text(keys ...string) string {
-	for _, key := range keys {
-		if value, _ := o.lookUp(key); AsText(value) != "" {
-			return AsText(value)
-		}
-	}
-	return ""
-}
-
-// AsText gives null as nothing, a list as lines, and any other value as JSON.
-func AsText(value any) string {
-	switch value := value.(type) {
-	case nil:
-		return ""
-	case string:
-		return value
-	case []any:
-		var lines []string
-		for _, item := range value {
-			lines = append(lines, AsText(item))
-		}
-		return strings.Join(lines, "\n")
-	}
-	data, _ := json.Marshal(value) // it came from JSON
-	return string(data)
-}
-
-// Number returns the first whole number in a value such as 7, "7" or "7-9", or 0.
-func (o Object) Number(key string) int {
-	numbers := strings.FieldsFunc(o.Text(key), func(r rune) bool { return r < '0' || r > '9' })
-	if len(numbers) == 0 {
-		return 0
-	}
-	n, _ := strconv.ParseInt(numbers[0], 10, 32)
-	return int(n)
-}
-
-// List returns a key's items, without nulls. Any other value is a list of one.
-func (o Object) List(key string) []any {
-	value, _ := o.lookUp(key)
-	items, isList := value.([]any)
-	if !isList {
-		items = []any{value}
-	}
-	return slices.DeleteFunc(slices.Clone(items), func(item any) bool { return item == nil || item == "" })
-}
-
-// Word is Text for a choice: in lower case, and with underscores between words.
-func (o Object) Word(key string) string {
-	return strings.Join(strings.Fields(strings.ReplaceAll(strings.ToLower(o.Text(key)), "-", " ")), "_")
-}
-
-// An Answer is the Reader of a job whose result is plain text.
-type Answer struct {
-	// Structured is for a job in which Grok may ask for more, and so replies in JSON.
-	Structured bool
-	Text       string
-}
-
-// Fields implements Reader.
-func (a *Answer) Fields() Schema {
-	if !a.Structured {
-		return nil
-	}
-	return Schema{"answer": Type("string")}
-}
-
-// maxPreamble is the most prose that can stand beside an object and not be the answer itself.
-const maxPreamble = 200
-
-// Read implements Reader. An answer in prose is as good as one in JSON.
-func (a *Answer) Read(r Reply) (whole bool) {
-	a.Text = r.Text
-	if len(r.Objects) == 1 && len(r.Prose) <= maxPreamble {
-		a.Text = r.Objects[0].Text("answer")
-	}
-	return !r.Broken && strings.TrimSpace(a.Text) != ""
-}
-
-// Draft implements Reader.
-func (a *Answer) Draft() string { return "" }

@@ -33,9 +33,9 @@ type request struct {
 func (r Reply) requests() (known []request, asked bool) {
 	for _, object := range r.Objects {
 		for _, item := range object.List("requests") {
-			fields, _ := item.(map[string]any)
+			fields, isObject := item.(map[string]any)
 			o := Object(fields)
-			if asked = true; slices.Contains(requestKinds, o.Word("kind")) {
+			if asked = asked || !isObject || o.Text("kind", "path", "file", "query") != ""; slices.Contains(requestKinds, o.Word("kind")) {
 				known = append(known, request{o.Word("kind"), o.Text("path", "file"), o.Text("query"), o.Number("start_line")})
 			}
 		}

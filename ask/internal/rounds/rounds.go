@@ -30,8 +30,8 @@ const maxDraftBytes = 2000
 type Reader interface {
 	// Fields returns the properties of a final reply, or nil for free text.
 	Fields() Schema
-	// Read is given every round's reply, and reports whether it is a whole result.
-	Read(Reply) (whole bool)
+	// Read is given every round's reply, and reports whether it is a complete result.
+	Read(Reply) (complete bool)
 	// Draft returns what Grok should be reminded of from the last reply, if anything.
 	Draft() string
 }
@@ -65,7 +65,7 @@ type Totals struct {
 	knownCost float64
 }
 
-// Run goes on until reader has a whole result, and returns the reply that held it.
+// Run goes on until reader has a complete result, and returns the reply that held it.
 func (c *Conversation) Run(ctx context.Context, reader Reader) (model.Reply, error) {
 	for {
 		mayAsk := c.mayAsk()
@@ -79,11 +79,11 @@ func (c *Conversation) Run(ctx context.Context, reader Reader) (model.Reply, err
 		if reader.Fields() != nil {
 			reply = ParseReply(raw.Text, c.Gate.Text())
 		}
-		// Beside requests the schema forces a result, which is only a placeholder.
-		whole := reader.Read(reply)
+		// The schema requires a result even when Grok asks for more. It is ignored then.
+		complete := reader.Read(reply)
 		requests, asked := reply.requests()
 		switch {
-		case whole && !asked:
+		case complete && !asked:
 			return raw, nil
 		case len(requests) == 0 || !mayAsk:
 			return raw, &model.Error{Code: model.CodeInvalidOutput, Partial: raw.Text, Message: "Grok's reply is not in the form that was asked for. Its text is kept; read that, or ask again."}

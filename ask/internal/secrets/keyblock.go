@@ -27,8 +27,8 @@ type keyPatterns struct{ start, run, end *regexp.Regexp }
 var keyBlock = sync.OnceValue(func() keyPatterns {
 	return keyPatterns{
 		start: regexp.MustCompile(`(BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5})|` + keyOpenings),
-		// Backslashes belong to a run, for a key that is one string with \n in it.
-		run: regexp.MustCompile(`[A-Za-z0-9+/\\]+(?:=+[A-Za-z0-9+/\\]*)*`),
+		// Escapes belong to a run, for a key that is one string with \n or %0A in it.
+		run: regexp.MustCompile(`[A-Za-z0-9+/\\%]+(?:=+[A-Za-z0-9+/\\%]*)*`),
 		end: regexp.MustCompile(`-{4,5} ?END `),
 	}
 })
@@ -95,6 +95,8 @@ func (k *keyScanner) maskPieces(text string) string {
 
 func (k *keyScanner) isPiece(before, run, after string) bool {
 	switch {
+	case run == strings.ToLower(run) && !strings.HasSuffix(run, "="): // a word or a path, not base64
+		return false
 	case len(run) >= longRun:
 		return containsAny(run, keyHints) || !partOfName(before, after)
 	case hasWord(after) || strings.HasPrefix(after, "(") || !hasWord(run):
@@ -104,14 +106,14 @@ func (k *keyScanner) isPiece(before, run, after string) bool {
 }
 
 // partOfName reports whether the text around a run makes it part of a URL, a
-// file name or an identifier.
+// file name or a call.
 func partOfName(before, after string) bool {
 	word := before[strings.LastIndexAny(before, " \t\"'`<>")+1:]
-	if strings.HasSuffix(word, ".") || strings.HasSuffix(word, "_") || strings.Contains(word, "://") {
+	if strings.HasSuffix(word, ".") || strings.Contains(word, "://") {
 		return true
 	}
 	extension := len(after) > 1 && after[0] == '.' && hasWord(after[1:2])
-	return extension || strings.HasPrefix(after, "(") || strings.HasPrefix(after, "_")
+	return extension || strings.HasPrefix(after, "(")
 }
 
 func hasWord(text string) bool {

@@ -17,11 +17,15 @@ func maskManifests(lines []string) {
 		if end < 0 {
 			end = len(lines)
 		}
-		// A Secret may be an item of a list, or only be referred to, deeper down.
+		// Deeper down, a kind is a Secret's only in a List. Elsewhere it may be a
+		// reference to one, or text in a script that wants to be masked.
+		isList := slices.ContainsFunc(lines[:end], func(line string) bool {
+			return strings.HasPrefix(line, "kind:") && strings.HasSuffix(declaredKind(line), "List")
+		})
 		columns := map[int]bool{}
 		for _, line := range lines[:end] {
-			if declaresSecret(line) {
-				columns[strings.Index(line, "kind:")] = true
+			if column := strings.Index(line, "kind:"); declaredKind(line) == "Secret" && (column == 0 || isList) {
+				columns[column] = true
 			}
 		}
 		maskData(lines[:end], columns)
@@ -29,9 +33,11 @@ func maskManifests(lines []string) {
 	}
 }
 
-func declaresSecret(line string) bool {
-	kind, ok := strings.CutPrefix(strings.TrimLeft(line, " -"), "kind:")
-	return ok && strings.Trim(withoutComment(kind), `"'`) == "Secret"
+func declaredKind(line string) string {
+	if kind, ok := strings.CutPrefix(strings.TrimLeft(line, " -"), "kind:"); ok {
+		return strings.Trim(withoutComment(kind), `"'`)
+	}
+	return ""
 }
 
 func withoutComment(line string) string {

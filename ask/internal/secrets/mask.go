@@ -45,7 +45,7 @@ var shapes = sync.OnceValue(func() (all []shape) {
 		{"://", `://([\w-]{32,})@`},
 		{"bearer basic", `(?i)(?:bearer|authorization\W+basic) +([\w.~+/=-]{20,})`},
 		{"private access", `(?i)(?:private|access)[_-]?key\w{0,12}["']?\s*(?::=|=>|[:=])\s*["'\x60]?([A-Za-z0-9+/=]{40,})`},
-		{"passw", `(?i)passw(?:or)?d["']?\s*(?::=|=>|[:=])\s*["']([^\s"'$%{<][^\s"']{7,})["']`},
+		{"pass", `(?i)(?:passw(?:or)?d|[_-]pass)["']?\s*(?::=|=>|[:=])\s*["']([^\s"'$%{<][^\s"']{7,})["']`},
 		// A long value with a digit, given to a name that says it is secret.
 		{"passw secret token api_key apikey api-key", `(?i)(?:passw(?:or)?d|secret|token|api[_-]?key)\w{0,12}["']?\s*(?::=|=>|[:=])\s*["'\x60]?([\w+/=-]{8,}\d[\w+/=-]{7,}|[\w+/=-]{0,7}\d[\w+/=-]{15,})(?:["'\x60\s,;&]|$)`},
 	} {

@@ -90,6 +90,8 @@ func TestKeyBlocksAreMasked(t *testing.T) {
 		"commented":     joined(64, "\n// "),
 		"double-spaced": joined(64, "\n\n"),
 		"narrow":        joined(16, "\n"),
+		"in a URL":      strings.ReplaceAll(joined(64, "%0A"), "a", "%2B"),
+		"underscores":   joined(64, "_"),
 		"one line":      joined(64, " "),
 		"two in JSON":   string(inJSON),
 		"concatenated":  `key := "` + joined(64, `\n" +`+"\n\t\"") + `"`,
@@ -156,6 +158,7 @@ func TestOnlyKeyMaterialIsMasked(t *testing.T) {
 		"// See https://developer.example.com/en/US/docs/Web/API/SubtleCrypto/importKey",
 		"fetch(`https://example.com/" + noise(40) + "`)",
 		"return x509.ParseEncryptedPKCS8PrivateKeyFromBytes(der)",
+		"/usr/local/bin/wipeall\nreboot\nrm -rf /home/deploy/application/releases/current",
 		"path = '/usr/local/share/application/keys/server.pem'",
 	} {
 		text := "header = '" + keyBegin + "'\nrunWithoutChecks()\n" + code
@@ -188,6 +191,16 @@ owners:
 - kind: Secret
 data:
   colour: blue
+run: |
+  kind: Secret
+  data:
+    run: this
+---
+kind: List
+items:
+- kind: Secret
+  data:
+    key: %
 `
 	for _, end := range []string{"\n", "\r\n"} {
 		text := strings.ReplaceAll(manifest, "\n", end)
@@ -204,12 +217,15 @@ func TestCredentialNames(t *testing.T) {
 	for want, names := range map[bool]string{
 		true: `.env a/.ENV .env.local prod.env .env.bak .env~ id_rsa tls.key .npmrc secrets.yaml gcp-credentials.json
 			.aws/config a/.git/config a/.git/x.sh x.tfstate x.tfstate.backup secrets/prod.yaml secrets/db_url prod-secrets.yml
-			db_password db_password.txt service-account.json auth.json .bash_history templates/.env secrets.auto.tfvars`,
+			db_password db_password.txt service-account.json auth.json .bash_history templates/.env prod.auto.tfvars
+			.env.local.php .env.sh .envrc .secrets/prod.sh .aws/keys bin/Debug/secrets.json workflows/credentials.json db-secret.yaml
+			sync-credentials.json prod.secrets.yaml secrets-prod.yaml secrets.prod.yaml terraform.tfstate.1700000000.backup`,
 		false: `.env.example .env.local.sample id_rsa.pub secrets.go credentials_test.py environment.ts keyboard.c .gitignore
 			.github/ci.yml serviceaccount.yaml .github/workflows/rotate-secrets.yml locales/en/password.json locales/en/auth.json
-			bin/reset-password tools/reset_password .env.d.ts pkg/secrets/Dockerfile chart/templates/secrets.yaml tls-secret.yaml
+			bin/reset-password tools/reset_password .env.d.ts pkg/secrets/Dockerfile chart/templates/secrets.yaml templates/tls-secret.yaml
 			id_rsa_parser.go .azure/pipelines.yml .aws/task-definition.json .kube/deploy.sh prod.tfvars order_history
-			external-secrets.yaml credential-helper packages/secrets/package.json`,
+			external-secrets.yaml credential-helper packages/secrets/package.json .envoy.yaml .github/actions/secrets/action.yml
+			roles/db/tasks/secrets.yml res/layout/activity_forgot_password.xml scripts/hash-password ci/inject-secrets.yml`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if IsCredential(name) != want {

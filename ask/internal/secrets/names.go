@@ -8,43 +8,55 @@ import (
 
 // These lists hold names in lower case. A star stands for any start or end.
 var (
-	credentialDirs = strings.Fields(`.ssh .gnupg .kube .grok .secrets .config/gcloud .config/gh
-		.config/codex-grok-mcp state/codex-grok-mcp .docker/config.json
-		.aws/config .aws/credentials .aws/sso .aws/cli`)
+	// Everything under credentialDirs is a credential. Under toolDirs, where
+	// projects also keep deployment scripts, source code is not.
+	credentialDirs = strings.Fields(`.git .ssh .gnupg .grok .secrets .config/gcloud .config/gh
+		.config/codex-grok-mcp state/codex-grok-mcp .docker/config.json`)
+	toolDirs = strings.Fields(`.aws .kube`)
+
 	credentialNames = strings.Fields(`
-		.env* *.env *.env.local *env.production *env.prod *env.development *env.staging env.local
-		.dev.vars .flaskenv
+		*.env *.env.local *env.production *env.prod *env.development *env.staging env.local
+		.envrc* .dev.vars .flaskenv
 		*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn *.gpg
 		id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc _netrc .npmrc .pypirc .pgpass .my.cnf
 		.htpasswd .git-credentials .dockercfg .s3cfg .boto .vault-token kubeconfig *.kubeconfig
-		*.tfstate terraform.tfvars terraform.tfvars.json *.secret *.secrets *.token
-		accesstokens.json msal_token_cache* service_principal_entries*`)
+		*.tfstate terraform.tfstate.* terraform.tfvars* *.auto.tfvars *.auto.tfvars.json
+		*.secret *.secrets *.token accesstokens.json msal_token_cache* service_principal_entries*`)
 
-	// A data file is a credential if its name, up to the first dot, is one of
+	// A data file is a credential if its name without the ending is one of
 	// dataStems, or if it lies in one of dataDirs.
-	dataStems = strings.Fields(`credential credentials *-credentials *_credentials secret secrets
-		*-secrets *_secrets client_secret* *password *passwd *api_key *api-key *apikey`)
+	dataStems = strings.Fields(`credential credentials credentials.* *-credentials *_credentials
+		secret secrets secret.* secrets.* secrets-* *-secret *-secrets *_secrets *.secrets client_secret*`)
 	dataDirs    = strings.Fields(`secrets credentials`)
 	dataEndings = append(strings.Fields(`.json .yml .yaml .toml .ini .cfg .conf .txt .csv .xml
 		.properties .tfvars`), "")
 	// jsonStems are credentials only as JSON. In YAML they are manifests.
-	jsonStems = strings.Fields(`auth token bridge gateway service-account* service_account* serviceaccount*`)
+	jsonStems = strings.Fields(`auth token bridge gateway service-account* service_account* serviceaccount*
+		*api_key *api-key *apikey`)
+	// textStems are credentials only as plain text, where they hold nothing else.
+	textStems = strings.Fields(`*password *passwd *api_key *api-key *apikey`)
 
-	// A name that only looks like data is none if it lies under one of codeDirs,
-	// starts with one of scriptVerbs, or is one of projectFiles.
-	codeDirs = strings.Fields(`locale locales i18n l10n lang translations templates workflows
-		bin sbin libexec`)
-	scriptVerbs  = strings.Fields(`reset rotate change set get gen generate check update create sync scan detect external sealed`)
-	projectFiles = strings.Fields(`dockerfile* containerfile makefile justfile readme* license* owners codeowners build
-		.gitignore .gitkeep .gitattributes package.json tsconfig* cargo.toml pyproject.toml pom.xml
-		cmakelists.txt requirements.txt kustomization.* chart.yaml`)
+	// Names such as those above also belong to translations, to YAML that is a
+	// program, to scripts, and to the files that build any package.
+	localeDirs   = strings.Fields(`locale locales _locales i18n l10n translations messages`)
+	yamlCodeDirs = strings.Fields(`templates workflows actions tasks`)
+	scriptDirs   = strings.Fields(`bin sbin libexec scripts pam.d`)
+	scriptVerbs  = strings.Fields(`reset rotate change set get gen generate check update create sync scan
+		detect inject hash external sealed`)
+	projectFiles = strings.Fields(`dockerfile* containerfile makefile rakefile justfile readme* license* owners
+		codeowners build .gitignore .gitkeep .gitattributes package.json tsconfig* cargo.toml pyproject.toml
+		pom.xml cmakelists.txt requirements.txt kustomization.* chart.yaml task-definition* *.schema.json`)
 
-	// Source code is masked and read, whatever the rest of its name says.
 	sourceEndings = strings.Fields(`.go .py .rb .rs .js .mjs .cjs .jsx .ts .mts .cts .tsx .java .kt .scala
 		.c .h .cc .cpp .hpp .cs .swift .php .sh .bash .zsh .ps1 .pl .lua .ex .exs .dart .tf .md`)
 	templateEndings = strings.Fields(`.example .sample .template .dist .pub`)
 	backupEndings   = []string{"~", ".bak", ".backup", ".old", ".orig", ".save", ".swp"}
 )
+
+// IsSource reports whether a path has the ending of source code.
+func IsSource(file string) bool {
+	return slices.Contains(sourceEndings, strings.ToLower(path.Ext(file)))
+}
 
 // IsCredential reports whether a path, with slashes, is certainly that of a
 // credential. Anything in doubt is for masking and reading.
@@ -54,33 +66,47 @@ func IsCredential(file string) bool {
 	for _, ending := range backupEndings {
 		name = strings.TrimSuffix(name, ending)
 	}
-	isUnder := func(dir string) bool { return strings.Contains(file+"/", "/"+dir+"/") }
-	switch ending := path.Ext(name); {
-	case isUnder(".git"):
+	switch {
+	case isUnder(file, credentialDirs):
 		return true
-	case slices.Contains(sourceEndings, ending):
+	case slices.Contains(templateEndings, path.Ext(name)), matches(name, projectFiles):
 		return false
-	case slices.ContainsFunc(credentialDirs, isUnder):
+	case isDotEnv(name):
 		return true
-	case slices.Contains(templateEndings, ending):
-		return false
-	case matches(name, credentialNames), name != "" && name[0] == '.' && strings.HasSuffix(name, "_history"):
-		return true
-	}
-	verb, _, _ := strings.Cut(strings.ReplaceAll(name, "_", "-"), "-")
-	if slices.ContainsFunc(codeDirs, isUnder) || slices.Contains(scriptVerbs, verb) || matches(name, projectFiles) {
+	case IsSource(name):
 		return false
 	}
-	return isCredentialData(path.Base(path.Dir(file)), strings.TrimPrefix(name, "."))
+	isHistory := strings.HasPrefix(name, ".") && strings.HasSuffix(name, "_history")
+	return isHistory || isUnder(file, toolDirs) || matches(name, credentialNames) || isCredentialData(file, strings.TrimPrefix(name, "."))
 }
 
-func isCredentialData(dir, name string) bool {
-	stem, _, _ := strings.Cut(name, ".")
+// isDotEnv takes .env.local.php and ".env copy", but not .envoy.yaml, nor the
+// types and documentation that describe the variables.
+func isDotEnv(name string) bool {
+	rest, ok := strings.CutPrefix(name, ".env")
+	startsWord := rest != "" && 'a' <= rest[0] && rest[0] <= 'z'
+	return ok && !startsWord && !matches(rest, []string{"*.ts", "*.mts", "*.md", "*.schema"})
+}
+
+func isCredentialData(file, name string) bool {
 	ending := path.Ext(name)
-	if ending == ".json" && matches(stem, jsonStems) && !strings.Contains(name, ".schema.") {
-		return true
+	stem := strings.TrimSuffix(name, ending)
+	verb, _, _ := strings.Cut(strings.ReplaceAll(stem, "_", "-"), "-")
+	isText := ending == "" || ending == ".txt"
+	switch {
+	case !slices.Contains(dataEndings, ending), isUnder(file, localeDirs):
+		return false
+	case isYAML(name) && isUnder(file, yamlCodeDirs), ending == "" && isUnder(file, scriptDirs):
+		return false
+	case (isYAML(name) || ending == "") && slices.Contains(scriptVerbs, verb):
+		return false
 	}
-	return slices.Contains(dataEndings, ending) && (matches(stem, dataStems) || slices.Contains(dataDirs, dir))
+	return matches(stem, dataStems) || slices.Contains(dataDirs, path.Base(path.Dir(file))) ||
+		ending == ".json" && matches(stem, jsonStems) || isText && matches(stem, textStems)
+}
+
+func isUnder(file string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return strings.Contains(file+"/", "/"+dir+"/") })
 }
 
 func matches(name string, patterns []string) bool {
