@@ -46,7 +46,7 @@ func (b *Backend) run(
 	exited := make(chan struct{})
 	go func() { cmd.Wait(); close(exited) }()
 	spoke, read := make(chan struct{}), make(chan error, 1)
-	go func() { read <- readLines(notifyingReader{stdout, onBytes}, spoke, onLine) }()
+	go func() { read <- readLines(model.NotifyingReader{Reader: stdout, Notify: onBytes}, spoke, onLine) }()
 
 	signal := func(s unix.Signal) { unix.Kill(-cmd.Process.Pid, s) }
 	reading := read
@@ -102,20 +102,6 @@ func (b *Backend) start(args []string) (*exec.Cmd, *os.File, error) {
 	}
 	lock.WriteString(strconv.Itoa(cmd.Process.Pid))
 	return cmd, stdout, nil
-}
-
-// A notifyingReader calls notify after each read that yields bytes.
-type notifyingReader struct {
-	r      io.Reader
-	notify func()
-}
-
-func (r notifyingReader) Read(p []byte) (int, error) {
-	n, err := r.r.Read(p)
-	if n > 0 {
-		r.notify()
-	}
-	return n, err
 }
 
 // readLines closes spoke at the first line.

@@ -4,6 +4,7 @@ package model
 
 import (
 	"context"
+	"io"
 	"regexp"
 	"strings"
 	"sync"
@@ -63,6 +64,21 @@ type Request struct {
 type Activity struct {
 	Phase Phase
 	Text  string // what was added to the answer, if anything
+}
+
+// A NotifyingReader calls Notify after each read that yields bytes, since any
+// byte is a sign of life.
+type NotifyingReader struct {
+	Reader io.Reader
+	Notify func()
+}
+
+func (r NotifyingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if n > 0 {
+		r.Notify()
+	}
+	return n, err
 }
 
 // Phase is what a run is doing, in a word fit to show.

@@ -23,7 +23,7 @@ func (r *Repo) Status(ctx context.Context) (s Status, err error) {
 	if err != nil {
 		return s, r.blamePartialClone(ctx, err)
 	}
-	submodules, err := r.submodules(ctx)
+	submodules, err := r.submodules(ctx, out)
 	if err != nil {
 		return s, err
 	}
@@ -92,7 +92,13 @@ func (r *Repo) inspectUntracked(ctx context.Context, c *Change) {
 }
 
 // submodules lists those in the index, whether or not .gitmodules names them.
-func (r *Repo) submodules(ctx context.Context) (all []File, err error) {
+// Listing a large index is slow, so it is done only if HEAD's directories or
+// git's status show a submodule's mode.
+func (r *Repo) submodules(ctx context.Context, status string) (all []File, err error) {
+	dirs, err := r.git.run(ctx, "", "ls-tree", "-z", "-r", "-d", "HEAD")
+	if err == nil && !strings.Contains(dirs+status, ModeSubmodule+" ") {
+		return nil, nil
+	}
 	out, err := r.git.run(ctx, "", "ls-files", "-z", "--stage")
 	for entry := range strings.SplitSeq(out, "\x00") {
 		if strings.HasPrefix(entry, ModeSubmodule) {

@@ -108,22 +108,8 @@ type stream struct {
 // for minutes with nothing to show but keep-alive comments.
 func (s *stream) alive() { s.observe(model.Activity{Phase: s.phase}) }
 
-// A notifyingReader calls notify after each read that yields bytes.
-type notifyingReader struct {
-	r      io.Reader
-	notify func()
-}
-
-func (r notifyingReader) Read(p []byte) (int, error) {
-	n, err := r.r.Read(p)
-	if n > 0 {
-		r.notify()
-	}
-	return n, err
-}
-
 func (s *stream) read(body io.Reader) (_ model.Reply, failure *model.Error) {
-	err := events(notifyingReader{body, s.alive}, func(data []byte) bool {
+	err := events(model.NotifyingReader{Reader: body, Notify: s.alive}, func(data []byte) bool {
 		if string(data) == "[DONE]" {
 			return false
 		}
