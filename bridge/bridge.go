@@ -10,14 +10,15 @@ import (
 
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
 // Version is the release of the whole product.
-const Version = wire.Version
+const Version = plain.Version
 
 // MaxMessageBytes bounds a message to a Bot.
-const MaxMessageBytes = wire.MaxMessageBytes
+const MaxMessageBytes = plain.MaxMessageBytes
 
 type (
 	// Error is a failed operation.
@@ -61,13 +62,13 @@ func (c *Client) load() (setUp, error) {
 		return setUp{pairing: p}, nil
 	}
 
-	url, token := wire.Trim(c.Getenv("GROKBOT_GATEWAY_URL")), wire.Trim(c.Getenv("SAND_GATEWAY_TOKEN"))
+	url, token := plain.Trim(c.Getenv("GROKBOT_GATEWAY_URL")), plain.Trim(c.Getenv("SAND_GATEWAY_TOKEN"))
 	if url == "" && token == "" {
 		return setUp{}, errUnpaired
 	} else if url == "" || token == "" {
 		return setUp{}, wire.Fail(wire.CodeConfigInvalid, "Direct mode needs both GROKBOT_GATEWAY_URL and SAND_GATEWAY_TOKEN. Set both or neither.")
 	}
-	g, err := gateway.Direct(url, wire.NewSecret(token))
+	g, err := gateway.Direct(url, plain.NewSecret(token))
 	return setUp{direct: g}, err
 }
 

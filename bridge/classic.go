@@ -7,6 +7,7 @@ import (
 
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/websocket"
@@ -49,8 +50,8 @@ func (r *classicRoute) call(ctx context.Context, op string, args, result wire.Va
 }
 
 func (r *classicRoute) attempt(ctx context.Context, op string, args, result wire.Value) (err error) {
-	req := wire.Request{V: wire.ClassicVersion(op), ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(), Op: op, Args: wire.Marshal(args)}
-	if size := len(wire.Marshal(req)); size > link.MaxClassicBytes {
+	req := wire.Request{V: wire.ClassicVersion(op), ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(), Op: op, Args: plain.Marshal(args)}
+	if size := len(plain.Marshal(req)); size > link.MaxClassicBytes {
 		return wire.Fail(wire.CodeConfigInvalid, fmt.Sprintf("The message is too large to send: with JSON escapes it takes %d bytes, over the limit of %d. Shorten it.", size, link.MaxClassicBytes))
 	}
 	socket := r.first
@@ -92,7 +93,7 @@ func (r *classicRoute) exchange(conn *websocket.Conn, req wire.Request) (wire.Re
 	defer limit.Stop()
 	req.IssuedAtMS = time.Now().UnixMilli() // after any wait for the turn
 	// If the write fails, the read says why.
-	conn.Write(websocket.Message{Data: link.SealFrame(r.pairing, channel.Codex, wire.Marshal(req))})
+	conn.Write(websocket.Message{Data: link.SealFrame(r.pairing, channel.Codex, plain.Marshal(req))})
 	for {
 		m, err := conn.Read()
 		if err != nil && !limit.Stop() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -71,7 +72,7 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 }
 
 func newOutcome(result wire.Outcome) Outcome {
-	result.Warning = wire.CleanName(result.Warning)
+	result.Warning = plain.CleanName(result.Warning)
 	return Outcome{result.Fate, newPage(Bot{ID: result.BotID}, result.Snapshot)}
 }
 
@@ -92,8 +93,8 @@ type Controlled = wire.Controlled
 
 // Answer answers a Bot's open question, if the VM's operator allows control.
 func (c *Client) Answer(ctx context.Context, botID, questionID, answer string) (result Controlled, err error) {
-	args := wire.AnswerArgs{QuestionID: wire.Trim(questionID), Answer: answer}
-	if !wire.ValidID(args.QuestionID) || !wire.ValidMessage(answer) {
+	args := wire.AnswerArgs{QuestionID: plain.Trim(questionID), Answer: answer}
+	if !wire.ValidID(args.QuestionID) || !plain.ValidMessage(answer) {
 		return result, wire.Fail(wire.CodeInvalidInput, "Give a question_id, and an answer that is not blank and at most 65536 bytes.")
 	}
 	if args.Target, err = target(botID); err == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/websocket"
@@ -95,7 +96,7 @@ func explainClose(err, ifRejected error) error {
 func explainClassic(op string, failure *wire.Error) *wire.Error {
 	// Only a failed gateway request has an id.
 	atGateway := failure.RequestID != ""
-	failure.RequestID = wire.CleanName(failure.RequestID)
+	failure.RequestID = plain.CleanName(failure.RequestID)
 	switch code := failure.Code; {
 	case code == wire.CodeBotNotFound:
 		failure.Detail = wire.NoSuchBot().Detail

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"testing"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -36,7 +37,7 @@ func FuzzCursorHasExactlyItsThreeKeys(f *testing.F) {
 		f.Add([]byte(`{"bot_sha256":"` + hash + `",` + members + `}`))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		before, err := parseCursor("b1", wire.Base64(data))
+		before, err := parseCursor("b1", plain.Base64(data))
 		var given map[string]any
 		json.Unmarshal(data, &given)
 		n, _ := given["before_sequence"].(float64)

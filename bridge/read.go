@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -83,14 +84,14 @@ type cursorForm struct {
 }
 
 func formatCursor(botID string, before int64) string {
-	return wire.Base64(wire.Marshal(cursorForm{1, fmt.Sprintf("%x", sha256.Sum256([]byte(botID))), before}))
+	return plain.Base64(plain.Marshal(cursorForm{1, fmt.Sprintf("%x", sha256.Sum256([]byte(botID))), before}))
 }
 
 func parseCursor(botID, cursor string) (int64, error) {
 	var form cursorForm
-	data, ok := wire.FromBase64(cursor)
-	if !ok || wire.UnmarshalExact(data, &form) != nil || form.Before < 0 || form.Before > wire.MaxUint ||
-		wire.Base64(wire.Marshal(form)) != formatCursor(botID, form.Before) {
+	data, ok := plain.FromBase64(cursor)
+	if !ok || plain.UnmarshalExact(data, &form) != nil || form.Before < 0 || form.Before > wire.MaxUint ||
+		plain.Base64(plain.Marshal(form)) != formatCursor(botID, form.Before) {
 		return 0, wire.Fail(wire.CodeConfigInvalid, "The cursor is damaged, or belongs to another Bot. Use next_cursor from this Bot's last page.")
 	}
 	return form.Before, nil

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func (r *scriptedRoute) call(ctx context.Context, op string, _, result wire.Valu
 			IsComposing: new(false), AsyncTasks: new(int64), Subagents: new(int64),
 		}
 	}
-	return wire.Decode(wire.Marshal(snapshot), result)
+	return wire.Decode(plain.Marshal(snapshot), result)
 }
 
 func TestPoll(t *testing.T) {

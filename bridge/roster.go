@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -54,13 +55,13 @@ func list(ctx context.Context, r route) (Roster, error) {
 	// Upstream's companion passes odd rows on as they are.
 	uses := map[string]int{}
 	for _, bot := range result.Bots {
-		uses[wire.Trim(bot.ID)]++
+		uses[plain.Trim(bot.ID)]++
 	}
 	bots := []Bot{}
 	for _, bot := range result.Bots {
-		bot.ID = wire.Trim(bot.ID)
-		bot.Name = cmp.Or(wire.CleanName(bot.Name), bot.ID)
-		if uses[bot.ID] == 1 && wire.ValidID(bot.ID) && bot.ID == wire.CleanName(bot.ID) {
+		bot.ID = plain.Trim(bot.ID)
+		bot.Name = cmp.Or(plain.CleanName(bot.Name), bot.ID)
+		if uses[bot.ID] == 1 && wire.ValidID(bot.ID) && bot.ID == plain.CleanName(bot.ID) {
 			bots = append(bots, bot)
 		}
 	}
@@ -77,7 +78,7 @@ func newRoster(bots []Bot) Roster {
 }
 
 func target(botID string) (wire.Target, error) {
-	if botID = wire.Trim(botID); !wire.ValidID(botID) {
+	if botID = plain.Trim(botID); !wire.ValidID(botID) {
 		return wire.Target{}, wire.NoSuchBot()
 	}
 	return wire.Target{BotID: botID}, nil
@@ -86,7 +87,7 @@ func target(botID string) (wire.Target, error) {
 // lookUp finds a Bot by its exact id. On a session it asks nothing, since the
 // companion checks the id and names the Bot in its result.
 func lookUp(ctx context.Context, r route, id string) (Bot, error) {
-	id = wire.Trim(id)
+	id = plain.Trim(id)
 	if _, ok := r.(sessionRoute); ok {
 		return Bot{ID: id}, nil
 	}
@@ -102,4 +103,4 @@ func lookUp(ctx context.Context, r route, id string) (Bot, error) {
 }
 
 // nameOf prefers the name that came with a result.
-func nameOf(bot Bot, given string) string { return cmp.Or(wire.CleanName(given), bot.Name, bot.ID) }
+func nameOf(bot Bot, given string) string { return cmp.Or(plain.CleanName(given), bot.Name, bot.ID) }

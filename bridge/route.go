@@ -5,6 +5,7 @@ import (
 
 	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/gateway"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -57,7 +58,7 @@ func (r directRoute) call(ctx context.Context, op string, args, result wire.Valu
 	if err != nil {
 		return err
 	}
-	return wire.Decode(wire.Marshal(value), result)
+	return wire.Decode(plain.Marshal(value), result)
 }
 
 func (directRoute) release() {}

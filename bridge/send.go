@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -37,7 +38,7 @@ func (c *Client) Send(ctx context.Context, botID, message, requestID string) (Se
 }
 
 func sendArgs(botID, message, requestID string) (args wire.SendArgs, err error) {
-	if !wire.ValidMessage(message) {
+	if !plain.ValidMessage(message) {
 		return args, wire.Fail(wire.CodeInvalidInput, "A message must be UTF-8 text, not blank, and at most 65536 bytes; nothing was sent.")
 	}
 	args.Message = message
@@ -49,7 +50,7 @@ func sendArgs(botID, message, requestID string) (args wire.SendArgs, err error) 
 
 // parseRequestID allows for the full stop that follows an id in our messages.
 func parseRequestID(id string) (string, error) {
-	if id = strings.ToLower(strings.Trim(wire.Trim(id), ".{}")); !wire.ValidUUID(id) {
+	if id = strings.ToLower(strings.Trim(plain.Trim(id), ".{}")); !plain.ValidUUID(id) {
 		return "", wire.Fail(wire.CodeInvalidInput, "A request_id must be a UUID in the form xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx; nothing was sent.")
 	}
 	return id, nil
@@ -69,5 +70,5 @@ func send(ctx context.Context, r route, bot Bot, args wire.SendArgs) (Sent, erro
 	if err != nil {
 		return Sent{}, err
 	}
-	return Sent{bot.ID, nameOf(bot, result.BotName), true, wire.CleanName(result.RequestID), result.Repeated}, nil
+	return Sent{bot.ID, nameOf(bot, result.BotName), true, plain.CleanName(result.RequestID), result.Repeated}, nil
 }

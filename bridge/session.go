@@ -7,6 +7,7 @@ import (
 
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/websocket"
 )
@@ -139,7 +140,7 @@ func (s *session) now() time.Time { return s.theirClock.Add(time.Since(s.learnt)
 
 func (s *session) write(id, op string, args wire.Value) {
 	// If the write fails, receive says why.
-	s.link.Send(wire.Marshal(wire.Request{V: wire.SessionVersion, ID: id, IssuedAtMS: s.now().UnixMilli(), Op: op, Args: wire.Marshal(args)}))
+	s.link.Send(plain.Marshal(wire.Request{V: wire.SessionVersion, ID: id, IssuedAtMS: s.now().UnixMilli(), Op: op, Args: plain.Marshal(args)}))
 }
 
 func (s *session) call(ctx context.Context, op string, args, result wire.Value) error {
@@ -177,7 +178,7 @@ func (s *session) call(ctx context.Context, op string, args, result wire.Value) 
 // unpack puts a response's result in result, or returns its failure.
 func (s *session) unpack(response wire.Response, op, id string, result wire.Value) error {
 	if failure := response.Error; failure != nil {
-		failure.Detail, failure.RequestID = wire.CleanName(failure.Detail), wire.CleanName(failure.RequestID)
+		failure.Detail, failure.RequestID = plain.CleanName(failure.Detail), plain.CleanName(failure.RequestID)
 		if failure.Code == wire.CodeStaleRequest {
 			s.end(brokenLink{errLinkBroke})
 			return brokenLink{failure}

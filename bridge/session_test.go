@@ -9,6 +9,7 @@ import (
 
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/link/linktest"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 )
@@ -30,7 +31,7 @@ func openFarEnd(t *testing.T, delay time.Duration) *farEnd {
 		t.Fatal(err)
 	}
 	go func() {
-		hello, greeting := <-relay.Received, wire.Marshal(wire.Greeting{NowMS: time.Now().UnixMilli()})
+		hello, greeting := <-relay.Received, plain.Marshal(wire.Greeting{NowMS: time.Now().UnixMilli()})
 		time.Sleep(delay)
 		f.companion, _ = link.Respond(p, hello, greeting, func(part []byte) error {
 			if f.dropLast && len(part) < 65535 {
@@ -62,7 +63,7 @@ func (f *farEnd) send() (request wire.Request, done chan error) {
 }
 
 func (f *farEnd) accept(request wire.Request, padding int) {
-	response := wire.Marshal(request.Answer(wire.Sent{Accepted: true, RequestID: request.ID}, nil))
+	response := plain.Marshal(request.Answer(wire.Sent{Accepted: true, RequestID: request.ID}, nil))
 	f.companion.Send(append(response, bytes.Repeat([]byte(" "), padding)...))
 }
 

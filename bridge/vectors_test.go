@@ -13,6 +13,7 @@ import (
 
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 )
@@ -64,7 +65,7 @@ func loadVectors(t *testing.T) (v vectors, p pairing.Pairing) {
 	if min(len(v.RelayURLs), len(v.Frames), len(v.BadFrames), len(v.Cursors), len(v.Rosters)) == 0 {
 		t.Fatal("a family of vectors is missing")
 	}
-	return v, must(pairing.ParseCode(wire.NewSecret(v.Pairing.Code)))
+	return v, must(pairing.ParseCode(plain.NewSecret(v.Pairing.Code)))
 }
 
 func TestPairingVectors(t *testing.T) {
@@ -73,12 +74,12 @@ func TestPairingVectors(t *testing.T) {
 	if err := p.Save(dir, false); err != nil {
 		t.Fatal(err)
 	}
-	master, _ := wire.FromBase64(v.Pairing.Master)
+	master, _ := plain.FromBase64(v.Pairing.Master)
 	socket, bearer := p.Socket(channel.Bridge)
 	for what, c := range map[string]struct{ got, want string }{
 		"derived bearer": {channel.Bearer(master, v.Pairing.Channel), v.Pairing.Bearer},
 		"bearer":         {bearer.Reveal(), v.Pairing.Bearer},
-		"key":            {wire.Base64(p.Key()), v.Pairing.Key},
+		"key":            {plain.Base64(p.Key()), v.Pairing.Key},
 		"socket":         {socket, v.Pairing.Socket},
 		"file":           {string(must(os.ReadFile(pairing.Path(dir)))), v.Pairing.File},
 		"reloaded code":  {must(pairing.Load(dir)).Code().Reveal(), v.Pairing.Code},
@@ -94,8 +95,8 @@ func TestRelayURLVectors(t *testing.T) {
 	for _, c := range v.RelayURLs {
 		code := fmt.Appendf(nil, `{"v":2,"relay":%q,"token":%q,"channel":%q,"key":%q}`, c.In, v.Pairing.Bearer, v.Pairing.Channel, v.Pairing.Key)
 		var stored struct{ Relay string }
-		if p, err := pairing.ParseCode(wire.NewSecret("CGM2_" + wire.Base64(code))); err == nil {
-			data, _ := wire.FromBase64(p.Code().Reveal()[len("CGM2_"):])
+		if p, err := pairing.ParseCode(plain.NewSecret("CGM2_" + plain.Base64(code))); err == nil {
+			data, _ := plain.FromBase64(p.Code().Reveal()[len("CGM2_"):])
 			json.Unmarshal(data, &stored)
 		}
 		if stored.Relay != c.Stored {
@@ -126,8 +127,8 @@ func TestFrameVectors(t *testing.T) {
 func respell(sender channel.Role, plaintext []byte) ([]byte, error) {
 	if sender == channel.Codex {
 		req, args, err := wire.ParseClassicRequest(plaintext)
-		req.Args = wire.Marshal(args)
-		return wire.Marshal(req), err
+		req.Args = plain.Marshal(args)
+		return plain.Marshal(req), err
 	}
 	var response wire.Response
 	if err := wire.Decode(plaintext, &response); err != nil {
@@ -135,13 +136,13 @@ func respell(sender channel.Role, plaintext []byte) ([]byte, error) {
 	}
 	req := wire.Request{V: response.V, ID: response.ID, Op: response.Op}
 	if !response.OK {
-		return wire.Marshal(req.Answer(nil, response.Error)), nil
+		return plain.Marshal(req.Answer(nil, response.Error)), nil
 	}
 	result := map[string]wire.Value{
 		wire.OpList: new(wire.Roster), wire.OpSend: new(wire.Sent), wire.OpRead: new(wire.Snapshot), wire.OpStatus: new(wire.Status),
 	}[response.Op]
 	err := wire.Decode(response.Result, result)
-	return wire.Marshal(req.Answer(result, nil)), err
+	return plain.Marshal(req.Answer(result, nil)), err
 }
 
 // Nonces are random, so sealing is checked by opening with plain AES-GCM.
@@ -152,7 +153,7 @@ func TestLargestSealedFrame(t *testing.T) {
 	}
 	plaintext := bytes.Repeat([]byte("x"), v.Pairing.MaxBytes)
 	frame := link.SealFrame(p, channel.Codex, plaintext)
-	raw, _ := wire.FromBase64(string(frame))
+	raw, _ := plain.FromBase64(string(frame))
 	gcm := must(cipher.NewGCM(must(aes.NewCipher(p.Key()))))
 	opened, err := gcm.Open(nil, raw[1:13], raw[13:], must(hex.DecodeString(v.Pairing.CodexAAD)))
 	if err != nil || raw[0] != 1 || len(frame) != channel.MaxMessage || !bytes.Equal(opened, plaintext) {
@@ -192,7 +193,7 @@ func TestRosterVectors(t *testing.T) {
 		untrimmed := []string{}
 		for i, bot := range c.Bots {
 			untrimmed = append(untrimmed, bot.ID)
-			c.Bots[i].ID, c.Bots[i].Name = wire.Trim(bot.ID), wire.Trim(bot.Name)
+			c.Bots[i].ID, c.Bots[i].Name = plain.Trim(bot.ID), plain.Trim(bot.Name)
 		}
 		roster := newRoster(c.Bots)
 		if !slices.EqualFunc(roster.Bots, c.Order, func(bot Bot, id string) bool { return bot.ID == id }) || roster.Fingerprint != c.Fingerprint {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -96,7 +97,7 @@ func (in *invocation) flagsOf(command string) *flag.FlagSet {
 func turnOn(on *bool) func(string) error {
 	return func(value string) error {
 		if *on = value == "true"; !*on {
-			return wire.ErrMalformed
+			return plain.ErrMalformed
 		}
 		return nil
 	}
@@ -104,8 +105,8 @@ func turnOn(on *bool) func(string) error {
 
 // addBot refuses the next flag, or a list, in place of an id.
 func (in *invocation) addBot(id string) error {
-	if id = wire.Trim(id); !wire.ValidID(id) || strings.HasPrefix(id, "-") || strings.Contains(id, ",") {
-		return wire.ErrMalformed
+	if id = plain.Trim(id); !wire.ValidID(id) || strings.HasPrefix(id, "-") || strings.Contains(id, ",") {
+		return plain.ErrMalformed
 	}
 	if !slices.Contains(in.given.Bots, id) {
 		in.given.Bots = append(in.given.Bots, id)

@@ -48,7 +48,7 @@ func (in *invocation) connect(ctx context.Context) error {
 		if _, err := os.Lstat(pairing.Path(in.configDir)); err == nil && !in.force {
 			return pairing.Pairing{}, errors.New(pairing.ErrPaired.Error() + " To serve it instead, run `codex-grok-bridge start`.")
 		}
-		return promptForPairing(ctx)
+		return pairing.Prompt(ctx)
 	}, func(p pairing.Pairing) error {
 		if err := p.Save(in.configDir, in.force); err != nil {
 			return err

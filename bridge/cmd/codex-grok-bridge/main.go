@@ -18,7 +18,7 @@ import (
 	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/harden"
 	"codex-grok-mcp/bridge/internal/pairing"
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 // invocation is a parsed command line and its surroundings.
@@ -37,7 +37,7 @@ func main() {
 		fmt.Print(usage)
 	} else if err != nil {
 		reported := asFailure(err)
-		fmt.Fprintf(os.Stderr, "%s\n", wire.Marshal(reported))
+		fmt.Fprintf(os.Stderr, "%s\n", plain.Marshal(reported))
 		if reported.Name == badUsage {
 			os.Exit(2)
 		}
@@ -75,10 +75,10 @@ func directory(variable, fallback string) string {
 	return filepath.Join(root, "codex-grok-mcp")
 }
 
-func version(context.Context) error { return emit(map[string]string{"version": wire.Version}) }
+func version(context.Context) error { return emit(map[string]string{"version": plain.Version}) }
 
 func emit(result any) error {
-	_, err := fmt.Printf("%s\n", wire.Marshal(result))
+	_, err := fmt.Printf("%s\n", plain.Marshal(result))
 	return err
 }
 

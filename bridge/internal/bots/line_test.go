@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge/internal/gateway"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -54,7 +55,7 @@ func withQueue(t *testing.T, test func(*testing.T, *queue)) {
 				<-released
 			default:
 			}
-			return gateway.Direct(server.URL, wire.NewSecret("gateway-token"))
+			return gateway.Direct(server.URL, plain.NewSecret("gateway-token"))
 		}
 		test(t, q)
 	})

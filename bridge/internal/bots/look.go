@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge/internal/gateway"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -119,7 +120,7 @@ func (p *pursuit) predatesAnswer(t turn) bool {
 func withReply(snapshot wire.Snapshot, reply []gateway.Entry) wire.Snapshot {
 	for budget := replyBytes; budget > 0; budget /= 2 {
 		snapshot = gateway.Fit(snapshot, gateway.Page{Entries: reply}, nil, budget)
-		if len(wire.Marshal(snapshot)) <= replyJSONBytes {
+		if len(plain.Marshal(snapshot)) <= replyJSONBytes {
 			break
 		}
 	}

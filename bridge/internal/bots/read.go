@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"codex-grok-mcp/bridge/internal/gateway"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -13,7 +14,7 @@ const recentReceipts = 20
 
 func (s *Service) status(ctx context.Context) (wire.Status, error) {
 	status := wire.Status{
-		CompanionVersion: wire.Version,
+		CompanionVersion: plain.Version,
 		ProtocolVersions: []int{1, 2, 3, wire.SessionVersion},
 		// Upstream's client calls a companion outdated unless it lists the first four.
 		Capabilities: []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend, wire.OpAsk, wire.OpCheck, wire.OpReceipts, wire.OpWait},

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/private"
-	"codex-grok-mcp/bridge/internal/wire"
 )
 
 const restrictionsVersion = 1
@@ -77,7 +77,7 @@ func checkKeys(data []byte) error {
 
 // Save keeps the restrictions beside the pairing, and past its removal.
 func (r Restrictions) Save(dir string) error {
-	if err := private.Replace(restrictionsPath(dir), append(wire.Marshal(restrictionsFile{restrictionsVersion, r}), '\n')); err != nil {
+	if err := private.Replace(restrictionsPath(dir), append(plain.Marshal(restrictionsFile{restrictionsVersion, r}), '\n')); err != nil {
 		return errors.New("The restrictions could not be saved (" + private.Cause(err) + "). Check the configuration directory.")
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge/internal/link"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
@@ -61,9 +62,9 @@ func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(
 }
 
 func classicResponse(req wire.Request, result any, err error) []byte {
-	response := wire.Marshal(req.Answer(result, err))
+	response := plain.Marshal(req.Answer(result, err))
 	if len(response) > link.MaxClassicBytes {
-		return wire.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "")))
+		return plain.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "")))
 	}
 	return response
 }

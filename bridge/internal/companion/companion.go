@@ -16,6 +16,7 @@ import (
 	"codex-grok-mcp/bridge/internal/harden"
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
@@ -55,9 +56,9 @@ type companion struct {
 
 // Run serves until ctx ends, and then lets running requests finish.
 func Run(ctx context.Context, cfg Config) {
-	cfg.Log.Printf("companion %s: restrictions %s, hardening %s", wire.Version, wire.Marshal(cfg.Restrictions), wire.Marshal(cfg.Hardening))
+	cfg.Log.Printf("companion %s: restrictions %s, hardening %s", plain.Version, plain.Marshal(cfg.Restrictions), plain.Marshal(cfg.Hardening))
 	status := ReadStatus(cfg.StateDir, 0)
-	status.Running, status.PID, status.Version = true, os.Getpid(), wire.Version
+	status.Running, status.PID, status.Version = true, os.Getpid(), plain.Version
 	status.Restrictions, status.Hardening = &cfg.Restrictions, &cfg.Hardening
 	c := &companion{
 		Config:    cfg,

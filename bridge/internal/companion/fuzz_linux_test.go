@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 // The name is the one part of /proc/PID/stat that a process chooses, so this
@@ -22,7 +22,7 @@ func FuzzStartIDIgnoresTheProcessName(f *testing.F) {
 	want := startID(os.Getpid())
 	original, err := os.ReadFile(comm)
 	if err != nil || want == nil || !strings.HasPrefix(*want, "linux:") {
-		f.Fatalf("this process has the start id %s: %v", wire.Marshal(want), err)
+		f.Fatalf("this process has the start id %s: %v", plain.Marshal(want), err)
 	}
 	f.Cleanup(func() { os.WriteFile(comm, original[:len(original)-1], 0) })
 	f.Fuzz(func(t *testing.T, name []byte) {
@@ -30,7 +30,7 @@ func FuzzStartIDIgnoresTheProcessName(f *testing.F) {
 			t.Skip(err)
 		}
 		if got := startID(os.Getpid()); got == nil || *got != *want {
-			t.Errorf("named %q, it has the start id %s, want %s", name, wire.Marshal(got), *want)
+			t.Errorf("named %q, it has the start id %s, want %s", name, plain.Marshal(got), *want)
 		}
 	})
 }
@@ -57,7 +57,7 @@ func FuzzLeaseNamesOneProcess(f *testing.F) {
 		}
 		want := len(data) <= 1024 && json.Unmarshal(data, &given) == nil && 0 < given.PID && given.PID <= math.MaxInt32
 		if (err == nil) != want || want && (int64(lease.PID) != given.PID || !reflect.DeepEqual(lease.StartID, given.StartID)) {
-			t.Errorf("read as %s, %v", wire.Marshal(lease), err)
+			t.Errorf("read as %s, %v", plain.Marshal(lease), err)
 		}
 	})
 }

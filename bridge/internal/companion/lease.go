@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/private"
-	"codex-grok-mcp/bridge/internal/wire"
 )
 
 // errRunning is TakeLease's error while another companion lives.
@@ -90,7 +90,7 @@ func (l *Lease) publish() error {
 	}
 	token := make([]byte, 32)
 	rand.Read(token)
-	l.published = append(wire.Marshal(upstreamLease{1, os.Getpid(), startID(os.Getpid()), wire.Base64(token)}), '\n')
+	l.published = append(plain.Marshal(upstreamLease{1, os.Getpid(), startID(os.Getpid()), plain.Base64(token)}), '\n')
 	if err := l.lock.Truncate(0); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/websocket"
@@ -23,7 +24,7 @@ import (
 func pairedWith(t *testing.T, relay http.HandlerFunc) pairing.Pairing {
 	server := httptest.NewServer(relay)
 	t.Cleanup(server.Close)
-	p, err := pairing.New("ws"+strings.TrimPrefix(server.URL, "http")+"/v1/connect", wire.NewSecret(wire.Base64(make([]byte, 32))))
+	p, err := pairing.New("ws"+strings.TrimPrefix(server.URL, "http")+"/v1/connect", plain.NewSecret(plain.Base64(make([]byte, 32))))
 	if err != nil {
 		t.Fatal(err)
 	}

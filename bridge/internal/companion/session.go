@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge/internal/link"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 )
@@ -29,7 +30,7 @@ type peer struct {
 func (p *peer) overdue() bool { return time.Now().After(p.due) }
 
 func (s *socket) acceptHello(ctx context.Context, number uint32, hello []byte) bool {
-	greeting := wire.Marshal(wire.Greeting{NowMS: time.Now().UnixMilli()})
+	greeting := plain.Marshal(wire.Greeting{NowMS: time.Now().UnixMilli()})
 	session, err := link.Respond(s.Pairing, hello, greeting, func(data []byte) error {
 		return s.write(channel.Envelope{Kind: channel.Binary, Peer: number, Payload: data})
 	})
@@ -95,9 +96,9 @@ func (s *socket) acceptRequest(p *peer, req wire.Request) {
 
 func (s *socket) respond(p *peer, req wire.Request, result any, err error) {
 	s.state.noteError(err)
-	response := wire.Marshal(req.Answer(result, err))
+	response := plain.Marshal(req.Answer(result, err))
 	if len(response) > link.MaxResponse {
-		response = wire.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "The answer is over the limit of 4 MiB. Ask for less.")))
+		response = plain.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "The answer is over the limit of 4 MiB. Ask for less.")))
 	}
 	p.session.Send(response)
 }

@@ -14,6 +14,7 @@ import (
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/link/linktest"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
@@ -121,10 +122,10 @@ func (s *stage) join(number uint32) *workstation {
 func (w *workstation) send(padding int) [][]byte {
 	request := wire.Request{
 		V: wire.SessionVersion, ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(),
-		Op: wire.OpSend, Args: wire.Marshal(wire.SendArgs{Target: wire.Target{BotID: "ada"}, Message: "hello"}),
+		Op: wire.OpSend, Args: plain.Marshal(wire.SendArgs{Target: wire.Target{BotID: "ada"}, Message: "hello"}),
 	}
 	w.held = nil
-	w.session.Send(append(wire.Marshal(request), bytes.Repeat([]byte(" "), padding)...))
+	w.session.Send(append(plain.Marshal(request), bytes.Repeat([]byte(" "), padding)...))
 	return w.held
 }
 

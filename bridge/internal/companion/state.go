@@ -9,6 +9,7 @@ import (
 
 	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/harden"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/private"
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -79,7 +80,7 @@ func newState(stateDir string, logger *log.Logger, status Status) *state {
 // save may fail, as on a full disk: serving matters more than reporting.
 func (s *state) save() {
 	s.mu.Lock()
-	data := wire.Marshal(s.status)
+	data := plain.Marshal(s.status)
 	s.mu.Unlock()
 	private.Replace(s.path, data)
 }

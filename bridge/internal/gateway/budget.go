@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -45,7 +46,7 @@ func Fit(s wire.Snapshot, p Page, before *int64, left int) wire.Snapshot {
 		resume()
 	}
 	// Escaping can double the size of a text, so the JSON has its own limit.
-	for len(s.Messages) > 0 && len(wire.Marshal(s.Classic())) > wire.MaxSnapshotBytes {
+	for len(s.Messages) > 0 && len(plain.Marshal(s.Classic())) > wire.MaxSnapshotBytes {
 		dropped := entries[len(entries)-len(s.Messages)]
 		s.Messages, s.Truncated = s.Messages[1:], true
 		if !resume() && dropped.Seq != nil && precedes(*dropped.Seq+1, before) {
@@ -62,7 +63,7 @@ const ellipsis = "…"
 func excerpt(botID string, e Entry, offset, limit int) wire.Message {
 	m := e.Message
 	if m.Text = cut(e.Text[offset:], limit); m.Text != e.Text[offset:] && m.Text != "" {
-		if end := offset + len(m.Text) - len(ellipsis); wire.Trim(e.Text[end:]) != "" {
+		if end := offset + len(m.Text) - len(ellipsis); plain.Trim(e.Text[end:]) != "" {
 			m.RestCursor = restCursor(botID, e, end)
 		}
 	}

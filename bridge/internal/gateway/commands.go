@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -31,7 +32,7 @@ func (g *Gateway) Send(ctx context.Context, botID, text, nonce string) (requestI
 
 // Answer replies to a question with one of its options, or else with free text.
 func (g *Gateway) Answer(ctx context.Context, botID string, question Entry, answer string) (accepted bool, err error) {
-	value := cmp.Or(question.values[strings.ToLower(wire.Trim(answer))], answer)
+	value := cmp.Or(question.values[strings.ToLower(plain.Trim(answer))], answer)
 	_, err = g.change(ctx, "/api/respondToWidget", map[string]any{"agentId": botID, "entryId": question.id, "value": value}, func(body any) (ok bool) {
 		accepted, ok = object(body)["accepted"].(bool)
 		return ok

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -20,11 +21,11 @@ var errNotListening = misconfigured("The process named in gateway.json does not 
 // Discover finds the VM's gateway and runs the trust checks, with no network
 // call. They are run again around every request, and must find the same
 // gateway. The secrets in hide are masked wherever the gateway shows them.
-func Discover(getenv func(string) string, hide ...wire.Secret) (*Gateway, error) {
+func Discover(getenv func(string) string, hide ...plain.Secret) (*Gateway, error) {
 	if runtime.GOOS != "linux" {
 		return nil, misconfigured("The gateway can be verified only on Linux. Run the companion inside the Grok Bot VM.")
 	}
-	setting := func(name string) string { return wire.Trim(getenv(name)) }
+	setting := func(name string) string { return plain.Trim(getenv(name)) }
 	pinned, err := locate(setting)
 	if err != nil {
 		return nil, err
@@ -33,11 +34,11 @@ func Discover(getenv func(string) string, hide ...wire.Secret) (*Gateway, error)
 	if !found {
 		return nil, errNotListening
 	}
-	token := wire.NewSecret(pinned.token)
+	token := plain.NewSecret(pinned.token)
 	g := &Gateway{
 		base:  pinned.scheme + "://" + pinned.addr.String(),
 		token: token,
-		hide:  append([]wire.Secret{token, wire.NewSecret(pinned.fileToken)}, hide...),
+		hide:  append([]plain.Secret{token, plain.NewSecret(pinned.fileToken)}, hide...),
 		info:  Info{Port: int(pinned.addr.Port()), PID: pinned.pid, HasToken: pinned.token != ""},
 		recheck: func() error {
 			current, err := locate(setting)
@@ -55,8 +56,8 @@ func Discover(getenv func(string) string, hide ...wire.Secret) (*Gateway, error)
 
 // Direct uses the gateway at a URL that the user vouches for, with no trust
 // checks. The URL may have a path prefix.
-func Direct(rawURL string, token wire.Secret) (*Gateway, error) {
-	u, ok := parseURL(wire.Trim(rawURL))
+func Direct(rawURL string, token plain.Secret) (*Gateway, error) {
+	u, ok := parseURL(plain.Trim(rawURL))
 	if ok && u.Scheme == "http" {
 		addr, _ := netip.ParseAddr(u.Hostname())
 		ok = addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
@@ -64,12 +65,12 @@ func Direct(rawURL string, token wire.Secret) (*Gateway, error) {
 	if !ok {
 		return nil, misconfigured("GROKBOT_GATEWAY_URL must be https, or http on loopback, with no user name, query or fragment. Correct it.")
 	}
-	token = wire.NewSecret(wire.Trim(token.Reveal()))
+	token = plain.NewSecret(plain.Trim(token.Reveal()))
 	if token.Reveal() == "" || !validToken(token.Reveal()) {
 		return nil, misconfigured("SAND_GATEWAY_TOKEN must be 1 to 4096 characters with no space or control character. Copy it again.")
 	}
 	g := &Gateway{
-		base: strings.TrimRight(u.String(), "/"), token: token, hide: []wire.Secret{token}, info: Info{HasToken: true},
+		base: strings.TrimRight(u.String(), "/"), token: token, hide: []plain.Secret{token}, info: Info{HasToken: true},
 		direct: true, recheck: func() error { return nil },
 	}
 	g.transport = g.newTransport()

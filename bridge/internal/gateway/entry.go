@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -27,7 +28,7 @@ type Entry struct {
 }
 
 // TextHash identifies a message as the gateway stores it, which is trimmed.
-func TextHash(text string) string { return wire.Fingerprint(wire.Trim(text)) }
+func TextHash(text string) string { return wire.Fingerprint(plain.Trim(text)) }
 
 var approvalKinds = []string{"auto-review-approval", "local-tool-permission", "secret-request"}
 
@@ -62,18 +63,18 @@ func (g *Gateway) parseEntry(botID string, item map[string]any) (Entry, bool) {
 	case slices.Contains(approvalKinds, str(message["type"])):
 		e.Approval = str(message["type"])
 	}
-	e.Text, e.TextHash = g.mask(wire.CleanText(text)), TextHash(text)
-	return e, wire.Trim(e.Text) != "" || e.Question != nil || e.Approval != ""
+	e.Text, e.TextHash = g.mask(plain.CleanText(text)), TextHash(text)
+	return e, plain.Trim(e.Text) != "" || e.Question != nil || e.Approval != ""
 }
 
 func (g *Gateway) parseQuestion(e *Entry, botID string, fields, message, widget map[string]any) {
 	const maxPromptBytes, maxOptions, maxOptionBytes = 2048, 20, 200
-	q := &wire.Question{Prompt: cut(g.mask(wire.CleanText(str(widget["prompt"]))), maxPromptBytes), Options: []string{}}
+	q := &wire.Question{Prompt: cut(g.mask(plain.CleanText(str(widget["prompt"]))), maxPromptBytes), Options: []string{}}
 	options, _ := widget["options"].([]any)
 	e.Question, e.values = q, map[string]string{}
 	for _, option := range options[:min(len(options), maxOptions)] {
 		label := cmp.Or(str(object(option)["label"]), str(option))
-		if shown := cut(g.mask(wire.CleanName(label)), maxOptionBytes); shown != "" {
+		if shown := cut(g.mask(plain.CleanName(label)), maxOptionBytes); shown != "" {
 			q.Options = append(q.Options, shown)
 			e.values[strings.ToLower(shown)] = cmp.Or(str(object(option)["value"]), label)
 		}

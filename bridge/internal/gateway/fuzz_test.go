@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -22,7 +23,7 @@ func (handler inMemory) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // withTranscript returns a Gateway that gives one answer to every read.
 func withTranscript(t *testing.T, tail string) *Gateway {
-	g, err := Direct("https://gateway.invalid", wire.NewSecret(testToken))
+	g, err := Direct("https://gateway.invalid", plain.NewSecret(testToken))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +71,7 @@ func FuzzAnyTranscriptGivesAValidSnapshot(f *testing.F) {
 
 // repeated is a text that an entry can have, of about size bytes.
 func repeated(unit string, size int) string {
-	unit = wire.CleanText(strings.ToValidUTF8(unit, ""))
+	unit = plain.CleanText(strings.ToValidUTF8(unit, ""))
 	return "x" + strings.Repeat(unit, size/max(len(unit), 1))
 }
 
@@ -94,14 +95,14 @@ func FuzzPagingLosesNoMessage(f *testing.F) {
 			left, total, whole := len(unread)-len(s.Messages), 0, true
 			for i, m := range s.Messages {
 				text, kept := unread[left+i].Text, strings.TrimSuffix(m.Text, ellipsis)
-				if m.Text != text && (!strings.HasPrefix(text, kept) || kept == m.Text || m.RestCursor == "" && wire.Trim(text[len(kept):]) != "") {
+				if m.Text != text && (!strings.HasPrefix(text, kept) || kept == m.Text || m.RestCursor == "" && plain.Trim(text[len(kept):]) != "") {
 					t.Fatalf("message %d of %d bytes is shown as %d, with the cursor %q", left+i, len(text), len(m.Text), m.RestCursor)
 				}
 				total, whole = total+len(m.Text), whole && m.Text == text
 			}
 			before = s.NextBeforeSequence
 			if left == len(unread) || total > maxTotalTextBytes || s.Truncated == (whole && left == 0) || (before == nil) != (left == 0) || left > 0 && *before != int64(left) {
-				t.Fatalf("kept %d of %d in %d bytes, truncated %v, cursor %s", len(s.Messages), len(unread), total, s.Truncated, wire.Marshal(before))
+				t.Fatalf("kept %d of %d in %d bytes, truncated %v, cursor %s", len(s.Messages), len(unread), total, s.Truncated, plain.Marshal(before))
 			}
 			unread = unread[:left]
 		}
@@ -131,7 +132,7 @@ func FuzzRestCursors(f *testing.F) {
 			}
 		}
 		// Blanks at the very end get no cursor.
-		if err != nil || joined != text && wire.Trim(strings.TrimSuffix(joined, ellipsis)) != wire.Trim(text) {
+		if err != nil || joined != text && plain.Trim(strings.TrimSuffix(joined, ellipsis)) != plain.Trim(text) {
 			t.Fatalf("%d bytes were read back as %d, %v", len(text), len(joined), err)
 		}
 

@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -32,8 +33,8 @@ const (
 // it refuses to go on once the gateway has restarted.
 type Gateway struct {
 	base      string
-	token     wire.Secret
-	hide      []wire.Secret // masked in names and transcripts
+	token     plain.Secret
+	hide      []plain.Secret // masked in names and transcripts
 	info      Info
 	direct    bool
 	recheck   func() error // repeats the trust checks
@@ -124,7 +125,7 @@ func (g *Gateway) newRequest(ctx context.Context, id, path string, args map[stri
 	method, body := http.MethodGet, []byte(nil)
 	header := http.Header{"X-Sand-Request-Id": {id}, "X-Sand-Slim-Avatars": {"1"}}
 	if args != nil {
-		method, body = http.MethodPost, wire.Marshal(args)
+		method, body = http.MethodPost, plain.Marshal(args)
 		header.Set("Content-Type", "application/json")
 	}
 	if path != healthPath {

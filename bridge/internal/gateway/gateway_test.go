@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -22,7 +23,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *Gateway {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	g, err := Direct(server.URL, wire.NewSecret(testToken))
+	g, err := Direct(server.URL, plain.NewSecret(testToken))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +85,7 @@ func TestFailedSendIsTriedOnceAndLeftInDoubt(t *testing.T) {
 			})
 			_, err := g.Send(t.Context(), "b1", "hi", "nonce")
 			failure := wantFailure(t, err, c.code, c.cause)
-			if len(ids) != 1 || !failure.MayHaveDelivered || failure.RequestID != <-ids || !wire.ValidUUID(failure.RequestID) {
+			if len(ids) != 1 || !failure.MayHaveDelivered || failure.RequestID != <-ids || !plain.ValidUUID(failure.RequestID) {
 				t.Errorf("got %+v, with %d requests left over", *failure, len(ids))
 			}
 		})
@@ -136,7 +137,7 @@ func TestDirectSend(t *testing.T) {
 		request.Store(fmt.Sprintf("%s %s %s close=%v %s", r.Method, r.URL, r.Header.Get("Authorization"), r.Close, body))
 		io.WriteString(w, `{"accepted":true}`)
 	}).base
-	g, err := Direct(" "+base+"/prefix/\n", wire.NewSecret(testToken+"\n"))
+	g, err := Direct(" "+base+"/prefix/\n", plain.NewSecret(testToken+"\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,16 +155,16 @@ func TestDirectSend(t *testing.T) {
 func TestDirectSettings(t *testing.T) {
 	t.Parallel()
 	for _, url := range []string{"https://gateway.example/a", "HTTP://LocalHost:1", "http://[::1]:1", "http://127.0.0.2"} {
-		if _, err := Direct(url, wire.NewSecret(testToken)); err != nil {
+		if _, err := Direct(url, plain.NewSecret(testToken)); err != nil {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
 	for _, url := range []string{"", "http://gateway.example", "http://127.0.0.1.example", "ws://localhost", "https://u@a.example", "https://a.example?", "https://a.example#", "https://"} {
-		_, err := Direct(url, wire.NewSecret(testToken))
+		_, err := Direct(url, plain.NewSecret(testToken))
 		wantFailure(t, err, wire.CodeConfigInvalid, "GROKBOT_GATEWAY_URL")
 	}
 	for _, token := range []string{"", "canary two", "canary\r\nX: y", strings.Repeat("a", 4097)} {
-		_, err := Direct("https://a.example", wire.NewSecret(token))
+		_, err := Direct("https://a.example", plain.NewSecret(token))
 		wantFailure(t, err, wire.CodeConfigInvalid, "SAND_GATEWAY_TOKEN")
 	}
 }

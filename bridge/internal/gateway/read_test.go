@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -31,7 +32,7 @@ func routes(bodies map[string]string) http.HandlerFunc {
 
 func wantValid(t *testing.T, s wire.Snapshot) {
 	t.Helper()
-	if data := wire.Marshal(s.Classic()); len(data) > wire.MaxSnapshotBytes || wire.Decode(data, new(wire.Snapshot)) != nil {
+	if data := plain.Marshal(s.Classic()); len(data) > wire.MaxSnapshotBytes || wire.Decode(data, new(wire.Snapshot)) != nil {
 		t.Fatalf("invalid snapshot of %d bytes: %.300s", len(data), data)
 	}
 }
@@ -49,7 +50,7 @@ func readEntries(t *testing.T, entries ...string) wire.Snapshot {
 }
 
 func said(seq int, text string) string {
-	return string(wire.Marshal(map[string]any{"seq": seq, "role": "assistant", "content": text}))
+	return string(plain.Marshal(map[string]any{"seq": seq, "role": "assistant", "content": text}))
 }
 
 func TestVectors(t *testing.T) {
@@ -77,7 +78,7 @@ func TestVectors(t *testing.T) {
 			want = append(want, *v.Message)
 		}
 		if got := readEntries(t, string(v.Entry)).Messages; !reflect.DeepEqual(got, want) {
-			t.Errorf("%s gave %s", v.Entry, wire.Marshal(got))
+			t.Errorf("%s gave %s", v.Entry, plain.Marshal(got))
 		}
 	}
 	for _, v := range vectors.Budgets {
@@ -91,7 +92,7 @@ func TestVectors(t *testing.T) {
 			sizes = append(sizes, len(m.Text))
 		}
 		if !slices.Equal(sizes, v.TextBytes) || !reflect.DeepEqual(s.NextBeforeSequence, v.Next) || s.Truncated != v.Truncated {
-			t.Errorf("%q × %v gave %v, cursor %s, truncated %v", v.Unit, v.Counts, sizes, wire.Marshal(s.NextBeforeSequence), s.Truncated)
+			t.Errorf("%q × %v gave %v, cursor %s, truncated %v", v.Unit, v.Counts, sizes, plain.Marshal(s.NextBeforeSequence), s.Truncated)
 		}
 	}
 }
@@ -111,7 +112,7 @@ func TestAnyPageFits(t *testing.T) {
 		s := Fit(wire.Snapshot{BotID: "b1"}, p, new(int64(10)), maxTotalTextBytes)
 		wantValid(t, s)
 		if len(s.Messages) == 0 || len(s.Messages) < len(p.Entries) && !s.Truncated || s.NextBeforeSequence != nil && *s.NextBeforeSequence >= 10 {
-			t.Fatalf("kept %d of %d, truncated %v, cursor %s", len(s.Messages), len(p.Entries), s.Truncated, wire.Marshal(s.NextBeforeSequence))
+			t.Fatalf("kept %d of %d, truncated %v, cursor %s", len(s.Messages), len(p.Entries), s.Truncated, plain.Marshal(s.NextBeforeSequence))
 		}
 	}
 }
@@ -123,7 +124,7 @@ func TestOddEntriesAreSkipped(t *testing.T) {
 		`{"streaming":true,"entry":{"role":"user","content":"x"}}`,
 		`{"timestampMs":1e3,"seq":1e999,"entry":{"role":"user","content":"kept\ud800","timestampMs":-1}}`)
 	if want := []wire.Message{{Speaker: "user", Text: "kept\uFFFD", TimestampMS: new(int64(1000))}}; !reflect.DeepEqual(s.Messages, want) || s.Truncated {
-		t.Errorf("got %s", wire.Marshal(s))
+		t.Errorf("got %s", plain.Marshal(s))
 	}
 }
 
@@ -155,7 +156,7 @@ func TestTaskCounts(t *testing.T) {
 			bodies["getAsyncTasks"], bodies["getSubagents"] = tasks, tasks
 		}
 		s, err := serve(t, routes(bodies)).Read(t.Context(), b1, 1, nil)
-		if got := wire.Marshal([]*int64{s.AsyncTasks, s.Subagents}); err != nil || string(got) != want {
+		if got := plain.Marshal([]*int64{s.AsyncTasks, s.Subagents}); err != nil || string(got) != want {
 			t.Errorf("%s gave %s, %v; want %s", tasks, got, err, want)
 		}
 	}
@@ -169,7 +170,7 @@ func TestPaging(t *testing.T) {
 		}
 	})
 	if s, err := g.Read(t.Context(), b1, 2, new(int64(9))); err != nil || !reflect.DeepEqual(s.NextBeforeSequence, new(int64(7))) {
-		t.Errorf("got %s, %v", wire.Marshal(s), err)
+		t.Errorf("got %s, %v", plain.Marshal(s), err)
 	}
 	for _, tail := range []string{`{}`, `{"entries":[1,2,3]}`, `{"entries":[],"nextBeforeSeq":9}`} {
 		_, err := serve(t, answer(200, tail)).Read(t.Context(), b1, 2, new(int64(9)))
@@ -193,7 +194,7 @@ func TestRosterKeepsOnlyClearBots(t *testing.T) {
 	}
 	for _, body := range []string{rows, `{"agents":` + rows + `}`} {
 		if got, err := serve(t, answer(200, body)).Roster(t.Context()); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("got %s, %v", wire.Marshal(got), err)
+			t.Errorf("got %s, %v", plain.Marshal(got), err)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -32,7 +33,7 @@ func (g *Gateway) Roster(ctx context.Context) ([]Agent, error) {
 	for _, row := range rows {
 		// An id must be shown as it is, so it has to need no cleaning or masking.
 		id := rowID(row)
-		if object(row)["isGroup"] == false && uses[id] == 1 && wire.ValidID(id) && id == g.mask(wire.CleanName(id)) {
+		if object(row)["isGroup"] == false && uses[id] == 1 && wire.ValidID(id) && id == g.mask(plain.CleanName(id)) {
 			agents = append(agents, g.parseAgent(id, object(row)))
 		}
 	}
@@ -42,10 +43,10 @@ func (g *Gateway) Roster(ctx context.Context) ([]Agent, error) {
 	return agents, nil
 }
 
-func rowID(row any) string { return wire.Trim(str(object(row)["id"])) }
+func rowID(row any) string { return plain.Trim(str(object(row)["id"])) }
 
 func (g *Gateway) parseAgent(id string, row map[string]any) Agent {
-	name := []rune(cmp.Or(g.mask(wire.CleanName(str(row["name"]))), id))
+	name := []rune(cmp.Or(g.mask(plain.CleanName(str(row["name"]))), id))
 	if len(name) > wire.MaxIDChars {
 		name = append(name[:wire.MaxIDChars-1], '…')
 	}

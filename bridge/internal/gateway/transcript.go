@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -139,7 +140,7 @@ func (g *Gateway) ReadRest(ctx context.Context, agent Agent, cursor string) (wir
 	}
 	// The hash does not cover the offset, so that must be one that excerpt can give.
 	wanted := func(e Entry) bool {
-		return offset < int64(len(e.Text)) && utf8.RuneStart(e.Text[offset]) && wire.Trim(e.Text[offset:]) != "" && shortHash(agent.ID, e.Text) == hash
+		return offset < int64(len(e.Text)) && utf8.RuneStart(e.Text[offset]) && plain.Trim(e.Text[offset:]) != "" && shortHash(agent.ID, e.Text) == hash
 	}
 	s := g.Glance(ctx, agent)
 	page, err := g.Tail(ctx, agent.ID, 1, before)

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -52,12 +53,12 @@ func (v *vm) must(err error) {
 
 func (v *vm) set(field string, value any) {
 	v.fields[field] = value
-	v.must(os.WriteFile(v.file, wire.Marshal(v.fields), 0o600))
+	v.must(os.WriteFile(v.file, plain.Marshal(v.fields), 0o600))
 }
 
 func (v *vm) getenv(name string) string { return v.env[name] }
 
-func (v *vm) discover(hide ...wire.Secret) *Gateway {
+func (v *vm) discover(hide ...plain.Secret) *Gateway {
 	v.t.Helper()
 	g, err := Discover(v.getenv, hide...)
 	if err != nil {
@@ -196,9 +197,9 @@ func TestEverySecretIsMasked(t *testing.T) {
 	t.Parallel()
 	v := newVM(t, answer(200, "["+said(1, testToken+" newer-token pairing-key")+"]"))
 	v.env["SAND_GATEWAY_TOKEN"] = "newer-token"
-	s, err := v.discover(wire.Secret{}, wire.NewSecret("pairing-key")).Read(t.Context(), b1, 1, nil)
+	s, err := v.discover(plain.Secret{}, plain.NewSecret("pairing-key")).Read(t.Context(), b1, 1, nil)
 	if err != nil || s.Messages[0].Text != "[redacted] [redacted] [redacted]" {
-		t.Errorf("got %s, %v", wire.Marshal(s), err)
+		t.Errorf("got %s, %v", plain.Marshal(s), err)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"codex-grok-mcp/bridge/internal/pairing"
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/relay/channel"
 )
 
@@ -32,12 +32,12 @@ var (
 
 // SealFrame encrypts at most MaxClassicBytes.
 func SealFrame(p pairing.Pairing, sender channel.Role, plaintext []byte) []byte {
-	return []byte(wire.Base64(frameCipher(p).Seal([]byte{frameVersion}, nil, plaintext, frameContext(p, sender))))
+	return []byte(plain.Base64(frameCipher(p).Seal([]byte{frameVersion}, nil, plaintext, frameContext(p, sender))))
 }
 
 // OpenFrame decrypts a frame that sender sealed.
 func OpenFrame(p pairing.Pairing, sender channel.Role, frame []byte) ([]byte, error) {
-	raw, ok := wire.FromBase64(string(frame))
+	raw, ok := plain.FromBase64(string(frame))
 	if !ok || len(frame) > channel.MaxMessage || len(raw) < frameOverhead || raw[0] != frameVersion {
 		return nil, ErrInvalidFrame
 	}

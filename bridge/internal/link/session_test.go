@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"codex-grok-mcp/bridge/internal/pairing"
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/relay/channel"
 )
 
@@ -58,7 +58,7 @@ func loadVectors(t testing.TB) (v vectors) {
 		t.Fatalf("the vectors are incomplete: %v", err)
 	}
 	code := fmt.Appendf(nil, `{"v":2,"relay":"wss://relay.example/v1/connect","token":%[1]q,"channel":%[2]q,"key":%[1]q}`, v.Key, v.Channel)
-	v.pairing = must(pairing.ParseCode(wire.NewSecret("CGM2_" + wire.Base64(code))))
+	v.pairing = must(pairing.ParseCode(plain.NewSecret("CGM2_" + plain.Base64(code))))
 	return v
 }
 

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/private"
-	"codex-grok-mcp/bridge/internal/wire"
 )
 
 const maxFileBytes = 8192
@@ -46,7 +46,7 @@ func Load(dir string) (Pairing, error) {
 	switch data = bytes.TrimPrefix(data, []byte("\uFEFF")); {
 	case !json.Valid(data):
 		return damaged("it is empty, cut short, or not plain UTF-8 JSON (no comments or trailing commas)")
-	case wire.UnmarshalExact(data, &form) != nil || form.Version != format:
+	case plain.UnmarshalExact(data, &form) != nil || form.Version != format:
 		return damaged("its fields must be exactly version (the number 2), relayUrl, relayToken, channel and key")
 	}
 	p, ok := assemble(form.RelayURL, form.RelayToken, form.Channel, form.Key)
@@ -68,7 +68,7 @@ func (p Pairing) Save(dir string, force bool) error {
 	if force {
 		write = private.Replace
 	}
-	err := write(Path(dir), append(wire.Marshal(fileForm{format, p.relay, p.bearer.Reveal(), p.Channel(), p.key.Reveal()}), '\n'))
+	err := write(Path(dir), append(plain.Marshal(fileForm{format, p.relay, p.bearer.Reveal(), p.Channel(), p.key.Reveal()}), '\n'))
 	if errors.Is(err, fs.ErrExist) {
 		return ErrPaired
 	} else if err != nil {

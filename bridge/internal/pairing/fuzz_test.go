@@ -10,14 +10,14 @@ import (
 	"strings"
 	"testing"
 
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/relay/channel"
 )
 
 var (
-	seedBearer  = wire.Base64(bytes.Repeat([]byte("b"), 32))
-	seedChannel = wire.Base64(bytes.Repeat([]byte("c"), 16))
-	seedKey     = wire.Base64(bytes.Repeat([]byte("k"), 32))
+	seedBearer  = plain.Base64(bytes.Repeat([]byte("b"), 32))
+	seedChannel = plain.Base64(bytes.Repeat([]byte("c"), 16))
+	seedKey     = plain.Base64(bytes.Repeat([]byte("k"), 32))
 
 	seedRelays = []string{
 		"wss://relay.example/v1/connect", "WSS://Relay.Example:443/a/../b/", "ws://localhost:80", "ws://[::1]:8787/", "ws://127.0.0.1.example/",
@@ -55,7 +55,7 @@ func wantSound(t *testing.T, p Pairing) {
 func wantFaithful(t *testing.T, p Pairing, data []byte, version, bearer string) {
 	var given map[string]any
 	if json.Unmarshal(data, &given); len(given) != 5 || given[version] != 2.0 ||
-		given[bearer] != p.bearer.Reveal() || given["channel"] != p.Channel() || given["key"] != wire.Base64(p.Key()) {
+		given[bearer] != p.bearer.Reveal() || given["channel"] != p.Channel() || given["key"] != plain.Base64(p.Key()) {
 		t.Errorf("%s was read as another pairing", data)
 	}
 	wantSound(t, p)
@@ -91,13 +91,13 @@ func FuzzPairCode(f *testing.F) {
 	f.Add(fmt.Appendf(nil, `{"v":2,"relay":"wss://a","token":%q,"channel":%q,"Key":%q}`, seedBearer, seedChannel, seedKey), uint8(0))
 	f.Add(fmt.Appendf(nil, `{"v":2,"relay":"wss://a","token":%q,"channel":%q,"key":%[2]q}`, seedBearer, seedChannel), uint8(0))
 	f.Fuzz(func(t *testing.T, data []byte, width uint8) {
-		code := PairCodePrefix + wire.Base64(data)
-		p, err := ParseCode(wire.NewSecret(code))
+		code := PairCodePrefix + plain.Base64(data)
+		p, err := ParseCode(plain.NewSecret(code))
 		pasted := "Pair code: `"
 		for step := int(width) + 1; code != ""; code = code[min(step, len(code)):] {
 			pasted += code[:min(step, len(code))] + "\r\n\u200B  "
 		}
-		if got, pastedErr := ParseCode(wire.NewSecret(pasted + "`")); (err == nil) != (pastedErr == nil) || !got.Equal(p) {
+		if got, pastedErr := ParseCode(plain.NewSecret(pasted + "`")); (err == nil) != (pastedErr == nil) || !got.Equal(p) {
 			t.Errorf("whole, it gave %v; wrapped, another pairing or %v", err, pastedErr)
 		}
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/relay/channel"
 )
 
@@ -23,9 +23,9 @@ const (
 // A Pairing joins one workstation to one VM. Its values are in base64.
 type Pairing struct {
 	relay   string
-	bearer  wire.Secret // opens the channel; the relay knows it
-	channel wire.Secret
-	key     wire.Secret // encrypts; the relay never sees it
+	bearer  plain.Secret // opens the channel; the relay knows it
+	channel plain.Secret
+	key     plain.Secret // encrypts; the relay never sees it
 }
 
 // An Error is a failure under upstream's name for it.
@@ -34,32 +34,32 @@ type Error struct{ Name, Detail string }
 func (e *Error) Error() string { return "[" + e.Name + "] " + e.Detail }
 
 // New makes a fresh pairing on the relay whose master token is given.
-func New(relayURL string, master wire.Secret) (Pairing, error) {
+func New(relayURL string, master plain.Secret) (Pairing, error) {
 	relay, err := normalizeRelay(completeRelay(relayURL))
 	if err != nil {
 		return Pairing{}, err
 	}
-	masterKey, ok := wire.FromBase64(wire.Trim(master.Reveal()))
+	masterKey, ok := plain.FromBase64(plain.Trim(master.Reveal()))
 	if !ok || len(masterKey) != 32 {
 		return Pairing{}, &Error{"invalid_relay_token", "CODEX_GROK_RELAY_TOKEN must be the relay's master token: the 43 characters that `codex-grok-relay keygen` prints."}
 	}
 	id := random(16)
-	return Pairing{relay, wire.NewSecret(channel.Bearer(masterKey, id)), wire.NewSecret(id), wire.NewSecret(random(32))}, nil
+	return Pairing{relay, plain.NewSecret(channel.Bearer(masterKey, id)), plain.NewSecret(id), plain.NewSecret(random(32))}, nil
 }
 
 func random(n int) string {
 	b := make([]byte, n)
 	rand.Read(b)
-	return wire.Base64(b)
+	return plain.Base64(b)
 }
 
 func assemble(relayURL, bearer, id, key string) (_ Pairing, ok bool) {
 	sized := func(s string, n int) bool {
-		b, ok := wire.FromBase64(s)
+		b, ok := plain.FromBase64(s)
 		return ok && len(b) == n
 	}
 	relay, err := normalizeRelay(relayURL)
-	return Pairing{relay, wire.NewSecret(bearer), wire.NewSecret(id), wire.NewSecret(key)},
+	return Pairing{relay, plain.NewSecret(bearer), plain.NewSecret(id), plain.NewSecret(key)},
 		err == nil && sized(bearer, 32) && sized(id, 16) && sized(key, 32)
 }
 
@@ -72,13 +72,13 @@ type codeForm struct {
 }
 
 // Code is the whole pairing as one word, to paste into the VM.
-func (p Pairing) Code() wire.Secret {
-	return wire.NewSecret(PairCodePrefix + wire.Base64(wire.Marshal(codeForm{format, p.relay, p.bearer.Reveal(), p.channel.Reveal(), p.key.Reveal()})))
+func (p Pairing) Code() plain.Secret {
+	return plain.NewSecret(PairCodePrefix + plain.Base64(plain.Marshal(codeForm{format, p.relay, p.bearer.Reveal(), p.channel.Reveal(), p.key.Reveal()})))
 }
 
 // ParseCode reads a pair code as it arrives from a clipboard: wrapped,
 // indented or quoted, and perhaps with its label in front.
-func ParseCode(pasted wire.Secret) (Pairing, error) {
+func ParseCode(pasted plain.Secret) (Pairing, error) {
 	joined := strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || strings.ContainsRune("\"'`", r) {
 			return -1
@@ -90,7 +90,7 @@ func ParseCode(pasted wire.Secret) (Pairing, error) {
 		return Pairing{}, &Error{"invalid_pair_code", "A pair code starts with " + PairCodePrefix + " and has at most 4096 characters. Copy it from `codex-grok-mcp pair`."}
 	}
 	var form codeForm
-	if data, ok := wire.FromBase64(body); ok && wire.UnmarshalExact(data, &form) == nil && form.V == format {
+	if data, ok := plain.FromBase64(body); ok && plain.UnmarshalExact(data, &form) == nil && form.V == format {
 		if p, ok := assemble(form.Relay, form.Token, form.Channel, form.Key); ok {
 			return p, nil
 		}
@@ -106,14 +106,20 @@ func (p Pairing) Channel() string { return p.channel.Reveal() }
 
 // Key is the 32-byte key that both ends share.
 func (p Pairing) Key() []byte {
-	key, _ := wire.FromBase64(p.key.Reveal()) // checked by assemble
+	key, _ := plain.FromBase64(p.key.Reveal()) // checked by assemble
 	return key
 }
 
 // Socket returns the address and the credential with which role connects.
-func (p Pairing) Socket(role channel.Role) (url string, bearer wire.Secret) {
+func (p Pairing) Socket(role channel.Role) (url string, bearer plain.Secret) {
 	return strings.TrimRight(p.relay, "/") + "/" + p.Channel() + "?role=" + string(role), p.bearer
 }
 
+// Mail returns the address under which the relay keeps the channel's mail, and
+// the credential for it.
+func (p Pairing) Mail() (url string, bearer plain.Secret) {
+	return "http" + strings.TrimPrefix(strings.TrimRight(p.relay, "/"), "ws") + "/" + p.Channel() + "/mail", p.bearer
+}
+
 // Secrets lists what must never be shown, even if a Bot prints it.
-func (p Pairing) Secrets() []wire.Secret { return []wire.Secret{p.key, p.bearer, p.Code()} }
+func (p Pairing) Secrets() []plain.Secret { return []plain.Secret{p.key, p.bearer, p.Code()} }

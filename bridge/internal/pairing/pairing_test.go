@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
-var testMaster = wire.NewSecret(wire.Base64(make([]byte, 32)))
+var testMaster = plain.NewSecret(plain.Base64(make([]byte, 32)))
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -63,15 +63,15 @@ func TestPastedCodes(t *testing.T) {
 		"  " + code + "\r\n", "Pair code: " + code, `"` + code + `"`, "```\n" + code + "\n```", "\uFEFF" + code + "\u00A0\u200B",
 		regexp.MustCompile(".{60}").ReplaceAllString(code, "$0\r\n    "),
 	} {
-		if got, err := ParseCode(wire.NewSecret(pasted)); err != nil || !got.Equal(p) {
+		if got, err := ParseCode(plain.NewSecret(pasted)); err != nil || !got.Equal(p) {
 			t.Errorf("%q: got another pairing, or %v", pasted, err)
 		}
 	}
 	for end := range len(code) {
-		_, err := ParseCode(wire.NewSecret(code[:end]))
+		_, err := ParseCode(plain.NewSecret(code[:end]))
 		wantError(t, err, "invalid_pair_code", "Copy")
 	}
-	_, err := ParseCode(wire.NewSecret(code + strings.Repeat("A", maxCodeChars)))
+	_, err := ParseCode(plain.NewSecret(code + strings.Repeat("A", maxCodeChars)))
 	wantError(t, err, "invalid_pair_code", "4096")
 }
 

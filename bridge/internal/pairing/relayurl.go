@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 // A pair code has room for this much, with its secrets and encoding.
@@ -15,7 +15,7 @@ const maxRelayURLBytes = 2048
 
 // completeRelay turns the address that a relay's host shows into its socket's.
 func completeRelay(typed string) string {
-	scheme, rest, found := strings.Cut(wire.Trim(typed), "://")
+	scheme, rest, found := strings.Cut(plain.Trim(typed), "://")
 	if !found {
 		scheme, rest = "wss", scheme
 	}

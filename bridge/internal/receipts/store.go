@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/private"
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -106,7 +107,7 @@ func (s *Store) readAll() error {
 	}
 	s.byID = map[string]Receipt{}
 	for _, file := range files {
-		if info, err := file.Info(); err == nil && wire.ValidUUID(file.Name()) {
+		if info, err := file.Info(); err == nil && plain.ValidUUID(file.Name()) {
 			s.byID[file.Name()] = s.read(file.Name(), info.ModTime())
 		}
 	}
@@ -188,7 +189,7 @@ func (s *Store) write(r Receipt, flag int) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(f, "\n%s", wire.Marshal(r)) // the newline ends any torn line
+	_, err = fmt.Fprintf(f, "\n%s", plain.Marshal(r)) // the newline ends any torn line
 	err = errors.Join(err, f.Sync(), f.Close())
 	if err == nil && flag&os.O_CREATE != 0 {
 		err = private.SyncDir(s.dir)

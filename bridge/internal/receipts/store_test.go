@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -51,7 +52,7 @@ func TestAReceiptSurvivesARestart(t *testing.T) {
 
 		restarted := time.Now()
 		got := wantClaim(t, Open(state), retiring(strings.ToLower(sent.ID)), false)
-		if string(wire.Marshal(got)) != string(wire.Marshal(sent)) || got.Status != status || got.Retired() {
+		if string(plain.Marshal(got)) != string(plain.Marshal(sent)) || got.Status != status || got.Retired() {
 			t.Errorf("got %+v, want %+v", got, sent)
 		}
 		if got.Settled.Before(restarted) {
@@ -186,14 +187,14 @@ func TestATornReceiptBlocksItsIDAndClaimsNothing(t *testing.T) {
 
 func TestADamagedReceiptBlocksItsIDForADay(t *testing.T) {
 	id := wire.NewUUID()
-	retired := string(wire.Marshal(retiring(id)))
+	retired := string(plain.Marshal(retiring(id)))
 	for name, file := range map[string]struct {
 		content string
 		mode    os.FileMode
 	}{
 		"empty":       {"", 0o600},
 		"zeroed":      {strings.Repeat("\x00", 200), 0o600},
-		"another id":  {string(wire.Marshal(retiring(wire.NewUUID()))), 0o600},
+		"another id":  {string(plain.Marshal(retiring(wire.NewUUID()))), 0o600},
 		"too long":    {retired + strings.Repeat("\n", maxFileSize), 0o600},
 		"not private": {retired, 0o666},
 	} {

@@ -3,6 +3,8 @@ package wire
 import (
 	"regexp"
 	"slices"
+
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 // A Value is the arguments or the result of an operation.
@@ -13,8 +15,8 @@ type Value interface {
 
 // Decode reads v from data, with exact keys, and checks it.
 func Decode(data []byte, v Value) error {
-	if UnmarshalExact(data, v) != nil || !v.check() {
-		return ErrMalformed
+	if plain.UnmarshalExact(data, v) != nil || !v.check() {
+		return plain.ErrMalformed
 	}
 	return nil
 }
@@ -24,14 +26,14 @@ func Decode(data []byte, v Value) error {
 func ParseClassicRequest(data []byte) (Request, Value, error) {
 	var req Request
 	if Decode(data, &req) != nil || req.V != ClassicVersion(req.Op) {
-		return req, nil, ErrMalformed
+		return req, nil, plain.ErrMalformed
 	}
 	args := newArgs(req.Op)
 	err := Decode(req.Args, args)
 	if send, ok := args.(*SendArgs); ok && send.RequestID != "" {
-		err = ErrMalformed
+		err = plain.ErrMalformed
 	} else if read, ok := args.(*ReadArgs); ok && read.RestCursor != "" {
-		err = ErrMalformed
+		err = plain.ErrMalformed
 	}
 	return req, args, err
 }
@@ -65,7 +67,7 @@ func newArgs(op string) Value {
 // and codes.
 func (req Request) Answer(result any, err error) Response {
 	if err == nil {
-		return Response{V: req.V, ID: req.ID, Op: req.Op, OK: true, Result: Marshal(result)}
+		return Response{V: req.V, ID: req.ID, Op: req.Op, OK: true, Result: plain.Marshal(result)}
 	}
 	failure := AsError(err)
 	if req.V < SessionVersion {
@@ -82,11 +84,11 @@ func (req Request) Answer(result any, err error) Response {
 func isUint(n *int64) bool { return n == nil || 0 <= *n && *n <= MaxUint }
 
 func trimID(id *string) bool {
-	*id = Trim(*id)
+	*id = plain.Trim(*id)
 	return ValidID(*id)
 }
 
-func (r *Request) check() bool { return r.V > 0 && ValidUUID(r.ID) && isUint(&r.IssuedAtMS) }
+func (r *Request) check() bool { return r.V > 0 && plain.ValidUUID(r.ID) && isUint(&r.IssuedAtMS) }
 
 func (r *Response) check() bool {
 	if r.OK {
@@ -104,7 +106,7 @@ func (r *Response) check() bool {
 func (*NoArgs) check() bool { return true }
 
 func (a *SendArgs) check() bool {
-	return a.Target.check() && ValidMessage(a.Message) && (a.RequestID == "" || receiptID(&a.RequestID))
+	return a.Target.check() && plain.ValidMessage(a.Message) && (a.RequestID == "" || receiptID(&a.RequestID))
 }
 
 func (a *ReadArgs) check() bool {
@@ -123,7 +125,7 @@ func (s *Snapshot) check() bool {
 func validMessages(messages []Message) bool {
 	return messages != nil && len(messages) <= MaxEntries && !slices.ContainsFunc(messages, func(m Message) bool {
 		return m.Speaker != "user" && m.Speaker != "bot" && m.Speaker != "peer" ||
-			Trim(m.Text) == "" || len(m.Text) > MaxTextBytes || m.Text != CleanText(m.Text) || !isUint(m.TimestampMS)
+			plain.Trim(m.Text) == "" || len(m.Text) > MaxTextBytes || m.Text != plain.CleanText(m.Text) || !isUint(m.TimestampMS)
 	})
 }
 

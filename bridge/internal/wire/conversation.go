@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 // Operations that need a session.
@@ -53,7 +55,7 @@ func PatienceOf(args Value) *Patience {
 // receiptID checks an id, and gives it its one spelling.
 func receiptID(id *string) bool {
 	*id = strings.ToLower(*id)
-	return ValidUUID(*id)
+	return plain.ValidUUID(*id)
 }
 
 // AskArgs is the arguments of OpAsk.
@@ -95,7 +97,7 @@ type AnswerArgs struct {
 }
 
 func (a *AnswerArgs) check() bool {
-	return a.Target.check() && ValidID(a.QuestionID) && ValidMessage(a.Answer)
+	return a.Target.check() && ValidID(a.QuestionID) && plain.ValidMessage(a.Answer)
 }
 
 // What is known of a message.
@@ -148,7 +150,7 @@ type Outcome struct {
 }
 
 func (o *Outcome) check() bool {
-	return o.Snapshot.check() && ValidUUID(o.RequestID) && ValidTime(o.Since) &&
+	return o.Snapshot.check() && plain.ValidUUID(o.RequestID) && ValidTime(o.Since) &&
 		slices.Contains([]string{NotDelivered, OutcomeUnknown, Accepted, Observed, Replied}, o.Status)
 }
 

@@ -57,9 +57,9 @@ type Error struct {
 
 // UnmarshalJSON never reads a missing delivery flag as "not delivered".
 func (e *Error) UnmarshalJSON(data []byte) error {
-	type plain Error
+	type fields Error
 	e.MayHaveDelivered = true
-	return json.Unmarshal(data, (*plain)(e))
+	return json.Unmarshal(data, (*fields)(e))
 }
 
 func (e *Error) Error() string {

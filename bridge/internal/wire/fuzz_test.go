@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 // jsonObject reads data without the package's help.
@@ -32,7 +34,7 @@ func FuzzMarshalSpellsAsJavaScript(f *testing.F) {
 				want.WriteRune(r)
 			}
 		}
-		if got := string(Marshal(text)); got != `"`+want.String()+`"` {
+		if got := string(plain.Marshal(text)); got != `"`+want.String()+`"` {
 			t.Errorf("got %s, want %q in quotes", got, want.String())
 		}
 	})
@@ -41,20 +43,20 @@ func FuzzMarshalSpellsAsJavaScript(f *testing.F) {
 // wantSoundArgs checks that args is what was given, key for key, and within the
 // limits of docs/protocol.md.
 func wantSoundArgs(t *testing.T, given map[string]any, args Value) {
-	kept := jsonObject(Marshal(args))
+	kept := jsonObject(plain.Marshal(args))
 	for key, value := range given {
 		text, _ := value.(string)
 		number, _ := value.(float64)
 		ok := true
 		switch key {
 		case "bot_id":
-			text = Trim(text)
+			text = plain.Trim(text)
 			value = text
 			fallthrough
 		case "question_id":
 			ok = text != "" && utf8.RuneCountInString(text) <= 512 && !strings.Contains(text, "\x00")
 		case "message", "answer":
-			ok = Trim(text) != "" && len(text) <= 65536 && !strings.Contains(text, "\x00")
+			ok = plain.Trim(text) != "" && len(text) <= 65536 && !strings.Contains(text, "\x00")
 		case "request_id": // it becomes a file's name
 			value = strings.ToLower(text)
 			ok = len(text) == 36 && strings.Trim(text, "0123456789abcdefABCDEF-") == ""
@@ -107,8 +109,8 @@ func FuzzAcceptedRequestsAreExactAndBounded(f *testing.F) {
 		} else if args, err = req.SessionArgs(); err != nil {
 			return
 		}
-		if !reflect.DeepEqual(jsonObject(Marshal(req)), given) || len(req.ID) != 36 || strings.Trim(req.ID, "0123456789abcdefABCDEF-") != "" {
-			t.Errorf("accepted as %s", Marshal(req))
+		if !reflect.DeepEqual(jsonObject(plain.Marshal(req)), given) || len(req.ID) != 36 || strings.Trim(req.ID, "0123456789abcdefABCDEF-") != "" {
+			t.Errorf("accepted as %s", plain.Marshal(req))
 		}
 		wantSoundArgs(t, givenArgs, args)
 	})
@@ -128,18 +130,18 @@ func FuzzResponsesClaimNoMoreThanTheySay(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		given := jsonObject(data)
-		data = Marshal(given) // with each key once
+		data = plain.Marshal(given) // with each key once
 		var exact, lenient Response
 		isExact := Decode(data, &exact) == nil
 		err := DecodeLenient(data, &lenient)
-		if isExact && (err != nil || !reflect.DeepEqual(exact, lenient) || !reflect.DeepEqual(jsonObject(Marshal(exact)), given)) {
-			t.Fatalf("read exactly as %s, and leniently as %s, %v", Marshal(exact), Marshal(lenient), err)
+		if isExact && (err != nil || !reflect.DeepEqual(exact, lenient) || !reflect.DeepEqual(jsonObject(plain.Marshal(exact)), given)) {
+			t.Fatalf("read exactly as %s, and leniently as %s, %v", plain.Marshal(exact), plain.Marshal(lenient), err)
 		}
 		if err != nil {
 			return
 		}
 		if lenient.OK != (lenient.Result != nil) || lenient.OK != (lenient.Error == nil) {
-			t.Fatalf("accepted as %s", Marshal(lenient))
+			t.Fatalf("accepted as %s", plain.Marshal(lenient))
 		}
 		saysSo := strings.Contains(strings.ToLower(string(data)), `"delivery_may_have_occurred":false`)
 		if !lenient.OK && !lenient.Error.MayHaveDelivered && !saysSo {
@@ -172,7 +174,7 @@ func FuzzAcceptedResultsCanBePassedOn(f *testing.F) {
 			}
 			written, err := json.Marshal(result)
 			again := reflect.New(reflect.TypeOf(result).Elem()).Interface().(Value)
-			if err != nil || DecodeLenient(written, again) != nil || string(Marshal(again)) != string(Marshal(result)) {
+			if err != nil || DecodeLenient(written, again) != nil || string(plain.Marshal(again)) != string(plain.Marshal(result)) {
 				t.Fatalf("%T is written as %s, %v", result, written, err)
 			}
 			if s, ok := result.(*Snapshot); ok {

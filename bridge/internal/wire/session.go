@@ -1,6 +1,10 @@
 package wire
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"codex-grok-mcp/bridge/internal/plain"
+)
 
 // SessionVersion is the "v" of everything on a session.
 const SessionVersion = 5
@@ -13,7 +17,7 @@ type CancelArgs struct {
 	ID string `json:"id"`
 }
 
-func (a *CancelArgs) check() bool { return ValidUUID(a.ID) }
+func (a *CancelArgs) check() bool { return plain.ValidUUID(a.ID) }
 
 // Greeting is the payload of the companion's half of the handshake.
 type Greeting struct {
@@ -26,7 +30,7 @@ func (g *Greeting) check() bool { return g.NowMS > 0 && isUint(&g.NowMS) }
 // Their keys are exact, since ignoring one could do what was not asked for.
 func (req Request) SessionArgs() (Value, error) {
 	args := newArgs(req.Op)
-	if req.V != SessionVersion || args == nil || UnmarshalExact(req.Args, args) != nil {
+	if req.V != SessionVersion || args == nil || plain.UnmarshalExact(req.Args, args) != nil {
 		return nil, Fail(CodeUpgradeRequired, "The companion does not know this operation or one of its arguments. Update the companion.")
 	} else if !args.check() {
 		return nil, Fail(CodeInvalidInput, "An argument is blank or out of range. Correct it.")
@@ -38,7 +42,7 @@ func (req Request) SessionArgs() (Value, error) {
 // one may add keys.
 func DecodeLenient(data []byte, v Value) error {
 	if json.Unmarshal(data, v) != nil || !v.check() {
-		return ErrMalformed
+		return plain.ErrMalformed
 	}
 	return nil
 }

@@ -2,54 +2,15 @@ package wire
 
 import (
 	"crypto/rand"
-	"encoding/base64"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
-	"unicode"
 	"unicode/utf8"
 )
-
-// Trim strips white space as JavaScript does, which differs from Go at U+0085
-// and U+FEFF.
-func Trim(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) })
-}
-
-// CleanText gives text LF line ends, and removes the characters that could
-// steer a terminal or reorder what it shows.
-func CleanText(s string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\r':
-			return '\n'
-		case r != '\n' && r != '\t' && unicode.IsControl(r), '\u202A' <= r && r <= '\u202E', '\u2066' <= r && r <= '\u2069':
-			return -1
-		}
-		return r
-	}, strings.ReplaceAll(s, "\r\n", "\n"))
-}
-
-// CleanName is CleanText for something shown on one line.
-func CleanName(s string) string {
-	return Trim(strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			return -1
-		}
-		return r
-	}, s))
-}
 
 // ValidID reports whether s can be the id of a Bot, request or entry.
 func ValidID(s string) bool {
 	return s != "" && utf8.RuneCountInString(s) <= MaxIDChars && !strings.ContainsRune(s, 0)
-}
-
-// ValidMessage reports whether s can be sent to a Bot.
-func ValidMessage(s string) bool {
-	return Trim(s) != "" && len(s) <= MaxMessageBytes && utf8.ValidString(s) && !strings.ContainsRune(s, 0)
 }
 
 // ValidTime reports whether t can be written as JSON. Go reads some that cannot.
@@ -58,26 +19,10 @@ func ValidTime(t time.Time) bool {
 	return err == nil
 }
 
-var uuidForm = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^((?i:[0-9a-f]{8}-[0-9a-f]{4}-[1-8][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12})|0{8}(-0{4}){3}-0{12}|f{8}(-f{4}){3}-f{12})$`)
-})
-
-// ValidUUID reports whether s is a hyphenated UUID, and so a safe file name.
-func ValidUUID(s string) bool { return uuidForm().MatchString(s) }
-
 // NewUUID returns a random UUID in lower case.
 func NewUUID() string {
 	var b [16]byte
 	rand.Read(b[:])
 	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
-
-// Base64 is the protocol's encoding of bytes: URL-safe and unpadded.
-func Base64(b []byte) string { return base64.RawURLEncoding.EncodeToString(b) }
-
-// FromBase64 accepts only what Base64 would have written.
-func FromBase64(s string) ([]byte, bool) {
-	b, err := base64.RawURLEncoding.Strict().DecodeString(s)
-	return b, err == nil && !strings.ContainsAny(s, "\r\n") // which the decoder skips
 }

@@ -12,13 +12,9 @@ import (
 	"slices"
 )
 
-// Version is the release that a companion reports.
-const Version = "1.0.0"
-
 // Limits of the protocol.
 const (
 	MaxIDChars       = 512
-	MaxMessageBytes  = 65536
 	MaxBots          = 500
 	MaxEntries       = 50
 	MaxTextBytes     = 16384

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 const testID = "0a000000-0000-4000-8000-000000000003"
@@ -53,7 +55,7 @@ func TestRequestsHaveExactKeys(t *testing.T) {
 		`,"args":{}`: {``, `,"args":null`, `,"args":[]`, `,"args":{"extra":1}`},
 	})
 	checkEdits(t, `{"v":1,"id":"`+testID+`","issued_at_ms":5,"op":"send_message","args":{"bot_id":"b1","message":"hi"}}`, false, parse, map[string][]string{
-		`"hi"`: {`null`, `" \ufeff"`, `"a\u0000"`, `"` + strings.Repeat("x", MaxMessageBytes+1) + `"`},
+		`"hi"`: {`null`, `" \ufeff"`, `"a\u0000"`, `"` + strings.Repeat("x", plain.MaxMessageBytes+1) + `"`},
 	})
 }
 
@@ -68,16 +70,16 @@ func TestFailuresHaveExactKeys(t *testing.T) {
 }
 
 func TestSecretsNeverPrint(t *testing.T) {
-	secret := NewSecret("canary")
-	holder := struct{ Exported, unexported Secret }{secret, secret}
+	secret := plain.NewSecret("canary")
+	holder := struct{ Exported, unexported plain.Secret }{secret, secret}
 	var out strings.Builder
-	for _, value := range []any{secret, &secret, holder, &holder, []Secret{secret}, map[string]any{"key": secret}} {
+	for _, value := range []any{secret, &secret, holder, &holder, []plain.Secret{secret}, map[string]any{"key": secret}} {
 		for _, verb := range "vsqxXdbocUeEfFgGtTpw" {
 			for _, flag := range []string{"", "+", "#"} {
 				fmt.Fprintf(&out, "%"+flag+string(verb)+"\n", value)
 			}
 		}
-		out.Write(Marshal(value))
+		out.Write(plain.Marshal(value))
 		slog.New(slog.NewTextHandler(&out, nil)).Info("", "value", value)
 	}
 	for _, spelling := range []string{"canary", fmt.Sprintf("%x", "canary"), fmt.Sprintf("%X", "canary")} {
@@ -85,7 +87,7 @@ func TestSecretsNeverPrint(t *testing.T) {
 			t.Errorf("the secret was printed as %s", spelling)
 		}
 	}
-	if fmt.Sprint(secret) != Redacted || secret.Reveal() != "canary" || (Secret{}).Reveal() != "" {
+	if fmt.Sprint(secret) != plain.Redacted || secret.Reveal() != "canary" || (plain.Secret{}).Reveal() != "" {
 		t.Errorf("the secret prints as %v and reveals %q", secret, secret.Reveal())
 	}
 }

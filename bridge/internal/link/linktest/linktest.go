@@ -13,14 +13,14 @@ import (
 	"testing"
 
 	"codex-grok-mcp/bridge/internal/pairing"
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/websocket"
 )
 
 // Pairing returns a new pairing on a relay that does not exist.
 func Pairing(t *testing.T) pairing.Pairing {
-	p, err := pairing.New("wss://relay.invalid/v1/connect", wire.NewSecret(wire.Base64(make([]byte, 32))))
+	p, err := pairing.New("wss://relay.invalid/v1/connect", plain.NewSecret(plain.Base64(make([]byte, 32))))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package main
+package pairing
 
 import (
 	"context"
@@ -9,26 +9,25 @@ import (
 
 	"golang.org/x/term"
 
-	"codex-grok-mcp/bridge/internal/pairing"
-	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 const maxPastedBytes = 16 << 10
 
-// promptForPairing reads a pair code without echo. It insists on a terminal,
+// Prompt reads a pair code without echo. It insists on a terminal,
 // so that the code stays out of arguments, scripts and shell history. If ctx
 // ends first it returns nothing, and no error.
-func promptForPairing(ctx context.Context) (pairing.Pairing, error) {
+func Prompt(ctx context.Context) (Pairing, error) {
 	stdin := int(os.Stdin.Fd())
 	saved, err := term.MakeRaw(stdin)
 	if err == nil {
 		defer term.Restore(stdin, saved)
 	}
 	if err != nil || !term.IsTerminal(int(os.Stderr.Fd())) {
-		return pairing.Pairing{}, errors.New("The pair code must be pasted into a terminal. Run connect in one, without redirection.")
+		return Pairing{}, errors.New("The pair code must be pasted into a terminal. Run connect in one, without redirection.")
 	}
 
-	var p pairing.Pairing
+	var p Pairing
 	done := make(chan error, 1)
 	go func() {
 		var err error
@@ -42,25 +41,25 @@ func promptForPairing(ctx context.Context) (pairing.Pairing, error) {
 	case err := <-done:
 		return p, err
 	case <-ctx.Done():
-		return pairing.Pairing{}, nil
+		return Pairing{}, nil
 	}
 }
 
 // readCode joins lines until they make a code, since copying often wraps it.
 // One empty line may be part of the paste, and giving up there would leave the
 // rest of the code, which holds the key, for the shell to read.
-func readCode(terminal *term.Terminal) (pairing.Pairing, error) {
+func readCode(terminal *term.Terminal) (Pairing, error) {
 	prompt, pasted, previous := "Pairing code (it will not show): ", "", ""
 	for {
 		line, err := terminal.ReadPassword(prompt)
 		if err != nil && !errors.Is(err, term.ErrPasteIndicator) {
-			return pairing.Pairing{}, errors.New("No pair code was given; nothing changed.")
+			return Pairing{}, errors.New("No pair code was given; nothing changed.")
 		}
-		if strings.Contains(line, pairing.PairCodePrefix) { // the first try went wrong
+		if strings.Contains(line, PairCodePrefix) { // the first try went wrong
 			pasted = ""
 		}
 		pasted += line
-		p, err := pairing.ParseCode(wire.NewSecret(pasted))
+		p, err := ParseCode(plain.NewSecret(pasted))
 		gaveUp := pasted != "" && previous == "" && line == ""
 		if err == nil || gaveUp || len(pasted) > maxPastedBytes {
 			return p, err
