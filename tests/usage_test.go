@@ -24,7 +24,7 @@ func TestAMistakeInACommandLineNamesItsFix(t *testing.T) {
 		"review --focus --help":         "] --focus needs a value",
 		"config unset keyfile":          "those are backend, model, ",
 		"ask --json=please hi":          "] --json takes no value. See",
-		"review --scope everything":            "] --scope must be one of auto, working-tree, staged, branch, all. See",
+		"review --scope everything":     "] --scope must be one of auto, working-tree, staged, branch, all. See",
 		"serve --client-timeout 60":     "] --client-timeout must be at least 5s, with its unit. See",
 		"bots ask ada --timeout soon":   "] --timeout must be 0 to 1800 seconds. See",
 		"bots read ada --limit ten":     "] --limit must be a number from 1 to 50. See",
