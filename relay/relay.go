@@ -1,5 +1,11 @@
 // Package relay joins the two ends of each channel and forwards their messages
-// unread. It holds no pairing key, stores nothing and logs nothing.
+// unread. It holds no pairing key and logs nothing.
+//
+// A channel has two services behind one bearer. WebSockets join ends that are
+// both online, and nothing of them is stored: see room.go. Mail is plain HTTP
+// for ends that are not: mailrequest.go checks a request, mail.go answers it,
+// and package mailstore keeps the sealed items on disk. The two share no state,
+// so a failing disk does not disturb a socket.
 package relay
 
 import (
@@ -20,13 +26,15 @@ const (
 	connectPath   = "/v1/connect/"
 	channelIDSize = 16
 	maxSockets    = 16384
+	challenge     = `Bearer realm="codex-grok-relay"`
 )
 
-// Relay serves /v1/connect/CHANNEL and /healthz.
+// Relay serves /v1/connect/CHANNEL, the mail below it, and /healthz.
 type Relay struct {
 	master     []byte
 	maxSockets int
 	active     sync.WaitGroup
+	mail       *mailService // nil in a relay without mail
 
 	mu      sync.Mutex
 	rooms   map[string]*room
@@ -34,14 +42,22 @@ type Relay struct {
 	closed  bool
 }
 
-// New returns a relay that admits bearers derived from master. Unless master
-// is MasterSize bytes long, it admits nobody.
+// New returns a relay without mail that admits bearers derived from master.
+// Unless master is MasterSize bytes long, it admits nobody.
 func New(master []byte) *Relay {
 	return &Relay{master: slices.Clone(master), maxSockets: maxSockets, rooms: map[string]*room{}}
 }
 
+// NewWithMail is New for a relay that also stores mail.
+func NewWithMail(master []byte, options MailOptions) *Relay {
+	relay := New(master)
+	relay.mail = newMailService(options)
+	return relay
+}
+
 func (relay *Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id, isConnect := strings.CutPrefix(r.URL.EscapedPath(), connectPath)
+	mailID, mailPath, isMail := cutMailPath(r.URL.EscapedPath())
 	roles := r.URL.Query()["role"]
 	// The order of these checks is part of the protocol.
 	switch {
@@ -49,6 +65,8 @@ func (relay *Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
 	case r.URL.Path == "/healthz" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		w.Write([]byte("ok\n"))
+	case isMail && relay.mail != nil:
+		relay.serveMail(w, r, mailID, mailPath)
 	case !isConnect || id == "" || strings.Contains(id, "/"):
 		w.WriteHeader(http.StatusNotFound)
 	case r.Method != http.MethodGet:
@@ -59,7 +77,7 @@ func (relay *Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case len(relay.master) != MasterSize:
 		w.WriteHeader(http.StatusServiceUnavailable)
 	case !relay.authorized(r, id):
-		w.Header().Set("WWW-Authenticate", `Bearer realm="codex-grok-relay"`)
+		w.Header().Set("WWW-Authenticate", challenge)
 		w.WriteHeader(http.StatusUnauthorized)
 	default:
 		// Clones, or an idle socket would keep its whole request line alive.
@@ -125,8 +143,12 @@ func (relay *Relay) release(id string, room *room) {
 }
 
 // Close refuses new sockets, closes the open ones with code 1001 and waits for
-// them to end, which takes about a second at most.
+// them to end, which takes about a second at most. It also ends the waiting
+// listings and frees the mail directory.
 func (relay *Relay) Close() {
+	if relay.mail != nil {
+		relay.mail.close()
+	}
 	relay.mu.Lock()
 	relay.closed = true
 	for _, room := range relay.rooms {

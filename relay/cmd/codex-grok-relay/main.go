@@ -1,5 +1,5 @@
 // Command codex-grok-relay forwards encrypted messages between Codex
-// workstations and their companions.
+// workstations and their companions, and stores their sealed mail.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"codex-grok-mcp/relay"
@@ -21,10 +22,11 @@ const (
 	masterVariable = "RELAY_ACCESS_TOKEN"
 )
 
-const usage = `codex-grok-relay forwards encrypted messages between Codex and Grok Bot VMs.
+const usage = `codex-grok-relay forwards encrypted messages between Codex and Grok Bot VMs,
+and stores their sealed mail until it is taken.
 
 Usage:
-  codex-grok-relay [--listen ADDR] [--tls-cert FILE --tls-key FILE]
+  codex-grok-relay [--listen ADDR] [--tls-cert FILE --tls-key FILE] [--mail-dir DIR]
   codex-grok-relay keygen     print a new master token
   codex-grok-relay version
 
@@ -32,6 +34,9 @@ Options:
   --listen ADDR     HOST:PORT to listen on (default 127.0.0.1:8787)
   --tls-cert FILE   certificate chain, in PEM
   --tls-key FILE    its private key, in PEM
+  --mail-dir DIR    where to keep mail, made on first use (default
+                    $XDG_STATE_HOME/codex-grok-relay/mail, or else
+                    ~/.local/state/codex-grok-relay/mail)
 
 Environment:
   RELAY_ACCESS_TOKEN   the master token (required to serve). Keep it: pairing needs
@@ -44,6 +49,7 @@ Exit status: 0 on success or a clean stop, 1 on failure, 2 on wrong usage.
 type options struct {
 	command                   string // empty to serve
 	listen, certFile, keyFile string
+	mailDir                   string // empty if there is nowhere to keep mail
 }
 
 func main() {
@@ -65,6 +71,7 @@ func parseArguments(args []string) (options, error) {
 	flags.StringVar(&opts.listen, "listen", "127.0.0.1:8787", "")
 	flags.StringVar(&opts.certFile, "tls-cert", "", "")
 	flags.StringVar(&opts.keyFile, "tls-key", "", "")
+	flags.StringVar(&opts.mailDir, "mail-dir", defaultMailDir(), "")
 	showVersion := flags.Bool("version", false, "")
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		opts.command, args = args[0], args[1:]
@@ -76,7 +83,8 @@ func parseArguments(args []string) (options, error) {
 	case errors.Is(err, flag.ErrHelp), opts.command == "help":
 		return options{command: "help"}, nil
 	case err != nil:
-		return opts, errors.New("unknown option or missing value; the options are --listen, --tls-cert and --tls-key")
+		return opts, errors.New("unknown option or missing value; " +
+			"the options are --listen, --tls-cert, --tls-key and --mail-dir")
 	case *showVersion:
 		return options{command: "version"}, nil
 	case opts.command != "" && opts.command != "keygen" && opts.command != "version":
@@ -91,6 +99,20 @@ func parseArguments(args []string) (options, error) {
 		return opts, errors.New("--tls-cert and --tls-key must be given together")
 	}
 	return opts, nil
+}
+
+// defaultMailDir ignores a relative path in either variable: with one, the mail
+// would seem lost after a start from another directory.
+func defaultMailDir() string {
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		home, _ := os.UserHomeDir()
+		if !filepath.IsAbs(home) {
+			return ""
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	return filepath.Join(state, "codex-grok-relay", "mail")
 }
 
 func run(opts options) (err error) {

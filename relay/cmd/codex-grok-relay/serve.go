@@ -37,14 +37,22 @@ func serve(opts options) error {
 	if err != nil {
 		return err
 	}
-	handler := relay.New(master)
+	strangers := &pending{limit: maxPending}
+	handler := relay.NewWithMail(master, relay.MailOptions{
+		Dir:      opts.mailDir,
+		Admitted: strangers.spare,
+		Unusable: func(err error) {
+			fmt.Fprintf(os.Stderr, "codex-grok-relay: refusing mail: %v; see --mail-dir\n", err)
+		},
+	})
 	defer handler.Close()
 	server := &http.Server{
 		Handler:        handler,
 		ReadTimeout:    requestLimit,
 		WriteTimeout:   requestLimit,
 		MaxHeaderBytes: maxHeaderBytes,
-		ConnState:      (&pending{limit: maxPending}).track,
+		ConnState:      strangers.track,
+		ConnContext:    withConn,
 		// net/http would log the address of every client that fails a TLS handshake.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
@@ -81,12 +89,26 @@ func listen(opts options) (listener net.Listener, scheme string, err error) {
 	}), "https", nil
 }
 
-// pending bounds the connections that are not WebSockets yet. It makes room by
-// dropping the oldest, so connections that sit silent cannot lock others out.
+// pending bounds the connections that are neither WebSockets nor admitted mail
+// requests yet. It makes room by dropping the oldest, so connections that sit
+// silent cannot lock others out.
 type pending struct {
 	limit int
 	mu    sync.Mutex
 	conns []net.Conn
+}
+
+// connKey is the key of a request's connection in its context.
+type connKey struct{}
+
+func withConn(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, conn)
+}
+
+// spare stops counting a request's connection, as if it had been upgraded.
+// Keep-alives are off, so no later request inherits the favour.
+func (p *pending) spare(r *http.Request) {
+	p.track(r.Context().Value(connKey{}).(net.Conn), http.StateHijacked)
 }
 
 func (p *pending) track(conn net.Conn, state http.ConnState) {

@@ -1,0 +1,185 @@
+// Package mailstore keeps a relay's sealed mail on disk. It knows nothing of
+// HTTP, and never looks inside an item.
+//
+// Each item is one file, and all that is known about it is in that file's name
+// (see names.go). Every change is therefore one rename or one unlink, which a
+// crash cannot tear, followed by an fsync of the directory. There is no journal
+// to replay, and deleting needs no free space. An item is written under a
+// temporary name and gets its real one after its own fsync. Open rebuilds the
+// index from the names, and discards the uploads that a crash left unfinished.
+//
+// A Mailbox is one direction of one channel. Its lock is held across its own
+// changes to the directory, so nobody sees a change before it is durable, but
+// never while a client sends or receives bytes. Store.mu guards only the table
+// of mailboxes and the total, and is never held across I/O.
+//
+// Callers must check names first: a channel, box, id or token is 32 lower-case
+// hex digits.
+package mailstore
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"codex-grok-mcp/relay/channel"
+)
+
+const (
+	// MaxTotal is how many bytes a relay stores for all its channels together.
+	MaxTotal = 1 << 30
+	// minCharge is the least that an item counts towards the total. It bounds the
+	// number of files, and so the index in memory.
+	minCharge = 64 << 10
+
+	maxWaiting    = 64 // listings, in each mailbox
+	uploadLife    = time.Hour
+	sweepInterval = time.Minute
+)
+
+// The refusals. Any other error comes from the file system, and may name a file.
+var (
+	ErrBadPart     = errors.New("the part has the wrong length")
+	ErrNotFound    = errors.New("no such item or part")
+	ErrConflict    = errors.New("the part is not the next one of a current upload")
+	ErrClaimed     = errors.New("another token has claimed the item")
+	ErrMailboxFull = errors.New("the mailbox is full")
+	ErrStoreFull   = errors.New("the store is full")
+	ErrBusy        = errors.New("too many listings are waiting")
+)
+
+// A Store is the mail in one directory, which no other Store can have open.
+type Store struct {
+	dir      *directory
+	maxTotal int
+	closed   chan struct{}
+	sweeper  sync.WaitGroup
+
+	mu sync.Mutex
+	// A mailbox stays once it has been used, so that its revision does. That
+	// costs a few hundred bytes, and only the master's holder can make a channel.
+	mailboxes map[Address]*Mailbox
+	total     int
+}
+
+// An Address names a mailbox.
+type Address struct {
+	Channel   string // in hex
+	Direction channel.Direction
+}
+
+// Open loads the mail under path, making the directory if need be. It sweeps
+// expired items away until Close.
+func Open(path string) (*Store, error) {
+	dir, err := openDirectory(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		dir:       dir,
+		maxTotal:  MaxTotal,
+		closed:    make(chan struct{}),
+		mailboxes: map[Address]*Mailbox{},
+	}
+	if err := s.load(); err != nil {
+		dir.close()
+		return nil, err
+	}
+	s.sweeper.Go(s.sweepUntilClosed)
+	return s, nil
+}
+
+// load builds the index. It leaves alone any file that it does not recognise.
+func (s *Store) load() error {
+	files, err := s.dir.list()
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if isUploadName(file.Name()) {
+			s.dir.remove(file.Name()) // a read-only directory can still be served
+		} else if address, it, ok := parseItemName(file.Name()); ok {
+			it.size = int(file.Size())
+			m := s.Mailbox(address)
+			m.items = append(m.items, it)
+			s.total += charge(it.size)
+		}
+	}
+	for _, m := range s.mailboxes {
+		slices.SortFunc(m.items, func(a, b *item) int { return cmp.Compare(a.order, b.order) })
+	}
+	// The last run may have been killed between a rename and its fsync.
+	return s.dir.sync()
+}
+
+// Close ends the waiting listings and frees the directory for another Store.
+func (s *Store) Close() {
+	close(s.closed)
+	s.sweeper.Wait()
+	s.dir.close()
+}
+
+// Moved reports whether the directory was deleted or replaced after Open.
+func (s *Store) Moved() bool { return s.dir.moved() }
+
+// Check reports why the smallest item could not be stored now, or nil.
+func (s *Store) Check() error {
+	if !s.reserve(minCharge) {
+		return ErrStoreFull
+	}
+	defer s.reserve(-minCharge)
+	name := newUploadName()
+	defer s.dir.remove(name)
+	return s.dir.create(name, []byte{0})
+}
+
+// Mailbox returns the mailbox at an address. An empty one takes no disk space.
+func (s *Store) Mailbox(address Address) *Mailbox {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.mailboxes[address] == nil {
+		s.mailboxes[address] = &Mailbox{
+			store:    s,
+			address:  address,
+			uploads:  map[Key]*upload{},
+			revision: rand.Text(),
+			revised:  make(chan struct{}),
+		}
+	}
+	return s.mailboxes[address]
+}
+
+// reserve adds to the total, unless that would take it past the limit.
+func (s *Store) reserve(bytes int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if bytes > 0 && s.total+bytes > s.maxTotal {
+		return false
+	}
+	s.total += bytes
+	return true
+}
+
+func charge(size int) int { return max(size, minCharge) }
+
+func (s *Store) sweepUntilClosed() {
+	for {
+		s.mu.Lock()
+		mailboxes := slices.Collect(maps.Values(s.mailboxes))
+		s.mu.Unlock()
+		for _, m := range mailboxes {
+			m.mu.Lock()
+			m.sweep()
+			m.mu.Unlock()
+		}
+		select {
+		case <-time.After(sweepInterval):
+		case <-s.closed:
+			return
+		}
+	}
+}

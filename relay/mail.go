@@ -1,0 +1,180 @@
+package relay
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/internal/mailstore"
+)
+
+const (
+	// mailRequestLimit replaces the server's deadlines once a request has shown
+	// its bearer. It lets a part through at 2 KiB a second.
+	mailRequestLimit = 5 * time.Minute
+	// mailFinishLimit is the time left to flush an answer after the handler
+	// returns, when the request no longer counts towards any limit.
+	mailFinishLimit = 10 * time.Second
+)
+
+var (
+	errBadRequest   = errors.New("not a mail request")
+	errNoMaster     = errors.New("the relay has no master")
+	errUnauthorized = errors.New("wrong bearer")
+)
+
+// mailRefusals is the protocol's table of reasons. Any other error is not_writable.
+var mailRefusals = []struct {
+	err    error
+	reason string
+	status int
+}{
+	{errNoMaster, "no_master", http.StatusServiceUnavailable},
+	{errUnauthorized, "unauthorized", http.StatusUnauthorized},
+	{errBadRequest, "bad_request", http.StatusBadRequest},
+	{mailstore.ErrBadPart, "bad_request", http.StatusBadRequest},
+	{mailstore.ErrNotFound, "not_found", http.StatusNotFound},
+	{mailstore.ErrConflict, "conflict", http.StatusConflict},
+	{mailstore.ErrClaimed, "claimed", http.StatusConflict},
+	{mailstore.ErrMailboxFull, "mailbox_full", http.StatusTooManyRequests},
+	{mailstore.ErrBusy, "busy", http.StatusServiceUnavailable},
+	{mailstore.ErrStoreFull, "relay_full", http.StatusInsufficientStorage},
+	{syscall.ENOSPC, "disk_full", http.StatusInsufficientStorage},
+	{syscall.EDQUOT, "disk_full", http.StatusInsufficientStorage},
+}
+
+// cutMailPath splits /v1/connect/CHANNEL/mail/MORE into CHANNEL and /MORE.
+func cutMailPath(path string) (id, rest string, ok bool) {
+	path, isConnect := strings.CutPrefix(path, connectPath)
+	id, path, _ = strings.Cut(path, "/")
+	rest, isMail := strings.CutPrefix(path, "mail")
+	return id, rest, isConnect && id != "" && isMail && (rest == "" || rest[0] == '/')
+}
+
+// serveMail answers a request whose path cutMailPath has split.
+func (relay *Relay) serveMail(w http.ResponseWriter, r *http.Request, id, path string) {
+	w.Header().Set(channel.MailHeader, "ok")
+	w.Header().Set("Cache-Control", "no-store")
+	var err error
+	// The order of these checks is part of the protocol.
+	switch {
+	case !isChannelID(id):
+		err = errBadRequest
+	case len(relay.master) != MasterSize:
+		err = errNoMaster
+	case !relay.authorized(r, id):
+		w.Header().Set("WWW-Authenticate", challenge)
+		err = errUnauthorized
+	default:
+		raw, _ := base64.RawURLEncoding.DecodeString(id)
+		err = relay.mail.serve(w, r, hex.EncodeToString(raw), path)
+	}
+	if err != nil {
+		refuseMail(w, err)
+	}
+}
+
+func refuseMail(w http.ResponseWriter, err error) {
+	reason, status := "not_writable", http.StatusServiceUnavailable
+	for _, refusal := range mailRefusals {
+		if errors.Is(err, refusal.err) {
+			reason, status = refusal.reason, refusal.status
+			break
+		}
+	}
+	w.Header().Set(channel.MailHeader, reason)
+	w.WriteHeader(status)
+}
+
+// serve answers an authenticated request, or returns why it is refused.
+func (s *mailService) serve(w http.ResponseWriter, r *http.Request, channelHex, path string) error {
+	// Closing a connection with a part unread would reset it, and the client or a
+	// proxy could lose the refusal.
+	drain := func() { io.CopyN(io.Discard, r.Body, channel.PartSize+1) }
+	if !s.admit(channelHex) {
+		drain()
+		return mailstore.ErrBusy
+	}
+	defer s.release(channelHex)
+	s.options.Admitted(r)
+	setDeadlines(w, mailRequestLimit)
+	defer setDeadlines(w, mailFinishLimit)
+	defer drain()
+
+	request, ok := parseMailRequest(r.Method, path, r.URL.RawQuery)
+	if !ok || request.action != writePart && hasBody(r) {
+		return errBadRequest
+	}
+	store, err := s.openStore()
+	if err != nil {
+		return err
+	}
+	if request.action == checkStorage {
+		return acknowledge(w, store.Check())
+	}
+	address := mailstore.Address{Channel: channelHex, Direction: request.direction}
+	return serveMailbox(w, r, store.Mailbox(address), request)
+}
+
+func serveMailbox(w http.ResponseWriter, r *http.Request, m *mailstore.Mailbox, request mailRequest) error {
+	switch request.action {
+	case listBox:
+		if err := m.Wait(r.Context(), request.after); err != nil {
+			return err
+		}
+		w.Header().Set("Content-Type", "application/json")
+		json.NewEncoder(w).Encode(m.List(request.key.Box))
+		return nil
+	case beginItem:
+		complete, err := m.Begin(request.key, request.token, request.size)
+		if err == nil && !complete {
+			w.WriteHeader(http.StatusCreated)
+		}
+		return err
+	case writePart:
+		return acknowledge(w, m.WritePart(request.key, request.token, request.part, r.Body))
+	case readPart:
+		part, err := m.OpenPart(request.key, request.part)
+		if err != nil {
+			return err
+		}
+		defer part.Close()
+		w.Header().Set("Content-Type", "application/octet-stream")
+		w.Header().Set("Content-Length", strconv.FormatInt(part.Size(), 10))
+		io.Copy(w, part) // if this fails, the client gets less than Content-Length
+		return nil
+	case claimItem:
+		return acknowledge(w, m.Claim(request.key, request.token))
+	case deleteItem:
+		return acknowledge(w, m.Delete(request.key, request.token))
+	}
+	return errBadRequest
+}
+
+// acknowledge answers 204 unless there is an error, which it passes on.
+func acknowledge(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+// hasBody reads to find out, since a chunked body declares no length.
+func hasBody(r *http.Request) bool {
+	_, err := io.CopyN(io.Discard, r.Body, 1)
+	return err != io.EOF
+}
+
+func setDeadlines(w http.ResponseWriter, limit time.Duration) {
+	control, deadline := http.NewResponseController(w), time.Now().Add(limit)
+	control.SetReadDeadline(deadline)
+	control.SetWriteDeadline(deadline)
+}
