@@ -35,9 +35,10 @@ const config :W.Config = (
     compatibilityDate = %[2]q,
     globalOutbound = "nowhere",
     durableObjectNamespaces = [(className = %[3]q, uniqueKey = "test", enableSql = true)],
-    durableObjectStorage = (inMemory = void),
+    durableObjectStorage = (localDisk = "disk"),
     bindings = [(name = %[4]q, durableObjectNamespace = %[3]q),
       (name = "RELAY_ACCESS_TOKEN", fromEnvironment = "RELAY_ACCESS_TOKEN")])),
+    (name = "disk", disk = (path = %[5]q, writable = true)),
     (name = "nowhere", network = (allow = []))],
   sockets = [(name = "http", address = "127.0.0.1:0", http = (), service = "relay")]);
 `
@@ -46,6 +47,7 @@ const config :W.Config = (
 type worker struct {
 	URL  string
 	home *harness.Home
+	kill func() // ends it as a crash would
 }
 
 // startWorker runs the Worker as wrangler.json describes it. An empty token
@@ -72,11 +74,20 @@ func startWorker(t testing.TB, token, wrapper string) worker {
 		modules = append(modules, fmt.Sprintf("(name = %q, esModule = embed %[1]q)", filepath.Base(path)))
 	}
 	binding := d.DurableObjects.Bindings[0]
-	config := home.WriteFile("config.capnp", fmt.Sprintf(workerdConfig, strings.Join(modules, ", "), d.Date, binding.Class, binding.Name))
+	harness.Must(t, os.Mkdir(home.Path("disk"), 0o700))
+	home.WriteFile("config.capnp", fmt.Sprintf(workerdConfig,
+		strings.Join(modules, ", "), d.Date, binding.Class, binding.Name, home.Path("disk")))
 	if token != "" {
 		home.Setenv("RELAY_ACCESS_TOKEN", token)
 	}
+	return runWorkerd(t, home)
+}
 
+// runWorkerd starts workerd in a home that startWorker has prepared, with
+// whatever an earlier run stored there.
+func runWorkerd(t testing.TB, home *harness.Home) worker {
+	t.Helper()
+	config := home.Path("config.capnp")
 	output, err := os.Create(home.Path("output"))
 	harness.Must(t, err)
 	defer output.Close()
@@ -88,7 +99,7 @@ func startWorker(t testing.TB, token, wrapper string) worker {
 	harness.Must(t, cmd.Start())
 	controlEnd.Close()
 
-	w := worker{home: home}
+	w := worker{home: home, kill: func() { cmd.Process.Kill(); cmd.Wait() }}
 	t.Cleanup(func() {
 		cmd.Wait()
 		control.Close()

@@ -1,11 +1,15 @@
 // The relay's front door. Only a request with a channel's bearer reaches that
 // channel's Durable Object, so a stranger cannot create or wake one.
 
+import { mailResponse, readMailRequest } from "./mailrequest.js";
+
 export { Relay } from "./relay.js";
+
+/** @import { Relay } from "./relay.js" */
 
 /**
  * @typedef {object} Env
- * @property {DurableObjectNamespace} RELAY
+ * @property {DurableObjectNamespace<Relay>} RELAY
  * @property {string} [RELAY_ACCESS_TOKEN] the master
  */
 
@@ -13,30 +17,59 @@ export { Relay } from "./relay.js";
 const BASE64_OF_16_BYTES = /^[\w-]{21}[AQgw]$/;
 const BASE64_OF_32_BYTES = /^[\w-]{42}[AEIMQUYcgkosw048]$/;
 
+const MAIL_PATH = /^\/v1\/connect\/([^/]+)\/mail(\/.*)?$/;
+const CHALLENGE = { "WWW-Authenticate": 'Bearer realm="codex-grok-relay"' };
+
 /** @satisfies {ExportedHandler<Env>} */
 export default {
   async fetch(request, env) {
     const { method, headers } = request;
     const url = new URL(request.url);
     const channel = url.pathname.match(/^\/v1\/connect\/([^/]+)$/)?.[1];
+    const [, mailChannel, mailPath = ""] = url.pathname.match(MAIL_PATH) ?? [];
     const [role, ...moreRoles] = url.searchParams.getAll("role");
     const master = env.RELAY_ACCESS_TOKEN?.trim() ?? "";
 
     // The order of these checks is part of the protocol.
     if (headers.has("Origin")) return refuse(403);
     if (url.pathname === "/healthz" && (method === "GET" || method === "HEAD")) return new Response("ok\n");
+    if (mailChannel) return serveMail(request, env, master, mailChannel, mailPath);
     if (!channel) return refuse(404);
     if (method !== "GET") return refuse(405, { Allow: "GET" });
     if (!BASE64_OF_16_BYTES.test(channel)) return refuse(400);
     if ((role !== "codex" && role !== "bridge") || moreRoles.length > 0) return refuse(400);
     if (!BASE64_OF_32_BYTES.test(master)) return refuse(503);
-    if (!(await authorized(headers, master, channel))) {
-      return refuse(401, { "WWW-Authenticate": 'Bearer realm="codex-grok-relay"' });
-    }
+    if (!(await authorized(headers, master, channel))) return refuse(401, CHALLENGE);
     if (headers.get("Upgrade")?.toLowerCase() !== "websocket") return refuse(426);
     return env.RELAY.getByName(channel).fetch(request);
   },
 };
+
+/**
+ * The request is read here, so a slow sender does not keep the object awake.
+ * @param {Request} request
+ * @param {Env} env
+ * @param {string} master
+ * @param {string} channel
+ * @param {string} path what follows "/mail"
+ */
+async function serveMail(request, env, master, channel, path) {
+  // The order of these checks is part of the protocol.
+  if (!BASE64_OF_16_BYTES.test(channel)) return mailResponse({ refused: "bad_request" });
+  if (!BASE64_OF_32_BYTES.test(master)) return mailResponse({ refused: "no_master" });
+  if (!(await authorized(request.headers, master, channel))) {
+    return mailResponse({ refused: "unauthorized" }, CHALLENGE);
+  }
+  const mailRequest = await readMailRequest(request, path);
+  if (!mailRequest) return mailResponse({ refused: "bad_request" });
+  try {
+    return mailResponse(await env.RELAY.getByName(channel).mail(mailRequest));
+  } catch (error) {
+    // The runtime failed the object. It marks the causes that pass, such as a deploy.
+    const { retryable, overloaded } = /** @type {Record<string, unknown>} */ (error);
+    return mailResponse({ refused: retryable || overloaded ? "busy" : "not_writable" });
+  }
+}
 
 /**
  * @param {number} status

@@ -1,7 +1,9 @@
 import { DurableObject } from "cloudflare:workers";
 import * as channel from "./channel.js";
+import { Mail } from "./mail.js";
 
 /** @import { Closure, Message } from "./channel.js" */
+/** @import { MailRequest } from "./mailrequest.js" */
 
 /**
  * A seat is a socket's attachment, which outlives hibernation. The runtime goes
@@ -15,10 +17,26 @@ import * as channel from "./channel.js";
 const FIRST_PEER = 1;
 
 /**
- * One channel. The object keeps no fields, storage or timers, so the runtime may
- * discard it between any two events. No handler awaits, so none interleave.
+ * One channel. Its sockets need no fields, storage or timers, so the runtime may
+ * discard the object between any two events. No socket's handler awaits, so none
+ * interleave. Mail shares the object with them, and nothing else.
  */
 export class Relay extends DurableObject {
+  #mail = new Mail(this.ctx.storage);
+
+  /**
+   * Answers a mail request that the front door has checked.
+   * @param {MailRequest} request
+   */
+  mail(request) {
+    return this.#mail.answer(request);
+  }
+
+  /** @override */
+  alarm() {
+    return this.#mail.sweep();
+  }
+
   /**
    * Takes an upgrade that the front door has checked.
    * @override
