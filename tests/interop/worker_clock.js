@@ -25,7 +25,9 @@ export class Relay extends Unobserved {
     const { sql } = this.ctx.storage;
     const { exec } = Object.getPrototypeOf(sql);
     sql.exec = (query, ...values) => {
-      if (full && query.startsWith("INSERT INTO parts")) throw new Error("database or disk is full: SQLITE_FULL");
+      if (full && query.startsWith("INSERT INTO parts")) {
+        throw new Error("database or disk is full: SQLITE_FULL");
+      }
       return exec.call(sql, query, ...values);
     };
   }

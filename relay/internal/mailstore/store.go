@@ -30,8 +30,8 @@ import (
 )
 
 const (
-	// MaxTotal is how many bytes a relay stores for all its channels together.
-	MaxTotal = 1 << 30
+	// maxTotal is how many bytes a relay stores for all its channels together.
+	maxTotal = 1 << 30
 	// minCharge is the least that an item counts towards the total. It bounds the
 	// number of files, and so the index in memory.
 	minCharge = 64 << 10
@@ -54,10 +54,9 @@ var (
 
 // A Store is the mail in one directory, which no other Store can have open.
 type Store struct {
-	dir      *directory
-	maxTotal int
-	closed   chan struct{}
-	sweeper  sync.WaitGroup
+	dir     *directory
+	closed  chan struct{}
+	sweeper sync.WaitGroup
 
 	mu sync.Mutex
 	// A mailbox stays once it has been used, so that its revision does. That
@@ -81,7 +80,6 @@ func Open(path string) (*Store, error) {
 	}
 	s := &Store{
 		dir:       dir,
-		maxTotal:  MaxTotal,
 		closed:    make(chan struct{}),
 		mailboxes: map[Address]*Mailbox{},
 	}
@@ -157,7 +155,7 @@ func (s *Store) Mailbox(address Address) *Mailbox {
 func (s *Store) reserve(bytes int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if bytes > 0 && s.total+bytes > s.maxTotal {
+	if bytes > 0 && s.total+bytes > maxTotal {
 		return false
 	}
 	s.total += bytes

@@ -1,6 +1,7 @@
 // Package conformance checks a running relay against the protocol's tables of
-// HTTP statuses and close codes. It asks only what every relay must do: strict
-// framing and slow readers are tested in the Go relay's own package.
+// HTTP statuses and close codes, and against its rules for mail. It asks only
+// what every relay must do: strict framing and slow readers are tested in the
+// Go relay's own package.
 package conformance
 
 import (
