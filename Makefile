@@ -2,8 +2,8 @@
 
 # Main packages. Each becomes bin/NAME, after the last part of its path.
 PORTABLE := codex-grok-mcp codex-grok-mcp/relay/cmd/codex-grok-relay
-COMPANION := codex-grok-mcp/bridge/cmd/codex-grok-bridge
-PROGRAMS := $(PORTABLE) $(COMPANION)
+IN_VM := codex-grok-mcp/bridge/cmd/codex-grok-bridge codex-grok-mcp/bridge/cmd/codex-grok-inbox
+PROGRAMS := $(PORTABLE) $(IN_VM)
 
 # No cgo, paths or VCS stamp: the same source gives the same bytes anywhere.
 BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w'
@@ -120,7 +120,7 @@ bench: $(PEERS)
 	tests/interop/loopback-only go -C tests/interop test -run '^$$' -bench '$(BENCH)' -benchtime 5x .
 
 campaign:
-	go test ./tests -count=1 -v -run '^TestCampaign$$' -campaign-sends 1000 -campaign-seed $(SEED)
+	go test ./tests -count=1 -v -timeout 30m -run '^Test(Mail)?Campaign$$' -campaign-sends 1000 -campaign-seed $(SEED)
 
 soak:
 	go test ./tests -count=1 -v -run '^TestSoak$$' -parallel 3 -soak $(SOAK_MINUTES)m -timeout $$(($(SOAK_MINUTES) + 5))m

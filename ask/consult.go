@@ -3,10 +3,7 @@ package ask
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"codex-grok-mcp/ask/internal/excerpt"
@@ -51,10 +48,7 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 		return nil, err
 	}
 	o.task.Web, o.task.XSearch = c.Web, c.XSearch
-	o.task.Source.Root, o.task.Source.Kind = repo.Name(root), repo.OnDisk
-	if root == "" {
-		o.task.Source.Root, o.task.Source.Kind = repo.Name(dir), excerpt.InFolder
-	}
+	o.task.Source = sourceOnDisk(dir, root)
 	if c.Continue != "" {
 		if err := o.continueFrom(ctx, s, c); err != nil {
 			return nil, err
@@ -120,12 +114,10 @@ func (o *Order) attach(ctx context.Context, s Settings, dir string, c Consult) e
 	defer files.Close()
 	attached := map[string]bool{}
 	for i, name := range slices.Concat(c.Include, c.Files) {
-		path, err := findFile(files, string(source.Root), s.absolute(dir, name))
+		path, err := s.findFile(files, string(source.Root), dir, name)
 		switch {
-		case err == errOutside:
-			return model.Fail(model.CodeOutsideWorkspace, fmt.Sprintf("%.200q is outside %q; nothing was sent. Name files inside it, or give another path.", name, source.Root))
 		case err != nil:
-			return model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. Name files, not directories.", name, dir))
+			return err
 		case attached[path]:
 		case i < len(c.Include):
 			o.gate.Attach(ctx, files, path, excerpt.Owner)
@@ -137,24 +129,4 @@ func (o *Order) attach(ctx context.Context, s Settings, dir string, c Consult) e
 	o.gate.NoteLeftOut()
 	o.task.Private = o.task.Private || len(o.gate.Sent) > 0
 	return nil
-}
-
-var errOutside = errors.New("outside the root")
-
-// findFile turns an absolute path into one from the root.
-func findFile(files *excerpt.Files, root, full string) (string, error) {
-	// Only the directory is resolved: a link must not rename what it points to.
-	if parent, err := filepath.EvalSymlinks(filepath.Dir(full)); err == nil {
-		full = filepath.Join(parent, filepath.Base(full))
-	}
-	path, inside := repo.Relative(root, full)
-	switch info, err := os.Lstat(full); {
-	case err != nil && inside && files.Lists(path): // as in a sparse checkout
-		return path, nil
-	case err != nil || info.IsDir():
-		return "", os.ErrNotExist
-	case !inside:
-		return "", errOutside
-	}
-	return repo.Respell(root, path), nil
 }

@@ -5,12 +5,16 @@ import (
 	"strings"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
 // Advice says in our own words what an outcome means and what to do next. check
 // and answer name the caller's ways to do those things.
 func (o Outcome) Advice(check, answer string) string {
+	if o.Via == viaRoutine {
+		return o.mailAdvice(check)
+	}
 	advice := []string{o.nextStep(check, answer)}
 	say := func(when bool, text string) {
 		if when {
@@ -47,4 +51,38 @@ func (o Outcome) nextStep(check, answer string) string {
 		return "Delivered, and the Bot is idle: it has not started, or ended without text. Do not send it again: use " + check + " once more, then look at it in its app."
 	}
 	return "Delivered, but the Bot has not finished. Do not send it again: use " + check + "."
+}
+
+// mailAdvice is Advice for a routine Bot.
+func (o Outcome) mailAdvice(check string) string {
+	ring := "`codex-grok-mcp bots ring " + o.BotID + "`"
+	var text string
+	switch {
+	case o.Status == wire.Replied:
+		text = "The Bot has replied. To follow up, send a message with continue set to this request_id."
+	case o.Status == wire.Observed:
+		text = "The Bot has taken the message and has not answered; any text here is a progress note. Do not send it again: use " + check + "."
+	case o.Status == wire.Accepted:
+		text = "Stored and rung, but not yet taken; a run can take minutes to start. Do not send it again: use " + check + ". If it stays so, look at the routine's runs in the Bot's app, then run " + ring + "."
+	case o.Status == wire.NotDelivered:
+		text = "This machine has sent no such message since " + o.Since.Format(time.RFC3339) + ", and never will under this request_id. If another machine sent it, check there."
+	case o.mailState == routine.Withdrawn:
+		text = "It was withdrawn, and no note from the Bot says that it was taken. Only the relay vouches for that. To send it again, use a new request_id."
+	case o.mailState == routine.Expired:
+		text = "It has expired, or was sent under another pairing, and no note from the Bot says that it was taken. Look at the Bot in its app before sending it again."
+	case o.mailState == routine.Storing:
+		text = "The relay may or may not have it, and no run was started. Send it again with this same request_id, which cannot deliver it twice."
+	default:
+		text = "It is on the relay, but a run may not have started. Do not send it again: use " + check + ", or run " + ring + "."
+	}
+	if len(o.Files) > 0 {
+		text += " Its files, which are untrusted, are stored on this machine."
+	}
+	if o.Truncated {
+		text += " The reply is cut: read the Bot with a rest_cursor or next_cursor for more."
+	}
+	if o.Warning != "" {
+		text += " " + o.Warning
+	}
+	return text
 }

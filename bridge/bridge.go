@@ -1,6 +1,11 @@
 // Package bridge is the workstation's side of the link to Grok Bots: pairing,
 // and listing, reading, waiting for and messaging them.
 //
+// There are two routes, and a Bot's id says which. A Bot that was added with
+// AddRoutine gets sealed mail, which the relay stores, and is woken by its
+// routine's webhook. Any other id goes to the companion in the VM, and from
+// there to the gateway. A message is never moved from one route to the other.
+//
 // Nothing that reaches a Bot is retried. An error says whether a message may
 // have been delivered all the same.
 package bridge
@@ -32,8 +37,13 @@ type (
 // A Client reaches the Bots of one VM. It reads the pairing for every call, and
 // is safe for concurrent use.
 type Client struct {
-	// ConfigDir holds the pairing.
+	// ConfigDir holds the pairing and the routines' webhooks.
 	ConfigDir string
+	// StateDir holds the mail that was sent and received. Routines need it.
+	StateDir string
+	// WholeReplies leaves a routine's replies uncut, for a person's terminal or
+	// file. Otherwise they are cut to suit a model, with cursors for the rest.
+	WholeReplies bool
 	// Getenv supplies the two variables of direct mode.
 	Getenv func(string) string
 	// SessionsOnly, if set, is asked before a classic frame is written. It can

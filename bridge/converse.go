@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -15,6 +16,8 @@ const MaxWait = wire.MaxWait
 type Outcome struct {
 	wire.Fate
 	Page
+
+	mailState routine.State // for a routine's Advice
 }
 
 // An Ask is a message whose reply is wanted.
@@ -24,12 +27,19 @@ type Ask struct {
 	Timeout        time.Duration
 	// Interrupt sends even to a busy Bot, which may abort its turn.
 	Interrupt bool
+	// Extras are for a routine Bot only.
+	Extras *Extras
 }
 
 // Ask sends one message and waits for the Bot to answer and settle, or to need
 // a person. Running out of time is an Outcome; Check goes on from it.
 // Cancelling stops the wait, never the Bot.
 func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
+	if box, err := c.mailFor(ask.BotID, ask.Extras); err != nil {
+		return Outcome{}, err
+	} else if box != nil {
+		return askByMail(ctx, box, ask)
+	}
 	message, err := sendArgs(ask.BotID, ask.Message, ask.RequestID)
 	if err != nil {
 		return Outcome{}, err
@@ -57,6 +67,12 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 	if err != nil {
 		return Outcome{}, err
 	}
+	if box, err := c.mailFor(botID, nil); err != nil {
+		return Outcome{}, err
+	} else if box != nil {
+		found, err := box.Check(ctx, id, min(wait, MaxWait))
+		return newMailOutcome(found), err
+	}
 	to, err := target(botID)
 	if err != nil {
 		return Outcome{}, err
@@ -73,7 +89,7 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 
 func newOutcome(result wire.Outcome) Outcome {
 	result.Warning = plain.CleanName(result.Warning)
-	return Outcome{result.Fate, newPage(Bot{ID: result.BotID}, result.Snapshot)}
+	return Outcome{Fate: result.Fate, Page: newPage(Bot{ID: result.BotID}, result.Snapshot)}
 }
 
 // Receipts are a Bot's latest sends, and the time since which none is missing.
@@ -81,6 +97,11 @@ type Receipts = wire.Receipts
 
 // Receipts lists what was last sent to a Bot, by any caller.
 func (c *Client) Receipts(ctx context.Context, botID string) (result Receipts, err error) {
+	if box, err := c.mailFor(botID, nil); err != nil {
+		return result, err
+	} else if box != nil {
+		return box.Receipts(ctx)
+	}
 	to, err := target(botID)
 	if err == nil {
 		err = c.onSession(ctx, "Listing receipts", wire.OpReceipts, &to, &result)
@@ -93,6 +114,9 @@ type Controlled = wire.Controlled
 
 // Answer answers a Bot's open question, if the VM's operator allows control.
 func (c *Client) Answer(ctx context.Context, botID, questionID, answer string) (result Controlled, err error) {
+	if err := c.refuseRoutine(botID, "has no open question to answer. Send a message with continue set to the earlier request_id"); err != nil {
+		return result, err
+	}
 	args := wire.AnswerArgs{QuestionID: plain.Trim(questionID), Answer: answer}
 	if !wire.ValidID(args.QuestionID) || !plain.ValidMessage(answer) {
 		return result, wire.Fail(wire.CodeInvalidInput, "Give a question_id, and an answer that is not blank and at most 65536 bytes.")
@@ -105,6 +129,9 @@ func (c *Client) Answer(ctx context.Context, botID, questionID, answer string) (
 
 // Interrupt asks a Bot's run to stop, if the VM's operator allows control.
 func (c *Client) Interrupt(ctx context.Context, botID string) (result Controlled, err error) {
+	if err := c.refuseRoutine(botID, cannotInterrupt); err != nil {
+		return result, err
+	}
 	to, err := target(botID)
 	if err == nil {
 		err = c.onSession(ctx, "Interrupting a Bot", wire.OpInterrupt, &to, &result)

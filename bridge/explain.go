@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
@@ -21,6 +22,21 @@ var (
 	errSessionsGone   = wire.Fail(wire.CodeUpgradeRequired, "The session ended, and the relay or the companion no longer offers one. Update them, or call again for classic mode.")
 	errPairingChanged = wire.Fail(wire.CodeConfigInvalid, "The pairing was changed or removed during the call.")
 )
+
+// companionOffline is errOffline for somebody who has routines, and so may have
+// mistyped a name, or run no companion on purpose.
+type companionOffline struct{ routines []string }
+
+func (o companionOffline) Error() string { return o.Unwrap().Error() }
+
+func (o companionOffline) Unwrap() error {
+	return wire.Fail(errOffline.Code, "This is for the gateway's Bots, and their companion is offline. The routine Bots, which need none and are not pinged, are: "+strings.Join(o.routines, ", ")+".")
+}
+
+func isOffline(err error) bool {
+	_, ok := errors.AsType[companionOffline](err)
+	return ok || err == errOffline
+}
 
 // brokenLink is a failure that a new session may cure.
 type brokenLink struct{ error }

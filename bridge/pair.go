@@ -5,12 +5,13 @@ import (
 
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/relay/channel"
 )
 
 // Pair saves a new pairing on a relay and returns the code for the VM. Whoever
 // holds the code can read and message the Bots. The master token is not kept.
 func (c *Client) Pair(relayURL, master string, force bool) (code string, err error) {
-	p, err := pairing.New(relayURL, plain.NewSecret(master))
+	p, err := pairing.New(relayURL, plain.NewSecret(master), channel.Bearer)
 	if err != nil {
 		return "", err
 	}

@@ -18,15 +18,24 @@ type Page struct {
 	wire.Needs
 	ActivityState string    `json:"activity_state" enum:"working,awaiting_user,idle,unknown"`
 	Messages      []Message `json:"messages"`
-	MessageCount  int       `json:"message_count"`
-	HasMore       bool      `json:"has_more"`
-	NextCursor    *string   `json:"next_cursor"`
-	Truncated     bool      `json:"truncated"`
+	// Files are those that a routine Bot attached to these messages.
+	Files        []File  `json:"files,omitzero"`
+	MessageCount int     `json:"message_count"`
+	HasMore      bool    `json:"has_more"`
+	NextCursor   *string `json:"next_cursor"`
+	Truncated    bool    `json:"truncated"`
+	Via          string  `json:"via,omitzero" enum:"routine"`
 }
 
 // Read returns the text in the limit entries before cursor, or in the latest.
 // A message's rest cursor gives the next piece of that message instead.
 func (c *Client) Read(ctx context.Context, botID string, limit int, cursor string) (_ Page, err error) {
+	box, err := c.mailFor(botID, nil)
+	if err != nil {
+		return Page{}, err
+	} else if box != nil {
+		botID = box.Name // in the letter case that its cursors have
+	}
 	args := wire.ReadArgs{Limit: limit}
 	if args.Target, err = target(botID); err != nil {
 		return Page{}, err
@@ -39,6 +48,10 @@ func (c *Client) Read(ctx context.Context, botID string, limit int, cursor strin
 			return Page{}, err
 		}
 		args.BeforeSequence = &before
+	}
+	if box != nil {
+		found, err := box.Read(ctx, args)
+		return newMailPage(found), err
 	}
 	return over(ctx, c, func(r route) (Page, error) {
 		if _, err := needSession(r, "A rest_cursor"); args.RestCursor != "" && err != nil {

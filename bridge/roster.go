@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -17,6 +18,8 @@ type Roster struct {
 	Bots     []Bot `json:"bots"`
 	// Fingerprint covers ids and names, so a Bot starting work does not change it.
 	Fingerprint string `json:"roster_fingerprint"`
+	// Warning says why only the routine Bots are listed.
+	Warning string `json:"warning,omitzero"`
 }
 
 // String gives each Bot a line. Names are quoted: a Bot can choose its own.
@@ -24,12 +27,17 @@ func (r Roster) String() string {
 	var text strings.Builder
 	for _, bot := range r.Bots {
 		state := "state unknown"
-		if bot.IsRunning != nil && *bot.IsRunning {
+		if bot.Via != "" {
+			state = "via " + bot.Via
+		} else if bot.IsRunning != nil && *bot.IsRunning {
 			state = "busy"
 		} else if bot.IsRunning != nil {
 			state = "not running"
 		}
 		fmt.Fprintf(&text, "%q  id: %s  (%s)\n", bot.Name, bot.ID, state)
+	}
+	if r.Warning != "" {
+		fmt.Fprintln(&text, r.Warning)
 	}
 	return cmp.Or(text.String(), "There are no Bots, or the companion's --bot flags hide them all; those take ids, not names.\n")
 }
@@ -42,9 +50,23 @@ func CountBots(n int) string {
 	return fmt.Sprintf("%d Bots", n)
 }
 
-// List returns the roster. Group rooms are never in it.
+// List returns the routine Bots and the gateway's. Group rooms are never in it.
+// If there are routines, the companion need not be there.
 func (c *Client) List(ctx context.Context) (Roster, error) {
-	return over(ctx, c, func(r route) (Roster, error) { return list(ctx, r) })
+	roster, err := over(ctx, c, func(r route) (Roster, error) { return list(ctx, r) })
+	names := routine.Names(c.ConfigDir)
+	if names == nil || !c.Ready() || ctx.Err() != nil {
+		return roster, err
+	}
+	// A routine's name hides a gateway's Bot that has it for an id.
+	bots := slices.DeleteFunc(roster.Bots, func(bot Bot) bool { return routine.Exists(c.ConfigDir, bot.ID) })
+	for _, name := range names {
+		bots = append(bots, Bot{ID: name, Name: name, Via: viaRoutine})
+	}
+	if roster = newRoster(bots); err != nil && !isOffline(err) {
+		roster.Warning = "The gateway's Bots, if there are any, could not be listed: " + wire.Describe(err)
+	}
+	return roster, nil
 }
 
 func list(ctx context.Context, r route) (Roster, error) {
@@ -59,7 +81,7 @@ func list(ctx context.Context, r route) (Roster, error) {
 	}
 	bots := []Bot{}
 	for _, bot := range result.Bots {
-		bot.ID = plain.Trim(bot.ID)
+		bot.ID, bot.Via = plain.Trim(bot.ID), ""
 		bot.Name = cmp.Or(plain.CleanName(bot.Name), bot.ID)
 		if uses[bot.ID] == 1 && wire.ValidID(bot.ID) && bot.ID == plain.CleanName(bot.ID) {
 			bots = append(bots, bot)
@@ -74,7 +96,7 @@ func newRoster(bots []Bot) Roster {
 	for _, bot := range bots {
 		identities = append(identities, map[string]string{"id": bot.ID, "name": bot.Name})
 	}
-	return Roster{len(bots), bots, wire.Fingerprint(identities)}
+	return Roster{BotCount: len(bots), Bots: bots, Fingerprint: wire.Fingerprint(identities)}
 }
 
 func target(botID string) (wire.Target, error) {

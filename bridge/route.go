@@ -6,6 +6,7 @@ import (
 	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -26,6 +27,9 @@ func (c *Client) connect(ctx context.Context) (route, error) {
 		return directRoute{&bots.Service{Open: func() (*gateway.Gateway, error) { return set.direct, nil }}}, nil
 	}
 	r, err := c.reach(ctx, set.pairing)
+	if names := routine.Names(c.ConfigDir); err == errOffline && names != nil {
+		return nil, companionOffline{names}
+	}
 	if _, classic := r.(*classicRoute); !classic || c.SessionsOnly == nil {
 		return r, err
 	}

@@ -8,19 +8,31 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// Sent says that the gateway accepted a message, not that the Bot has acted.
+// Sent says that the gateway accepted a message, or that it is stored and its
+// routine rung. It does not say that the Bot has acted.
 type Sent struct {
 	BotID     string `json:"bot_id"`
 	BotName   string `json:"bot_name"`
 	Accepted  bool   `json:"accepted"`
 	RequestID string `json:"request_id"`
 	// Repeated means that an earlier call with this id delivered it.
-	Repeated bool `json:"repeated,omitzero"`
+	Repeated bool   `json:"repeated,omitzero"`
+	Via      string `json:"via,omitzero" enum:"routine"`
 }
 
 // Send gives a Bot one message, once. That may interrupt its current turn. With
 // a requestID, which is a UUID, repeating the call within a day delivers nothing.
 func (c *Client) Send(ctx context.Context, botID, message, requestID string) (Sent, error) {
+	return c.SendWith(ctx, botID, message, requestID, nil)
+}
+
+// SendWith is Send with extras, which may be nil.
+func (c *Client) SendWith(ctx context.Context, botID, message, requestID string, extras *Extras) (Sent, error) {
+	if box, err := c.mailFor(botID, extras); err != nil {
+		return Sent{}, err
+	} else if box != nil {
+		return sendByMail(ctx, box, message, requestID, extras)
+	}
 	args, err := sendArgs(botID, message, requestID)
 	if err != nil {
 		return Sent{}, err
@@ -70,5 +82,5 @@ func send(ctx context.Context, r route, bot Bot, args wire.SendArgs) (Sent, erro
 	if err != nil {
 		return Sent{}, err
 	}
-	return Sent{bot.ID, nameOf(bot, result.BotName), true, plain.CleanName(result.RequestID), result.Repeated}, nil
+	return Sent{BotID: bot.ID, BotName: nameOf(bot, result.BotName), Accepted: true, RequestID: plain.CleanName(result.RequestID), Repeated: result.Repeated}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -25,6 +26,9 @@ type Status struct {
 	Mode  string `json:"mode" enum:"unpaired,legacy_direct,paired_relay"`
 	// Reason says why a pairing or direct mode that was set up cannot be used.
 	Reason string `json:"reason,omitzero"`
+	// RoutineBots counts those that are reached by mail. If there are any, the
+	// state without a companion is configured, and the relay keeps mail.
+	RoutineBots int `json:"routine_bot_count,omitzero"`
 
 	Companion *Companion `json:"-"`
 }
@@ -46,6 +50,8 @@ func (s Status) String() string {
 		return "Not paired with a Grok Bot VM. To pair, run `codex-grok-mcp pair --relay-url URL` in a terminal."
 	case s.Mode == modeDirect:
 		return "Direct mode is configured; the gateway was not contacted."
+	case s.Companion == nil:
+		return "The relay keeps mail for " + CountBots(s.RoutineBots) + " with a routine. No companion is connected, and mail needs none."
 	}
 	c := s.Companion
 	var protocols []string
@@ -67,7 +73,13 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	if set.direct != nil {
 		return Status{State: "configured", Mode: modeDirect}, nil
 	}
-	return over(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
+	status, err := over(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
+	routines := len(routine.Names(c.ConfigDir))
+	if routines > 0 && isOffline(err) {
+		status, err = Status{State: "configured", Mode: modeRelay}, routine.Probe(ctx, set.pairing)
+	}
+	status.RoutineBots = routines
+	return status, err
 }
 
 func askStatus(ctx context.Context, r route) (Status, error) {
@@ -87,11 +99,12 @@ func askStatus(ctx context.Context, r route) (Status, error) {
 	return Status{State: "connected", Mode: modeRelay, Companion: &companion}, nil
 }
 
-// Diagnose checks the pairing, the relay, the companion and the gateway in
-// turn, and stops at the first that fails.
+// Diagnose checks the pairing, the relay, any routines, the companion and the
+// gateway in turn. It stops where the rest cannot work, and starts no run.
 func (c *Client) Diagnose(ctx context.Context, report func(part, found string, err error)) {
 	set, err := c.load()
-	if err == errUnpaired {
+	names := routine.Names(c.ConfigDir)
+	if err == errUnpaired && names == nil {
 		report("Pairing", "none (needed only for Grok Bots)", nil)
 		return
 	}
@@ -103,14 +116,29 @@ func (c *Client) Diagnose(ctx context.Context, report func(part, found string, e
 	if report("Pairing", "valid", err); err != nil {
 		return
 	}
-	err = c.CheckRelay(ctx)
-	if report("Relay", "reachable, and accepts this pairing", err); err != nil {
-		return
+	if names != nil {
+		report("Mail", "the relay accepts this pairing, and can store mail", routine.Probe(ctx, set.pairing))
+		for _, name := range names {
+			found, err := c.diagnoseRoutine(ctx, name)
+			report("Routine "+name, found, err)
+		}
+	} else {
+		err = c.CheckRelay(ctx)
+		if report("Relay", "reachable, and accepts this pairing", err); err != nil {
+			return
+		}
 	}
-	status, err := c.Status(ctx)
+	c.diagnoseCompanion(ctx, names == nil, report)
+}
+
+func (c *Client) diagnoseCompanion(ctx context.Context, needed bool, report func(part, found string, err error)) {
+	status, err := over(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
 	if _, answered := errors.AsType[refusal](err); answered {
 		report("Companion", "online", nil)
 		report("Gateway", "", err)
+		return
+	} else if err != nil && !needed {
+		report("Companion", "not connected (routine Bots need none)", nil)
 		return
 	} else if err != nil {
 		report("Companion", "", err)

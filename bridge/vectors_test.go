@@ -75,7 +75,7 @@ func TestPairingVectors(t *testing.T) {
 		t.Fatal(err)
 	}
 	master, _ := plain.FromBase64(v.Pairing.Master)
-	socket, bearer := p.Socket(channel.Bridge)
+	socket, bearer := p.Socket(string(channel.Bridge))
 	for what, c := range map[string]struct{ got, want string }{
 		"derived bearer": {channel.Bearer(master, v.Pairing.Channel), v.Pairing.Bearer},
 		"bearer":         {bearer.Reveal(), v.Pairing.Bearer},

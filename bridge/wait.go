@@ -20,6 +20,9 @@ const classicPollInterval = 3 * time.Second
 
 // Wait looks at a Bot until it is idle or awaits a person, or timeout passes.
 func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time.Duration) (Waited, error) {
+	if err := c.refuseRoutine(botID, "does not say whether it is running. To wait for a reply, check the message by its request_id"); err != nil {
+		return Waited{}, err
+	}
 	to, err := target(botID)
 	if err != nil {
 		return Waited{}, err

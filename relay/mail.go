@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/internal/mailstore"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 const (
@@ -61,7 +61,7 @@ func cutMailPath(path string) (id, rest string, ok bool) {
 
 // serveMail answers a request whose path cutMailPath has split.
 func (relay *Relay) serveMail(w http.ResponseWriter, r *http.Request, id, path string) {
-	w.Header().Set(channel.MailHeader, "ok")
+	w.Header().Set(mailbox.Header, "ok")
 	w.Header().Set("Cache-Control", "no-store")
 	var err error
 	// The order of these checks is part of the protocol.
@@ -90,7 +90,7 @@ func refuseMail(w http.ResponseWriter, err error) {
 			break
 		}
 	}
-	w.Header().Set(channel.MailHeader, reason)
+	w.Header().Set(mailbox.Header, reason)
 	w.WriteHeader(status)
 }
 
@@ -98,7 +98,7 @@ func refuseMail(w http.ResponseWriter, err error) {
 func (s *mailService) serve(w http.ResponseWriter, r *http.Request, channelHex, path string) error {
 	// Closing a connection with a part unread would reset it, and the client or a
 	// proxy could lose the refusal.
-	drain := func() { io.CopyN(io.Discard, r.Body, channel.PartSize+1) }
+	drain := func() { io.CopyN(io.Discard, r.Body, mailbox.PartSize+1) }
 	if !s.admit(channelHex) {
 		drain()
 		return mailstore.ErrBusy

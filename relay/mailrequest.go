@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/internal/mailstore"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // A mailAction is a row of the protocol's table of mail requests.
@@ -27,7 +27,7 @@ const (
 // A mailRequest has been checked: each field that its action uses is well formed.
 type mailRequest struct {
 	action    mailAction
-	direction channel.Direction
+	direction mailbox.Direction
 	key       mailstore.Key
 	part      int
 	size      int
@@ -85,7 +85,7 @@ func parseMailRequest(method, path, rawQuery string) (mailRequest, bool) {
 		}
 		request := mailRequest{
 			action:    route.action,
-			direction: channel.Direction(values["DIR"]),
+			direction: mailbox.Direction(values["DIR"]),
 			key:       mailstore.Key{Box: values["BOX"], ID: values["ITEM"]},
 			token:     values["upload"] + values["by"], // no route has both
 			after:     values["after"],
@@ -93,7 +93,7 @@ func parseMailRequest(method, path, rawQuery string) (mailRequest, bool) {
 		// A number that the route lacks stays zero.
 		request.part, _ = strconv.Atoi(values["PART"])
 		request.size, _ = strconv.Atoi(values["size"])
-		sizeFits := request.size >= 1 && request.size <= channel.MaxItemSize
+		sizeFits := request.size >= 1 && request.size <= mailbox.MaxItemSize
 		return request, route.action != beginItem || sizeFits
 	}
 	return mailRequest{}, false

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // spell writes a request as the protocol's table does, with its query sorted.
@@ -54,7 +54,7 @@ func FuzzParseMailRequest(f *testing.F) {
 				t.Errorf("accepted the name %q", name)
 			}
 		}
-		if r.part < 0 || r.size > channel.MaxItemSize || (r.size > 0) != (r.action == beginItem) {
+		if r.part < 0 || r.size > mailbox.MaxItemSize || (r.size > 0) != (r.action == beginItem) {
 			t.Errorf("accepted %+v", r)
 		}
 	})

@@ -113,7 +113,7 @@ func TestManualHasEverySettingAndVariable(t *testing.T) {
 		if name := stringIn(node); shape.MatchString(name) && !slices.Contains(codes, name) {
 			variables[name] = true
 		}
-	}, harness.Server, harness.Companion, harness.Relay)
+	}, harness.Server, harness.Companion, harness.Inbox, harness.Relay)
 
 	documented := rowNames(sectionsOf(manualPage(t, "docs/commands.md"))["Settings"])
 	for name := range variables {

@@ -45,7 +45,7 @@ func errorCodes(t *testing.T) []string {
 				given = append(given, node.Elts[0])
 			}
 		}
-	}, harness.Server, harness.Companion, harness.Relay)
+	}, harness.Server, harness.Companion, harness.Inbox, harness.Relay)
 
 	for _, code := range given {
 		if field, ok := code.(*ast.KeyValueExpr); ok {

@@ -76,7 +76,7 @@ func TestImportsRunOneWay(t *testing.T) {
 	t.Parallel()
 	mayImport := documentedImports(t)
 	const edges = `{{range .Imports}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}`
-	for _, edge := range goList(t, []string{"linux", "darwin"}, "-deps", "-f", edges, harness.Server, harness.Companion, harness.Relay) {
+	for _, edge := range goList(t, []string{"linux", "darwin"}, "-deps", "-f", edges, harness.Server, harness.Companion, harness.Inbox, harness.Relay) {
 		importer, imported, _ := strings.Cut(edge, " ")
 		from, to := partOf(importer), partOf(imported)
 		if from != "" && to != "" && from != to && !slices.Contains(mayImport[from], to) {

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 	"codex-grok-mcp/tests/internal/conformance"
 	"codex-grok-mcp/tests/internal/harness"
 )
@@ -79,7 +79,7 @@ func TestRelayMailConformsSilentlyAndStopsPromptly(t *testing.T) {
 	conformance.RunMail(t, r.url, r.master)
 	began := time.Now()
 	b.FillWaits(b.List().Listing().Revision)
-	if logged := r.stop(); logged != "" || time.Since(began) >= channel.MaxMailWait {
+	if logged := r.stop(); logged != "" || time.Since(began) >= mailbox.MaxWait {
 		t.Errorf("stopped after %v, and logged %q", time.Since(began), logged)
 	}
 }
@@ -169,7 +169,7 @@ func TestRelaySparesOnlyAuthenticatedMailFromDeadlinesAndEviction(t *testing.T) 
 	t.Parallel()
 	r := newMailRelay(t)
 	b, id := r.start(), conformance.NewID()
-	content := conformance.RandomBytes(channel.PartSize)
+	content := conformance.RandomBytes(mailbox.PartSize)
 	b.Begin(id, id, len(content)).Want("201 ok")
 	body, sender := io.Pipe()
 	defer sender.Close()

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 	"codex-grok-mcp/tests/internal/conformance"
 	"codex-grok-mcp/tests/internal/harness"
 )
@@ -33,8 +33,8 @@ func TestRelayMailOnAFullDisk(t *testing.T) {
 	b.DeleteBy(first, token).Want("204 ok")
 
 	// A part that half fits must give its space back.
-	b.Begin(id, token, channel.PartSize).Want("201 ok")
-	b.Put(id, token, 0, make([]byte, channel.PartSize)).Want("507 disk_full")
+	b.Begin(id, token, mailbox.PartSize).Want("201 ok")
+	b.Put(id, token, 0, make([]byte, mailbox.PartSize)).Want("507 disk_full")
 	b.WantIDs(second, b.Store(content))
 	b.WantContent(second, content)
 }
@@ -56,8 +56,8 @@ func TestRelayMailAfterAWriteThatBreaksOff(t *testing.T) {
 func TestRelayStreamsMail(t *testing.T) {
 	t.Parallel()
 	r := newMailRelay(t)
-	b, content := r.start(), conformance.RandomBytes(channel.MaxItemSize)
-	for range channel.MaxMailBytes / channel.MaxItemSize {
+	b, content := r.start(), conformance.RandomBytes(mailbox.MaxItemSize)
+	for range mailbox.MaxBytes / mailbox.MaxItemSize {
 		b.WantContent(b.Store(content), content)
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.cmd.Process.Pid))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"codex-grok-mcp/ask"
 	"codex-grok-mcp/bridge"
 )
 
@@ -17,6 +18,10 @@ func botCommands() []command {
 		{"ask", "Send a Bot one message and print its reply", runBotsAsk},
 		{"check", "Say what became of a message", runBotsCheck},
 		{"send", "Send a Bot one message, and wait for no reply", runBotsSend},
+		{"add", "Set up a Bot that is reached through a routine", runBotsAdd},
+		{"remove", "Forget a routine Bot's webhook", runBotsRemove},
+		{"ring", "Start another run of a Bot's routine", runBotsRing},
+		{"withdraw", "Take back a message that a routine Bot has not taken", runBotsWithdraw},
 		{"status", "Show the state of the bridge", runBotsStatus},
 	}
 }
@@ -59,14 +64,14 @@ func runBotsStatus(ctx context.Context, c *console, args []string) error {
 }
 
 func runBotsRead(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots read", "BOT_ID [--limit N] [--cursor C] [--json]", "Show a Bot's latest messages and what it is doing.")
+	f := c.newFlags("bots read", "BOT_ID [--limit N] [--cursor C] [--save DIR] [--json]", "Show a Bot's latest messages and what it is doing.")
 	limit := 20
 	f.Func("limit", "look at `N` transcript entries, 1 to 50 (default 20)", func(text string) (err error) {
 		limit, err = strconv.Atoi(text)
 		return expect(err == nil && 1 <= limit && limit <= 50, "a number from 1 to 50")
 	})
 	cursor := f.String("cursor", "", "go on to older messages, or the rest of a cut one, from the cursor `C` of an earlier read")
-	asJSON := f.jsonOutput()
+	saveDir, asJSON := f.saveDir(), f.jsonOutput()
 	words, err := f.parse(args)
 	if err != nil {
 		return err
@@ -74,11 +79,17 @@ func runBotsRead(ctx context.Context, c *console, args []string) error {
 	if len(words) != 1 {
 		return usagef(f.Name(), "Give one BOT_ID from `%s bots list`", program)
 	}
-	page, err := c.bridge().Read(ctx, words[0], limit, strings.TrimSpace(*cursor))
+	page, err := c.bridgeForReading().Read(ctx, words[0], limit, strings.TrimSpace(*cursor))
 	if err != nil {
 		return err
 	}
+	if page.Files, err = saveFiles(page.Files, *saveDir); err != nil {
+		return err
+	}
 	text := describeMessages(page.Messages) + fmt.Sprintf("%q is %s.", page.BotName, page.ActivityState)
+	if page.Via != "" {
+		text = describeMessages(page.Messages) + fmt.Sprintf("That is this machine's mail with %q; a routine does not show the Bot's chat.", page.BotName)
+	}
 	if page.Truncated {
 		text += " Some text was cut to fit."
 	}
@@ -88,7 +99,7 @@ func runBotsRead(ctx context.Context, c *console, args []string) error {
 	if page.Question != nil {
 		text += "\n" + describeQuestion(page)
 	}
-	return c.show(*asJSON, page, text+describeCursors(page))
+	return c.show(*asJSON, page, text+describeFiles(page.Files)+describeCursors(page))
 }
 
 // describeMessages indents each text, so that none can pass for a heading.
@@ -105,14 +116,14 @@ func describeMessages(messages []bridge.Message) string {
 }
 
 func runBotsSend(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots send", "BOT_ID [MESSAGE] [-] [--request-id UUID] [--json]",
+	f := c.newFlags("bots send", "BOT_ID [MESSAGE] [-] [FLAGS]",
 		"Send a Bot one message of at most 65536 bytes: MESSAGE, or stdin without one, or\nboth with a final -. It may interrupt a busy Bot. No reply is awaited.")
-	requestID, asJSON := f.requestID(), f.jsonOutput()
-	botID, message, err := c.parseBotMessage(ctx, f, args)
+	requestID, extras, asJSON := f.requestID(), f.extras(), f.jsonOutput()
+	botID, message, err := c.parseBotMessage(ctx, f, args, extras)
 	if err != nil {
 		return err
 	}
-	sent, err := c.bridge().Send(ctx, botID, message, *requestID)
+	sent, err := c.bridge().SendWith(ctx, botID, message, *requestID, extras)
 	if err != nil {
 		return err
 	}
@@ -131,13 +142,17 @@ func afterDelivery(err error, requestID string) error {
 	return nil
 }
 
-func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string) (botID, message string, err error) {
+func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string, extras *bridge.Extras) (botID, message string, err error) {
 	words, err := f.parse(args)
 	if err != nil {
 		return "", "", err
 	}
 	if len(words) == 0 {
 		return "", "", usagef(f.Name(), "Give a BOT_ID from `%s bots list`", program)
+	}
+	v, _ := c.settings() // a wrong model must not cut off the Bots, and the rest is filled in
+	if extras.Files, err = ask.CheckFiles(ctx, v.ask, ask.Place{}, extras.Files); err != nil {
+		return "", "", err
 	}
 	message, err = c.readText(ctx, f.Name(), words[1:], bridge.MaxMessageBytes)
 	return words[0], message, err

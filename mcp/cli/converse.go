@@ -14,41 +14,41 @@ func (f *flags) requestID() *string {
 }
 
 func runBotsAsk(ctx context.Context, c *console, args []string) (err error) {
-	f := c.newFlags("bots ask", "BOT_ID [MESSAGE] [-] [--timeout S] [--interrupt] [--request-id UUID] [--json]",
+	f := c.newFlags("bots ask", "BOT_ID [MESSAGE] [-] [FLAGS]",
 		"Send a Bot one message and print its reply: MESSAGE, or stdin without one, or\nboth with a final -. Stderr says how far it got; exit status 0 does not promise\na reply. Ctrl-C stops the wait, not the Bot.")
 	timeout := f.seconds("timeout", 5*time.Minute, bridge.MaxWait, "wait `S` seconds for the reply (default 300)")
 	interrupt := f.Bool("interrupt", false, "send even to a busy Bot, which may abort its turn")
-	requestID, asJSON := f.requestID(), f.jsonOutput()
-	var ask bridge.Ask
-	if ask.BotID, ask.Message, err = c.parseBotMessage(ctx, f, args); err != nil {
+	requestID, saveDir, asJSON := f.requestID(), f.saveDir(), f.jsonOutput()
+	ask := bridge.Ask{Extras: f.extras()}
+	if ask.BotID, ask.Message, err = c.parseBotMessage(ctx, f, args, ask.Extras); err != nil {
 		return err
 	}
 	ask.Timeout, ask.Interrupt, ask.RequestID = *timeout, *interrupt, *requestID
 	show, erase := c.statusLine()
 	show("Waiting for the Bot…")
-	outcome, err := c.bridge().Ask(ctx, ask)
+	outcome, err := c.bridgeForReading().Ask(ctx, ask)
 	erase()
 	if err != nil {
 		return err
 	}
-	return afterDelivery(c.showOutcome(outcome, *asJSON), outcome.RequestID)
+	return afterDelivery(c.showOutcome(outcome, *saveDir, *asJSON), outcome.RequestID)
 }
 
 func runBotsCheck(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots check", "BOT_ID [REQUEST_ID] [--wait S] [--json]",
+	f := c.newFlags("bots check", "BOT_ID [REQUEST_ID] [--wait S] [--save DIR] [--json]",
 		"Say what became of a message, or without REQUEST_ID list the Bot's latest sends.\nNothing is sent. An id that was never sent can no longer be used after this.")
 	wait := f.seconds("wait", 0, bridge.MaxWait, "wait `S` seconds for the reply (default 0)")
-	asJSON := f.jsonOutput()
+	saveDir, asJSON := f.saveDir(), f.jsonOutput()
 	words, err := f.parse(args)
 	switch {
 	case err != nil:
 		return err
 	case len(words) == 2:
-		outcome, err := c.bridge().Check(ctx, words[0], words[1], *wait)
+		outcome, err := c.bridgeForReading().Check(ctx, words[0], words[1], *wait)
 		if err != nil {
 			return err
 		}
-		return c.showOutcome(outcome, *asJSON)
+		return c.showOutcome(outcome, *saveDir, *asJSON)
 	case len(words) != 1 || *wait > 0:
 		return usagef(f.Name(), "Give a BOT_ID, and one REQUEST_ID to check or wait for")
 	}
@@ -64,8 +64,10 @@ func runBotsCheck(ctx context.Context, c *console, args []string) error {
 }
 
 // showOutcome gives stdout the Bot's words alone, and stderr ours.
-func (c *console) showOutcome(o bridge.Outcome, asJSON bool) error {
-	if asJSON {
+func (c *console) showOutcome(o bridge.Outcome, saveDir string, asJSON bool) (err error) {
+	if o.Files, err = saveFiles(o.Files, saveDir); err != nil {
+		return err
+	} else if asJSON {
 		return c.printJSON(o)
 	}
 	var said []string
@@ -81,7 +83,7 @@ func (c *console) showOutcome(o bridge.Outcome, asJSON bool) error {
 		}
 	}
 	advice := o.Advice(fmt.Sprintf("`%s bots check %s %s --wait 300`", program, o.BotID, o.RequestID), "its app")
-	fmt.Fprintln(c.stderr, printable("("+o.Status+") "+advice+describeCursors(o.Page)))
+	fmt.Fprintln(c.stderr, printable("("+o.Status+") "+advice+describeRequest(o)+describeFiles(o.Files)+describeCursors(o.Page)))
 	return nil
 }
 

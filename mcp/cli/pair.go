@@ -8,10 +8,17 @@ import (
 	"codex-grok-mcp/bridge"
 )
 
-const oldCodeWarning = "Any earlier pair code still works until the companion in the VM is stopped or paired again."
+const oldCodeWarning = "Any earlier pair code still works until the companion in the VM is stopped or paired again, and the inbox unpaired."
 
 func (c *console) bridge() *bridge.Client {
-	return &bridge.Client{ConfigDir: c.dirs.config, Getenv: os.Getenv, SessionsOnly: c.sessionsOnly}
+	return &bridge.Client{ConfigDir: c.dirs.config, StateDir: c.dirs.state, Getenv: os.Getenv, SessionsOnly: c.sessionsOnly}
+}
+
+// bridgeForReading is for a command, whose output may be going to a file.
+func (c *console) bridgeForReading() *bridge.Client {
+	client := c.bridge()
+	client.WholeReplies = true
+	return client
 }
 
 func runPair(ctx context.Context, c *console, args []string) error {
@@ -38,10 +45,10 @@ func runPair(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	err = c.print("Pair code: " + code + "\n\n" +
-		"In the VM's terminal, run `codex-grok-bridge connect` (with --force if it was paired\n" +
+		"In the VM's terminal, run `codex-grok-inbox connect` (with --force if it was paired\n" +
 		"before) and paste the code. Never paste it into a chat: it opens your Bots to anyone.\n" +
-		"Once it is connected, press Ctrl-C and run `codex-grok-bridge start` to keep it running.\n" +
-		"Then start a new Codex task, which will have the Bot tools.")
+		"Then run `codex-grok-mcp bots add NAME` here, and start a new Codex task.\n" +
+		"For the gateway, use `codex-grok-bridge connect`, Ctrl-C and `codex-grok-bridge start`.")
 	if *force {
 		c.warn(oldCodeWarning)
 	}
@@ -52,7 +59,7 @@ func runPair(ctx context.Context, c *console, args []string) error {
 }
 
 func runUnpair(_ context.Context, c *console, args []string) error {
-	if err := c.newFlags("unpair", "", "Delete this machine's pairing. The VM keeps its own until `codex-grok-bridge\nunpair` is run there.").parseNone(args); err != nil {
+	if err := c.newFlags("unpair", "", "Delete this machine's pairing. The VM keeps its own until the inbox and the\ncompanion are unpaired there.").parseNone(args); err != nil {
 		return err
 	}
 	removed, err := c.bridge().Unpair()

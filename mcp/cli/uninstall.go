@@ -47,6 +47,9 @@ func (c *console) purge() (wasPaired bool, err error) {
 	if err := ask.PurgeJobs(c.dirs.state); err != nil {
 		return false, err
 	}
+	if err := c.bridge().PurgeRoutines(); err != nil {
+		return false, err
+	}
 	if wasPaired, err = c.bridge().Unpair(); err != nil {
 		return false, err
 	}
@@ -62,7 +65,7 @@ func (c *console) purge() (wasPaired bool, err error) {
 
 func (c *console) remains(binary string) (paths []string) {
 	beside := filepath.Dir(binary)
-	for _, path := range []string{binary, filepath.Join(beside, "codex-grok-bridge"), filepath.Join(beside, "codex-grok-relay"), c.dirs.config, c.dirs.state} {
+	for _, path := range []string{binary, filepath.Join(beside, "codex-grok-bridge"), filepath.Join(beside, "codex-grok-inbox"), filepath.Join(beside, "codex-grok-relay"), c.dirs.config, c.dirs.state} {
 		if _, err := os.Stat(path); err == nil {
 			paths = append(paths, path)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"codex-grok-mcp/ask"
 	"codex-grok-mcp/bridge"
 	"codex-grok-mcp/mcp"
 )
@@ -41,7 +42,7 @@ func (t *toolbox) listTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_list_bots",
 		Title:       "List Grok Bots",
-		Description: "List the persistent Grok Bots in the paired VM, with their ids and whether each is running.",
+		Description: "List the persistent Grok Bots in the paired VM, with their ids and whether each is running. One with via: routine is reached by mail, takes files, and can take minutes to start.",
 		ReadOnly:    true, Idempotent: true, OpenWorld: true,
 		Output: []any{listOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, _ struct{}) (mcp.Result, error) {
@@ -130,14 +131,23 @@ func (t *toolbox) waitTool() mcp.Tool {
 
 type messageInput struct {
 	botChoice
-	Message   string `json:"message" bytes:"65536" doc:"The text for the Bot."`
-	RequestID string `json:"request_id,omitzero" chars:"64" doc:"A new UUID of your own; repeating it within 24 h never delivers twice."`
+	Message   string   `json:"message" bytes:"65536" doc:"The text for the Bot."`
+	RequestID string   `json:"request_id,omitzero" chars:"64" doc:"A new UUID of your own; repeating it within 24 h never delivers twice."`
+	Files     []string `json:"files,omitzero" range:"0-20" chars:"4096" doc:"Routine Bots only: workspace files to send, 10 MiB in all."`
+	Continue  string   `json:"continue,omitzero" chars:"64" doc:"Routine Bots only: the request_id to follow up. They remember nothing else."`
+}
+
+// extras checks the input's files as a consult's are checked.
+func (t *toolbox) extras(ctx context.Context, call *mcp.Call, in messageInput) (*bridge.Extras, error) {
+	settings, _ := t.AskSettings() // a wrong model must not cut off the Bots, and the rest is filled in
+	files, err := ask.CheckFiles(ctx, settings, ask.Place{Workspace: call.Workspace()}, in.Files)
+	return &bridge.Extras{Files: files, Continue: in.Continue}, err
 }
 
 type sendOutput struct {
 	experimental
 	bridge.Sent
-	CompletionBoundary string `json:"completion_boundary" enum:"gateway_accepted_not_bot_reply"`
+	CompletionBoundary string `json:"completion_boundary" enum:"gateway_accepted_not_bot_reply,stored_and_rung_not_bot_reply"`
 }
 
 func (t *toolbox) sendTool() mcp.Tool {
@@ -147,15 +157,24 @@ func (t *toolbox) sendTool() mcp.Tool {
 		Description: "Send a Bot one message without waiting; for its reply, use grok_ask_bot instead. It may interrupt a busy Bot's current turn. If the outcome is unknown, use grok_check_message; do not send it again.",
 		OpenWorld:   true,
 		Output:      []any{sendOutput{}},
-	}, func(ctx context.Context, _ *mcp.Call, in messageInput) (mcp.Result, error) {
-		sent, err := t.Bridge.Send(ctx, in.BotID, in.Message, in.RequestID)
+	}, func(ctx context.Context, call *mcp.Call, in messageInput) (mcp.Result, error) {
+		extras, err := t.extras(ctx, call, in)
+		if err != nil {
+			return mcp.Result{}, err
+		}
+		sent, err := t.Bridge.SendWith(ctx, in.BotID, in.Message, in.RequestID, extras)
+		if sent.Via != "" {
+			return botResult("The message is stored and its routine rung; that is not a reply.", sendOutput{isExperimental, sent, "stored_and_rung_not_bot_reply"}), sendFailure(err)
+		}
 		return botResult("The gateway accepted the message; that is not a reply.", sendOutput{isExperimental, sent, acceptedBoundary}), sendFailure(err)
 	})
 }
 
 // sendFailure says so when a failure is certain to have sent nothing.
 func sendFailure(err error) error {
-	if failure, ok := errors.AsType[*bridge.Error](err); ok && !failure.MayHaveDelivered {
+	if failure, ok := errors.AsType[*bridge.Error](err); ok && failure.Withdrawn {
+		return err
+	} else if ok && !failure.MayHaveDelivered {
 		return fmt.Errorf("%w This call delivered nothing, and was not retried.", err)
 	} else if ok {
 		return fmt.Errorf("%w grok_check_message may be able to tell.", err)

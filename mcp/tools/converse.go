@@ -32,10 +32,14 @@ func (t *toolbox) askBotTool() mcp.Tool {
 		Description: "The usual way to talk to a Bot: send one message and return its reply, or its question. A busy Bot gives BOT_BUSY and gets nothing. After a timeout, go on with grok_check_message; do not ask again.",
 		OpenWorld:   true,
 		Output:      []any{outcomeOutput{}},
-	}, func(ctx context.Context, _ *mcp.Call, in askBotInput) (mcp.Result, error) {
+	}, func(ctx context.Context, call *mcp.Call, in askBotInput) (mcp.Result, error) {
+		extras, err := t.extras(ctx, call, in.messageInput)
+		if err != nil {
+			return mcp.Result{}, err
+		}
 		outcome, err := t.Bridge.Ask(ctx, bridge.Ask{
 			BotID: in.BotID, Message: in.Message, RequestID: in.RequestID,
-			Timeout: t.waitFor(in.Timeout, 5*time.Minute), Interrupt: in.Interrupt,
+			Timeout: t.waitFor(in.Timeout, 5*time.Minute), Interrupt: in.Interrupt, Extras: extras,
 		})
 		return outcomeResult(outcome), sendFailure(err)
 	})

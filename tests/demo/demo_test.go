@@ -55,7 +55,7 @@ func TestStory(t *testing.T) {
 	wantInOrder(t, out.Stdout, "Stand-ins:", "CGM2_", opinion,
 		"needs_attention", "refund.go:4 (confirmed)", "refund.go:3 (corrected)", "refund.go:9 (unverified)", ".env (withheld", "Done.")
 	if runtime.GOOS == "linux" {
-		wantInOrder(t, out.Stdout, "relay: connected", "Build Watcher", "Researcher", "accepted", message, botReply,
+		wantInOrder(t, out.Stdout, `{"event":"mail"}`, mailTask, mailReply, "total.txt", "42", "relay: connected", "Build Watcher", "Researcher", "accepted", message, botReply,
 			task, botQuestion, "grok_answer_bot", "grok_check_message", botReport+"Staging", "found none")
 	}
 	if strings.Contains(out.Stdout, "Stand-up room") {

@@ -1,6 +1,6 @@
-// Command demo plays a short story with the real server, relay and companion,
-// against stand-ins for the Grok CLI and the Grok Bot gateway. Everything runs
-// on loopback, in a temporary directory. Run it with `make demo`.
+// Command demo plays a short story with the real server, relay, inbox and
+// companion, against stand-ins for the Grok CLI, a routine and the gateway. All of
+// it runs on loopback, in a temporary directory. Run it with `make demo`.
 package main
 
 import (
@@ -17,8 +17,8 @@ import (
 
 const opening = `codex-grok-mcp demo
 
-Real:      the MCP server, the relay and the companion, built from this checkout.
-Stand-ins: the Grok CLI and the Grok Bot gateway. Their answers are scripted.
+Real:      the MCP server, the relay, the inbox and the companion, built from this checkout.
+Stand-ins: the Grok CLI, a Bot's routine and the gateway. Their answers are scripted.
 The demo calls the tools as Codex would. It needs no account, and uses only loopback.
 `
 
@@ -51,10 +51,10 @@ func run() int {
 }
 
 // play tells the story, and stops all that it started.
-func play(ctx context.Context, out io.Writer, dir string, withCompanion bool) error {
+func play(ctx context.Context, out io.Writer, dir string, withVM bool) error {
 	fmt.Fprint(out, opening)
-	if !withCompanion {
-		fmt.Fprintln(out, "The companion runs only on Linux, so the scenes that need it are skipped here.")
+	if !withVM {
+		fmt.Fprintln(out, "The inbox and the companion run only on Linux, so the scenes that need them are skipped here.")
 	}
 	fmt.Fprintln(out, "\nBuilding...")
 	s := &stage{ctx: ctx, out: out}
@@ -67,8 +67,8 @@ func play(ctx context.Context, out io.Writer, dir string, withCompanion bool) er
 			return err
 		}
 		fmt.Fprintf(out, "\n%d. %s\n", i+1, scene.title)
-		if scene.needsCompanion && !withCompanion {
-			s.say("Skipped: it needs the companion.")
+		if scene.needsVM && !withVM {
+			s.say("Skipped: it needs the VM's programs.")
 		} else if err := scene.play(s); err != nil {
 			return fmt.Errorf("%s: %w", scene.title, err)
 		}

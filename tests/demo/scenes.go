@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -12,14 +13,15 @@ import (
 )
 
 var scenes = []struct {
-	title          string
-	needsCompanion bool
-	play           func(*stage) error
+	title   string
+	needsVM bool
+	play    func(*stage) error
 }{
 	{"Pair the workstation with a VM", false, pair},
-	{"Start the companion in the VM", true, startCompanion},
+	{"Mail a file to a Bot, and get one back", true, exchangeMail},
 	{"Ask Grok for a second opinion", false, ask},
 	{"Have Grok review a change", false, review},
+	{"Start the companion, for the gateway's Bots", true, startCompanion},
 	{"List the Bots", true, list},
 	{"Send a Bot a message", true, send},
 	{"Read its reply", true, read},
@@ -47,7 +49,7 @@ func pair(s *stage) error {
 		return err
 	}
 	s.say("Pair code: %.24s... (%d characters)", code, len(code))
-	s.say("You would paste it into `codex-grok-bridge connect`; the demo copies the pairing file.")
+	s.say("You would paste it into `codex-grok-inbox connect`; the demo copies the pairing file.")
 	return nil
 }
 
@@ -73,15 +75,15 @@ func ask(s *stage) error {
 func list(s *stage) error {
 	var roster struct {
 		Bots []struct {
-			ID, Name string
-			Running  bool `json:"is_running"`
+			ID, Name, Via string
+			Running       bool `json:"is_running"`
 		}
 	}
 	if err := s.call("grok_list_bots", harness.Object{}, &roster); err != nil {
 		return err
 	}
 	for _, bot := range roster.Bots {
-		s.say("%-14s %-13s running: %t", bot.Name, bot.ID, bot.Running)
+		s.say("%-14s %-13s %s", bot.Name, bot.ID, cmp.Or(bot.Via, fmt.Sprint("running: ", bot.Running)))
 	}
 	s.say("The VM also has a group room, which the bridge never lists, reads or messages.")
 	return nil
@@ -126,14 +128,19 @@ func showRelay(s *stage) error {
 		decoded, _ := base64.RawURLEncoding.DecodeString(string(p.Data))
 		seen = append(append(seen, p.Data...), decoded...)
 	}
+	for _, x := range s.rig.Tap.MailExchanges() {
+		if seen = append(append(seen, x.Target...), x.Body...); len(x.Body) > 0 {
+			count, size = count+1, size+len(x.Body)
+		}
+	}
 	if count == 0 {
 		return errors.New("nothing passed through the relay")
 	}
-	for _, private := range []string{cast[0].Name, cast[0].ID, message, botReply, task, botQuestion, botReport, s.rig.Gateway.Token()} {
+	for _, private := range []string{cast[0].Name, cast[0].ID, message, botReply, task, botQuestion, botReport, mailBot, mailTask, salesFile, sales, mailReply, s.rig.Gateway.Token()} {
 		if bytes.Contains(seen, []byte(private)) {
 			return fmt.Errorf("the relay could read %q", private)
 		}
 	}
-	s.say("%d messages, %d bytes in all. A search of them for the Bot's name and id,\nthe messages, the replies and the gateway's token found none.", count, size)
+	s.say("%d messages, %d bytes in all. A search of them for the Bot's name and id,\nthe messages, the files, the replies and the gateway's token found none.", count, size)
 	return nil
 }

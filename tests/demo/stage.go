@@ -34,7 +34,7 @@ type stage struct {
 // open builds and starts all but the companion. Call close even if it fails.
 func (s *stage) open(dir string) error {
 	binaries := map[string]string{}
-	for _, pkg := range []string{harness.Server, harness.Relay, harness.Companion, harness.StandInGrok} {
+	for _, pkg := range []string{harness.Server, harness.Relay, harness.Inbox, harness.Companion, harness.StandInGrok} {
 		binary, err := harness.Build(pkg)
 		if err := errors.Join(err, s.ctx.Err()); err != nil {
 			return err

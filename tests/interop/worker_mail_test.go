@@ -10,7 +10,7 @@ import (
 
 	coder "github.com/coder/websocket"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 	"codex-grok-mcp/tests/internal/conformance"
 	"codex-grok-mcp/tests/internal/harness"
 )
@@ -126,12 +126,12 @@ func TestWorkerKeepsStorageOnlyWhileItHasMail(t *testing.T) {
 	w.awaitStorage(t, b, noStorage)
 
 	// From here on, only the alarm removes anything.
-	b.Store(make([]byte, channel.PartSize+1))
-	b.Direction = channel.ToWorkstation
+	b.Store(make([]byte, mailbox.PartSize+1))
+	b.Direction = mailbox.ToWorkstation
 	b.Store([]byte("x"))
-	w.control(t, "/advance/%d", channel.MessageLife.Milliseconds())
+	w.control(t, "/advance/%d", mailbox.MessageLife.Milliseconds())
 	w.awaitStorage(t, b, "3 tables, 1 parts, alarm true")
-	w.control(t, "/advance/%d", channel.ReplyLife.Milliseconds())
+	w.control(t, "/advance/%d", mailbox.ReplyLife.Milliseconds())
 	w.awaitStorage(t, b, noStorage)
 	if output := w.output(); output != "" {
 		t.Errorf("logged %q", output)

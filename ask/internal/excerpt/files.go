@@ -185,27 +185,37 @@ func (f *Files) chooseCopy(entry repo.Entry, who Asker) (_ repo.File, label stri
 	return f.repo.FromDisk(entry.File, f.own[entry.Path]), "", ""
 }
 
-// readInFolder judges the whole path, since the folder may itself be ~/.ssh,
-// and leaves a file of a repository below it to that repository's rules.
-func (f *Files) readInFolder(ctx context.Context, name string) (Document, Code) {
+// enterFolder judges a file's whole path, since the folder may itself be ~/.ssh.
+// If the file is in a repository below the folder, it returns that repository,
+// whose rules then apply, and the path in it. The caller must close it.
+func (f *Files) enterFolder(ctx context.Context, name string) (inner *Files, path string, why Code) {
 	full := filepath.Join(string(f.source.Root), name)
 	if secrets.IsCredential(full) {
-		return Document{}, Credential
+		return nil, "", Credential
 	}
 	root, err := repo.Root(ctx, filepath.Dir(full), f.host)
 	if err != nil {
-		return Document{}, Ignored
+		return nil, "", Ignored
 	} else if root == "" {
+		return nil, "", ""
+	}
+	if inner, err = OpenFiles(ctx, Source{Root: repo.Name(root), Version: repo.Version{Kind: repo.OnDisk}}, f.host); err != nil {
+		return nil, "", Unreadable
+	}
+	path, _ = repo.Relative(root, full)
+	return inner, path, ""
+}
+
+func (f *Files) readInFolder(ctx context.Context, name string) (Document, Code) {
+	inner, path, why := f.enterFolder(ctx, name)
+	if why != "" {
+		return Document{}, why
+	} else if inner == nil {
 		data, err := repo.ReadDisk(string(f.source.Root), name, repo.MaxFileBytes)
 		return DecodeRead(name, data, err)
 	}
-	inner, err := OpenFiles(ctx, Source{Root: repo.Name(root), Version: repo.Version{Kind: repo.OnDisk}}, f.host)
-	if err != nil {
-		return Document{}, Unreadable
-	}
 	defer inner.Close()
-	relative, _ := repo.Relative(root, full)
-	doc, why := inner.Read(ctx, relative, Caller)
+	doc, why := inner.Read(ctx, path, Caller)
 	doc.Path = name
 	return doc, why
 }
@@ -235,4 +245,26 @@ func (g *Gate) Attach(ctx context.Context, f *Files, name string, who Asker) {
 		}
 	}
 	g.LeaveOut(name, cmp.Or(why, NoRoom))
+}
+
+// RefuseBytes says why a file may not be sent as it is on disk, if it may not.
+// Its size and its kind of content are the caller's concern.
+func (f *Files) RefuseBytes(ctx context.Context, name string) Code {
+	if _, err := repo.ReadDisk(string(f.source.Root), name, 0); err == repo.ErrLink {
+		return Link
+	} else if f.repo == nil {
+		inner, path, why := f.enterFolder(ctx, name)
+		if inner == nil {
+			return why
+		}
+		defer inner.Close()
+		return inner.RefuseBytes(ctx, path)
+	} else if why := f.refuse(name, Caller); why != "" {
+		return why
+	}
+	// What Git LFS keeps out of git is no secret.
+	if _, label, why := f.chooseCopy(f.listed[name], Caller); (label != "" || why != "") && f.own[name].Filter != repo.FilterLFS {
+		return Filtered
+	}
+	return ""
 }

@@ -24,7 +24,7 @@ import (
 func pairedWith(t *testing.T, relay http.HandlerFunc) pairing.Pairing {
 	server := httptest.NewServer(relay)
 	t.Cleanup(server.Close)
-	p, err := pairing.New("ws"+strings.TrimPrefix(server.URL, "http")+"/v1/connect", plain.NewSecret(plain.Base64(make([]byte, 32))))
+	p, err := pairing.New("ws"+strings.TrimPrefix(server.URL, "http")+"/v1/connect", plain.NewSecret(plain.Base64(make([]byte, 32))), channel.Bearer)
 	if err != nil {
 		t.Fatal(err)
 	}

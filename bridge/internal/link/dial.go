@@ -30,7 +30,7 @@ const (
 func Dial(ctx context.Context, p pairing.Pairing, role channel.Role, offer string) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	url, bearer := p.Socket(role)
+	url, bearer := p.Socket(string(role))
 	conn, err := websocket.Dial(ctx, url, websocket.DialOptions{
 		Header:      http.Header{"Authorization": {"Bearer " + bearer.Reveal()}},
 		Subprotocol: offer,

@@ -31,7 +31,7 @@ var (
 // its own channel, in the clear only on loopback, and its code and its file
 // give it back.
 func wantSound(t *testing.T, p Pairing) {
-	socket, _ := p.Socket(channel.Codex)
+	socket, _ := p.Socket(string(channel.Codex))
 	u, err := url.Parse(socket)
 	if err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "role=codex" || !strings.HasSuffix(u.Path, "/"+p.Channel()) || len(p.Key()) != 32 {
 		t.Fatalf("it dials %q with a key of %d bytes: %v", socket, len(p.Key()), err)
@@ -74,7 +74,7 @@ func FuzzTypedRelayGivesASoundPairing(f *testing.F) {
 		f.Add(typed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		if p, err := New(typed, testMaster); err == nil {
+		if p, err := New(typed, testMaster, channel.Bearer); err == nil {
 			wantSound(t, p)
 		} else {
 			wantError(t, err, "invalid_relay_url", "")

@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"codex-grok-mcp/bridge/internal/plain"
-	"codex-grok-mcp/relay/channel"
 )
 
 // PairCodePrefix starts every pair code.
@@ -33,8 +32,9 @@ type Error struct{ Name, Detail string }
 
 func (e *Error) Error() string { return "[" + e.Name + "] " + e.Detail }
 
-// New makes a fresh pairing on the relay whose master token is given.
-func New(relayURL string, master plain.Secret) (Pairing, error) {
+// New makes a fresh pairing on the relay whose master token is given. bearer is
+// channel.Bearer, passed in so that the inbox need not link the sockets' protocol.
+func New(relayURL string, master plain.Secret, bearer func(master []byte, channel string) string) (Pairing, error) {
 	relay, err := normalizeRelay(completeRelay(relayURL))
 	if err != nil {
 		return Pairing{}, err
@@ -44,7 +44,7 @@ func New(relayURL string, master plain.Secret) (Pairing, error) {
 		return Pairing{}, &Error{"invalid_relay_token", "CODEX_GROK_RELAY_TOKEN must be the relay's master token: the 43 characters that `codex-grok-relay keygen` prints."}
 	}
 	id := random(16)
-	return Pairing{relay, plain.NewSecret(channel.Bearer(masterKey, id)), plain.NewSecret(id), plain.NewSecret(random(32))}, nil
+	return Pairing{relay, plain.NewSecret(bearer(masterKey, id)), plain.NewSecret(id), plain.NewSecret(random(32))}, nil
 }
 
 func random(n int) string {
@@ -111,8 +111,8 @@ func (p Pairing) Key() []byte {
 }
 
 // Socket returns the address and the credential with which role connects.
-func (p Pairing) Socket(role channel.Role) (url string, bearer plain.Secret) {
-	return strings.TrimRight(p.relay, "/") + "/" + p.Channel() + "?role=" + string(role), p.bearer
+func (p Pairing) Socket(role string) (url string, bearer plain.Secret) {
+	return strings.TrimRight(p.relay, "/") + "/" + p.Channel() + "?role=" + role, p.bearer
 }
 
 // Mail returns the address under which the relay keeps the channel's mail, and

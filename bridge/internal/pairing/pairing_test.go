@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/relay/channel"
 )
 
 var testMaster = plain.NewSecret(plain.Base64(make([]byte, 32)))
@@ -24,7 +25,7 @@ func check(t *testing.T, err error) {
 
 func fresh(t *testing.T) Pairing {
 	t.Helper()
-	p, err := New("https://relay.example", testMaster)
+	p, err := New("https://relay.example", testMaster, channel.Bearer)
 	check(t, err)
 	return p
 }
@@ -44,14 +45,14 @@ func TestTypedRelayURLs(t *testing.T) {
 		"wss://relay.example:8443/own":     "wss://relay.example:8443/own",
 		"http://localhost:8787":            "ws://localhost:8787/v1/connect",
 	} {
-		if p, err := New(typed, testMaster); err != nil || p.relay != want {
+		if p, err := New(typed, testMaster, channel.Bearer); err != nil || p.relay != want {
 			t.Errorf("%q gave %q, %v; want %q", typed, p.relay, err, want)
 		}
 	}
 	for typed, cause := range map[string]string{
 		"": "host", "http://relay.example": "TLS", "https://relay.example/#x": "fragment", "relay.example:70000": "port",
 	} {
-		_, err := New(typed, testMaster)
+		_, err := New(typed, testMaster, channel.Bearer)
 		wantError(t, err, "invalid_relay_url", cause)
 	}
 }

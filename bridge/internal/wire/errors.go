@@ -53,6 +53,9 @@ type Error struct {
 	// Detail is the cause and the next step, in our own words only: no token,
 	// address or text from elsewhere. Classic frames have no room for it.
 	Detail string `json:"detail,omitzero"`
+	// Withdrawn is set for mail that started no run and was taken back. Only the
+	// relay vouches for that, so it is neither in doubt nor certainly undelivered.
+	Withdrawn bool `json:"-"`
 }
 
 // UnmarshalJSON never reads a missing delivery flag as "not delivered".

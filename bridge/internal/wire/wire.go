@@ -103,6 +103,8 @@ type Bot struct {
 	ID        string `json:"id"`
 	Name      string `json:"name"`
 	IsRunning *bool  `json:"is_running"`
+	// Via is "routine" for a Bot that is reached by mail. No companion sets it.
+	Via string `json:"via,omitzero" enum:"routine"`
 }
 
 // Sent is the result of OpSend.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // A Key names an item within a mailbox.
@@ -41,19 +41,19 @@ type item struct {
 func expired(deadline time.Time) bool { return !time.Now().Before(deadline) }
 
 // List returns the complete items of a box, oldest first.
-func (m *Mailbox) List(box string) channel.Listing {
+func (m *Mailbox) List(box string) mailbox.Listing {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	listing := channel.Listing{Revision: m.revision, Items: []channel.Item{}}
+	listing := mailbox.Listing{Revision: m.revision, Items: []mailbox.Item{}}
 	for _, it := range m.items {
 		if it.Box == box && !expired(it.expires) {
-			listing.Items = append(listing.Items, channel.Item{ID: it.ID, Size: it.size})
+			listing.Items = append(listing.Items, mailbox.Item{ID: it.ID, Size: it.size})
 		}
 	}
 	return listing
 }
 
-// Wait returns once the revision is not the given one, or channel.MaxMailWait
+// Wait returns once the revision is not the given one, or mailbox.MaxWait
 // has passed, or ctx ends, or the store closes. Its only error is ErrBusy.
 func (m *Mailbox) Wait(ctx context.Context, revision string) error {
 	m.mu.Lock()
@@ -69,7 +69,7 @@ func (m *Mailbox) Wait(ctx context.Context, revision string) error {
 	m.mu.Unlock()
 	select {
 	case <-revised:
-	case <-time.After(channel.MaxMailWait):
+	case <-time.After(mailbox.MaxWait):
 	case <-ctx.Done():
 	case <-m.store.closed:
 	}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // Version 1 of the format is one flat directory, which holds two kinds of file:
@@ -59,7 +59,7 @@ func parseItemName(name string) (Address, *item, bool) {
 	// The pattern admits only numbers that fit.
 	order, _ := strconv.ParseInt(fields[5], 10, 64)
 	expires, _ := strconv.ParseInt(fields[6], 10, 64)
-	return Address{fields[1], channel.Direction(fields[2])}, &item{
+	return Address{fields[1], mailbox.Direction(fields[2])}, &item{
 		Key:     Key{Box: fields[3], ID: fields[4]},
 		order:   order,
 		expires: time.UnixMilli(expires),

@@ -26,7 +26,7 @@ import (
 	"sync"
 	"time"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 const (
@@ -68,7 +68,7 @@ type Store struct {
 // An Address names a mailbox.
 type Address struct {
 	Channel   string // in hex
-	Direction channel.Direction
+	Direction mailbox.Direction
 }
 
 // Open loads the mail under path, making the directory if need be. It sweeps

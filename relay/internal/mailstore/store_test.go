@@ -10,7 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // The protocol's rules are tested in tests/internal/conformance.
@@ -48,8 +48,8 @@ func TestOpenReadsVersion1AndTouchesNothingElse(t *testing.T) {
 				t.Errorf("%s should stay: %t; got %v", name, want, err)
 			}
 		}
-		m := s.Mailbox(Address{hex("c"), channel.ToBot})
-		want := []channel.Item{{ID: hex("2"), Size: 6}, {ID: hex("1"), Size: 6}}
+		m := s.Mailbox(Address{hex("c"), mailbox.ToBot})
+		want := []mailbox.Item{{ID: hex("2"), Size: 6}, {ID: hex("1"), Size: 6}}
 		if got := m.List(hex("b")).Items; !slices.Equal(got, want) || s.total != 2*minCharge {
 			t.Errorf("got %v, with a total of %d", got, s.total)
 		}
@@ -76,7 +76,7 @@ func TestAFailedSyncIsNeverAcknowledged(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	m := s.Mailbox(Address{"c", channel.ToBot})
+	m := s.Mailbox(Address{"c", mailbox.ToBot})
 	store := func(key Key) error {
 		_, err := m.Begin(key, "token", 1)
 		return errors.Join(err, m.WritePart(key, "token", 0, strings.NewReader("x")))

@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // upload is an unfinished item. Each has a file of its own, so a part that is
@@ -24,11 +24,11 @@ type upload struct {
 	writing  bool // nextPart is arriving
 }
 
-func partCount(size int) int { return (size + channel.PartSize - 1) / channel.PartSize }
+func partCount(size int) int { return (size + mailbox.PartSize - 1) / mailbox.PartSize }
 
 func partRange(size, part int) (offset, length int64) {
-	start := part * channel.PartSize
-	return int64(start), int64(min(channel.PartSize, size-start))
+	start := part * mailbox.PartSize
+	return int64(start), int64(min(mailbox.PartSize, size-start))
 }
 
 // Begin starts an item, in place of any unfinished one with the same key. If
@@ -72,7 +72,7 @@ func (m *Mailbox) hasRoom(size int) bool {
 	for _, u := range m.uploads {
 		size += u.size
 	}
-	return len(m.items)+len(m.uploads) < channel.MaxItems && size <= channel.MaxMailBytes
+	return len(m.items)+len(m.uploads) < mailbox.MaxItems && size <= mailbox.MaxBytes
 }
 
 // WritePart stores the next part of an upload. After the last, the item is
@@ -155,9 +155,9 @@ func (m *Mailbox) endPart(u *upload, err error) error {
 // complete turns an upload whose bytes are durable into an item, and wakes the
 // waiting listings. The caller holds mu.
 func (m *Mailbox) complete(u *upload) error {
-	life := channel.MessageLife
-	if m.address.Direction == channel.ToWorkstation {
-		life = channel.ReplyLife
+	life := mailbox.MessageLife
+	if m.address.Direction == mailbox.ToWorkstation {
+		life = mailbox.ReplyLife
 	}
 	// Round(0) keeps only the wall clock, which goes on while a machine sleeps.
 	it := &item{Key: u.Key, size: u.size, order: 1, expires: time.Now().Add(life).Round(0)}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // maxWaiting is how many listings both relays let wait in one direction.
@@ -16,7 +17,7 @@ const maxWaiting = 64
 
 var (
 	small    = []byte("sealed")
-	fullPart = RandomBytes(channel.PartSize)
+	fullPart = RandomBytes(mailbox.PartSize)
 )
 
 // RunMail tests the mail of the relay at baseURL.
@@ -122,8 +123,8 @@ func malformedRequests(b Box, _ func()) {
 
 func sizes(b Box, pause func()) {
 	stored := map[string][]byte{}
-	const part = channel.PartSize
-	for _, size := range []int{1, part - 1, part, part + 1, channel.MaxItemSize, 2 * part} {
+	const part = mailbox.PartSize
+	for _, size := range []int{1, part - 1, part, part + 1, mailbox.MaxItemSize, 2 * part} {
 		content := RandomBytes(size)
 		stored[b.Store(content)] = content
 	}
@@ -139,7 +140,7 @@ func sizes(b Box, pause func()) {
 
 func unfinishedItem(b Box, pause func()) {
 	id, token := NewID(), NewID()
-	b.Begin(id, token, 2*channel.PartSize).Want("201 ok")
+	b.Begin(id, token, 2*mailbox.PartSize).Want("201 ok")
 	b.Put(id, token, 0, fullPart).Want("204 ok")
 	pause()
 	b.WantIDs()
@@ -151,7 +152,7 @@ func unfinishedItem(b Box, pause func()) {
 }
 
 func wrongParts(b Box, pause func()) {
-	id, token, content := NewID(), NewID(), RandomBytes(channel.PartSize+2)
+	id, token, content := NewID(), NewID(), RandomBytes(mailbox.PartSize+2)
 	first, last := parts(content)[0], parts(content)[1]
 	b.Put(id, token, 0, first).Want("409 conflict")
 	b.Begin(id, token, len(content)).Want("201 ok")
@@ -173,7 +174,7 @@ func wrongParts(b Box, pause func()) {
 // The older upload's last part is still on its way when the newer one completes.
 func replacedUpload(b Box, pause func()) {
 	id, older, newer := NewID(), NewID(), NewID()
-	b.Begin(id, older, 2*channel.PartSize).Want("201 ok")
+	b.Begin(id, older, 2*mailbox.PartSize).Want("201 ok")
 	b.Put(id, older, 0, fullPart).Want("204 ok")
 	pause()
 	body, sender := io.Pipe()
@@ -181,7 +182,7 @@ func replacedUpload(b Box, pause func()) {
 	stalled := Later(func() Answer { return b.PutFrom(id, older, 1, body) })
 	sender.Write(fullPart[:100_000])
 
-	content := RandomBytes(channel.PartSize + 200_000)
+	content := RandomBytes(mailbox.PartSize + 200_000)
 	b.Begin(id, newer, len(content)).Want("201 ok")
 	b.Put(id, older, 0, fullPart).Want("409 conflict")
 	for part, data := range parts(content) {
@@ -263,7 +264,7 @@ func separateMail(b Box, pause func()) {
 	b.Channel = "a" + b.Channel[1:]
 	otherBox, otherDirection, otherChannel := b, b, b
 	otherBox.Name = NewID()
-	otherDirection.Direction = channel.ToWorkstation
+	otherDirection.Direction = mailbox.ToWorkstation
 	otherChannel.Channel = "A" + b.Channel[1:] // some file systems would not tell these apart
 	id, token := b.Store(small), NewID()
 	pause()
@@ -284,7 +285,7 @@ func itemLimit(b Box, pause func()) {
 	complete, unfinished := b.Store(small), NewID()
 	b.Begin(unfinished, NewID(), 1).Want("201 ok")
 	other := b
-	for range channel.MaxItems - 2 {
+	for range mailbox.MaxItems - 2 {
 		other.Name = NewID()
 		other.Begin(NewID(), NewID(), 1).Want("201 ok")
 	}
@@ -292,7 +293,7 @@ func itemLimit(b Box, pause func()) {
 	b.Begin(NewID(), NewID(), 1).Want("429 mailbox_full")
 	b.Begin(complete, NewID(), 1).Want("200 ok")
 	b.Begin(unfinished, NewID(), 2).Want("201 ok")
-	other.Direction = channel.ToWorkstation
+	other.Direction = mailbox.ToWorkstation
 	other.Store(small)
 	b.Delete(complete).Want("204 ok")
 	b.Store(small)
@@ -301,16 +302,16 @@ func itemLimit(b Box, pause func()) {
 
 func byteLimit(b Box, pause func()) {
 	b.Store(small)
-	room, last := channel.MaxMailBytes-len(small), ""
-	for ; room > channel.MaxItemSize; room -= channel.MaxItemSize {
+	room, last := mailbox.MaxBytes-len(small), ""
+	for ; room > mailbox.MaxItemSize; room -= mailbox.MaxItemSize {
 		last = NewID()
-		b.Begin(last, NewID(), channel.MaxItemSize).Want("201 ok")
+		b.Begin(last, NewID(), mailbox.MaxItemSize).Want("201 ok")
 	}
 	pause()
 	b.Begin(NewID(), NewID(), room+1).Want("429 mailbox_full")
 	b.Begin(NewID(), NewID(), room).Want("201 ok")
 	b.Begin(NewID(), NewID(), 1).Want("429 mailbox_full")
-	b.Begin(last, NewID(), channel.MaxItemSize).Want("201 ok")
+	b.Begin(last, NewID(), mailbox.MaxItemSize).Want("201 ok")
 	b.Delete(last).Want("204 ok")
 	b.Store(small)
 }
@@ -337,7 +338,7 @@ func revisions(b Box, pause func()) {
 	pause()
 	wantNew()
 	began := time.Now()
-	if got := b.Wait(before).Listing(); got.Revision == before || time.Since(began) >= channel.MaxMailWait {
+	if got := b.Wait(before).Listing(); got.Revision == before || time.Since(began) >= mailbox.MaxWait {
 		b.T.Error("a listing waited on an old revision")
 	}
 }
@@ -360,7 +361,7 @@ func waits(b Box, _ func()) {
 	began := time.Now()
 	answers, count := b.FillWaits(revision)
 	otherDirection := b
-	otherDirection.Direction = channel.ToWorkstation
+	otherDirection.Direction = mailbox.ToWorkstation
 	otherDirection.Store(small) // this must wake nobody
 	id := b.Store(small)
 	for range count {
@@ -369,7 +370,7 @@ func waits(b Box, _ func()) {
 			b.T.Fatalf("a wait ended with %+v", got)
 		}
 	}
-	if time.Since(began) >= channel.MaxMailWait {
+	if time.Since(began) >= mailbox.MaxWait {
 		b.T.Error("the waits ran out instead of being woken")
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/relay"
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 	"codex-grok-mcp/tests/internal/harness"
 )
 
@@ -73,7 +73,7 @@ func TestMailIsSweptAfterARestartWhenNobodyAsks(t *testing.T) {
 		first.Close()
 		wantFiles(t, dir, 2)
 
-		time.Sleep(channel.MessageLife - time.Hour)
+		time.Sleep(mailbox.MessageLife - time.Hour)
 		defer relayIn(dir).Close()
 		wantFiles(t, dir, 1)
 		time.Sleep(time.Hour + time.Minute)
@@ -144,14 +144,14 @@ func TestRelayFullUntilSomethingIsDeleted(t *testing.T) {
 	const size = 8 << 20
 	var last string
 	for n := range (1 << 30) / size {
-		if n%(channel.MaxMailBytes/size) == 0 {
+		if n%(mailbox.MaxBytes/size) == 0 {
 			b.Channel = NewBox(t, "", master).Channel
 		}
 		last = NewID()
 		b.Begin(last, NewID(), size).Want("201 ok")
 	}
 	replies := b
-	replies.Direction = channel.ToWorkstation
+	replies.Direction = mailbox.ToWorkstation
 	replies.Check().Want("507 relay_full")
 	replies.Begin(NewID(), NewID(), 1).Want("507 relay_full")
 

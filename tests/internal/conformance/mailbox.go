@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // A Box speaks raw HTTP to one box of a relay's mail. It shares no code with the
@@ -24,14 +25,14 @@ type Box struct {
 	BaseURL   string
 	Master    []byte
 	Channel   string
-	Direction channel.Direction
+	Direction mailbox.Direction
 	Name      string
 }
 
 // NewBox returns a box on a channel that no other test uses.
 func NewBox(t testing.TB, baseURL string, master []byte) Box {
 	id := newRoom(baseURL, master).id
-	return Box{t, http.DefaultTransport, baseURL, master, id, channel.ToBot, NewID()}
+	return Box{t, http.DefaultTransport, baseURL, master, id, mailbox.ToBot, NewID()}
 }
 
 // NewID returns a random name for a box, an item or a token.
@@ -66,7 +67,7 @@ func (a Answer) Want(outcome string) Answer {
 var revisionForm = regexp.MustCompile(`^[A-Za-z0-9.-]{1,64}$`)
 
 // Listing decodes an answer that must be a listing.
-func (a Answer) Listing() (listing channel.Listing) {
+func (a Answer) Listing() (listing mailbox.Listing) {
 	a.t.Helper()
 	err := json.Unmarshal(a.Want("200 ok").Body, &listing)
 	if err != nil || listing.Items == nil || !revisionForm.MatchString(listing.Revision) {
@@ -97,7 +98,7 @@ func (b Box) Send(request *http.Request) Answer {
 	if err != nil {
 		return Answer{Outcome: err.Error(), t: b.T}
 	}
-	outcome := fmt.Sprintf("%d %s", response.StatusCode, response.Header.Get(channel.MailHeader))
+	outcome := fmt.Sprintf("%d %s", response.StatusCode, response.Header.Get(mailbox.Header))
 	return Answer{outcome, response.Header, body, b.T}
 }
 
@@ -148,7 +149,7 @@ func (b Box) Store(content []byte) (id string) {
 }
 
 func parts(content []byte) [][]byte {
-	return slices.Collect(slices.Chunk(content, channel.PartSize))
+	return slices.Collect(slices.Chunk(content, mailbox.PartSize))
 }
 
 // IDs returns what the box lists.
@@ -171,7 +172,7 @@ func (b Box) WantIDs(want ...string) {
 // WantContent checks an item's listed size and every part.
 func (b Box) WantContent(id string, content []byte) {
 	b.T.Helper()
-	if !slices.Contains(b.List().Listing().Items, channel.Item{ID: id, Size: len(content)}) {
+	if !slices.Contains(b.List().Listing().Items, mailbox.Item{ID: id, Size: len(content)}) {
 		b.T.Fatalf("%s is not listed with %d bytes", id, len(content))
 	}
 	for part, want := range parts(content) {

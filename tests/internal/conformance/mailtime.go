@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/mailbox"
 )
 
 // MailWaitRunsOut checks that a listing with no news is held for the full time.
@@ -13,7 +13,7 @@ func MailWaitRunsOut(b Box) {
 	revision, began := b.List().Listing().Revision, time.Now()
 	got := b.Wait(revision).Listing()
 	took := time.Since(began)
-	if got.Revision != revision || took < channel.MaxMailWait-time.Second || took > 2*channel.MaxMailWait {
+	if got.Revision != revision || took < mailbox.MaxWait-time.Second || took > 2*mailbox.MaxWait {
 		b.T.Errorf("after %v, got %+v; the revision was %q", took, got, revision)
 	}
 }
@@ -22,11 +22,11 @@ func MailWaitRunsOut(b Box) {
 func MailExpires(b Box, advance func(time.Duration)) {
 	const margin = time.Minute // for a clock that also runs by itself
 	replies := b
-	replies.Direction = channel.ToWorkstation
+	replies.Direction = mailbox.ToWorkstation
 	message, abandoned, token := NewID(), NewID(), NewID()
 	b.Begin(message, token, len(small)).Want("201 ok")
-	b.Begin(abandoned, token, 2*channel.PartSize).Want("201 ok")
-	for range channel.MaxItems - 2 {
+	b.Begin(abandoned, token, 2*mailbox.PartSize).Want("201 ok")
+	for range mailbox.MaxItems - 2 {
 		b.Begin(NewID(), token, 1).Want("201 ok")
 	}
 
@@ -41,7 +41,7 @@ func MailExpires(b Box, advance func(time.Duration)) {
 	b.Put(abandoned, token, 1, fullPart).Want("409 conflict")
 	b.Begin(NewID(), token, 1).Want("201 ok")
 
-	advance(channel.MessageLife - 3*margin)
+	advance(mailbox.MessageLife - 3*margin)
 	b.WantContent(message, small)
 	advance(2 * margin)
 	b.WantIDs()
@@ -50,7 +50,7 @@ func MailExpires(b Box, advance func(time.Duration)) {
 	b.DeleteBy(message, token).Want("404 not_found")
 	b.Begin(message, token, 1).Want("201 ok")
 
-	advance(channel.ReplyLife - channel.MessageLife - 2*margin)
+	advance(mailbox.ReplyLife - mailbox.MessageLife - 2*margin)
 	replies.WantContent(reply, small)
 	advance(2 * margin)
 	replies.WantIDs()
@@ -60,7 +60,7 @@ func MailExpires(b Box, advance func(time.Duration)) {
 // ends it with SIGKILL, and start runs it again and returns its new URL.
 func MailSurvivesKills(t *testing.T, baseURL string, master []byte, kill func(), start func() string) {
 	b := NewBox(t, baseURL, master)
-	content, token, unfinished := RandomBytes(channel.PartSize+1), NewID(), NewID()
+	content, token, unfinished := RandomBytes(mailbox.PartSize+1), NewID(), NewID()
 	kept := []string{b.Store(content), b.Store(small), b.Store(small)}
 	b.Claim(kept[1], token).Want("204 ok")
 	b.Delete(b.Store(small)).Want("204 ok")

@@ -31,6 +31,7 @@ const PairingFile = ".config/codex-grok-mcp/bridge.json"
 type Rig struct {
 	Workstation, VM string // the two homes
 	Master          string // the relay's master token, read at each start
+	MailDir         string // where the relay keeps mail, likewise
 
 	Tap              *Tap
 	Gateway          *gateway.Server
@@ -47,7 +48,7 @@ func OpenRig(workstation, vm string, bots ...gateway.Bot) (*Rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rig{Workstation: workstation, VM: vm, Master: NewKey(), Tap: newTap(), Gateway: g}
+	r := &Rig{Workstation: workstation, VM: vm, Master: NewKey(), MailDir: filepath.Join(vm, "relay-mail"), Tap: newTap(), Gateway: g}
 	if err := r.StartRelay(); err != nil {
 		r.Close()
 		return nil, err
@@ -72,7 +73,7 @@ func (r *Rig) Close() {
 
 // StartRelay starts the relay, stopping any that runs, and waits until it listens.
 func (r *Rig) StartRelay() error {
-	cmd, err := command(Relay, []string{"RELAY_ACCESS_TOKEN=" + r.Master}, "--listen", "127.0.0.1:0")
+	cmd, err := command(Relay, []string{"RELAY_ACCESS_TOKEN=" + r.Master}, "--listen", "127.0.0.1:0", "--mail-dir", r.MailDir)
 	if err != nil {
 		return err
 	}

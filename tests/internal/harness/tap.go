@@ -26,6 +26,9 @@ type Tap struct {
 	intercept func(Passage) []websocket.Message
 	passages  []Passage
 	sockets   map[channel.Role][]*websocket.Conn // the open ones, oldest first
+
+	handleMail func(*MailExchange, func())
+	exchanges  []MailExchange
 }
 
 // A Passage is a message on its way between one end and the relay.
@@ -103,6 +106,7 @@ func (t *Tap) setRelay(address string) {
 }
 
 func (t *Tap) close() {
+	t.server.CloseClientConnections() // a wait for mail would hold Close up
 	t.server.Close()
 	t.Hangup(channel.Codex, 0)
 	t.Hangup(channel.Bridge, 0)
@@ -117,6 +121,9 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 	t.mu.Unlock()
 	if address == "" {
 		panic(http.ErrAbortHandler)
+	} else if r.Header.Get("Upgrade") == "" {
+		t.serveMail(w, r, address)
+		return
 	}
 	relay, err := websocket.Dial(r.Context(), "ws://"+address+r.URL.RequestURI(), websocket.DialOptions{
 		Header: http.Header{"Authorization": r.Header["Authorization"]}, Subprotocol: offer, MaxMessage: maxTapped,

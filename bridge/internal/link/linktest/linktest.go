@@ -20,7 +20,7 @@ import (
 
 // Pairing returns a new pairing on a relay that does not exist.
 func Pairing(t *testing.T) pairing.Pairing {
-	p, err := pairing.New("wss://relay.invalid/v1/connect", plain.NewSecret(plain.Base64(make([]byte, 32))))
+	p, err := pairing.New("wss://relay.invalid/v1/connect", plain.NewSecret(plain.Base64(make([]byte, 32))), channel.Bearer)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,10 +1,10 @@
-package channel
+// Package mailbox holds what a relay and its clients agree on about mail, which
+// the relay stores until its receiver takes it. The relay sees a direction, a
+// box, an item's id and its size, and nothing of what the item holds.
+// docs/protocol.md has the requests.
+package mailbox
 
 import "time"
-
-// Mail is stored by a relay until its receiver takes it. The relay sees a
-// direction, a box, an item's id and its size, and nothing of what it holds.
-// docs/protocol.md has the requests.
 
 // A Direction is the way that mail travels. Each has limits of its own.
 type Direction string
@@ -16,22 +16,22 @@ const (
 
 // Limits on mail. The last two are for each direction of a channel.
 const (
-	PartSize     = 512 << 10 // of every part of an item but its last
-	MaxItemSize  = 12 << 20
-	MaxItems     = 100
-	MaxMailBytes = 64 << 20
+	PartSize    = 512 << 10 // of every part of an item but its last
+	MaxItemSize = 12 << 20
+	MaxItems    = 100
+	MaxBytes    = 64 << 20
 )
 
 // How long a relay keeps an item in each direction, and holds a listing open.
 const (
 	MessageLife = 24 * time.Hour
 	ReplyLife   = 7 * 24 * time.Hour
-	MaxMailWait = 25 * time.Second
+	MaxWait     = 25 * time.Second
 )
 
-// MailHeader is on a relay's every answer about mail, so that a proxy's error
+// Header is on a relay's every answer about mail, so that a proxy's error
 // page cannot pass for one. Its value is "ok", or the reason for a refusal.
-const MailHeader = "Codex-Grok-Mail"
+const Header = "Codex-Grok-Mail"
 
 // A Listing is the complete items in one box, oldest first.
 type Listing struct {

@@ -1,0 +1,180 @@
+package mail
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/relay/mailbox"
+)
+
+// Error codes. docs/errors.md explains each.
+const (
+	CodeAuthFailed      = "AUTH_FAILED"
+	CodeInvalidInput    = "INVALID_INPUT"
+	CodeMailboxFull     = "MAILBOX_FULL"
+	CodeMailUnsupported = "MAIL_UNSUPPORTED"
+	CodeRelayFull       = "RELAY_FULL"
+	CodeRelayDiskFull   = "RELAY_DISK_FULL"
+	CodeRelayUnwritable = "RELAY_UNWRITABLE"
+	CodeUnavailable     = "UNAVAILABLE"
+)
+
+// An Error is a failure in our own words: no address, and no text from the relay.
+type Error struct{ Code, Detail string }
+
+func (e *Error) Error() string { return "[" + e.Code + "] " + e.Detail }
+
+// What a relay may say of one item.
+var (
+	ErrNotFound = &Error{CodeUnavailable, "The relay no longer holds that mail."}
+	ErrClaimed  = &Error{CodeUnavailable, "The relay says that the message has been taken."}
+)
+
+var refusals = map[string]*Error{
+	"not_found":    ErrNotFound,
+	"claimed":      ErrClaimed,
+	"conflict":     {CodeUnavailable, "The upload was overtaken by another, or the relay restarted during it. Repeat it."},
+	"unauthorized": {CodeAuthFailed, "The relay rejected the bearer: its master token is not the one this pairing was made with. Pair again."},
+	"no_master":    {CodeUnavailable, "The relay has no master token. Set RELAY_ACCESS_TOKEN there."},
+	"busy":         {CodeUnavailable, "The relay has too many requests waiting. Try again in a moment."},
+	"mailbox_full": {CodeMailboxFull, "The mailbox holds its limit of 100 items or 64 MiB. It empties as the other end takes its mail, or as mail is withdrawn or expires."},
+	"relay_full":   {CodeRelayFull, "The relay holds its total limit of mail. Wait until some is taken or expires."},
+	"disk_full":    {CodeRelayDiskFull, "The relay's disk is full. Free some space there."},
+	"not_writable": {CodeRelayUnwritable, "The relay cannot write its mail directory. Give it one that it can, with --mail-dir."},
+}
+
+// Time limits. A part must also pass over a slow uplink.
+const requestLimit, partLimit = 15 * time.Second, 2 * time.Minute
+
+// transport is used with no http.Client, so that no redirect is followed.
+var transport = &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10}
+
+// A Client stores and fetches one pairing's mail. It believes nothing that the
+// relay says beyond that, and repeats no request.
+type Client struct {
+	Keys
+	base   string
+	bearer plain.Secret
+}
+
+// NewClient contacts nothing.
+func NewClient(p pairing.Pairing) *Client {
+	c := &Client{Keys: Keys{p.Key(), p.Channel()}}
+	c.base, c.bearer = p.Mail()
+	return c
+}
+
+// call makes one request, and returns at most one part's worth of its answer.
+func (c *Client) call(ctx context.Context, limit time.Duration, method, path string, body []byte) (status int, answer []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var resp *http.Response
+	req, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	if err == nil {
+		req.Header.Set("Authorization", "Bearer "+c.bearer.Reveal())
+		resp, err = transport.RoundTrip(req)
+	}
+	if err == nil {
+		defer resp.Body.Close()
+		answer, err = io.ReadAll(io.LimitReader(resp.Body, mailbox.PartSize+1))
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return 0, nil, &Error{CodeUnavailable, "The relay's TLS certificate is not trusted. Check the certificate and this machine's clock."}
+	} else if err != nil {
+		return 0, nil, &Error{CodeUnavailable, "The relay is unreachable, or the connection broke. Check that it is running, and the network and any proxy."}
+	}
+	switch reason := resp.Header.Get(mailbox.Header); {
+	case reason == "ok" && resp.StatusCode/100 == 2:
+		return resp.StatusCode, answer, nil
+	case refusals[reason] != nil:
+		return 0, nil, refusals[reason]
+	case slices.Contains([]int{200, 400, 404, 405, 426}, resp.StatusCode) && reason == "":
+		return 0, nil, &Error{CodeMailUnsupported, "The relay keeps no mail: it is an older one, or upstream's. Update it."}
+	}
+	return 0, nil, &Error{CodeUnavailable, fmt.Sprintf("The relay's address answered HTTP %d, not as a relay does. Check the relay and any proxy in front of it.", resp.StatusCode)}
+}
+
+// Probe reports whether the relay can store mail.
+func (c *Client) Probe(ctx context.Context) error {
+	_, _, err := c.call(ctx, requestLimit, http.MethodGet, "", nil)
+	return err
+}
+
+// NewToken returns a random id for a box, an upload or a claim.
+func NewToken() string { return hex.EncodeToString(newSalt()[:16]) }
+
+// Put stores an item, unless the relay has one at that address already. After
+// an error, allSent says whether the relay may have the whole item even so.
+func (c *Client) Put(ctx context.Context, at Address, item []byte) (existed, allSent bool, err error) {
+	upload := NewToken()
+	status, _, err := c.call(ctx, requestLimit, http.MethodPost, fmt.Sprintf("/%s?size=%d&upload=%s", at.path(), len(item), upload), nil)
+	if err != nil || status == http.StatusOK {
+		return err == nil, false, err
+	}
+	for n := 0; len(item) > 0 && err == nil; n++ {
+		part := item[:min(len(item), mailbox.PartSize)]
+		item = item[len(part):]
+		_, _, err = c.call(ctx, partLimit, http.MethodPut, fmt.Sprintf("/%s/%d?upload=%s", at.path(), n, upload), part)
+	}
+	return false, len(item) == 0, err
+}
+
+// List returns a box's items. Given the revision of an earlier listing, it first
+// waits for newer mail, for a while.
+func (c *Client) List(ctx context.Context, direction mailbox.Direction, box, after string) (list mailbox.Listing, err error) {
+	path, limit := "/"+string(direction)+"/"+box, requestLimit
+	if after != "" {
+		path, limit = path+"?after="+url.QueryEscape(after), limit+mailbox.MaxWait
+	}
+	_, answer, err := c.call(ctx, limit, http.MethodGet, path, nil)
+	malformed := func(item mailbox.Item) bool {
+		return !isName(item.ID) || item.Size < 1 || item.Size > mailbox.MaxItemSize
+	}
+	if err == nil && (json.Unmarshal(answer, &list) != nil || len(list.Items) > mailbox.MaxItems || slices.ContainsFunc(list.Items, malformed)) {
+		return mailbox.Listing{}, &Error{CodeUnavailable, "The relay's list of mail is malformed. Check the relay."}
+	}
+	return list, err
+}
+
+// Get fetches a listed item. If the relay gives other than size bytes, the item
+// will not open.
+func (c *Client) Get(ctx context.Context, at Address, size int) ([]byte, error) {
+	item := make([]byte, 0, size)
+	for n := 0; n*mailbox.PartSize < size; n++ {
+		_, part, err := c.call(ctx, partLimit, http.MethodGet, fmt.Sprintf("/%s/%d", at.path(), n), nil)
+		if err != nil {
+			return nil, err
+		}
+		item = append(item, part...)
+	}
+	return item, nil
+}
+
+// Claim reserves an item for the holder of token, so that nobody else can claim
+// or withdraw it.
+func (c *Client) Claim(ctx context.Context, at Address, token string) error {
+	_, _, err := c.call(ctx, requestLimit, http.MethodPost, "/"+at.path()+"/claim?by="+token, nil)
+	return err
+}
+
+// Delete removes an item. A claimed one needs the claim's token.
+func (c *Client) Delete(ctx context.Context, at Address, token string) error {
+	path := "/" + at.path()
+	if token != "" {
+		path += "?by=" + token
+	}
+	_, _, err := c.call(ctx, requestLimit, http.MethodDelete, path, nil)
+	return err
+}

@@ -1,0 +1,270 @@
+package routine
+
+import (
+	"cmp"
+	"context"
+	"crypto/ecdh"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"codex-grok-mcp/bridge/internal/mail"
+	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/private"
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+const (
+	storeVersion = 1
+	// retention outlasts the last reply that can come: the inbox takes one for 8
+	// days, and the relay keeps it for 7.
+	retention = 30 * 24 * time.Hour
+)
+
+// A store is the workstation's mail, shared by all of the user's processes:
+//
+//	workstation.json               this machine's box on the relay
+//	ID/request.json                one message, written before it leaves
+//	ID/lock                        held while it is being sent or withdrawn
+//	ID/replies/ITEM/reply.json     a note or reply; ITEM appears whole or not at all
+//	ID/replies/ITEM/files/NAME
+type store struct {
+	dir string
+	workstation
+}
+
+type workstation struct {
+	Version int       `json:"version"`
+	Box     string    `json:"box"`
+	Created time.Time `json:"created"`
+}
+
+// A State is how far this machine has got with a message.
+type State string
+
+const (
+	Storing   State = "storing" // the relay may have all of it, or none
+	stored    State = "stored"  // and not yet rung
+	ringing   State = "ringing" // a run may have begun
+	rung      State = "rung"
+	Withdrawn State = "withdrawn"
+	retired   State = "retired" // its id was checked before it was ever used
+	// Expired is never stored. It replaces the first four once no Bot can take the message.
+	Expired State = "expired"
+)
+
+// A request is the record of one message.
+type request struct {
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Bot     string    `json:"bot"`
+	State   State     `json:"state"`
+	Created time.Time `json:"created"`
+
+	Text      string `json:"text,omitzero"`
+	Continues string `json:"continues,omitzero"`
+	// Digest covers all that a repeat must have in common with it.
+	Digest string `json:"digest,omitzero"`
+	// Item is its id on the relay, which differs under another pairing.
+	Item string `json:"item,omitzero"`
+	// Key is the private X25519 key that opens its replies.
+	Key []byte `json:"key,omitzero"`
+}
+
+func (r request) isFor(bot string) bool { return strings.EqualFold(r.Bot, bot) }
+
+func (r request) replyKey() (*ecdh.PrivateKey, error) { return ecdh.X25519().NewPrivateKey(r.Key) }
+
+// A reply is a note or an answer from the Bot, with its text cleaned and masked.
+type reply struct {
+	Version  int       `json:"version"`
+	Kind     string    `json:"kind"`
+	Order    int       `json:"order"`
+	Received time.Time `json:"received"`
+	Text     string    `json:"text"`
+	Files    []File    `json:"files"` // stored without their paths
+
+	item string
+}
+
+// A File is one that a Bot sent. Its name and content are untrusted.
+type File struct {
+	Name string `json:"name"`
+	Size int    `json:"size"`
+	Path string `json:"path"`
+}
+
+var errNoStateDir = wire.Fail(wire.CodeConfigInvalid, "Routine Bots need a state directory, and none was given.")
+
+func mailDir(stateDir string) string { return filepath.Join(stateDir, "mail") }
+
+func unwritable(dir string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return wire.Fail(CodeStateUnwritable, dir+" cannot be written: "+private.Cause(err)+". Correct that; no mail is lost meanwhile.")
+}
+
+func openStore(stateDir string) (store, error) {
+	s := store{dir: mailDir(stateDir)}
+	if !filepath.IsAbs(stateDir) {
+		return s, errNoStateDir
+	} else if err := private.MakeDir(s.dir); err != nil {
+		return s, unwritable(s.dir, err)
+	}
+	path := s.path("workstation.json")
+	err := readJSON(path, &s.workstation)
+	if errors.Is(err, fs.ErrNotExist) {
+		// If two processes race, one creates the file, and both read that.
+		if err := private.Create(path, plain.Marshal(workstation{storeVersion, mail.NewToken(), time.Now().UTC()})); err != nil && !errors.Is(err, fs.ErrExist) {
+			return s, unwritable(s.dir, err)
+		}
+		err = readJSON(path, &s.workstation)
+	}
+	return s, err
+}
+
+func (s store) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
+
+// readJSON returns fs.ErrNotExist, or else an error that is fit to show.
+func readJSON(path string, value any) error {
+	data, err := private.Read(path, 1<<20)
+	var file struct{ Version int }
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fs.ErrNotExist
+	case err != nil:
+		return wire.Fail(wire.CodeConfigInvalid, path+" cannot be read: "+private.Cause(err)+". Correct that.")
+	case json.Unmarshal(data, &file) == nil && file.Version > storeVersion:
+		return wire.Fail(wire.CodeUpgradeRequired, path+" was written by a newer version of this program. Open a new task.")
+	case file.Version != storeVersion || json.Unmarshal(data, value) != nil:
+		return wire.Fail(wire.CodeConfigInvalid, path+" is damaged. Restore it, or delete it and lose what it records.")
+	}
+	return nil
+}
+
+// request returns fs.ErrNotExist for an id with no record.
+func (s store) request(id string) (r request, err error) {
+	err = readJSON(s.path(id, "request.json"), &r)
+	return r, err
+}
+
+func (s store) save(r request) error {
+	r.Version = storeVersion
+	return unwritable(s.dir, private.Replace(s.path(r.ID, "request.json"), plain.Marshal(r)))
+}
+
+// lock makes a request's directory, and waits until no other process is changing it.
+func (s store) lock(ctx context.Context, id string) (unlock func(), err error) {
+	if err := errors.Join(private.MakeDir(s.path(id)), private.SyncDir(s.dir)); err != nil {
+		return nil, unwritable(s.dir, err)
+	}
+	f, err := private.Open(s.path(id, "lock"), os.O_RDWR|os.O_CREATE)
+	for err == nil {
+		if err = unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			return func() { f.Close() }, nil
+		} else if err == unix.EWOULDBLOCK && sleep(ctx, 10*time.Millisecond) {
+			err = nil
+		}
+	}
+	if f.Close(); ctx.Err() != nil {
+		return nil, failure(ctx, err)
+	}
+	return nil, unwritable(s.dir, err)
+}
+
+// sleep reports whether ctx has lasted.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// requests returns the readable records of messages to a Bot, oldest first.
+func (s store) requests(bot string) (all []request) {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if r, err := s.request(entry.Name()); err == nil && r.isFor(bot) && r.State != retired {
+			all = append(all, r)
+		}
+	}
+	slices.SortFunc(all, func(a, b request) int { return a.Created.Compare(b.Created) })
+	return all
+}
+
+// since is the time from which no record is missing.
+func (s store) since() time.Time {
+	return slices.MaxFunc([]time.Time{s.Created, time.Now().UTC().Add(-retention)}, time.Time.Compare)
+}
+
+// forgetOld deletes the mail that has not changed within retention.
+func (s store) forgetOld() {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && plain.ValidUUID(entry.Name()) && time.Since(info.ModTime()) > retention {
+			os.RemoveAll(s.path(entry.Name()))
+		}
+	}
+}
+
+// replies returns a message's notes and replies, in the Bot's order.
+func (s store) replies(id string) (all []reply, err error) {
+	entries, _ := os.ReadDir(s.path(id, "replies"))
+	for _, entry := range entries {
+		r := reply{item: entry.Name()}
+		if err := readJSON(s.path(id, "replies", r.item, "reply.json"), &r); err != nil {
+			return nil, wire.AsError(err)
+		}
+		for i, f := range r.Files {
+			r.Files[i].Path = s.path(id, "replies", r.item, "files", f.Name)
+		}
+		all = append(all, r)
+	}
+	slices.SortFunc(all, func(a, b reply) int { return cmp.Or(a.Order-b.Order, a.Received.Compare(b.Received)) })
+	return all, nil
+}
+
+// addReply stores a reply durably. If another process has done so, that stands.
+func (s store) addReply(id string, r reply, files []mail.File) error {
+	staging, err := os.MkdirTemp(s.path(id), ".reply-")
+	if err != nil {
+		return unwritable(s.dir, err)
+	}
+	defer os.RemoveAll(staging)
+	for _, f := range files {
+		path, err := "", private.MakeDir(filepath.Join(staging, "files"))
+		if err == nil {
+			path, err = mail.SaveFile(filepath.Join(staging, "files"), f)
+		}
+		if r.Files = append(r.Files, File{Name: filepath.Base(path), Size: f.Size}); err != nil {
+			return unwritable(s.dir, err)
+		}
+	}
+	r.Version = storeVersion
+	if err := errors.Join(private.Create(filepath.Join(staging, "reply.json"), plain.Marshal(r)), private.MakeDir(s.path(id, "replies"))); err != nil {
+		return unwritable(s.dir, err)
+	} else if err := os.Rename(staging, s.path(id, "replies", r.item)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return unwritable(s.dir, err)
+	}
+	return unwritable(s.dir, errors.Join(private.SyncDir(s.path(id, "replies")), private.SyncDir(s.path(id))))
+}
+
+// Recipient names the Bot that a message was sent to.
+func Recipient(stateDir, id string) (string, error) {
+	r, err := store{dir: mailDir(stateDir)}.request(id)
+	if err == fs.ErrNotExist {
+		err = errNoSuchRequest
+	}
+	return r.Bot, err
+}
+
+var errNoSuchRequest = wire.Fail(wire.CodeInvalidInput, "This machine has sent that Bot no message with that request_id in the last 30 days. Checking the Bot lists them.")

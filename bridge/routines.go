@@ -1,0 +1,177 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/routine"
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+const viaRoutine = "routine"
+
+// Extras are what only mail can carry.
+type Extras struct {
+	// Files are paths. The caller must have checked that they may be sent.
+	Files []string
+	// Continue is the id of an earlier request, whose turns go along.
+	Continue string
+}
+
+func (e *Extras) isEmpty() bool { return e == nil || len(e.Files) == 0 && e.Continue == "" }
+
+// A File is one that a Bot sent, as it is stored on this machine.
+type File = routine.File
+
+// SaveFiles copies files into dir, replacing nothing, and returns the copies.
+func SaveFiles(files []File, dir string) ([]File, error) { return routine.CopyFiles(files, dir) }
+
+// RoutineSetup returns what the user pastes into the Bot's app: the instruction
+// for a routine, and the rule that lets its commands run unattended.
+func RoutineSetup(name string) (instruction, allowRule string, err error) { return routine.Setup(name) }
+
+// CheckWebhookURL says what is wrong with a pasted URL, before a key is asked for.
+func CheckWebhookURL(pasted string) error {
+	_, err := routine.ParseURL(pasted)
+	return err
+}
+
+// AddRoutine saves a Bot's webhook, as pasted, in place of any that it had.
+func (c *Client) AddRoutine(name, url, key string) (replaced bool, err error) {
+	return routine.Add(c.ConfigDir, name, url, plain.NewSecret(key))
+}
+
+// RemoveRoutine forgets a Bot's webhook. Its mail is kept until that expires.
+func (c *Client) RemoveRoutine(name string) error { return routine.Remove(c.ConfigDir, name) }
+
+// PurgeRoutines deletes every webhook, and all mail on this machine.
+func (c *Client) PurgeRoutines() error { return routine.Purge(c.ConfigDir, c.StateDir) }
+
+// Ring starts another run of a Bot's routine, for mail that is still waiting.
+func (c *Client) Ring(ctx context.Context, name string) error {
+	box, err := c.openMail(name)
+	if err != nil {
+		return err
+	}
+	return box.RingAgain(ctx)
+}
+
+// Withdraw takes back a message that the Bot has not taken, as far as the relay
+// can be believed. name may be empty, since the id is enough.
+func (c *Client) Withdraw(ctx context.Context, name, requestID string) error {
+	id, err := parseRequestID(requestID)
+	if err != nil {
+		return err
+	} else if name == "" {
+		if name, err = routine.Recipient(c.StateDir, id); err != nil {
+			return err
+		}
+	}
+	box, err := c.openMail(name)
+	if err != nil {
+		return err
+	}
+	return box.Withdraw(ctx, id)
+}
+
+func (c *Client) openMail(name string) (*routine.Correspondence, error) {
+	bot, err := routine.Load(c.ConfigDir, name)
+	if err != nil {
+		return nil, err
+	}
+	set, err := c.load()
+	if err != nil {
+		return nil, err
+	} else if set.direct != nil {
+		return nil, errUnpaired
+	}
+	return routine.Open(bot, set.pairing, c.StateDir, c.WholeReplies)
+}
+
+// mailFor returns the mail of a routine Bot, and nil for any other id.
+func (c *Client) mailFor(botID string, extras *Extras) (*routine.Correspondence, error) {
+	if routine.Exists(c.ConfigDir, botID) {
+		return c.openMail(botID)
+	} else if !extras.isEmpty() {
+		return nil, wire.Fail(routine.CodeNotSupported, "Files and continue are for routine Bots only, and no routine Bot has that id. List the Bots, or add one with `codex-grok-mcp bots add`.")
+	}
+	return nil, nil
+}
+
+const cannotInterrupt = "cannot be interrupted. Stop its run in its app, or take back a waiting message with `codex-grok-mcp bots withdraw`"
+
+// refuseRoutine is the error for what a routine cannot do, if botID is one's.
+func (c *Client) refuseRoutine(botID, why string) error {
+	if routine.Exists(c.ConfigDir, botID) {
+		return routineCannot(why)
+	}
+	return nil
+}
+
+func routineCannot(why string) error {
+	return wire.Fail(routine.CodeNotSupported, "A routine Bot "+why+".")
+}
+
+func sendByMail(ctx context.Context, box *routine.Correspondence, message, requestID string, extras *Extras) (Sent, error) {
+	args, err := sendArgs(box.Name, message, requestID)
+	if err != nil {
+		return Sent{}, err
+	}
+	m := routine.Message{ID: args.RequestID, Text: message}
+	if m.ID == "" {
+		m.ID = wire.NewUUID()
+	}
+	if extras != nil {
+		m.Files = extras.Files
+	}
+	if extras != nil && extras.Continue != "" {
+		if m.Continues, err = parseRequestID(extras.Continue); err != nil {
+			return Sent{}, wire.Fail(wire.CodeInvalidInput, "To continue, give the request_id of an earlier message, which is a UUID; nothing was sent.")
+		}
+	}
+	repeated, err := box.Send(ctx, m)
+	return Sent{BotID: box.Name, BotName: box.Name, Accepted: err == nil, RequestID: m.ID, Repeated: repeated, Via: viaRoutine}, err
+}
+
+// askByMail also waits after a doubtful ring, since a run may have begun.
+func askByMail(ctx context.Context, box *routine.Correspondence, ask Ask) (Outcome, error) {
+	if ask.Interrupt {
+		return Outcome{}, routineCannot(cannotInterrupt)
+	}
+	deadline := time.Now().Add(min(ask.Timeout, MaxWait))
+	sent, err := sendByMail(ctx, box, ask.Message, ask.RequestID, ask.Extras)
+	doubt, doubtful := errors.AsType[routine.DoubtfulRing](err)
+	if err != nil && !doubtful {
+		return Outcome{}, err
+	}
+	// A wait that sending has used up still ends as a timeout, not as no wait.
+	found, err := box.Check(ctx, sent.RequestID, max(time.Until(deadline), min(ask.Timeout, time.Nanosecond)))
+	if err != nil { // the message has gone all the same
+		failure := wire.AsError(err)
+		failure.MayHaveDelivered, failure.RequestID = true, sent.RequestID
+		return Outcome{}, failure
+	} else if doubtful && found.Status == wire.OutcomeUnknown && found.Warning == "" {
+		found.Warning = doubt.Cause
+	}
+	return newMailOutcome(found), nil
+}
+
+func newMailPage(found routine.Page) Page {
+	page := newPage(Bot{ID: found.BotID}, found.Snapshot)
+	page.Files, page.Via = found.Files, viaRoutine
+	return page
+}
+
+func newMailOutcome(found routine.Outcome) Outcome {
+	return Outcome{found.Fate, newMailPage(found.Page), found.State}
+}
+
+func (c *Client) diagnoseRoutine(ctx context.Context, name string) (found string, err error) {
+	box, err := c.openMail(name)
+	if err != nil {
+		return "", err
+	}
+	return box.Diagnose(ctx), nil
+}
