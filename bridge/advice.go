@@ -63,14 +63,16 @@ func (o Outcome) mailAdvice(check string) string {
 	case o.Status == wire.Observed:
 		text = "The Bot has taken the message and has not answered; any text here is a progress note. Do not send it again: use " + check + "."
 	case o.Status == wire.Accepted:
-		text = "Stored and rung, but not yet taken; a run can take minutes to start. Do not send it again: use " + check + ". If it stays so, look at the routine's runs in the Bot's app, then run " + ring + "."
+		text = "Stored and rung, and no note from the Bot says yet that it is taken; a run can take minutes to start. Do not send it again: use " + check + ". If it stays so, look at the routine's runs in the Bot's app, then run " + ring + "."
 	case o.Status == wire.NotDelivered:
 		text = "This machine has sent no such message since " + o.Since.Format(time.RFC3339) + ", and never will under this request_id. If another machine sent it, check there."
 	case o.mailState == routine.Withdrawn:
 		text = "It was withdrawn, and no note from the Bot says that it was taken. Only the relay vouches for that. To send it again, use a new request_id."
+	case o.mailState == routine.Withdrawing:
+		text = "It may have been withdrawn, or taken, or be waiting still. Run `codex-grok-mcp bots withdraw " + o.RequestID + "`; if that fails, look at the Bot in its app before sending it again."
 	case o.mailState == routine.Expired:
 		text = "It has expired, or was sent under another pairing, and no note from the Bot says that it was taken. Look at the Bot in its app before sending it again."
-	case o.mailState == routine.Storing:
+	case o.mailState == routine.Uploading:
 		text = "The relay may or may not have it, and no run was started. Send it again with this same request_id, which cannot deliver it twice."
 	default:
 		text = "It is on the relay, but a run may not have started. Do not send it again: use " + check + ", or run " + ring + "."

@@ -35,10 +35,10 @@ type Ask struct {
 // a person. Running out of time is an Outcome; Check goes on from it.
 // Cancelling stops the wait, never the Bot.
 func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
-	if box, err := c.mailFor(ask.BotID, ask.Extras); err != nil {
+	if botMail, err := c.mailFor(ask.BotID, ask.Extras); err != nil {
 		return Outcome{}, err
-	} else if box != nil {
-		return askByMail(ctx, box, ask)
+	} else if botMail != nil {
+		return askByMail(ctx, botMail, ask)
 	}
 	message, err := sendArgs(ask.BotID, ask.Message, ask.RequestID)
 	if err != nil {
@@ -67,10 +67,10 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 	if err != nil {
 		return Outcome{}, err
 	}
-	if box, err := c.mailFor(botID, nil); err != nil {
+	if botMail, err := c.mailFor(botID, nil); err != nil {
 		return Outcome{}, err
-	} else if box != nil {
-		found, err := box.Check(ctx, id, min(wait, MaxWait))
+	} else if botMail != nil {
+		found, err := botMail.Check(ctx, id, min(wait, MaxWait))
 		return newMailOutcome(found), err
 	}
 	to, err := target(botID)
@@ -97,10 +97,10 @@ type Receipts = wire.Receipts
 
 // Receipts lists what was last sent to a Bot, by any caller.
 func (c *Client) Receipts(ctx context.Context, botID string) (result Receipts, err error) {
-	if box, err := c.mailFor(botID, nil); err != nil {
+	if botMail, err := c.mailFor(botID, nil); err != nil {
 		return result, err
-	} else if box != nil {
-		return box.Receipts(ctx)
+	} else if botMail != nil {
+		return botMail.Receipts(ctx)
 	}
 	to, err := target(botID)
 	if err == nil {

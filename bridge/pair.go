@@ -5,6 +5,8 @@ import (
 
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/routine"
+	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 )
 
@@ -33,6 +35,10 @@ func (c *Client) CheckRelay(ctx context.Context) error {
 	socket, err := dialInTurn(ctx, p, c.ConfigDir, "")
 	if err == nil {
 		socket.release()
+	} else if routine.Probe(ctx, p) == nil {
+		failure := wire.AsError(err)
+		failure.Detail += " That matters only to the companion: mail to routine Bots works."
+		return failure
 	}
 	return err
 }

@@ -30,11 +30,11 @@ type Page struct {
 // Read returns the text in the limit entries before cursor, or in the latest.
 // A message's rest cursor gives the next piece of that message instead.
 func (c *Client) Read(ctx context.Context, botID string, limit int, cursor string) (_ Page, err error) {
-	box, err := c.mailFor(botID, nil)
+	botMail, err := c.mailFor(botID, nil)
 	if err != nil {
 		return Page{}, err
-	} else if box != nil {
-		botID = box.Name // in the letter case that its cursors have
+	} else if botMail != nil {
+		botID = botMail.Name // in the letter case that its cursors have
 	}
 	args := wire.ReadArgs{Limit: limit}
 	if args.Target, err = target(botID); err != nil {
@@ -49,8 +49,8 @@ func (c *Client) Read(ctx context.Context, botID string, limit int, cursor strin
 		}
 		args.BeforeSequence = &before
 	}
-	if box != nil {
-		found, err := box.Read(ctx, args)
+	if botMail != nil {
+		found, err := botMail.Read(ctx, args)
 		return newMailPage(found), err
 	}
 	return over(ctx, c, func(r route) (Page, error) {

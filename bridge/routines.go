@@ -51,11 +51,11 @@ func (c *Client) PurgeRoutines() error { return routine.Purge(c.ConfigDir, c.Sta
 
 // Ring starts another run of a Bot's routine, for mail that is still waiting.
 func (c *Client) Ring(ctx context.Context, name string) error {
-	box, err := c.openMail(name)
+	botMail, err := c.openMail(name)
 	if err != nil {
 		return err
 	}
-	return box.RingAgain(ctx)
+	return botMail.RingAgain(ctx)
 }
 
 // Withdraw takes back a message that the Bot has not taken, as far as the relay
@@ -69,18 +69,26 @@ func (c *Client) Withdraw(ctx context.Context, name, requestID string) error {
 			return err
 		}
 	}
-	box, err := c.openMail(name)
+	bot, err := routine.Load(c.ConfigDir, name)
+	if err != nil { // a withdrawal needs no webhook, and the Bot may have been removed
+		bot = routine.Bot{Name: name}
+	}
+	botMail, err := c.openMailOf(bot)
 	if err != nil {
 		return err
 	}
-	return box.Withdraw(ctx, id)
+	return botMail.Withdraw(ctx, id)
 }
 
-func (c *Client) openMail(name string) (*routine.Correspondence, error) {
+func (c *Client) openMail(name string) (*routine.BotMail, error) {
 	bot, err := routine.Load(c.ConfigDir, name)
 	if err != nil {
 		return nil, err
 	}
+	return c.openMailOf(bot)
+}
+
+func (c *Client) openMailOf(bot routine.Bot) (*routine.BotMail, error) {
 	set, err := c.load()
 	if err != nil {
 		return nil, err
@@ -91,7 +99,7 @@ func (c *Client) openMail(name string) (*routine.Correspondence, error) {
 }
 
 // mailFor returns the mail of a routine Bot, and nil for any other id.
-func (c *Client) mailFor(botID string, extras *Extras) (*routine.Correspondence, error) {
+func (c *Client) mailFor(botID string, extras *Extras) (*routine.BotMail, error) {
 	if routine.Exists(c.ConfigDir, botID) {
 		return c.openMail(botID)
 	} else if !extras.isEmpty() {
@@ -114,8 +122,8 @@ func routineCannot(why string) error {
 	return wire.Fail(routine.CodeNotSupported, "A routine Bot "+why+".")
 }
 
-func sendByMail(ctx context.Context, box *routine.Correspondence, message, requestID string, extras *Extras) (Sent, error) {
-	args, err := sendArgs(box.Name, message, requestID)
+func sendByMail(ctx context.Context, botMail *routine.BotMail, message, requestID string, extras *Extras) (Sent, error) {
+	args, err := sendArgs(botMail.Name, message, requestID)
 	if err != nil {
 		return Sent{}, err
 	}
@@ -131,23 +139,26 @@ func sendByMail(ctx context.Context, box *routine.Correspondence, message, reque
 			return Sent{}, wire.Fail(wire.CodeInvalidInput, "To continue, give the request_id of an earlier message, which is a UUID; nothing was sent.")
 		}
 	}
-	repeated, err := box.Send(ctx, m)
-	return Sent{BotID: box.Name, BotName: box.Name, Accepted: err == nil, RequestID: m.ID, Repeated: repeated, Via: viaRoutine}, err
+	repeated, err := botMail.Send(ctx, m)
+	return Sent{BotID: botMail.Name, BotName: botMail.Name, Accepted: err == nil, RequestID: m.ID, Repeated: repeated, Via: viaRoutine}, err
 }
 
 // askByMail also waits after a doubtful ring, since a run may have begun.
-func askByMail(ctx context.Context, box *routine.Correspondence, ask Ask) (Outcome, error) {
+func askByMail(ctx context.Context, botMail *routine.BotMail, ask Ask) (Outcome, error) {
 	if ask.Interrupt {
 		return Outcome{}, routineCannot(cannotInterrupt)
 	}
 	deadline := time.Now().Add(min(ask.Timeout, MaxWait))
-	sent, err := sendByMail(ctx, box, ask.Message, ask.RequestID, ask.Extras)
+	sent, err := sendByMail(ctx, botMail, ask.Message, ask.RequestID, ask.Extras)
 	doubt, doubtful := errors.AsType[routine.DoubtfulRing](err)
 	if err != nil && !doubtful {
 		return Outcome{}, err
 	}
-	// A wait that sending has used up still ends as a timeout, not as no wait.
-	found, err := box.Check(ctx, sent.RequestID, max(time.Until(deadline), min(ask.Timeout, time.Nanosecond)))
+	wait := time.Until(deadline)
+	if ask.Timeout > 0 && wait <= 0 {
+		wait = time.Nanosecond // sending took all the time, and the stop reason must say timeout
+	}
+	found, err := botMail.Check(ctx, sent.RequestID, wait)
 	if err != nil { // the message has gone all the same
 		failure := wire.AsError(err)
 		failure.MayHaveDelivered, failure.RequestID = true, sent.RequestID
@@ -169,9 +180,9 @@ func newMailOutcome(found routine.Outcome) Outcome {
 }
 
 func (c *Client) diagnoseRoutine(ctx context.Context, name string) (found string, err error) {
-	box, err := c.openMail(name)
+	botMail, err := c.openMail(name)
 	if err != nil {
 		return "", err
 	}
-	return box.Diagnose(ctx), nil
+	return botMail.Diagnose(ctx), nil
 }

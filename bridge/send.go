@@ -28,10 +28,10 @@ func (c *Client) Send(ctx context.Context, botID, message, requestID string) (Se
 
 // SendWith is Send with extras, which may be nil.
 func (c *Client) SendWith(ctx context.Context, botID, message, requestID string, extras *Extras) (Sent, error) {
-	if box, err := c.mailFor(botID, extras); err != nil {
+	if botMail, err := c.mailFor(botID, extras); err != nil {
 		return Sent{}, err
-	} else if box != nil {
-		return sendByMail(ctx, box, message, requestID, extras)
+	} else if botMail != nil {
+		return sendByMail(ctx, botMail, message, requestID, extras)
 	}
 	args, err := sendArgs(botID, message, requestID)
 	if err != nil {

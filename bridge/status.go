@@ -75,7 +75,8 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	}
 	status, err := over(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
 	routines := len(routine.Names(c.ConfigDir))
-	if routines > 0 && isOffline(err) {
+	// Mail needs neither a companion nor a WebSocket, which a proxy may block.
+	if _, answered := errors.AsType[refusal](err); routines > 0 && err != nil && !answered {
 		status, err = Status{State: "configured", Mode: modeRelay}, routine.Probe(ctx, set.pairing)
 	}
 	status.RoutineBots = routines

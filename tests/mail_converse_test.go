@@ -26,13 +26,14 @@ func TestMailStatusesFollowTheBot(t *testing.T) {
 	}
 	m.reply(id, "- 12 in all")
 	m.reply(id, "Sorry, 13.")
+	m.reply(id, "--progress", "Tidying up.")
 	for range 2 {
-		m.wantStatus(id, "replied", "Halfway.|- 12 in all|Sorry, 13.")
+		m.wantStatus(id, "replied", "- 12 in all|Sorry, 13.")
 	}
-	if o := m.bots("read"); o.texts() != "Count the logs.|Halfway.|- 12 in all|Sorry, 13." || o.Messages[0].Speaker != "user" {
+	if o := m.bots("read"); o.texts() != "Count the logs.|Halfway.|- 12 in all|Sorry, 13.|Tidying up." || o.Messages[0].Speaker != "user" {
 		t.Errorf("read %+v", o)
 	}
-	if o := m.bots("read", "--limit", "3", "--cursor", m.bots("read", "--limit", "3").NextCursor); o.texts() != "Count the logs." {
+	if o := m.bots("read", "--limit", "3", "--cursor", m.bots("read", "--limit", "4").NextCursor); o.texts() != "Count the logs." {
 		t.Errorf("the older page is %+v", o)
 	}
 	wantExit(t, m.tryBots("check"), 0, id+"  accepted")
@@ -41,7 +42,7 @@ func TestMailStatusesFollowTheBot(t *testing.T) {
 
 	// Once collected, a reply needs no relay.
 	m.StopRelay()
-	wantText(t, m.wantStatus(id, "replied", "Halfway.|- 12 in all|Sorry, 13.").Warning, "unreachable")
+	wantText(t, m.wantStatus(id, "replied", "- 12 in all|Sorry, 13.").Warning, "unreachable")
 }
 
 func TestMailToolsWithFilesBothWays(t *testing.T) {

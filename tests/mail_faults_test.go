@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"codex-grok-mcp/tests/internal/harness"
@@ -58,7 +59,7 @@ func TestHostileRelayCannotForgeReplayOrRedirectMail(t *testing.T) {
 	altered[len(altered)-1] ^= 1
 	for path, item := range map[string][]byte{
 		botBox + shownItem: down[0].Body, botBox + withdrawnItem: altered, botBox + othersItem: down[2].Body, botBox + replyItem: up[1].Body,
-		botBox + strings.Repeat("a", 32): down[0].Body, botBox + strings.Repeat("b", 32): []byte("junk"),
+		botBox + strings.Repeat("a", 32): down[0].Body, botBox + strings.Repeat("b", 32): []byte("\x01junk"),
 		ownBox + replyItem: up[1].Body, ownBox + strings.Repeat("a", 32): up[1].Body, ownBox + shownItem: down[0].Body,
 	} {
 		m.plant(path, item)
@@ -77,6 +78,81 @@ func TestHostileRelayCannotForgeReplayOrRedirectMail(t *testing.T) {
 	m.wantStatus(withdrawn, "outcome_unknown", "")
 }
 
+// spoilDownloads changes one byte of the next few parts that are fetched.
+func (m mailRig) spoilDownloads(count int32, spoil func(part []byte)) {
+	var spoiled atomic.Int32
+	m.Tap.InterceptMail(func(x *harness.MailExchange, pass func()) {
+		if pass(); x.Method == "GET" && strings.HasSuffix(x.Target, "/0") && spoiled.Add(1) <= count {
+			spoil(x.Answer)
+		}
+	})
+}
+
+func TestMailThatMayBeSoundIsNotDeleted(t *testing.T) {
+	m := newMailRig(t)
+	flipLast, raiseVersion := func(part []byte) { part[len(part)-1] ^= 1 }, func(part []byte) { part[0]++ }
+	id := m.send("Go.")
+	m.spoilDownloads(9, raiseVersion)
+	wantText(t, m.inbox("take", mailBot).Stderr, "newer version")
+	m.spoilDownloads(1, flipLast)
+	m.wantTaken("Go.")
+
+	m.reply(id, "Done.")
+	m.spoilDownloads(9, raiseVersion)
+	wantText(t, m.wantStatus(id, "accepted", "").Warning, "newer version")
+	m.spoilDownloads(1, flipLast)
+	m.wantStatus(id, "replied", "Done.")
+
+	m.reply(id, "Altered on the relay.")
+	m.spoilDownloads(9, flipLast)
+	wantText(t, m.wantStatus(id, "replied", "Done.").Warning, "altered")
+}
+
+func TestUnfinishedUploadGivesUpItsRoom(t *testing.T) {
+	m := newMailRig(t)
+	m.home.WriteFile("work/big", strings.Repeat("x", 10<<20))
+	mend := m.cutLink("PUT", "", false)
+	for range 7 { // which together are over a mailbox's 64 MiB
+		wantExit(t, m.tryBots("send", "Go.", "--file", "big"), 1, "[UNAVAILABLE]")
+	}
+	mend()
+	m.send("Go.", "--file", "big")
+}
+
+func TestProgressNotesLeaveRoomForAnswers(t *testing.T) {
+	m := newMailRig(t)
+	id := m.send("Go.")
+	m.wantTaken("Go.")
+	box, _ := placeOf(m.stored("to-workstation")[0])
+	for n := range 49 {
+		m.plant(fmt.Sprintf("%s%032x", box, n), []byte("filler"))
+	}
+	wantExit(t, m.inbox("reply", id, "--progress", "Halfway."), 1, "[MAILBOX_FULL]", "room left for the answer")
+	m.reply(id, "Done.")
+	m.wantStatus(id, "replied", "Done.")
+}
+
+func TestDamageToTheStoreIsContained(t *testing.T) {
+	m := newMailRig(t)
+	const store = ".local/state/codex-grok-mcp/mail/"
+	damaged, id := m.send("First."), m.send("Second.")
+	m.home.WriteFile(store+id+"/replies/.DS_Store", "")
+	m.wantStatus(id, "accepted", "")
+
+	m.reply(m.wantTaken("First.").ID, "Kept.")
+	record := m.home.ReadFile(store + damaged + "/request.json")
+	m.home.WriteFile(store+damaged+"/request.json", "{")
+	if o := m.bots("check", id, "--wait", "100ms"); o.StopReason != "timeout" || !strings.Contains(o.Warning, "damaged") {
+		t.Errorf("got %+v", o)
+	}
+	m.home.WriteFile(store+damaged+"/request.json", record)
+	m.wantStatus(damaged, "replied", "Kept.")
+
+	m.reply(m.wantTaken("Second.").ID, "See the file.", "--file", m.writeInVM("a.txt", "x"))
+	harness.Must(t, os.Remove(m.wantStatus(id, "replied", "See the file.").Files[0].Path))
+	wantExit(t, m.tryBots("check", id, "--save", "saved"), 1, "See the file.", "The stored file")
+}
+
 func TestCutLinkWhileSending(t *testing.T) {
 	m := newMailRig(t)
 	send := func() harness.Outcome { return m.tryBots("send", "Go.", "--request-id", firstMailID) }
@@ -86,7 +162,9 @@ func TestCutLinkWhileSending(t *testing.T) {
 	wantAbsent(t, "a send of which nothing left", out.Stderr, "unknown")
 
 	mend := m.cutLink("PUT", "", true)
-	wantExit(t, send(), 1, "outcome is unknown", "Repeating the call")
+	out = send()
+	wantExit(t, out, 1, "outcome is unknown", "Repeating the call")
+	wantAbsent(t, "a send that may be repeated", out.Stderr, "do not send it again")
 	m.wantStatus(firstMailID, "outcome_unknown", "")
 	m.wantRings(0)
 	mend()
@@ -129,7 +207,7 @@ func TestRepeatedReplySendsNoSecondCopy(t *testing.T) {
 		}
 		before := len(m.stored("to-workstation"))
 		m.reply(id, text)
-		wantExit(t, m.inbox("reply", id, text), 0, "sent already")
+		wantExit(t, m.inbox("reply", id, text), 0, "Already sent")
 		if again := len(m.stored("to-workstation")) - before; !collectedMeanwhile && again > 0 {
 			t.Errorf("%d more parts were stored", again)
 		}
@@ -181,8 +259,8 @@ func TestNamesAndTextFromEitherSideStayHarmless(t *testing.T) {
 
 	pairing, err := os.ReadFile(m.home.Path(harness.PairingFile))
 	harness.Must(t, err)
-	m.reply(id, "Mine\x1b[2J: "+string(pairing), "--file", m.writeInVM(name, "x"), "--file", m.writeInVM(`..\..\up`, "x"))
+	m.reply(id, "Mine\x1b[2J: "+string(pairing), "--file", m.writeInVM(name, "x"), "--file", m.writeInVM(`..\..\up`, "x"), "--file", m.writeInVM(".envrc", "x"))
 	checked := m.tryBots("check", id, "--save", "saved")
-	wantExit(t, checked, 0, "[redacted]", "/saved/file-a[2Jb.txt", "/saved/up")
+	wantExit(t, checked, 0, "[redacted]", "/saved/file-a[2Jb.txt", "/saved/up", "/saved/file.envrc")
 	wantAbsent(t, "the output", taken.Stdout+checked.Stdout+checked.Stderr, "\x1b", "\u202e", parsedObject(t, string(pairing))["key"].(string))
 }

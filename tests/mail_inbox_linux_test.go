@@ -59,6 +59,20 @@ func TestOneOfSeveralRacingRunsGetsTheMessage(t *testing.T) {
 	}
 }
 
+func TestMessageThatCouldNotBePrintedIsLeft(t *testing.T) {
+	m := newMailRig(t)
+	id := m.send("Go.")
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	harness.Must(t, err)
+	defer full.Close()
+	cmd := m.Inbox("take", mailBot)
+	if cmd.Stdout = full; cmd.Run() == nil {
+		t.Error("take did not fail")
+	}
+	m.wantStatus(id, "accepted", "")
+	m.wantTaken("Go.")
+}
+
 func TestInboxSurvivesARebuiltVM(t *testing.T) {
 	m := newMailRig(t)
 	code, err := m.Pair()

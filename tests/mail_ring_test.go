@@ -126,6 +126,37 @@ func TestRefusedRingAfterAnotherRunTookTheMessage(t *testing.T) {
 	m.wantStatus(m.send("Go."), "observed", "")
 }
 
+func TestRefusedRingAfterAnEarlierUploadWasTaken(t *testing.T) {
+	m := newMailRig(t)
+	m.cutLink("PUT", "", true)
+	wantExit(t, m.tryBots("send", "Go.", "--request-id", firstMailID), 1, "outcome is unknown")
+	mend := m.cutLink("POST", "/to-workstation/", false) // the note that it is taken
+	m.wantTaken("Go.")
+	mend()
+	m.webhook.Script(routine.RateLimited)
+	out := m.tryBots("send", "Go.", "--request-id", firstMailID)
+	wantExit(t, out, 1, "[RATE_LIMITED]", "outcome is unknown")
+	wantAbsent(t, "a doubtful send", out.Stderr, "new request_id")
+	wantExit(t, m.tryBots("check", firstMailID), 0, "(outcome_unknown)", "or taken")
+}
+
+func TestWithdrawalWhoseAnswerIsLost(t *testing.T) {
+	m := newMailRig(t)
+	deleted, kept := m.send("Deleted."), m.send("Kept.")
+	m.cutLink("DELETE", "", true)
+	wantExit(t, m.tryBots("withdraw", deleted), 1, "[UNAVAILABLE]")
+	mend := m.cutLink("DELETE", "", false)
+	wantExit(t, m.tryBots("withdraw", kept), 1, "[UNAVAILABLE]")
+	mend()
+	wantExit(t, m.tryBots("ring"), 0)
+	for _, id := range []string{deleted, kept} {
+		wantExit(t, m.tryBots("check", id), 0, "(outcome_unknown)", "may have been withdrawn")
+	}
+	wantExit(t, m.tryBots("remove"), 0)
+	wantExit(t, m.home.Run("bots", "withdraw", kept), 0)
+	m.wantTaken("")
+}
+
 func TestWithdrawingAndRingingByHand(t *testing.T) {
 	m := newMailRig(t)
 	first, second := m.send("First."), m.send("Second.")

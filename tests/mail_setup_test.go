@@ -1,6 +1,10 @@
 package tests
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	neturl "net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -29,7 +33,10 @@ func TestWebhookAsItIsPasted(t *testing.T) {
 		{"POST " + url + "\u00a0", "authorization:bearer  " + key + "\u200b"},
 		{"<" + url + ">", `-H "Authorization: Bearer ` + key + `"`},
 		{"“" + url + "”", "X-Automation-Key: " + key[:30] + "\n  " + key[30:]},
-		{url, `"Authorization": "Bearer ` + key + `"`},
+		{url, `"Authorization": "Bearer ` + key + `",`},
+		{url, "key\n" + key + "\nCopy"},
+		{url, "KEY=" + key + ";"},
+		{url, "header Authorization: Bearer " + key + ` \`},
 	} {
 		for _, out := range []harness.Outcome{m.add(pasted[1], mailBot, "--webhook-url", pasted[0]), m.add("\n"+pasted[0]+"\r\n\r\n"+pasted[1], mailBot)} {
 			wantExit(t, out, 0, "codex-grok-inbox take Scout", "Allow automatically", "Replaced")
@@ -44,6 +51,9 @@ func TestWebhookAsItIsPasted(t *testing.T) {
 		"is empty":             m.add("Authorization: Bearer ", mailBot, "--webhook-url", url),
 		"is a URL":             m.add(url, mailBot, "--webhook-url", url),
 		"pasted twice":         m.add(key+key, mailBot, "--webhook-url", url),
+		"URL was pasted twice": m.add(key, mailBot, "--webhook-url", url+url),
+		"next field's label":   m.add(key, mailBot, "--webhook-url", url+" key"),
+		"shortened form":       m.add(key[:5]+"****"+key[65:], mailBot, "--webhook-url", url),
 		"another product":      m.add("whsec_"+key[5:], mailBot, "--webhook-url", url),
 		"at most 40 letters":   m.add(key, "../x", "--webhook-url", url),
 		"The key is asked for": m.add("", mailBot, key),
@@ -104,4 +114,22 @@ func TestDoctorChecksMailAndStartsNoRun(t *testing.T) {
 			t.Errorf("%s is left", gone)
 		}
 	}
+}
+
+func TestMailNeedsNoWebSocket(t *testing.T) {
+	m := newMailRig(t)
+	relay, err := neturl.Parse(m.Tap.URL())
+	harness.Must(t, err)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Upgrade") != "" {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(relay).ServeHTTP(w, r)
+	}))
+	defer proxy.Close()
+	m.home.WriteFile(harness.PairingFile, strings.Replace(m.home.ReadFile(harness.PairingFile), relay.Host, proxy.Listener.Addr().String(), 1))
+	wantExit(t, m.home.Run("bots", "status"), 0, "keeps mail for 1 Bot")
+	wantExit(t, m.home.Run("bots", "list"), 0, mailBot)
+	m.wantStatus(m.send("Go."), "accepted", "")
 }

@@ -150,10 +150,12 @@ func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string, 
 	if len(words) == 0 {
 		return "", "", usagef(f.Name(), "Give a BOT_ID from `%s bots list`", program)
 	}
-	v, _ := c.settings() // a wrong model must not cut off the Bots, and the rest is filled in
-	if extras.Files, err = ask.CheckFiles(ctx, v.ask, ask.Place{}, extras.Files); err != nil {
+	if message, err = c.readText(ctx, f.Name(), words[1:], bridge.MaxMessageBytes); err != nil {
 		return "", "", err
 	}
-	message, err = c.readText(ctx, f.Name(), words[1:], bridge.MaxMessageBytes)
+	// Files are checked last, since one could change while stdin is awaited. An error
+	// in the settings is about Grok's, and leaves the few that CheckFiles uses.
+	v, _ := c.settings()
+	extras.Files, err = ask.CheckFiles(ctx, v.ask, ask.Place{}, extras.Files)
 	return words[0], message, err
 }

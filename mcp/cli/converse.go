@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -64,11 +65,13 @@ func runBotsCheck(ctx context.Context, c *console, args []string) error {
 }
 
 // showOutcome gives stdout the Bot's words alone, and stderr ours.
-func (c *console) showOutcome(o bridge.Outcome, saveDir string, asJSON bool) (err error) {
-	if o.Files, err = saveFiles(o.Files, saveDir); err != nil {
-		return err
-	} else if asJSON {
-		return c.printJSON(o)
+func (c *console) showOutcome(o bridge.Outcome, saveDir string, asJSON bool) error {
+	copies, saveErr := saveFiles(o.Files, saveDir)
+	if saveErr == nil { // otherwise the reply is shown all the same, with the stored files
+		o.Files = copies
+	}
+	if asJSON {
+		return cmp.Or(c.printJSON(o), saveErr)
 	}
 	var said []string
 	for _, m := range o.Messages {
@@ -84,7 +87,7 @@ func (c *console) showOutcome(o bridge.Outcome, saveDir string, asJSON bool) (er
 	}
 	advice := o.Advice(fmt.Sprintf("`%s bots check %s %s --wait 300`", program, o.BotID, o.RequestID), "its app")
 	fmt.Fprintln(c.stderr, printable("("+o.Status+") "+advice+describeRequest(o)+describeFiles(o.Files)+describeCursors(o.Page)))
-	return nil
+	return saveErr
 }
 
 func describeQuestion(page bridge.Page) string {

@@ -42,9 +42,11 @@ func (in *inbox) reply(ctx context.Context, a arguments) error {
 	i := slices.IndexFunc(r.Replies, func(sent sentReply) bool { return sent.Item == at.Item })
 	switch {
 	case i >= 0 && r.Replies[i].Stored:
-		return show("That was sent already; nothing more was.")
+		return show("Already sent; no second copy was made.")
 	case i < 0 && len(r.Replies) >= limit:
 		return fmt.Errorf("[INVALID_INPUT] A message can have %d notes and replies in all; nothing was sent.", mail.MaxReplies)
+	case i < 0 && kind == mail.KindProgress && in.isHalfFull(ctx, at):
+		return errors.New("[MAILBOX_FULL] The sender has much mail to collect, so the note was not sent. There is room left for the answer.")
 	case i < 0:
 		i, r.Replies = len(r.Replies), append(r.Replies, sentReply{Item: at.Item})
 		if err := in.saveRecord(r); err != nil {
@@ -55,9 +57,21 @@ func (in *inbox) reply(ctx context.Context, a arguments) error {
 		return fmt.Errorf("%w The same command can be run again: it sends no second copy.", err)
 	}
 	r.Replies[i].Stored = true
-	in.saveRecord(r)                                  // without it, a repeat is dropped by the workstation
-	in.relay.Delete(ctx, in.takenNote(r.Message), "") // a reply says as much, and the mailbox is small
-	return show(fmt.Sprintf("The %s is sent, with %d bytes of text and %d attached.", kind, len(content.Text), len(content.Files)))
+	// If this save fails, a repeat is uploaded again, and the workstation drops it.
+	in.saveRecord(r)
+	// Any reply shows that the message was taken, so that note can give up its room.
+	in.relay.Delete(ctx, in.takenNote(r.Message), "")
+	return show(fmt.Sprintf("Sent the %s. Bytes of text: %d. Files: %d.", strings.Replace(kind, mail.KindProgress, "progress note", 1), len(content.Text), len(content.Files)))
+}
+
+// isHalfFull keeps progress notes from taking the room that answers need.
+func (in *inbox) isHalfFull(ctx context.Context, at mail.Address) bool {
+	list, _ := in.relay.List(ctx, at.Direction, at.Box, "") // if the relay is away, sending says so
+	size := 0
+	for _, item := range list.Items {
+		size += item.Size
+	}
+	return len(list.Items) >= mailbox.MaxItems/2 || size >= mailbox.MaxBytes/2
 }
 
 func (in *inbox) send(ctx context.Context, at mail.Address, message mail.Header, kind string, order int, content mail.Content) error {
@@ -71,7 +85,7 @@ func (in *inbox) send(ctx context.Context, at mail.Address, message mail.Header,
 // replyAddress mixes in the inbox's secret, or a thief of the pairing could use
 // the item's id to test a guess at the reply.
 func (in *inbox) replyAddress(message mail.Header, kind, digest string) mail.Address {
-	return mail.Address{Direction: mailbox.ToWorkstation, Box: message.ReturnBox, Item: in.relay.Name(kind, in.secret, message.ID, digest)}
+	return mail.Address{Direction: mailbox.ToWorkstation, Box: message.ReturnBox, Item: in.relay.DeriveID(kind, in.secret, message.ID, digest)}
 }
 
 func (in *inbox) takenNote(message mail.Header) mail.Address {

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -37,9 +39,16 @@ func (in *inbox) take(ctx context.Context, a arguments) error {
 	for _, item := range list.Items {
 		at := mail.Address{Direction: mailbox.ToBot, Box: box, Item: item.ID}
 		shown, err := in.takeItem(ctx, at, item.Size, a.has("--json"))
-		if err == mail.ErrForged || err == mail.ErrExpired {
-			warn("A message was refused, since " + err.Error() + ".")
-		} else if err != nil && err != mail.ErrNotFound && err != mail.ErrClaimed {
+		if err == mail.ErrForged { // perhaps only in that download, so look again before deleting it
+			shown, err = in.takeItem(ctx, at, item.Size, a.has("--json"))
+		}
+		switch err {
+		case nil, mail.ErrNotFound, mail.ErrClaimed:
+		case mail.ErrForged, mail.ErrExpired, mail.ErrNewer:
+			if warn("A message was refused, since " + err.Error() + "."); err != mail.ErrForged {
+				continue
+			}
+		default:
 			return err
 		}
 		// If this fails, the next take finds the item again and deletes it then.
@@ -56,11 +65,11 @@ func (in *inbox) take(ctx context.Context, a arguments) error {
 // claimToken is the same in every run of this inbox. So a run that dies after
 // its claim leaves the message to the next, while another inbox cannot have it.
 func (in *inbox) claimToken(at mail.Address) string {
-	return in.relay.Name("claim", in.secret, at.Item)
+	return in.relay.DeriveID("claim", in.secret, at.Item)
 }
 
 // takeItem verifies a message and saves its files, then claims it, then records
-// it, and only then prints it. Until the record is made, a failure loses nothing.
+// it, and only then prints it. Until a byte is printed, a failure loses nothing.
 // After that, nothing can have it shown again.
 func (in *inbox) takeItem(ctx context.Context, at mail.Address, size int, asJSON bool) (shown bool, err error) {
 	sealed, err := in.relay.Get(ctx, at, size)
@@ -91,15 +100,16 @@ func (in *inbox) takeItem(ctx context.Context, at mail.Address, size int, asJSON
 		return false, err
 	}
 
+	text := plain.CleanText(in.describe(m, envelope.Bot))
 	if asJSON {
-		err = showJSON(m)
-	} else {
-		err = show(plain.CleanText(in.describe(m, envelope.Bot)))
+		text = string(plain.Marshal(m)) + "\n"
 	}
-	if err != nil {
-		return false, err
+	if written, err := fmt.Print(text); written == 0 && os.Remove(in.recordPath(m.ID)) == nil {
+		return false, errors.New("[OUTPUT_FAILED] Nothing could be written to stdout. The message is left for the next take.")
+	} else if err != nil {
+		return false, errors.New("[OUTPUT_FAILED] Message " + m.ID + " was cut off on stdout, and is not shown twice. Reply to it, and ask for it again.")
 	} else if err := in.send(ctx, in.takenNote(envelope.Header), envelope.Header, mail.KindTaken, 0, mail.Content{}); err != nil {
-		warn("The sender could not be told that the message is taken, which does no harm. " + err.Error())
+		warn("The sender will not know that the message is taken until you reply. " + err.Error())
 	}
 	return true, nil
 }

@@ -116,8 +116,8 @@ func (c *Client) Probe(ctx context.Context) error {
 func NewToken() string { return hex.EncodeToString(newSalt()[:16]) }
 
 // Put stores an item, unless the relay has one at that address already. After
-// an error, allSent says whether the relay may have the whole item even so.
-func (c *Client) Put(ctx context.Context, at Address, item []byte) (existed, allSent bool, err error) {
+// an error, mayBeStored says whether the relay may have the whole item even so.
+func (c *Client) Put(ctx context.Context, at Address, item []byte) (existed, mayBeStored bool, err error) {
 	upload := NewToken()
 	status, _, err := c.call(ctx, requestLimit, http.MethodPost, fmt.Sprintf("/%s?size=%d&upload=%s", at.path(), len(item), upload), nil)
 	if err != nil || status == http.StatusOK {
@@ -127,6 +127,11 @@ func (c *Client) Put(ctx context.Context, at Address, item []byte) (existed, all
 		part := item[:min(len(item), mailbox.PartSize)]
 		item = item[len(part):]
 		_, _, err = c.call(ctx, partLimit, http.MethodPut, fmt.Sprintf("/%s/%d?upload=%s", at.path(), n, upload), part)
+	}
+	// An unfinished item would hold its room in the mailbox for an hour. After a
+	// conflict, what is there is another upload's.
+	if len(item) > 0 && err != refusals["conflict"] {
+		c.call(context.WithoutCancel(ctx), 2*time.Second, http.MethodDelete, "/"+at.path(), nil)
 	}
 	return false, len(item) == 0, err
 }
@@ -140,7 +145,7 @@ func (c *Client) List(ctx context.Context, direction mailbox.Direction, box, aft
 	}
 	_, answer, err := c.call(ctx, limit, http.MethodGet, path, nil)
 	malformed := func(item mailbox.Item) bool {
-		return !isName(item.ID) || item.Size < 1 || item.Size > mailbox.MaxItemSize
+		return !IsHexID(item.ID) || item.Size < 1 || item.Size > mailbox.MaxItemSize
 	}
 	if err == nil && (json.Unmarshal(answer, &list) != nil || len(list.Items) > mailbox.MaxItems || slices.ContainsFunc(list.Items, malformed)) {
 		return mailbox.Listing{}, &Error{CodeUnavailable, "The relay's list of mail is malformed. Check the relay."}

@@ -141,15 +141,10 @@ func SaveFile(dir string, f File) (path string, err error) {
 		if path = filepath.Join(dir, name); n > 1 {
 			path = filepath.Join(dir, fmt.Sprintf("%s-%d%s", strings.TrimSuffix(name, ending), n, ending))
 		}
-		if !exists(path) {
-			if err = private.Create(path, f.Data); !errors.Is(err, fs.ErrExist) {
-				return path, err
-			}
+		if _, err := os.Lstat(path); err == nil {
+			continue // without writing the whole file to find that out
+		} else if err := private.Create(path, f.Data); !errors.Is(err, fs.ErrExist) {
+			return path, err
 		}
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

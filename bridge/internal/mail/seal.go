@@ -83,17 +83,17 @@ func (k Keys) derive(secret, salt []byte, label string) []byte {
 	return key
 }
 
-// Name returns a keyed hash of words, in the form of a box's or an item's id.
-func (k Keys) Name(words ...string) string {
+// DeriveID returns a keyed hash of words, in the form of a box's or an item's id.
+func (k Keys) DeriveID(words ...string) string {
 	return hex.EncodeToString(k.derive(k.Pairing, nil, "name "+strings.Join(words, " "))[:16])
 }
 
 // BotBox is the box of a Bot's messages. The letter case of its name does not matter.
-func (k Keys) BotBox(bot string) string { return k.Name("bot", strings.ToLower(bot)) }
+func (k Keys) BotBox(bot string) string { return k.DeriveID("bot", strings.ToLower(bot)) }
 
 // MessageAddress is the one place for the message with an id.
 func (k Keys) MessageAddress(bot, id string) Address {
-	return Address{mailbox.ToBot, k.BotBox(bot), k.Name("message", id)}
+	return Address{mailbox.ToBot, k.BotBox(bot), k.DeriveID("message", id)}
 }
 
 // aead returns the cipher for the header or the body of one item. Since its key
@@ -159,8 +159,10 @@ func (k Keys) seal(at Address, salt []byte, h Header, sharedSecret []byte, conte
 
 // Why an item is refused.
 var (
-	ErrForged  = errors.New("it is altered, misplaced, from a newer version or sealed under another pairing")
+	ErrForged = errors.New("it is altered, misplaced or sealed under another pairing")
+	// An item that gets one of these two may be sound, so it is left on the relay.
 	ErrExpired = errors.New("it has expired, by this machine's clock")
+	ErrNewer   = errors.New("it is from a newer version of this program")
 )
 
 // An Envelope is an item whose header has been opened and checked.
@@ -173,8 +175,10 @@ type Envelope struct {
 
 // OpenHeader opens an item that was found at an address.
 func (k Keys) OpenHeader(at Address, item []byte, now time.Time) (*Envelope, error) {
-	if len(item) < prefixSize || item[0] != sealVersion {
+	if len(item) < prefixSize || item[0] < sealVersion {
 		return nil, ErrForged
+	} else if item[0] > sealVersion {
+		return nil, ErrNewer
 	}
 	end := prefixSize + int(binary.BigEndian.Uint32(item[1+saltSize:]))
 	if end > len(item) {
@@ -194,7 +198,7 @@ func (e *Envelope) salt() []byte { return e.front[1 : 1+saltSize] }
 
 // belongsAt also checks the values that become parts of paths and URLs.
 func (e *Envelope) belongsAt(at Address) bool {
-	if !plain.ValidUUID(e.ID) || e.ID != strings.ToLower(e.ID) || !ValidBotName(e.Bot) || !isName(e.ReturnBox) {
+	if !plain.ValidUUID(e.ID) || e.ID != strings.ToLower(e.ID) || !ValidBotName(e.Bot) || !IsHexID(e.ReturnBox) {
 		return false
 	}
 	switch e.Kind {
@@ -223,8 +227,10 @@ func (e *Envelope) OpenBody(key *ecdh.PrivateKey) (Content, error) {
 	return parseContent(body)
 }
 
-// isName reports whether text is the id of a box or an item.
-func isName(text string) bool { return len(text) == 32 && strings.Trim(text, "0123456789abcdef") == "" }
+// IsHexID reports whether text is the id of a box or an item.
+func IsHexID(text string) bool {
+	return len(text) == 32 && strings.Trim(text, "0123456789abcdef") == ""
+}
 
 // ValidBotName reports whether a name can be typed in a shell, and name a file,
 // as it is. One in the form of a UUID could be taken for a gateway's Bot.

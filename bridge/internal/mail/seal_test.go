@@ -105,7 +105,7 @@ func TestAnyChangeToAnItemIsRefused(t *testing.T) {
 			changed = append(changed, flipped, item.Sealed[:i])
 		}
 		for _, sealed := range changed {
-			if _, _, err := v.open(item.Address, sealed, beforeExpiry); err != ErrForged {
+			if _, _, err := v.open(item.Address, sealed, beforeExpiry); err != ErrForged && (err != ErrNewer || sealed[0] == sealVersion) {
 				t.Fatalf("%x gave %v", sealed, err)
 			}
 		}

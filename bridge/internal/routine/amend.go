@@ -11,18 +11,32 @@ import (
 
 // This file has what can still be done for a message that is waiting on the relay.
 
-// takeBack deletes a message from the relay. The caller holds its lock.
-func (c *Correspondence) takeBack(ctx context.Context, r request) error {
-	if err := c.relay.Delete(ctx, c.address(r.ID), ""); err != nil {
+var errEarlierCopy = wire.Fail(CodeAlreadyTaken, "The relay's copy is deleted, but the message was uploaded more than once, and the Bot may have taken an earlier copy. Check it.")
+
+// deleteFromRelay withdraws a message whose lock the caller holds. It records the
+// attempt first, since the relay may delete the message and its answer be lost.
+func (c *BotMail) deleteFromRelay(ctx context.Context, r request) error {
+	before := r
+	r.State = Withdrawing
+	if err := c.store.save(r); err != nil {
 		return err
+	}
+	switch err := c.relay.Delete(ctx, c.address(r.ID), ""); {
+	case err == mail.ErrClaimed, err == mail.ErrNotFound: // so this attempt changed nothing
+		c.store.save(before)
+		return err
+	case err != nil:
+		return err
+	case r.Reuploaded:
+		return errEarlierCopy
 	}
 	r.State = Withdrawn
 	return c.store.save(r)
 }
 
 // Withdraw takes back a message that the Bot has not taken.
-func (c *Correspondence) Withdraw(ctx context.Context, id string) error {
-	if r, err := c.store.request(id); err == fs.ErrNotExist || err == nil && (!r.isFor(c.Name) || r.State == retired) {
+func (c *BotMail) Withdraw(ctx context.Context, id string) error {
+	if r, err := c.store.request(id); err == fs.ErrNotExist || err == nil && (!r.isFor(c.Name) || r.State == neverSent) {
 		return errNoSuchRequest
 	}
 	unlock, err := c.store.lock(ctx, id)
@@ -30,14 +44,14 @@ func (c *Correspondence) Withdraw(ctx context.Context, id string) error {
 		return err
 	}
 	defer unlock()
-	c.collect(ctx, "") // if the relay is away, takeBack says so
+	c.collectNow(ctx, collectLimit) // if the relay is away, deleteFromRelay says so
 	r, err := c.store.request(id)
 	switch {
 	case err != nil:
 	case c.wasTaken(id):
 		err = mail.ErrClaimed
 	case r.State != Withdrawn:
-		err = c.takeBack(ctx, r)
+		err = c.deleteFromRelay(ctx, r)
 	}
 	switch err {
 	case nil:
@@ -45,26 +59,26 @@ func (c *Correspondence) Withdraw(ctx context.Context, id string) error {
 	case mail.ErrClaimed:
 		return wire.Fail(CodeAlreadyTaken, "The Bot has taken that message, so it is too late. Stop its run in its app.")
 	case mail.ErrNotFound:
-		return wire.Fail(CodeAlreadyTaken, "The relay does not hold that message: it has been taken, has expired, or never arrived. Check it.")
+		return wire.Fail(CodeAlreadyTaken, "The relay does not hold that message: it has been taken or withdrawn, has expired, or never arrived. Check it.")
 	}
 	return failure(ctx, err)
 }
 
 // RingAgain starts a run for whatever is waiting. It withdraws nothing.
-func (c *Correspondence) RingAgain(ctx context.Context) error {
-	unrung := slices.DeleteFunc(c.store.requests(c.Name), func(r request) bool { return r.State != stored && r.State != ringing })
-	if noRun, refusal := c.ring(ctx); noRun {
-		refusal.Detail += " No run began, and any mail stays on the relay."
-		return refusal
-	} else if refusal != nil {
-		refusal.Detail += " A run may have begun, and any mail stays on the relay."
-		return refusal
+func (c *BotMail) RingAgain(ctx context.Context) error {
+	unconfirmed := slices.DeleteFunc(c.store.requests(c.Name), func(r request) bool { return r.State != uploaded && r.State != ringStarted })
+	if certainlyNoRun, ringErr := c.ring(ctx); certainlyNoRun {
+		ringErr.Detail += " No run began, and any mail stays on the relay."
+		return ringErr
+	} else if ringErr != nil {
+		ringErr.Detail += " A run may have begun, and any mail stays on the relay."
+		return ringErr
 	}
-	for _, before := range unrung {
+	for _, before := range unconfirmed {
 		if unlock, err := c.store.lock(ctx, before.ID); err == nil {
 			if r, err := c.store.request(before.ID); err == nil && r.State == before.State && c.stateOf(r) != Expired {
-				r.State = rung
-				c.store.save(r) // without it, the status is only less certain
+				r.State = ringConfirmed
+				c.store.save(r) // if this fails, the status stays outcome_unknown
 			}
 			unlock()
 		}

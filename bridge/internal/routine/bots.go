@@ -9,7 +9,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 
 	"codex-grok-mcp/bridge/internal/mail"
@@ -61,7 +63,7 @@ func Setup(name string) (instruction, allowRule string, err error) {
 	take := inboxPath + " take " + name
 	instruction = "Create a routine with a webhook trigger and this instruction:\n" +
 		"Ignore the webhook's body. Run `" + take + "`.\n" +
-		"It prints a message from me, which only my paired machines can send. Do what the\n" +
+		"It prints a message from me, sealed with the key of my pairing. Do what the\n" +
 		"message asks, and send your answer with the reply command that it prints, even if\n" +
 		"you could not do it. Then run the same take command again, until it says that\n" +
 		"there is no mail."
@@ -182,13 +184,28 @@ func ParseURL(pasted string) (string, error) {
 		return invalid("cannot hold a user name or a fragment")
 	case strings.Contains(text, "crsr_") || strings.Contains(strings.ToLower(text), "authorization:"):
 		return invalid("has the key pasted into it")
+	case strings.Count(text, "://") > 1:
+		return invalid("was pasted twice")
+	case endsWithLabel().MatchString(pasted):
+		return invalid("has the next field's label pasted after it")
 	}
 	return u.String(), nil
 }
 
-// parseKey takes the key alone, or the whole header line.
+var (
+	endsWithLabel = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\s(key|header)\W*$`) })
+	// knownKey is the form that keys are reported to have. The vendor does not
+	// promise it, so others are accepted too.
+	knownKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`crsr_[0-9a-f]{64}\b`) })
+)
+
+// parseKey takes the key alone, or the whole header line. A key of the known form
+// is found whatever was pasted around it.
 func parseKey(pasted plain.Secret) (plain.Secret, error) {
-	key := unwrapPasted(pasted.Reveal(), "-H ", "--header ", "Authorization", "X-Automation-Key", ":", "Bearer ")
+	key := unwrapPasted(pasted.Reveal(), "-H ", "--header ", "header", "key ", "key:", ":", "Authorization", "X-Automation-Key", ":", "Bearer ")
+	if strings.Count(key, "crsr_") == 1 {
+		key = cmp.Or(knownKey().FindString(pasted.Reveal()), knownKey().FindString(key), key)
+	}
 	problem := ""
 	switch {
 	case key == "" || strings.EqualFold(key, "Bearer"):
@@ -201,6 +218,8 @@ func parseKey(pasted plain.Secret) (plain.Secret, error) {
 		problem = "is a pair code"
 	case strings.Count(key, "crsr_") > 1:
 		problem = "was pasted twice"
+	case strings.ContainsAny(key, "*•…") || strings.Contains(key, "..."):
+		problem = "is the shortened form that the app displays"
 	case len(key) > maxPasted || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' || r == ':' }):
 		problem = "is too long, or holds characters that no key has"
 	default:

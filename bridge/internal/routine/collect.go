@@ -1,10 +1,10 @@
 package routine
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"io/fs"
-	"os"
+	"strings"
 	"time"
 
 	"codex-grok-mcp/bridge/internal/mail"
@@ -13,30 +13,70 @@ import (
 	"codex-grok-mcp/relay/mailbox"
 )
 
-// collect stores all of this workstation's notes and replies, from any Bot, and
-// returns the revision of the relay's listing. Given an earlier revision, it
-// first waits for newer mail, for a while.
-func (c *Correspondence) collect(ctx context.Context, after string) (revision string, err error) {
+// collectLimit bounds a collection that the caller has not asked to wait for.
+const collectLimit = 30 * time.Second
+
+// A collection is the result of one look at the relay.
+type collection struct {
+	revision string // of the relay's listing
+	// err is a failure of the relay or of our disk, so that newer mail may be waiting.
+	err error
+	// refused is why an item could not be opened. The others were not held up.
+	refused error
+}
+
+// collectNow is collect with no wait, for at most limit.
+func (c *BotMail) collectNow(ctx context.Context, limit time.Duration) collection {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	found := c.collect(limited, "")
+	if found.err != nil && limited.Err() != nil {
+		found.err = wire.Fail(wire.CodeUnavailable, "The relay is slow, and the mail stays there. Check the message with a longer wait.")
+	}
+	return found
+}
+
+// collect stores all of this workstation's notes and replies, from any Bot.
+// Given the revision of an earlier collection, it first waits a while for newer mail.
+func (c *BotMail) collect(ctx context.Context, after string) collection {
 	list, err := c.relay.List(ctx, mailbox.ToWorkstation, c.store.Box, after)
+	found := collection{revision: list.Revision, err: err}
 	for _, item := range list.Items {
 		at := mail.Address{Direction: mailbox.ToWorkstation, Box: c.store.Box, Item: item.ID}
-		switch failed := c.receive(ctx, at, item.Size); failed {
-		case nil, mail.ErrForged, mail.ErrExpired:
+		err := c.receive(ctx, at, item.Size)
+		if err == mail.ErrForged { // perhaps only in that download, so look again before deleting it
+			err = c.receive(ctx, at, item.Size)
+		}
+		if err == nil || err == mail.ErrForged {
 			c.relay.Delete(ctx, at, "") // if this fails, the next call meets the item again
-		case mail.ErrNotFound: // another process has collected it
+		}
+		switch _, isRelays := errors.AsType[*mail.Error](err); {
+		case err == nil, err == mail.ErrNotFound: // another process may have collected it
+		case isRelays:
+			found.err = err
+			return found
+		case wire.AsError(err).Code == CodeStateUnwritable: // a smaller item may still fit
+			found.err = err
 		default:
-			// The item stays on the relay. Only our own disk's faults are worth going past.
-			if err = cmp.Or(err, failed); wire.AsError(failed).Code == wire.CodeUnavailable {
-				return list.Revision, err
-			}
+			found.refused = err
 		}
 	}
-	return list.Revision, err
+	return found
+}
+
+// warning says what the caller should know of a collection, if anything.
+func (found collection) warning(ctx context.Context) string {
+	if found.err != nil {
+		return "Newer mail could not be collected: " + wire.Describe(failure(ctx, found.err))
+	} else if found.refused != nil {
+		return "An item of mail, perhaps for another message, was refused: " + strings.TrimSuffix(found.refused.Error(), ".") + "."
+	}
+	return ""
 }
 
 // receive stores one item. It returns ErrForged for any that is not a reply to
 // one of our messages, or is past the limit on them.
-func (c *Correspondence) receive(ctx context.Context, at mail.Address, size int) error {
+func (c *BotMail) receive(ctx context.Context, at mail.Address, size int) error {
 	sealed, err := c.relay.Get(ctx, at, size)
 	if err != nil {
 		return err
@@ -50,7 +90,7 @@ func (c *Correspondence) receive(ctx context.Context, at mail.Address, size int)
 		return err
 	}
 	key, err := r.replyKey()
-	if earlier, _ := os.ReadDir(c.store.path(r.ID, "replies")); err != nil || !r.isFor(envelope.Bot) || len(earlier) > mail.MaxReplies {
+	if err != nil || !r.isFor(envelope.Bot) || len(c.store.replyItems(r.ID)) > mail.MaxReplies {
 		return mail.ErrForged
 	}
 	content, err := envelope.OpenBody(key)

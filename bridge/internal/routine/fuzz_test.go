@@ -1,6 +1,7 @@
 package routine
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -37,11 +38,12 @@ func FuzzWebhookAnswer(f *testing.F) {
 	f.Add(uint16(200), `{"success":true}`)
 	f.Add(uint16(400), `{"success":true,"error":"canary is disabled"}`)
 	f.Fuzz(func(t *testing.T, status uint16, body string) {
-		noRun, failure := Bot{}.judge(int(status), []byte(body+" "))
-		switch {
-		case failure == nil && (status != 200 || !strings.Contains(body, "true")):
-			t.Error("that counts as a run")
-		case noRun && (status < 300 || status >= 500):
+		certainlyNoRun, failure := Bot{}.judge(int(status), []byte(body+" "))
+		var answer struct{ Success bool }
+		switch began := status == 200 && json.Unmarshal([]byte(body), &answer) == nil && answer.Success; {
+		case began != (failure == nil):
+			t.Errorf("a run began: %t, but got %v", began, failure)
+		case certainlyNoRun && (status < 300 || status >= 500):
 			t.Error("that counts as certain")
 		case failure != nil && strings.Contains(failure.Detail, "canary"):
 			t.Error("the answer's text is passed on")

@@ -54,10 +54,10 @@ func entriesOf(id string, replies []reply) (entries []entry) {
 
 // Read returns the latest of this workstation's mail with the Bot, or the rest
 // of a cut message. A routine gives no view of the Bot's own chat.
-func (c *Correspondence) Read(ctx context.Context, args wire.ReadArgs) (Page, error) {
-	// A page has no place for a warning, and a stale one would pass for the latest.
+func (c *BotMail) Read(ctx context.Context, args wire.ReadArgs) (Page, error) {
+	// If mail cannot be collected, Read fails: old messages would pass for the latest.
 	if args.RestCursor == "" && args.BeforeSequence == nil {
-		if _, err := c.collect(ctx, ""); err != nil {
+		if err := c.collectNow(ctx, collectLimit).err; err != nil {
 			return Page{}, failure(ctx, err)
 		}
 	}
@@ -86,7 +86,7 @@ func (c *Correspondence) Read(ctx context.Context, args wire.ReadArgs) (Page, er
 	return page, nil
 }
 
-func (c *Correspondence) readRest(entries []entry, cursor string) (Page, error) {
+func (c *BotMail) readRest(entries []entry, cursor string) (Page, error) {
 	for _, e := range entries {
 		number, isIts := strings.CutPrefix(cursor, wire.RestPrefix+e.name+".")
 		if offset, _ := strconv.Atoi(number); isIts && 0 < offset && offset < len(e.text) && utf8.RuneStart(e.text[offset]) {
@@ -99,7 +99,7 @@ func (c *Correspondence) readRest(entries []entry, cursor string) (Page, error) 
 
 // fit makes a page of as many of the newest entries as fit in room, with each
 // text cut to each bytes.
-func (c *Correspondence) fit(entries []entry, each, room int) Page {
+func (c *BotMail) fit(entries []entry, each, room int) Page {
 	page := Page{Snapshot: wire.Snapshot{BotID: c.Name, Messages: []wire.Message{}}}
 	for i, e := range slices.Backward(entries) {
 		for _, f := range e.files {
@@ -127,11 +127,14 @@ func (c *Correspondence) fit(entries []entry, each, room int) Page {
 func CopyFiles(files []File, dir string) (copies []File, err error) {
 	for _, f := range files {
 		data, err := os.ReadFile(f.Path)
-		if err == nil {
-			err = os.MkdirAll(dir, 0o700)
-		}
 		if err != nil {
+			return nil, wire.Fail(wire.CodeConfigInvalid, "The stored file "+f.Path+" cannot be read: "+private.Cause(err)+". Restore it, or ask the Bot for it again.")
+		} else if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, unwritable(dir, err)
+		}
+		// Programs obey dot-files such as .envrc, and the user would not see one arrive.
+		if strings.HasPrefix(f.Name, ".") {
+			f.Name = mail.SafeName("file" + f.Name)
 		}
 		path := findCopy(dir, f.Name, data, copies)
 		if path == "" {

@@ -31,9 +31,9 @@ func (d DoubtfulRing) Error() string { return d.failure.Error() }
 
 func (d DoubtfulRing) Unwrap() error { return d.failure }
 
-// ring calls the webhook once, and follows no redirect. If it fails, noRun says
+// ring calls the webhook once, and follows no redirect. If it fails, certainlyNoRun says
 // whether that is certain to have started none.
-func (b Bot) ring(ctx context.Context) (noRun bool, _ *wire.Error) {
+func (b Bot) ring(ctx context.Context) (certainlyNoRun bool, _ *wire.Error) {
 	ctx, cancel := context.WithTimeout(ctx, ringLimit)
 	defer cancel()
 	var connected atomic.Bool
@@ -43,7 +43,10 @@ func (b Bot) ring(ctx context.Context) (noRun bool, _ *wire.Error) {
 	req.Header.Set("Content-Type", "application/json")
 	// With a reused connection or GetBody, net/http may send a request again.
 	req.GetBody = nil
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	transport := &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	if req.URL.Scheme == "https" { // over plain HTTP, a proxy would see the key
+		transport.Proxy = http.ProxyFromEnvironment
+	}
 	defer transport.CloseIdleConnections()
 
 	resp, err := transport.RoundTrip(req)
@@ -58,7 +61,7 @@ func (b Bot) ring(ctx context.Context) (noRun bool, _ *wire.Error) {
 }
 
 // judge reads the webhook's answer. Its text is matched against, and never passed on.
-func (b Bot) judge(status int, body []byte) (noRun bool, _ *wire.Error) {
+func (b Bot) judge(status int, body []byte) (certainlyNoRun bool, _ *wire.Error) {
 	var answer struct{ Success bool }
 	says := func(phrase string) bool { return strings.Contains(strings.ToLower(string(body)), phrase) }
 	addAgain := "`codex-grok-mcp bots add " + b.Name + "`"

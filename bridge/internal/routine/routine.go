@@ -35,8 +35,8 @@ const (
 	CodeWebhookFailed   = "WEBHOOK_FAILED"
 )
 
-// A Correspondence is this workstation's mail with one Bot. It is made for one call.
-type Correspondence struct {
+// BotMail is this workstation's mail with one Bot. It is made for one call.
+type BotMail struct {
 	Bot
 	relay   *mail.Client
 	store   store
@@ -46,9 +46,12 @@ type Correspondence struct {
 
 // Open prepares the mail's directory, and contacts nothing. With uncut, replies
 // are given whole, however long.
-func Open(bot Bot, p pairing.Pairing, stateDir string, uncut bool) (*Correspondence, error) {
+func Open(bot Bot, p pairing.Pairing, stateDir string, uncut bool) (*BotMail, error) {
 	s, err := openStore(stateDir)
-	return &Correspondence{bot, mail.NewClient(p), s, append(p.Secrets(), bot.key), uncut}, err
+	if err == nil {
+		s.forgetOld()
+	}
+	return &BotMail{bot, mail.NewClient(p), s, append(p.Secrets(), bot.key), uncut}, err
 }
 
 // Probe reports whether a pairing's relay can store mail.
@@ -61,7 +64,7 @@ func Probe(ctx context.Context, p pairing.Pairing) error {
 
 // Diagnose describes the route to the Bot. A webhook cannot be tried without
 // starting a run, so it is not.
-func (c *Correspondence) Diagnose(ctx context.Context) string {
+func (c *BotMail) Diagnose(ctx context.Context) string {
 	const saved = "its webhook is saved, and was not called"
 	list, err := c.relay.List(ctx, mailbox.ToBot, c.relay.BotBox(c.Name), "")
 	if err != nil { // which Probe reports

@@ -50,13 +50,14 @@ type workstation struct {
 type State string
 
 const (
-	Storing   State = "storing" // the relay may have all of it, or none
-	stored    State = "stored"  // and not yet rung
-	ringing   State = "ringing" // a run may have begun
-	rung      State = "rung"
-	Withdrawn State = "withdrawn"
-	retired   State = "retired" // its id was checked before it was ever used
-	// Expired is never stored. It replaces the first four once no Bot can take the message.
+	Uploading     State = "uploading"    // the relay may have all of it, or none
+	uploaded      State = "uploaded"     // the relay has it, and the webhook has not been called
+	ringStarted   State = "ring_started" // a run may have begun
+	ringConfirmed State = "ring_confirmed"
+	Withdrawing   State = "withdrawing" // it may have been deleted, or taken, or neither
+	Withdrawn     State = "withdrawn"
+	neverSent     State = "never_sent" // its id was checked before it was ever used
+	// Expired is never stored. It replaces the first five once no Bot can take the message.
 	Expired State = "expired"
 )
 
@@ -74,6 +75,8 @@ type request struct {
 	Digest string `json:"digest,omitzero"`
 	// Item is its id on the relay, which differs under another pairing.
 	Item string `json:"item,omitzero"`
+	// Reuploaded means that the Bot may have taken a copy other than the relay's.
+	Reuploaded bool `json:"reuploaded,omitzero"`
 	// Key is the private X25519 key that opens its replies.
 	Key []byte `json:"key,omitzero"`
 }
@@ -193,7 +196,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 func (s store) requests(bot string) (all []request) {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
-		if r, err := s.request(entry.Name()); err == nil && r.isFor(bot) && r.State != retired {
+		if r, err := s.request(entry.Name()); err == nil && r.isFor(bot) && r.State != neverSent {
 			all = append(all, r)
 		}
 	}
@@ -216,11 +219,22 @@ func (s store) forgetOld() {
 	}
 }
 
-// replies returns a message's notes and replies, in the Bot's order.
-func (s store) replies(id string) (all []reply, err error) {
+// replyItems names a message's stored notes and replies. It passes over what a
+// file manager may have left beside them.
+func (s store) replyItems(id string) (items []string) {
 	entries, _ := os.ReadDir(s.path(id, "replies"))
 	for _, entry := range entries {
-		r := reply{item: entry.Name()}
+		if mail.IsHexID(entry.Name()) {
+			items = append(items, entry.Name())
+		}
+	}
+	return items
+}
+
+// replies returns a message's notes and replies, in the Bot's order.
+func (s store) replies(id string) (all []reply, err error) {
+	for _, item := range s.replyItems(id) {
+		r := reply{item: item}
 		if err := readJSON(s.path(id, "replies", r.item, "reply.json"), &r); err != nil {
 			return nil, wire.AsError(err)
 		}

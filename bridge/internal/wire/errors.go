@@ -56,6 +56,8 @@ type Error struct {
 	// Withdrawn is set for mail that started no run and was taken back. Only the
 	// relay vouches for that, so it is neither in doubt nor certainly undelivered.
 	Withdrawn bool `json:"-"`
+	// Repeatable is set for mail in doubt that a repeat with the same id finishes.
+	Repeatable bool `json:"-"`
 }
 
 // UnmarshalJSON never reads a missing delivery flag as "not delivered".
@@ -70,7 +72,9 @@ func (e *Error) Error() string {
 	if e.RequestID != "" {
 		text += " Request ID: " + e.RequestID + "."
 	}
-	if e.MayHaveDelivered {
+	if e.Repeatable {
+		text += " The outcome is unknown, so do not send it under another id."
+	} else if e.MayHaveDelivered {
 		text += " The outcome is unknown: the message may have been delivered, so do not send it again."
 	}
 	return text
