@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf16"
 
 	"codex-grok-mcp/ask/internal/repo"
-	"codex-grok-mcp/ask/internal/secrets"
 )
 
 // A Document is one version of a file as text, with its secrets still in it.
@@ -128,83 +126,4 @@ func splitLines(text string) []string {
 		lines = append(lines, line)
 	}
 	return lines
-}
-
-// maskedBlocks returns the lines, with the secrets that span lines masked.
-func (d Document) maskedBlocks() []string { return splitLines(secrets.MaskBlocks(d.Path, d.Text)) }
-
-// about adds the document's form and label to the words for a heading.
-func (d Document) about(words string) string {
-	return strings.Join(slices.DeleteFunc([]string{words, d.Form, d.Label}, func(s string) bool { return s == "" }), ", ")
-}
-
-// Whole is an excerpt of all of a document. If that would be over room, which
-// is far quicker to tell than to mask it, ok is false.
-func (d Document) Whole(room int) (_ Excerpt, ok bool) {
-	lines := strings.Count(d.Text, "\n") + 1
-	if len(d.Path)+len(d.Text)+lines*len(strconv.Itoa(lines)+"|") > room {
-		return Excerpt{}, false
-	}
-	return Excerpt{KindFile, repo.Name(d.Path), d.about("whole"), []Run{{New: 1, Lines: showLines(d.maskedBlocks())}}}, true
-}
-
-// HasLongLine reports whether a diff would cut any of the document's lines.
-func (d Document) HasLongLine() bool {
-	for line := range strings.Lines(d.Text) {
-		if len(line) > longLine {
-			return true
-		}
-	}
-	return false
-}
-
-// Lines is an excerpt of as many lines as fit in room, from number first on,
-// with long ones cut. part is "lines N-M", or empty if not one line fits.
-func (d Document) Lines(first, room int) (_ Excerpt, part string) {
-	lines := d.maskedBlocks()
-	run := Run{New: min(max(first, 1), len(lines)+1)}
-	for _, line := range lines[run.New-1:] {
-		shown := Escape(cutEnd(secrets.MaskLine(line), max(longLine, room/4)))
-		if room -= len(shown) + len("000000| \n"); room < 0 && run.Lines == nil {
-			return Excerpt{}, ""
-		} else if room < 0 {
-			break
-		}
-		run.Lines = append(run.Lines, shown)
-	}
-	part = fmt.Sprintf("lines %d-%d", run.New, run.New+len(run.Lines)-1)
-	return Excerpt{KindFile, repo.Name(d.Path), d.about(fmt.Sprintf("%s of %d", part, len(lines))), []Run{run}}, part
-}
-
-// maxMatchBytes is how much is shown of a line that a search finds.
-const maxMatchBytes = 300
-
-// Matches is an excerpt of at most limit lines that hold query, in any case.
-// It has one run for each.
-//
-// Only masked text is searched. Otherwise a match, even one shown masked, would
-// confirm a guess at a secret.
-func (d Document) Matches(query string, limit int) Excerpt {
-	e := Excerpt{Kind: KindFile, Path: repo.Name(d.Path), About: d.about("matches")}
-	if query = strings.ToLower(query); query == "" || !strings.Contains(strings.ToLower(d.Text), query) {
-		return e
-	}
-	// A match in the mask's own letters would come only from files that had the
-	// query before masking, and so betray it.
-	holdsQuery := func(line string) bool {
-		return slices.ContainsFunc(strings.Split(line, secrets.Masked), func(part string) bool {
-			return strings.Contains(strings.ToLower(part), query)
-		})
-	}
-	for i, line := range d.maskedBlocks() {
-		if len(e.Runs) == limit {
-			break
-		} else if !holdsQuery(line) {
-			continue
-		}
-		if masked := secrets.MaskLine(line); holdsQuery(masked) {
-			e.Runs = append(e.Runs, Run{New: i + 1, Lines: []string{Escape(cutEnd(masked, maxMatchBytes))}})
-		}
-	}
-	return e
 }

@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"codex-grok-mcp/ask/internal/repo"
-	"codex-grok-mcp/ask/internal/secrets"
 )
 
 // A Kind says how an Excerpt is rendered.
@@ -115,15 +114,6 @@ func Listing(dir string, names []string, total int) Excerpt {
 		quoted[i] = strconv.Quote(name)
 	}
 	return Excerpt{KindList, repo.Name(dir), fmt.Sprintf("%d of %d entries", len(names), total), []Run{{Lines: quoted}}}
-}
-
-// showLines makes lines fit to send. Their blocks must have been masked already.
-func showLines(lines []string) []string {
-	shown := make([]string, len(lines))
-	for i, line := range lines {
-		shown[i] = Escape(secrets.MaskLine(line))
-	}
-	return shown
 }
 
 // Escape writes as \xNN or \uNNNN whatever a terminal would drop or obey, and

@@ -72,7 +72,7 @@ func FuzzDiffApplies(f *testing.F) {
 	f.Add("", "\n")
 	f.Fuzz(func(t *testing.T, before, after string) {
 		plain := func(text string) bool {
-			return len(text) < longLine && slices.Equal(showLines(Document{Text: text}.maskedBlocks()), splitLines(text))
+			return len(text) < longLine && slices.Equal(wholeOf("a", text).Runs[0].Lines, splitLines(text))
 		}
 		if plain(before) && plain(after) {
 			wantPatch(t, before, after)

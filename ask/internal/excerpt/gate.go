@@ -94,7 +94,8 @@ func (g *Gate) Note(line string) { g.Quote(line, "") }
 func (g *Gate) Quote(heading, words string) {
 	e := Excerpt{Kind: KindNote, About: heading}
 	if words != "" {
-		e.Runs = []Run{{Lines: showLines(Document{Text: words}.maskedBlocks())}}
+		t := Document{Text: words}.Split()
+		e.Runs = []Run{t.run(Range{1, len(t.Lines)}, MaxText)}
 	}
 	g.append(e, e.String())
 }

@@ -22,15 +22,14 @@ const (
 // are compared, so that a changed secret shows as a change. Line ends are not:
 // Notes reports those.
 type Comparison struct {
-	before, after Document
-	old, current  []string
+	Before, After *Text
 	script        string
 }
 
 // Compare finds the difference. Either document may be empty.
 func Compare(before, after Document) Comparison {
-	c := Comparison{before: before, after: after, old: splitLines(before.Text), current: splitLines(after.Text)}
-	c.script = repo.EditScript(c.old, c.current)
+	c := Comparison{Before: before.Split(), After: after.Split()}
+	c.script = repo.EditScript(c.Before.Lines, c.After.Lines)
 	return c
 }
 
@@ -44,12 +43,31 @@ func (c Comparison) HasEdits() bool {
 func (c Comparison) LeastSize() (size int) {
 	c.eachStep(func(step byte, a, b int) {
 		if step == repo.Remove {
-			size += min(len(c.old[a]), contextBytes) + 2
+			size += min(len(c.Before.Lines[a]), contextBytes) + 2
 		} else if step == repo.Add {
-			size += min(len(c.current[b]), contextBytes) + 2
+			size += min(len(c.After.Lines[b]), contextBytes) + 2
 		}
 	})
 	return size
+}
+
+// An Edit is lines that replace each other. An empty range has Last before First.
+type Edit struct{ Removed, Added Range }
+
+// Edits lists what changed, by the line numbers of each version.
+func (c Comparison) Edits() (edits []Edit) {
+	previous := byte(repo.Keep)
+	c.eachStep(func(step byte, a, b int) {
+		if step != repo.Keep && previous == repo.Keep {
+			edits = append(edits, Edit{Range{a + 1, a}, Range{b + 1, b}})
+		}
+		if previous = step; step == repo.Remove {
+			edits[len(edits)-1].Removed.Last++
+		} else if step == repo.Add {
+			edits[len(edits)-1].Added.Last++
+		}
+	})
+	return edits
 }
 
 // eachStep gives each step of the script with the index that it is at in each version.
@@ -67,7 +85,7 @@ func (c Comparison) eachStep(do func(step byte, a, b int)) {
 
 // Notes describe what differs that no hunk shows: the encoding and the line ends.
 func (c Comparison) Notes() (notes []string) {
-	before, after := c.before, c.after
+	before, after := c.Before, c.After
 	if before.Path != "" && after.Path != "" && before.Form != after.Form {
 		notes = append(notes, "from "+cmp.Or(before.Form, "plain text")+" to "+cmp.Or(after.Form, "plain text"))
 	} else if form := cmp.Or(after.Form, before.Form); form != "" {
@@ -106,7 +124,7 @@ func lineEnds(text string) string {
 }
 
 func (c Comparison) keptLineChangesEnd() (changes bool) {
-	old, current := slices.Collect(strings.Lines(c.before.Text)), slices.Collect(strings.Lines(c.after.Text))
+	old, current := slices.Collect(strings.Lines(c.Before.Text)), slices.Collect(strings.Lines(c.After.Text))
 	c.eachStep(func(step byte, a, b int) {
 		changes = changes || step == repo.Keep && strings.HasSuffix(old[a], "\r\n") != strings.HasSuffix(current[b], "\r\n")
 	})
@@ -122,18 +140,17 @@ func Heading(path, about string) Excerpt {
 // is shorter, and does not: long lines are then cut even where they changed.
 func (c Comparison) Excerpt(path, about string, cutChanges bool) Excerpt {
 	e := Heading(path, about)
-	old, current := c.before.maskedBlocks(), c.after.maskedBlocks()
 	a, b := 0, 0
 	keep := func(count int) {
 		lines := make([]string, count)
 		for i := range lines {
-			line := current[b+i]
-			if masked := old[a+i]; masked != line && line == c.current[b+i] {
-				line = masked // a line that only one side masks is masked
-			} else if masked != line && masked != c.old[a+i] {
+			raw, old, line := c.After.Lines[b+i], c.Before.Masked(a+i), c.After.Masked(b+i)
+			if line == raw {
+				line = old // a line that only one side masks is masked
+			} else if old != line && old != raw {
 				line = secrets.Masked
 			}
-			lines[i] = cutEnd(secrets.MaskLine(line), longLine)
+			lines[i] = cutEnd(line, longLine)
 		}
 		e.addRun(Both, a, b, lines)
 		a, b = a+count, b+count
@@ -153,7 +170,7 @@ func (c Comparison) Excerpt(path, about string, cutChanges bool) Excerpt {
 
 		edits, _, _ := strings.Cut(rest[kept:], string(repo.Keep))
 		count := strings.Count(edits, string(repo.Remove))
-		removed, added := maskEdited(old[a:a+count], current[b:b+len(edits)-count], cutChanges)
+		removed, added := c.maskEdited(Range{a + 1, a + count}, Range{b + 1, b + len(edits) - count}, cutChanges)
 		e.addRun(OldOnly, a, b, removed)
 		e.addRun(NewOnly, a+count, b, added)
 		a, b, rest = a+count, b+len(added), rest[kept+len(edits):]
@@ -172,17 +189,17 @@ func (e *Excerpt) addRun(side Side, a, b int, lines []string) {
 
 // maskEdited masks lines that replace each other. It pairs the long ones in
 // order, and cuts out what both of a pair have at their start and their end.
-func maskEdited(old, current []string, cutChanges bool) (removed, added []string) {
-	mask := func(lines []string) (masked []string, long []int) {
-		for i, line := range lines {
-			if masked = append(masked, secrets.MaskLine(line)); len(masked[i]) > longLine {
+func (c Comparison) maskEdited(old, current Range, cutChanges bool) (removed, added []string) {
+	mask := func(t *Text, r Range) (masked []string, long []int) {
+		for i := range r.Last - r.First + 1 {
+			if masked = append(masked, t.Masked(r.First-1+i)); len(masked[i]) > longLine {
 				long = append(long, i)
 			}
 		}
 		return masked, long
 	}
-	removed, longRemoved := mask(old)
-	added, longAdded := mask(current)
+	removed, longRemoved := mask(c.Before, old)
+	added, longAdded := mask(c.After, current)
 	for n := range min(len(longRemoved), len(longAdded)) {
 		i, j := longRemoved[n], longAdded[n]
 		removed[i], added[j] = cutCommon(removed[i], added[j])

@@ -71,3 +71,53 @@ func (d Document) SaysGenerated() bool {
 func Encrypts(filter string) bool {
 	return strings.Contains(filter, "crypt") || strings.Contains(filter, "sops")
 }
+
+// A Class is what a file is for. Classes are in the order of their claim on a
+// review's budget.
+type Class int
+
+const (
+	ClassSource Class = iota
+	ClassTest
+	ClassConfiguration
+	ClassProse
+	// ClassBulk is what people seldom write: data, vendored and generated code.
+	ClassBulk
+)
+
+var (
+	bulkDirs    = strings.Fields(`node_modules vendor third_party thirdparty bower_components site-packages .venv venv pods generated __generated__ __snapshots__ testdata fixtures`)
+	bulkEndings = strings.Fields(`.snap .golden .csv .tsv .jsonl .ndjson .log .svg .po .lock .map`)
+	testDirs    = strings.Fields(`test tests __tests__ spec specs e2e benches benchmarks`)
+
+	configurationEndings = strings.Fields(`.json .jsonc .yaml .yml .toml .ini .cfg .conf .xml .properties .mod`)
+	proseEndings         = strings.Fields(`.md .mdx .markdown .rst .adoc .txt`)
+	proseNames           = strings.Fields(`readme license licence changelog changes news notice authors copying`)
+)
+
+// ClassOf judges a file by its path. What is not known to be anything else is source.
+func ClassOf(file string) Class {
+	name, dirs := strings.ToLower(path.Base(file)), strings.Split(strings.ToLower(path.Dir(file)), "/")
+	ending := path.Ext(name)
+	isUnder := func(names []string) bool {
+		return slices.ContainsFunc(dirs, func(dir string) bool { return slices.Contains(names, dir) })
+	}
+	switch {
+	case isUnder(bulkDirs), slices.Contains(bulkEndings, ending), KindByName(file) != "":
+		return ClassBulk
+	case slices.Contains(proseEndings, ending) && name != "cmakelists.txt", slices.Contains(proseNames, name):
+		return ClassProse
+	case slices.Contains(configurationEndings, ending), ending == name:
+		return ClassConfiguration
+	case isUnder(testDirs), isTestName(strings.TrimSuffix(path.Base(file), path.Ext(file))):
+		return ClassTest
+	}
+	return ClassSource
+}
+
+// isTestName takes a name without its ending, such as a_test, a.spec or ATest.
+func isTestName(stem string) bool {
+	hasSuffix := func(suffix string) bool { return strings.HasSuffix(stem, suffix) }
+	return strings.HasPrefix(stem, "test_") || stem == "conftest" || stem == "tests" ||
+		slices.ContainsFunc([]string{"_test", ".test", "_spec", ".spec", "Test", "Tests"}, hasSuffix)
+}

@@ -12,8 +12,7 @@ import (
 
 const (
 	// A diff over largeDiff is often of data. It waits, so that it crowds out no code.
-	largeDiff     = excerpt.MaxText / 4
-	maxWholeFiles = 150_000
+	largeDiff = excerpt.MaxText / 4
 	// requestRoom is what whole files and deleted text leave for later rounds.
 	requestRoom = 50_000
 	// After maxOversized diffs have found no room, no more files are read. With
@@ -26,9 +25,8 @@ type assembly struct {
 	*comparison
 	gate *excerpt.Gate
 
-	oversized  int
-	wholes     []excerpt.Excerpt // held back until the diffs are in
-	wholeBytes int
+	oversized int
+	shown     []excerpt.Comparison
 }
 
 // assemble adds to gate the diffs that fit, and then the changed files whole.
@@ -58,8 +56,10 @@ func assemble(ctx context.Context, c *comparison, gate *excerpt.Gate) error {
 			return err
 		}
 	}
-	for _, whole := range a.wholes {
-		gate.Add(whole, "file", gate.Room()-requestRoom)
+	surroundings := &surroundings{source: c.source(), repo: c.assessor.repo}
+	defer surroundings.close()
+	if err := surroundings.addContext(ctx, gate, a.shown); err != nil {
+		return err
 	}
 	gate.NoteLeftOut()
 	return nil
@@ -106,7 +106,7 @@ func (a *assembly) add(ctx context.Context, c repo.Change, room int, firstPass b
 	case !c.New.Exists() && a.gate.Add(excerpt.Heading(c.Path, "deleted, "+textNotShown), "diff", a.gate.Room()):
 	case tryDiff(false, room):
 		if firstPass && c.New.IsRegular() {
-			a.holdWhole(v.after)
+			a.shown = append(a.shown, diff)
 		}
 	case firstPass && a.gate.Room() > largeDiff:
 		return false, nil
@@ -131,17 +131,4 @@ func (a *assembly) record(c repo.Change, why excerpt.Code) {
 		a.coverage.Missed++
 	}
 	a.gate.LeaveOut(c.Path, why)
-}
-
-// holdWhole keeps a file to be added whole, if there is room for it among those.
-func (a *assembly) holdWhole(doc excerpt.Document) {
-	if doc.Text == "" || doc.HasLongLine() {
-		return
-	}
-	room := maxWholeFiles - a.wholeBytes
-	if whole, ok := doc.Whole(room); ok {
-		if size := len(whole.String()); size <= room {
-			a.wholes, a.wholeBytes = append(a.wholes, whole), a.wholeBytes+size
-		}
-	}
 }

@@ -106,8 +106,7 @@ func Prepare(ctx context.Context, r *repo.Repo, req Request, gate *excerpt.Gate)
 	} else if c.coverage.Reviewed+len(gate.LeftOut) == 0 {
 		return Prepared{}, c.nothingToReview()
 	}
-	source := excerpt.Source{Root: repo.Name(r.Root), Version: c.to, Base: c.from, Withheld: c.assessor.withheldPaths(), Excluded: paths.exclude}
-	return Prepared{c.scope, c.baseName, source, c.coverage, c.warnings}, nil
+	return Prepared{c.scope, c.baseName, c.source(), c.coverage, c.warnings}, nil
 }
 
 func brief(adversarial bool) string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/repo"
 )
@@ -25,6 +26,12 @@ type comparison struct {
 	warnings []string
 	// unfinished describes an operation that has more commits of this scope to apply.
 	unfinished string
+}
+
+// source is the new side, with what must not be read from it.
+func (c *comparison) source() excerpt.Source {
+	a := c.assessor
+	return excerpt.Source{Root: repo.Name(a.repo.Root), Version: c.to, Base: c.from, Withheld: a.withheldPaths(), Excluded: a.paths.exclude}
 }
 
 // A chooser works out a comparison from a request and the state of the repository.

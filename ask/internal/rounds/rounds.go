@@ -87,8 +87,8 @@ func (c *Conversation) Run(ctx context.Context, reader Reader) (model.Reply, err
 			return raw, nil
 		case len(requests) == 0 || !mayAsk:
 			return raw, &model.Error{Code: model.CodeInvalidOutput, Partial: raw.Text, Message: "Grok's reply is not in the form that was asked for. Its text is kept; read that, or ask again."}
-		case c.MaxCostUSD > 0 && c.knownCost >= c.MaxCostUSD-1e-11: // less than a tick, for rounding
-			return raw, model.Fail(model.CodeCostLimit, fmt.Sprintf("Grok asked to see more before answering, but the job has cost $%.4f, and GROK_MCP_MAX_COST_USD is %g. No further round was started; raise it, or ask for less.", c.knownCost, c.MaxCostUSD))
+		case c.HasReachedCostLimit():
+			return raw, model.Fail(model.CodeCostLimit, fmt.Sprintf("Grok asked to see more before answering, but %s. No further round was started; raise it, or ask for less.", c.DescribeCost()))
 		}
 		if draft := reader.Draft(); draft != "" {
 			c.Gate.Quote("your draft, to confirm or drop in your answer", clip(draft, maxDraftBytes))
@@ -97,6 +97,17 @@ func (c *Conversation) Run(ctx context.Context, reader Reader) (model.Reply, err
 			return raw, err
 		}
 	}
+}
+
+// HasReachedCostLimit reports whether no more calls may start.
+func (c *Conversation) HasReachedCostLimit() bool {
+	const rounding = 1e-11 // less than the smallest cost that the service reports
+	return c.MaxCostUSD > 0 && c.knownCost >= c.MaxCostUSD-rounding
+}
+
+// DescribeCost gives the cost and its limit, as part of a sentence.
+func (c *Conversation) DescribeCost() string {
+	return fmt.Sprintf("the job has cost $%.4f, and GROK_MCP_MAX_COST_USD is %g", c.knownCost, c.MaxCostUSD)
 }
 
 func (c *Conversation) mayAsk() bool { return c.Gate.Round <= c.Further && !c.Gate.Full() }

@@ -1,11 +1,10 @@
 // Package secrets recognises what must not leave the machine. It knows nothing
 // of git or of prompts.
 //
-// There are three defences. IsCredential picks out, by name, files that are
+// There are two defences. IsCredential picks out, by name, files that are
 // certainly credentials; a name that is merely suspicious is not enough, since
-// a withheld file is also an unreviewed one. MaskBlocks hides secrets that span
-// lines, and so needs a whole file. MaskLine hides those that one line gives
-// away. Masking never adds or removes a line, so line numbers stay true.
+// a withheld file is also an unreviewed one. File masks the secrets in all
+// other text. Masking never adds or removes a line, so line numbers stay true.
 package secrets
 
 import (
@@ -54,23 +53,25 @@ var shapes = sync.OnceValue(func() (all []shape) {
 	return all
 })
 
-// MaskBlocks hides private keys, and in YAML the values of Kubernetes Secrets.
-// It takes a whole file, since a hunk from the middle of either looks harmless.
-func MaskBlocks(path, text string) string {
-	mayBeManifest := isYAML(path) && strings.Contains(text, "Secret")
-	if !mayBeManifest && !containsAny(text, keyHints) {
-		return text
-	}
-	lines := strings.Split(text, "\n")
-	maskKeys(lines)
-	if mayBeManifest {
+// A File masks the lines of one text. It is given them all, since a hunk from
+// the middle of a key looks harmless, but does its slow work only on those that
+// are asked for.
+type File struct{ lines []string }
+
+// NewFile takes a text's lines, without their ends, and leaves them unchanged.
+// path is empty for text that is no file's, such as a question.
+func NewFile(path string, lines []string) *File {
+	lines = slices.Clone(lines)
+	if maskKeys(lines); isYAML(path) {
 		maskManifests(lines)
 	}
-	return strings.Join(lines, "\n")
+	return &File{lines}
 }
 
-// MaskLine hides tokens and passwords. It is slow, and needs no other line, so
-// callers use it only on the lines that they send.
+// Line returns the line at an index, with its secrets masked.
+func (f *File) Line(index int) string { return MaskLine(f.lines[index]) }
+
+// MaskLine masks a line that stands alone.
 func MaskLine(line string) string {
 	lower := strings.ToLower(line)
 	for _, s := range shapes() {

@@ -29,12 +29,15 @@ const (
 
 func splitLines(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }
 
-func maskedLines(text string) []string {
-	lines := splitLines(MaskBlocks("a.yaml", text))
-	for i, line := range lines {
-		lines[i] = MaskLine(line)
+func maskedLines(text string) []string { return splitLines(maskAll("a.yaml", text)) }
+
+func maskAll(path, text string) string {
+	lines := strings.Split(text, "\n")
+	file, masked := NewFile(path, lines), make([]string, len(lines))
+	for i := range lines {
+		masked[i] = file.Line(i)
 	}
-	return lines
+	return strings.Join(masked, "\n")
 }
 
 func wrap(text string, width int) (lines []string) {
@@ -162,12 +165,12 @@ func TestOnlyKeyMaterialIsMasked(t *testing.T) {
 		"path = '/usr/local/share/application/keys/server.pem'",
 	} {
 		text := "header = '" + keyBegin + "'\nrunWithoutChecks()\n" + code
-		if got := MaskBlocks("a.yaml", text); got != text {
+		if got := maskAll("a.yaml", text); got != text {
 			t.Errorf("a mention of a key became:\n%s", got)
 		}
 	}
 	between := keyBegin + "\n" + noise(64) + "\nrun()\nx = '" + noise(65) + "'; launch()\n" + keyEnd
-	if got, want := MaskBlocks("a.yaml", between), keyBegin+"\n[masked]\nrun()\nx = '[masked]'; launch()\n"+keyEnd; got != want {
+	if got, want := maskAll("a.yaml", between), keyBegin+"\n[masked]\nrun()\nx = '[masked]'; launch()\n"+keyEnd; got != want {
 		t.Errorf("code inside a key block became:\n%s", got)
 	}
 }
@@ -204,10 +207,10 @@ items:
 `
 	for _, end := range []string{"\n", "\r\n"} {
 		text := strings.ReplaceAll(manifest, "\n", end)
-		if got := MaskBlocks("a.yaml", strings.ReplaceAll(text, "%", noise(9))); got != strings.ReplaceAll(text, "%", Masked) {
+		if got := maskAll("a.yaml", strings.ReplaceAll(text, "%", noise(9))); got != strings.ReplaceAll(text, "%", Masked) {
 			t.Errorf("got:\n%s", got)
 		}
-		if got := MaskBlocks("a.py", text); got != text {
+		if got := maskAll("a.py", text); got != text {
 			t.Errorf("code that looks like a Secret became:\n%s", got)
 		}
 	}

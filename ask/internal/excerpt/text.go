@@ -1,0 +1,131 @@
+package excerpt
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+// A Text is a document's lines, which it masks and escapes as they are taken.
+type Text struct {
+	Document
+	// Lines have their secrets still in them.
+	Lines  []string
+	masked *secrets.File
+}
+
+// Split prepares a document for excerpts.
+func (d Document) Split() *Text { return &Text{Document: d, Lines: splitLines(d.Text)} }
+
+// Masked returns the line at an index with its secrets masked, and not yet escaped.
+func (t *Text) Masked(index int) string {
+	if t.masked == nil {
+		t.masked = secrets.NewFile(t.Path, t.Lines)
+	}
+	return t.masked.Line(index)
+}
+
+// A Range is the lines from number First to number Last.
+type Range struct{ First, Last int }
+
+// run returns lines fit to send, with those over limit bytes cut.
+func (t *Text) run(r Range, limit int) Run {
+	run := Run{New: r.First}
+	for i := r.First - 1; i < r.Last; i++ {
+		run.Lines = append(run.Lines, Escape(cutEnd(t.Masked(i), limit)))
+	}
+	return run
+}
+
+// Excerpt shows some of the lines, with long ones cut. The ranges must be in
+// order, and lie within the text.
+func (t *Text) Excerpt(about string, ranges ...Range) Excerpt {
+	e := Excerpt{Kind: KindFile, Path: repo.Name(t.Path), About: t.about(about)}
+	for _, r := range ranges {
+		e.Runs = append(e.Runs, t.run(r, longLine))
+	}
+	return e
+}
+
+// about adds the document's form and label to the words for a heading.
+func (d Document) about(words string) string {
+	return strings.Join(slices.DeleteFunc([]string{words, d.Form, d.Label}, func(s string) bool { return s == "" }), ", ")
+}
+
+// Whole is an excerpt of all of a document. If that would be over room, which
+// is far quicker to tell than to mask it, ok is false.
+func (d Document) Whole(room int) (_ Excerpt, ok bool) {
+	lines := strings.Count(d.Text, "\n") + 1
+	if len(d.Path)+len(d.Text)+lines*len(strconv.Itoa(lines)+"|") > room {
+		return Excerpt{}, false
+	}
+	t := d.Split()
+	return Excerpt{KindFile, repo.Name(d.Path), d.about("whole"), []Run{t.run(Range{1, len(t.Lines)}, room)}}, true
+}
+
+// HasLongLine reports whether a diff would cut any of the document's lines.
+func (d Document) HasLongLine() bool {
+	for line := range strings.Lines(d.Text) {
+		if len(line) > longLine {
+			return true
+		}
+	}
+	return false
+}
+
+// Lines is an excerpt of as many lines as fit in room, from number first on,
+// with long ones cut. part is "lines N-M", or empty if not one line fits.
+func (d Document) Lines(first, room int) (_ Excerpt, part string) {
+	t := d.Split()
+	lines := t.Lines
+	run := Run{New: min(max(first, 1), len(lines)+1)}
+	for i := run.New - 1; i < len(lines); i++ {
+		shown := Escape(cutEnd(t.Masked(i), max(longLine, room/4)))
+		if room -= len(shown) + len("000000| \n"); room < 0 && run.Lines == nil {
+			return Excerpt{}, ""
+		} else if room < 0 {
+			break
+		}
+		run.Lines = append(run.Lines, shown)
+	}
+	part = fmt.Sprintf("lines %d-%d", run.New, run.New+len(run.Lines)-1)
+	return Excerpt{KindFile, repo.Name(d.Path), d.about(fmt.Sprintf("%s of %d", part, len(lines))), []Run{run}}, part
+}
+
+// maxMatchBytes is how much is shown of a line that a search finds.
+const maxMatchBytes = 300
+
+// Matches is an excerpt of at most limit lines that hold query, in any case.
+// It has one run for each.
+//
+// Only masked text is searched. Otherwise a match, even one shown masked, would
+// confirm a guess at a secret.
+func (d Document) Matches(query string, limit int) Excerpt {
+	e := Excerpt{Kind: KindFile, Path: repo.Name(d.Path), About: d.about("matches")}
+	if query = strings.ToLower(query); query == "" || !strings.Contains(strings.ToLower(d.Text), query) {
+		return e
+	}
+	// A match in the mask's own letters would come only from files that had the
+	// query before masking, and so betray it.
+	holdsQuery := func(line string) bool {
+		return slices.ContainsFunc(strings.Split(line, secrets.Masked), func(part string) bool {
+			return strings.Contains(strings.ToLower(part), query)
+		})
+	}
+	t := d.Split()
+	for i, line := range t.Lines {
+		if len(e.Runs) == limit {
+			break
+		} else if !holdsQuery(line) {
+			continue
+		}
+		if masked := t.Masked(i); holdsQuery(masked) {
+			e.Runs = append(e.Runs, Run{New: i + 1, Lines: []string{Escape(cutEnd(masked, maxMatchBytes))}})
+		}
+	}
+	return e
+}
