@@ -16,8 +16,8 @@ import (
 )
 
 var (
-	campaignSends = flag.Int("campaign-sends", 32, "how many messages TestCampaign sends to each gateway")
-	campaignSeed  = flag.Uint64("campaign-seed", 1, "the seed of TestCampaign's plan; timing still varies")
+	campaignSends = flag.Int("campaign-sends", 32, "how many messages a campaign sends by each route")
+	campaignSeed  = flag.Uint64("campaign-seed", 1, "the seed of a campaign's plan; timing still varies")
 )
 
 // A round has one mishap, and a message for each Bot, begun within the spread.

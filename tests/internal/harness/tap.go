@@ -47,6 +47,17 @@ func newTap() *Tap {
 // URL is the relay's bare address, as `pair --relay-url` takes it.
 func (t *Tap) URL() string { return t.server.URL }
 
+// Address is the HOST:PORT of URL.
+func (t *Tap) Address() string { return t.server.Listener.Addr().String() }
+
+// RelayAddress is the HOST:PORT behind the tap, or empty while no relay runs.
+// It changes at each restart.
+func (t *Tap) RelayAddress() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.relay
+}
+
 // StripSubprotocols makes the relay look like upstream's to later sockets,
 // which leaves both ends only classic frames.
 func (t *Tap) StripSubprotocols(strip bool) {
