@@ -60,11 +60,16 @@ func moveToWorker(t *testing.T, rig *harness.Rig, w worker) {
 	_, err := rig.Pair()
 	harness.Must(t, err)
 	rig.StopRelay()
+	changeRelayAddress(t, rig, w.URL)
+}
+
+// changeRelayAddress points both ends of a new pairing at url.
+func changeRelayAddress(t *testing.T, rig *harness.Rig, url string) {
 	for _, home := range []string{rig.Workstation, rig.VM} {
 		path := filepath.Join(home, harness.PairingFile)
 		pairing, err := os.ReadFile(path)
 		harness.Must(t, err)
-		moved := strings.Replace(string(pairing), strings.TrimPrefix(rig.Tap.URL(), "http"), strings.TrimPrefix(w.URL, "http"), 1)
+		moved := strings.Replace(string(pairing), strings.TrimPrefix(rig.Tap.URL(), "http"), strings.TrimPrefix(url, "http"), 1)
 		harness.Must(t, os.WriteFile(path, []byte(moved), 0o600))
 	}
 }
