@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/repo"
 )
-
-// maxFiles is how many files a consult can name.
-const maxFiles = 100
 
 // maxConversation bounds the text of a job that continues others.
 const maxConversation = 600_000
@@ -23,7 +18,8 @@ type Consult struct {
 	Place
 	Choice
 	Question string
-	Files    []string
+	// Files holds paths of files or directories, globs, and FILE:FROM-TO.
+	Files []string
 	// Include attaches files even if they are ignored or withheld. It must come
 	// from a person, never from a model.
 	Include      []string
@@ -38,8 +34,8 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 	o, err := newOrder(s, kindConsult, c.Choice)
 	if err = cmp.Or(err, checkText("The question", c.Question)); err != nil {
 		return nil, err
-	} else if len(c.Files)+len(c.Include) > maxFiles {
-		return nil, model.Fail(model.CodeInvalidInput, fmt.Sprintf("That is over the limit of %d files. Name fewer; Grok can ask for more.", maxFiles))
+	} else if len(c.Files)+len(c.Include) > maxNames {
+		return nil, model.Fail(model.CodeInvalidInput, fmt.Sprintf("That is over the limit of %d files. Name fewer; Grok can ask for more.", maxNames))
 	} else if c.XSearch && s.Backend != BackendAPI {
 		return nil, model.Fail(model.CodeInvalidInput, "Searching X needs the API backend; nothing was sent. Use web, or set GROK_MCP_BACKEND=api.")
 	}
@@ -54,7 +50,7 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 			return nil, err
 		}
 	}
-	o.gate.Quote("the question to answer", c.Question) // first, so that it has its room
+	o.gates[0].Quote("the question to answer", c.Question) // first, so that it has its room
 	if len(c.Files)+len(c.Include) > 0 {
 		err = o.attach(ctx, s, dir, c)
 	}
@@ -96,37 +92,7 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	if c.Choice == (Choice{}) && t.Backend == s.Backend { // another model would have nothing cached
 		o.task.Model, o.job.Model, o.job.Effort = t.Model, t.Model, earlier.Effort
 	}
-	o.gate = gate
-	o.gate.Quote("your reply", stored.result.Reply)
-	return nil
-}
-
-// attach adds files as they are on disk, whichever version earlier rounds read.
-func (o *Order) attach(ctx context.Context, s Settings, dir string, c Consult) error {
-	source := o.task.Source
-	if source.Kind != excerpt.InFolder {
-		source.Version = repo.Version{Kind: repo.OnDisk}
-	}
-	files, err := excerpt.OpenFiles(ctx, source, s.host())
-	if err != nil {
-		return err
-	}
-	defer files.Close()
-	attached := map[string]bool{}
-	for i, name := range slices.Concat(c.Include, c.Files) {
-		path, err := s.findFile(files, string(source.Root), dir, name)
-		switch {
-		case err != nil:
-			return err
-		case attached[path]:
-		case i < len(c.Include):
-			o.gate.Attach(ctx, files, path, excerpt.Owner)
-		default:
-			o.gate.Attach(ctx, files, path, excerpt.Caller)
-		}
-		attached[path] = true
-	}
-	o.gate.NoteLeftOut()
-	o.task.Private = o.task.Private || len(o.gate.Sent) > 0
+	o.gates[0] = gate
+	o.gates[0].Quote("your reply", stored.result.Reply)
 	return nil
 }

@@ -67,10 +67,16 @@ func (s Settings) findFile(files *excerpt.Files, root, dir, name string) (string
 	switch info, err := os.Lstat(full); {
 	case err != nil && inside && files.Lists(path): // as in a sparse checkout
 		return path, nil
-	case err != nil || info.IsDir():
+	case err != nil:
+		return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. Check the path.", name, dir))
+	case info.IsDir():
 		return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. Name files, not directories.", name, dir))
 	case !inside:
-		return "", model.Fail(model.CodeOutsideWorkspace, fmt.Sprintf("%.200q is outside %q; nothing was sent. Name files inside it, or work from a place that holds the file.", name, root))
+		return "", errOutside(name, root)
 	}
 	return repo.Respell(root, path), nil
+}
+
+func errOutside(name, root string) error {
+	return model.Fail(model.CodeOutsideWorkspace, fmt.Sprintf("%.200q is outside %q; nothing was sent. Name files inside it, or work from a place that holds the file.", name, root))
 }

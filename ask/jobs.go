@@ -12,6 +12,7 @@ import (
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/review"
 )
 
 // A Job is a review or a consult, without its result.
@@ -53,8 +54,11 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 
 	o.job.UsageBoundary = s.usageBoundary()
 	record := jobs.Record{Job: o.job, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}
-	record.Key = fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, o.gate.Text(), o.result()})))
-	files := storedFiles(o.task, o.gate, o.result())
+	record.Key = fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, textOf(o.gates, nil), o.result()})))
+	files := storedFiles(o.task, o.gates[0], o.result())
+	if o.parts != nil { // and excerptsFile is written once there are findings to follow up
+		files[partsFile], files[sentFile], files[excerptsFile] = encode(storedParts(o.parts)), []byte(textOf(o.gates, nil)), []byte("[]")
+	}
 	r, attached, err := s.store().Start(ctx, record, files, s.Worker, s.Environ, s.MaxJobs)
 	return r.ID, attached, err
 }
@@ -88,7 +92,11 @@ func describeProgress(store jobs.Store, job Job) string {
 	if len(phase) == 0 {
 		phase = []byte(model.Starting)
 	}
-	return fmt.Sprintf("round %d, %.40s, %d s", job.Rounds+1, phase, time.Since(job.Started)/time.Second)
+	step, _ := os.ReadFile(store.Path(job.ID, stepFile))
+	if len(step) == 0 {
+		step = fmt.Appendf(nil, "round %d", job.Rounds+1)
+	}
+	return fmt.Sprintf("%.40s, %.40s, %d s", step, phase, time.Since(job.Started)/time.Second)
 }
 
 func reportOn(store jobs.Store, record jobs.Record) Report {
@@ -107,7 +115,7 @@ func reportOn(store jobs.Store, record jobs.Record) Report {
 		r.Sent = nil
 	}
 	if job.State != Done {
-		r.Verdict, r.Findings, r.Coverage = "", r.Draft, nil
+		r.Verdict, r.Findings, r.Coverage = "", review.Merge(r.Draft), nil
 	}
 	if job.Error != nil && job.Error.Spent && r.Text == "" && job.Error.Code != model.CodeWrongModel {
 		text, _ := os.ReadFile(store.Path(job.ID, partialFile))

@@ -26,19 +26,41 @@ const (
 type Order struct {
 	job  Job
 	task task
-	gate *excerpt.Gate
+	// gates holds the prompts. Only a review in parts has more than one.
+	gates []*excerpt.Gate
 
-	coverage *review.Coverage // for a review
+	// These are for a review.
+	coverage *review.Coverage
+	parts    []review.Part // if there are several
+	leftOut  []excerpt.LeftOut
+
 	warnings []string
 }
 
 // Text is what the service would get in the first round, after our fixed
-// instructions. It includes the changes that keep the Grok CLI from acting on it.
+// instructions, one part after another. It includes the changes that keep the
+// Grok CLI from acting on it.
 func (o *Order) Text() string {
 	if o.task.Backend == BackendAPI {
-		return o.gate.Text()
+		return textOf(o.gates, nil)
 	}
-	return grokcli.Defuse(o.gate.Text())
+	return textOf(o.gates, grokcli.Defuse)
+}
+
+// textOf joins prompts, after passing each through change if that is set.
+func textOf(gates []*excerpt.Gate, change func(string) string) string {
+	var all strings.Builder
+	for _, gate := range gates {
+		text := gate.Text()
+		if change != nil {
+			text = change(text)
+		}
+		if all.Len() > 0 && !strings.HasSuffix(all.String(), "\n") {
+			all.WriteByte('\n')
+		}
+		all.WriteString(text)
+	}
+	return all.String()
 }
 
 // previewed is the state in the report of an order that was not started.
@@ -52,15 +74,20 @@ func (o *Order) Preview() Report {
 }
 
 func (o *Order) result() result {
-	return result{Manifest: o.gate.Manifest, Coverage: o.coverage, Warnings: o.warnings}
+	r := result{Coverage: o.coverage, Warnings: o.warnings, Parts: summarise(o.parts)}
+	r.LeftOut = slices.Clone(o.leftOut)
+	for _, gate := range o.gates {
+		r.Sent, r.LeftOut = append(r.Sent, gate.Sent...), append(r.LeftOut, gate.LeftOut...)
+	}
+	return r
 }
 
 func newOrder(s Settings, kind string, choice Choice) (*Order, error) {
 	p, err := choice.pick(s)
 	return &Order{
-		job:  Job{Kind: kind, Model: p.model, Effort: p.effort},
-		task: task{Model: p.model, Further: p.further, Backend: s.Backend},
-		gate: excerpt.NewGate(nil, excerpt.Manifest{}),
+		job:   Job{Kind: kind, Model: p.model, Effort: p.effort},
+		task:  task{Model: p.model, Further: p.further, Backend: s.Backend},
+		gates: []*excerpt.Gate{excerpt.NewGate(nil, excerpt.Manifest{})},
 	}, err
 }
 
@@ -81,7 +108,8 @@ func unlessInterrupted(ctx context.Context, o *Order, err error) (*Order, error)
 
 // sendable refuses to pay for a job that would show Grok none of what was meant.
 func (o *Order) sendable() error {
-	if len(o.gate.Sent) > 0 || len(o.gate.LeftOut) == 0 {
+	manifest := o.result().Manifest
+	if len(manifest.Sent) > 0 || len(manifest.LeftOut) == 0 {
 		return nil
 	}
 	code, text := model.CodeNoChanges, "Every file was left out, so nothing was sent:"
@@ -89,14 +117,14 @@ func (o *Order) sendable() error {
 		code = model.CodeNothingSendable
 	}
 	// Where any file was missed, those are the ones to act on.
-	named := slices.DeleteFunc(slices.Clone(o.gate.LeftOut), func(out excerpt.LeftOut) bool { return out.State != excerpt.Missed })
+	named := slices.DeleteFunc(slices.Clone(manifest.LeftOut), func(out excerpt.LeftOut) bool { return out.State != excerpt.Missed })
 	if len(named) == 0 || o.job.Kind == kindConsult {
-		named = o.gate.LeftOut
+		named = manifest.LeftOut
 	}
 	for _, out := range named[:min(len(named), 10)] {
 		text += fmt.Sprintf(" %.200q (%s; %s);", out.Path, out.Reason, out.State)
 	}
-	if text += fmt.Sprintf(" %d in all. A preview lists them.", len(o.gate.LeftOut)); o.job.Kind == kindConsult {
+	if text += fmt.Sprintf(" %d in all. A preview lists them.", len(manifest.LeftOut)); o.job.Kind == kindConsult {
 		text += " Text that is safe to send can go in the question."
 	}
 	return model.Fail(code, strings.Join(append([]string{text}, o.warnings...), " "))

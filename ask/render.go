@@ -85,6 +85,9 @@ func (r Report) describeCoverage() string {
 // Footer lists what was left out and sent, and what the job was and cost.
 func (r Report) Footer() string {
 	var out strings.Builder
+	list(&out, "Parts", r.Parts, func(p partSummary) string {
+		return strings.TrimSuffix(fmt.Sprintf("%d of %d: %d bytes; files: %d; %s", p.Number, len(r.Parts), p.Bytes, p.Files, p.State), "; ")
+	})
 	list(&out, "Sources", r.Sources, func(s model.Source) string { return fmt.Sprintf("%s %q", showPath(s.URL), s.Title) })
 	list(&out, "Left out", r.LeftOut, func(o excerpt.LeftOut) string {
 		if o.Round > 1 {
@@ -97,11 +100,14 @@ func (r Report) Footer() string {
 		sent = "Would send"
 	}
 	list(&out, sent, r.Sent, func(s excerpt.Sent) string {
-		masked := ""
+		more := ""
 		if s.Masked > 0 {
-			masked = fmt.Sprintf(", %d masked", s.Masked)
+			more = fmt.Sprintf(", %d masked", s.Masked)
 		}
-		return fmt.Sprintf("%s (%s, %d bytes%s)", showPath(s.Path), s.Part, s.Bytes, masked)
+		if s.InPart > 0 {
+			more += fmt.Sprintf(", in part %d", s.InPart)
+		}
+		return fmt.Sprintf("%s (%s, %d bytes%s)", showPath(s.Path), s.Part, s.Bytes, more)
 	})
 	list(&out, "Warnings", r.Warnings, strings.TrimSpace)
 	out.WriteString(Describe(r.Job))

@@ -20,6 +20,8 @@ type Report struct {
 	Coverage *review.Coverage `json:"coverage,omitzero"`
 	Job
 	Progress string `json:"progress,omitzero"`
+	// Parts is set for a review that is too large for one prompt.
+	Parts []partSummary `json:"parts,omitzero"`
 	// Unseen counts the changed or named files that were skipped or missed.
 	Unseen       int `json:"unseen_file_count"`
 	FindingCount int `json:"finding_count"`
@@ -39,7 +41,7 @@ type Report struct {
 
 func newReport(job Job, r result) Report {
 	report := Report{
-		Verdict: r.Verdict, Coverage: r.Coverage, Job: job, FindingCount: len(r.Findings), Warnings: r.Warnings,
+		Verdict: r.Verdict, Coverage: r.Coverage, Job: job, Parts: r.Parts, FindingCount: len(r.Findings), Warnings: r.Warnings,
 		Text: r.Text, Findings: r.Findings, Sources: r.Sources, LeftOut: r.LeftOut, Sent: r.Sent,
 		Draft: job.State != Done && len(r.Findings) > 0,
 	}

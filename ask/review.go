@@ -77,13 +77,19 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include, Gate: r.Gate,
 	}
 	request.Dir, _ = repo.Relative(root, dir)
-	prepared, err := review.Prepare(ctx, repository, request, o.gate)
+	prepared, err := review.Prepare(ctx, repository, request)
 	if err != nil {
 		return err
 	}
 	o.job.Repository, o.job.Scope, o.job.Base = excerpt.ShowPath(root), prepared.Scope, prepared.Base
 	o.task.Source, o.task.Private = prepared.Source, true
-	o.coverage, o.warnings = &prepared.Coverage, prepared.Warnings
+	o.coverage, o.warnings, o.leftOut, o.gates = &prepared.Coverage, prepared.Warnings, prepared.LeftOut, nil
+	for _, part := range prepared.Parts {
+		o.gates = append(o.gates, part.Gate)
+	}
+	if len(prepared.Parts) > 1 {
+		o.parts = prepared.Parts
+	}
 	if r.Path != "" && dir != root && len(paths.Only) == 0 {
 		o.warnings = append(o.warnings, fmt.Sprintf("A path only picks the repository, and this review covers all of it. For that directory alone, use --only %s.", repo.ShellWord(excerpt.Escape(request.Dir))))
 	}

@@ -19,6 +19,10 @@ const (
 	resultFile   = "result.json"
 	partialFile  = "partial.txt" // the latest round's reply, as it arrives
 	phaseFile    = "phase.txt"
+
+	// A review in parts also has these, and a file for each part's answer.
+	partsFile = "parts.json"
+	stepFile  = "step.txt" // which part and round is running
 )
 
 // A task is what a worker needs to know beside the prompt.
@@ -49,6 +53,7 @@ type result struct {
 	Draft    []Finding      `json:"draft,omitzero"`
 	Warnings []string       `json:"warnings"`
 	Sources  []model.Source `json:"sources,omitzero"`
+	Parts    []partSummary  `json:"parts,omitzero"`
 	excerpt.Manifest
 	// Reply is Grok's last, as it came, for a follow-up.
 	Reply string `json:"reply"`

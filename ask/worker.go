@@ -2,7 +2,6 @@ package ask
 
 import (
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"time"
@@ -42,10 +41,7 @@ func Work(ctx context.Context, s Settings, id string) error {
 		w.record.State = jobs.Done
 		return w.save()
 	}
-	failure, ok := errors.AsType[*model.Error](err)
-	if !ok {
-		failure = model.Fail(model.CodeWorkerDied, "The job's worker failed unexpectedly. Start it again.")
-	}
+	failure := asFailure(err)
 	w.record.State, w.result.Text = jobs.Failed, failure.Partial
 	w.record.Error = &model.Error{Code: failure.Code, Message: failure.Message, Spent: failure.Spent || w.conversation.Rounds > 0}
 	if failure.Code == model.CodeCancelled {
@@ -73,7 +69,9 @@ func (w *worker) run(ctx context.Context) (err error) {
 			return excerpt.OpenFiles(ctx, w.task.Source, w.host())
 		},
 	}
-	if w.record.Kind == kindReview {
+	if w.result.Parts != nil {
+		return w.runParts(ctx)
+	} else if w.record.Kind == kindReview {
 		return w.runReview(ctx)
 	}
 	answer := &rounds.Answer{Structured: w.task.Further > 0}
@@ -98,18 +96,28 @@ func (w *worker) runReview(ctx context.Context) error {
 
 // beforeCall puts a later round's prompt on record before it is sent, and
 // starts the file that takes the reply.
-func (w *worker) beforeCall() (err error) {
+func (w *worker) beforeCall() error {
 	if gate := w.conversation.Gate; gate.Round > 1 {
 		w.task.Private = true
-		for name, data := range storedFiles(w.task, gate, w.resultSoFar()) {
-			if err := w.store().Write(w.record.ID, name, data); err != nil {
-				return err
-			}
-		}
-		if err := w.saveRecord(); err != nil {
+		if err := w.writeFiles(storedFiles(w.task, gate, w.resultSoFar())); err != nil {
+			return err
+		} else if err := w.saveRecord(); err != nil {
 			return err
 		}
 	}
+	return w.startReply()
+}
+
+func (w *worker) writeFiles(files map[string][]byte) error {
+	for name, data := range files {
+		if err := w.store().Write(w.record.ID, name, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *worker) startReply() (err error) {
 	w.partial.Close() // which a nil file allows
 	if w.partial, err = os.OpenFile(w.store().Path(w.record.ID, partialFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
 		return model.Fail(model.CodeStateUnwritable, "The job's directory cannot be written. Check the disk and the state directory.")

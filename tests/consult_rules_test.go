@@ -32,7 +32,6 @@ func TestConsultRefusesBadInputBeforeAnyCall(t *testing.T) {
 	about := func(files ...string) harness.Object { return harness.Object{"question": "Why?", "files": files} }
 	d.fails("grok_consult", harness.Object{"question": " \n"}, "INVALID_INPUT")
 	d.fails("grok_consult", about("till.go", "tll.go"), "INVALID_INPUT", `"tll.go"`)
-	d.fails("grok_consult", about("lib"), "INVALID_INPUT", "not directories")
 	d.fails("grok_consult", about(slices.Repeat([]string{"till.go"}, 101)...), "INVALID_INPUT", "100")
 	d.fails("grok_consult", about(".env", ".git/config"), "NOTHING_SENDABLE", "credential", ".git/config")
 	d.fails("grok_consult", harness.Object{"question": "And?", "continue": "job-aaaaaaaaaaaa"}, "JOB_NOT_FOUND")

@@ -77,7 +77,7 @@ func TestJobThatSawOnlyPartIsNotClean(t *testing.T) {
 	if got := d.do("grok_review", nil); got.Verdict != "approve" || len(got.LeftOut) != 1 {
 		t.Errorf("a refused request is listed, and is no part of the change: %+v", got)
 	}
-	d.repo.Write("big.go", strings.Repeat("var x = 1\n", 50_000))
+	d.repo.Write("big.go", strings.Repeat("var x = 1\n", 250_000))
 	got := d.do("grok_review", nil)
 	if got.Verdict != "partial" || got.Unseen != 1 {
 		t.Errorf("got %+v", got)

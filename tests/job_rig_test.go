@@ -88,6 +88,8 @@ type jobReport struct {
 	Sent                      []struct{ Path string }
 	LeftOut                   []leftOut `json:"left_out"`
 	Coverage                  coverage
+	Parts                     []partSummary
+	Progress                  string
 	Draft                     bool `json:"findings_are_draft"`
 	Error                     struct{ Code string }
 	Jobs                      []jobReport

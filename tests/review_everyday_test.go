@@ -44,13 +44,6 @@ func TestReviewWithholdsEverydayCopiesOfSecrets(t *testing.T) {
 	wantAbsent(t, "the text", c.preview().diffs("secrets/store.go").text, "canary")
 }
 
-func TestLargeDataCrowdsOutNoCode(t *testing.T) {
-	c := newCheckout(t)
-	c.Write("a_data.csv", strings.Repeat(strings.Repeat("1,", 49)+"1\n", 3800))
-	c.Write("z.go", strings.Repeat("// a line of code\n", 1000))
-	c.preview().diffs("z.go")
-}
-
 func TestConsultReadsNothingOfGitsOwnOrHidden(t *testing.T) {
 	c := newCheckout(t)
 	c.Write(".gitattributes", "prod.yml filter=git-crypt\n")

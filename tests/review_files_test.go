@@ -66,9 +66,8 @@ func TestReviewOfTenThousandUntrackedFiles(t *testing.T) {
 	for n := range 9_999 {
 		harness.Must(t, os.Link(c.Path("0/seed"), c.Path(fmt.Sprint("0/", n))))
 	}
-	p := c.preview().shows("+the real change\n", "more files")
-	if len(p.Sent)+len(p.LeftOut) != 10_001 || len(p.LeftOut) == 0 || len(p.text) > 400_000 {
-		t.Errorf("%d sent, %d left out, %d bytes", len(p.Sent), len(p.LeftOut), len(p.text))
+	if p := c.preview().shows("+the real change\n").leavesOut(nil); p.Coverage.Reviewed != 10_001 {
+		t.Errorf("got %+v", p.Coverage)
 	}
 }
 
@@ -93,12 +92,5 @@ func TestReviewBudgets(t *testing.T) {
 	}
 	if listed := p.bytesOf("diff") + p.bytesOf("file"); listed != len(p.text)-strings.Index(p.text, "=== diff") {
 		t.Errorf("the list accounts for %d of %d bytes", listed, len(p.text))
-	}
-
-	writeAll(strings.ToUpper(body))
-	c.Write("small", "still fits\n")
-	p = c.preview("--focus", strings.Repeat("look\n", 2000)).shows("+still fits\n", "no room within the limit of 400 KB")
-	if len(p.text) > 400_000 || len(p.text) < 370_000 || strings.Count(p.text, "=== diff")+len(p.LeftOut) != 31 {
-		t.Errorf("large diffs: %d bytes, %d left out", len(p.text), len(p.LeftOut))
 	}
 }

@@ -46,13 +46,20 @@ type coverage struct {
 	HeadCommit                string `json:"head_commit"`
 }
 
+type partSummary struct {
+	Bytes int
+	State string
+}
+
 // A reviewPreview is both forms of one preview.
 type reviewPreview struct {
 	Repository, Scope, Base string
 	Sent                    []struct {
 		Path, Part    string
 		Bytes, Masked int
+		InPart        int `json:"in_part"`
 	}
+	Parts    []partSummary
 	LeftOut  []leftOut `json:"left_out"`
 	Coverage coverage
 	Warnings []string

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"os"
+	"regexp"
 	"testing"
 
 	"codex-grok-mcp/tests/internal/harness"
@@ -136,7 +137,7 @@ quotePath = true
 autocrlf = true
 `)
 	c.inEveryScope(func(p reviewPreview) {
-		if p.text != want {
+		if withoutMessages := regexp.MustCompile(`(?m)^=== the change's commit.*\n(> .*\n)*`).ReplaceAllString(p.text, ""); withoutMessages != want {
 			t.Errorf("%s:\n%s\nwant:\n%s", p.Scope, p.text, want)
 		}
 	})

@@ -64,7 +64,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	case err == nil && report.Reaches(failOn):
 		return errors.New("[REVIEW_FAILED] There are findings of severity " + failOn + " or worse.")
 	case err == nil && report.Missed():
-		return errors.New("[REVIEW_FAILED] Some changed code could not be sent, so the review cannot pass. The list of what was left out says why.")
+		return errors.New("[REVIEW_FAILED] Some changed code could not be sent or reviewed, so the review cannot pass. The list of what was left out says why.")
 	case err == nil && report.Verdict == "partial":
 		return errors.New("[REVIEW_FAILED] Grok's reply may be incomplete, so the review cannot pass. The warnings say why.")
 	}
@@ -75,7 +75,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("consult", "[FLAGS] [QUESTION] [-]", "Ask Grok about files, with the web, or as a follow-up: QUESTION, or stdin\nwithout one, or both with a final -. Without the web it may ask to read more of\nthe repository. Secrets are withheld. Ctrl-C cancels the job.")
 	var q ask.Consult
 	j := f.jobFlags()
-	f.repeated("file", &q.Files, "attach the file at `PATH`; repeat for more")
+	f.repeated("file", &q.Files, "attach `PATH`: a file, a directory, a glob or FILE:FROM-TO; repeat for more")
 	f.repeated("include", &q.Include, "attach the file at `PATH`, masked, even if it is ignored or withheld; repeat for more")
 	f.BoolVar(&q.Web, "web", false, "let Grok search the web; it then sees only the files named here")
 	f.BoolVar(&q.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")

@@ -78,7 +78,7 @@ func (t *toolbox) reviewTool() mcp.Tool {
 
 type consultInput struct {
 	Question string   `json:"question" bytes:"65536" doc:"What to ask. Name files in files; do not paste them."`
-	Files    []string `json:"files,omitzero" range:"0-100" chars:"4096" doc:"Files to attach, relative to path or the workspace."`
+	Files    []string `json:"files,omitzero" range:"0-100" chars:"4096" doc:"Files, directories, globs or FILE:FROM-TO, relative to path or the workspace."`
 	Web      bool     `json:"web,omitzero" doc:"Let Grok search the web. It then sees only this call's files."`
 	XSearch  bool     `json:"x_search,omitzero" doc:"Let Grok search X, as web does the web. Needs the API backend."`
 	Continue string   `json:"continue,omitzero" chars:"64" doc:"The job_id of a consult or review to follow up."`

@@ -18,6 +18,8 @@ const (
 	KindDiff Kind = "diff"
 	KindFile Kind = "file"
 	KindList Kind = "list"
+	// KindRules is a file from the base, so its lines are not the code under review.
+	KindRules Kind = "rules"
 )
 
 // An Excerpt is one section of a prompt.
@@ -81,7 +83,7 @@ func (e Excerpt) String() string {
 			prefix, inHunk = signs[run.Side], inHunk-1
 		}
 		for n, line := range run.Lines {
-			if e.Kind == KindFile {
+			if e.Kind == KindFile || e.Kind == KindRules {
 				prefix = strconv.Itoa(run.New+n) + "| "
 			}
 			out.WriteString(prefix)
@@ -105,6 +107,38 @@ func writeHunkHeader(out *strings.Builder, runs []Run) (count int) {
 	// A side with no lines gives the number of the line before, as git does.
 	fmt.Fprintf(out, "@@ -%d,%d +%d,%d @@\n", min(first.Old, old-1), old-first.Old, min(first.New, current-1), current-first.New)
 	return count
+}
+
+// LongestLine is the length of the excerpt's longest line.
+func (e Excerpt) LongestLine() (longest int) {
+	for _, run := range e.Runs {
+		for _, line := range run.Lines {
+			longest = max(longest, len(line))
+		}
+	}
+	return longest
+}
+
+// SplitDiff cuts a diff between lines, into pieces whose hunks take at most limit
+// bytes. A line that is over limit gets a piece of its own.
+func (e Excerpt) SplitDiff(limit int) (pieces []Excerpt) {
+	const hunkHeader = len("@@ -00000000,0000000 +00000000,0000000 @@\n")
+	room := 0
+	for _, run := range e.Runs {
+		for room -= hunkHeader; len(run.Lines) > 0; {
+			if len(run.Lines[0])+2 > room {
+				pieces, room = append(pieces, Excerpt{Kind: e.Kind, Path: e.Path, About: e.About}), limit-hunkHeader
+			}
+			count := 0
+			for ; count < len(run.Lines) && (count == 0 || len(run.Lines[count])+2 <= room); count++ {
+				room -= len(run.Lines[count]) + 2
+			}
+			taken, last := Run{run.Side, run.Old, run.New, run.Lines[:count]}, &pieces[len(pieces)-1]
+			last.Runs, run.Lines = append(last.Runs, taken), run.Lines[count:]
+			run.Old, run.New = taken.End()
+		}
+	}
+	return pieces
 }
 
 // Listing is an excerpt that names some of the total entries of a directory.

@@ -3,7 +3,10 @@ package excerpt
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,11 +32,22 @@ type Source struct {
 	Excluded []repo.Pattern  `json:"excluded,omitzero"`
 }
 
+// RuleVersions are those whose .grokignore files are obeyed. The disk is always
+// one, so that today's rules also cover an old commit.
+func (s Source) RuleVersions() []repo.Version {
+	versions := slices.Compact([]repo.Version{{Kind: repo.OnDisk}, s.Version})
+	if s.Base != "" {
+		versions = append(versions, repo.At(s.Base))
+	}
+	return versions
+}
+
 // An Asker is whoever wants a file. Askers are in order of increasing access.
 type Asker int
 
 const (
-	// Search looks at small files only, and not at those that tools wrote.
+	// Search looks at small files only, and not at those that tools wrote. So does
+	// a directory or a glob in a consult.
 	Search Asker = iota
 	Grok
 	// Caller names a file in a consult. It may be a model too.
@@ -54,6 +68,7 @@ type Files struct {
 	repo        *repo.Repo
 	listed      map[string]repo.Entry
 	own, inBase map[string]repo.Attributes
+	grokIgnored map[string]bool
 	paths       []string // those listed, in order
 }
 
@@ -73,6 +88,9 @@ func OpenFiles(ctx context.Context, source Source, host repo.Host) (_ *Files, er
 	}
 	if err == nil && source.Base != "" {
 		f.inBase, err = f.attributes(ctx, repo.At(source.Base))
+	}
+	if err == nil {
+		f.grokIgnored, err = FindGrokIgnored(ctx, f.repo, f.paths, source.RuleVersions()...)
 	}
 	if err != nil {
 		f.Close()
@@ -103,6 +121,9 @@ func (f *Files) Under(dir string) []string {
 	})
 }
 
+// Paths returns all that git lists, in order, whether or not they may be read.
+func (f *Files) Paths() []string { return f.paths }
+
 // Resolve returns the path that Grok means, which it may have copied with escapes.
 func (f *Files) Resolve(name string) string {
 	if _, listed := f.listed[name]; listed {
@@ -114,6 +135,13 @@ func (f *Files) Resolve(name string) string {
 // Lists reports whether git knows a path, even if it is not on disk.
 func (f *Files) Lists(name string) bool { return f.listed[name].Exists() }
 
+// IsDeleted reports whether a listed file is gone from the disk, and not just
+// outside a sparse checkout.
+func (f *Files) IsDeleted(name string) bool {
+	_, err := os.Lstat(filepath.Join(string(f.source.Root), name))
+	return errors.Is(err, fs.ErrNotExist) && !f.listed[name].SkipWorktree
+}
+
 // refuse gives the reasons that need no look at a file's content.
 func (f *Files) refuse(name string, who Asker) Code {
 	entry, listed := f.listed[name]
@@ -122,6 +150,8 @@ func (f *Files) refuse(name string, who Asker) Code {
 		return Credential
 	case !listed:
 		return Ignored
+	case f.grokIgnored[name]:
+		return GrokIgnored
 	case f.source.Withheld[ShowPath(name)] != "":
 		return f.source.Withheld[ShowPath(name)]
 	case Encrypts(f.own[name].Filter), Encrypts(f.inBase[name].Filter):
@@ -192,6 +222,8 @@ func (f *Files) enterFolder(ctx context.Context, name string) (inner *Files, pat
 	full := filepath.Join(string(f.source.Root), name)
 	if secrets.IsCredential(full) {
 		return nil, "", Credential
+	} else if isGrokIgnoredInFolder(ctx, f.host, string(f.source.Root), name) {
+		return nil, "", GrokIgnored
 	}
 	root, err := repo.Root(ctx, filepath.Dir(full), f.host)
 	if err != nil {
@@ -236,15 +268,22 @@ func DecodeRead(name, data string, err error) (Document, Code) {
 	return Document{}, Unreadable
 }
 
-// Attach adds a file whole, or records why not.
-func (g *Gate) Attach(ctx context.Context, f *Files, name string, who Asker) {
+// Attach adds some lines of a file, or all if ranges is empty, or records why not.
+// It fails only for a range that starts past the file's end.
+func (g *Gate) Attach(ctx context.Context, f *Files, name string, who Asker, ranges []Range) error {
 	doc, why := f.Read(ctx, name, who)
-	if why == "" {
+	if why == "" && ranges == nil {
 		if e, ok := doc.Whole(g.Room()); ok && g.Add(e, "file", g.Room()) {
-			return
+			return nil
+		}
+	} else if why == "" {
+		e, part, err := doc.Split().Ranges(ranges, g.Room())
+		if err != nil || part != "" && g.Add(e, part, g.Room()) {
+			return err
 		}
 	}
 	g.LeaveOut(name, cmp.Or(why, NoRoom))
+	return nil
 }
 
 // RefuseBytes says why a file may not be sent as it is on disk, if it may not.

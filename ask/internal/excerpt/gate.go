@@ -14,6 +14,7 @@ package excerpt
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"codex-grok-mcp/ask/internal/secrets"
@@ -35,10 +36,12 @@ type Manifest struct {
 // Sent is one piece of the text.
 type Sent struct {
 	Path   string `json:"path"`
-	Part   string `json:"part"` // diff, file, lines N-M, search or list
+	Part   string `json:"part"` // such as diff, file, lines N-M, rules, search or list
 	Bytes  int    `json:"bytes"`
 	Masked int    `json:"masked,omitzero"` // how many secrets, or lines of one
 	Round  int    `json:"round"`
+	// InPart numbers the prompt that held it, if a review has more than one.
+	InPart int `json:"in_part,omitzero"`
 }
 
 // LeftOut is a file that Grok did not see, or not all of. In round 1 it is one
@@ -51,11 +54,17 @@ type LeftOut struct {
 	Code   Code   `json:"code"`
 }
 
+// NewLeftOut gives a file's code its state and its sentence.
+func NewLeftOut(path string, why Code, round int) LeftOut {
+	return LeftOut{ShowPath(path), why.Reason(path), round, why.State(), why}
+}
+
 // A Gate builds the text that Grok gets. It only ever appends, so that each
 // round starts with the last one's text, which xAI may have cached.
 type Gate struct {
 	Manifest
 	Round int
+	Part  int // for Sent.InPart
 
 	excerpts []Excerpt
 	text     strings.Builder
@@ -64,10 +73,15 @@ type Gate struct {
 // NewGate goes on from earlier excerpts, of which there may be none.
 func NewGate(earlier []Excerpt, m Manifest) *Gate {
 	g := &Gate{Manifest: m, Round: 1}
+	g.Append(earlier)
+	return g
+}
+
+// Append adds excerpts that have passed another gate, whatever the room.
+func (g *Gate) Append(earlier []Excerpt) {
 	for _, e := range earlier {
 		g.append(e, e.String())
 	}
-	return g
 }
 
 // Text is all that is to be sent.
@@ -108,22 +122,23 @@ func (g *Gate) Add(e Excerpt, part string, room int) bool {
 		return false
 	}
 	g.append(e, rendered)
-	g.Sent = append(g.Sent, Sent{ShowPath(string(e.Path)), part, len(rendered), strings.Count(rendered, secrets.Masked), g.Round})
+	g.Sent = append(g.Sent, Sent{ShowPath(string(e.Path)), part, len(rendered), strings.Count(rendered, secrets.Masked), g.Round, g.Part})
 	return true
 }
 
 // LeaveOut records that a file was not sent, or not all of it.
 func (g *Gate) LeaveOut(path string, why Code) {
-	g.LeftOut = append(g.LeftOut, LeftOut{ShowPath(path), why.Reason(path), g.Round, why.State(), why})
+	g.LeftOut = append(g.LeftOut, NewLeftOut(path, why, g.Round))
 }
 
 // NoteLeftOut tells Grok what it has not seen, so that it does not call it
-// missing. Excluded and merged files are counted, not named.
-func (g *Gate) NoteLeftOut() {
+// missing. Excluded and merged files, and those in .grokignore, are counted and
+// not named.
+func (g *Gate) NoteLeftOut(all []LeftOut) {
 	limit, unnamed := g.text.Len()+margin/2, 0
-	for _, out := range g.LeftOut {
+	for _, out := range all {
 		note := fmt.Sprintf("not shown: %q (%s)", out.Path, Escape(string(out.Reason)))
-		if out.Code == Excluded || out.Code == Merged || g.text.Len()+len(note) > limit {
+		if slices.Contains([]Code{Excluded, Merged, GrokIgnored, NewlyGrokIgnored}, out.Code) || g.text.Len()+len(note) > limit {
 			unnamed++
 		} else {
 			g.Note(note)

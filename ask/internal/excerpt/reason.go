@@ -25,6 +25,7 @@ const (
 	Credential      Code = "credential"
 	Encrypted       Code = "encrypted"
 	Ignored         Code = "ignored"
+	GrokIgnored     Code = "grokignore"
 	Lockfile        Code = "lockfile"
 	Minified        Code = "minified"
 	Generated       Code = "generated"
@@ -40,6 +41,9 @@ const (
 	Unreadable       Code = "unreadable"
 	TooLarge         Code = "too_large"
 	NoRoom           Code = "no_room"
+	PastLimit        Code = "past_limit"
+	DiffTooLarge     Code = "diff_too_large"
+	PartFailed       Code = "part_failed"
 	Cut              Code = "cut"
 	NotText          Code = "not_text"
 	TurnedBinary     Code = "turned_binary"
@@ -54,6 +58,7 @@ const (
 	FromIgnored      Code = "from_ignored"
 	NewlyEncrypted   Code = "newly_encrypted"
 	NewlyIgnored     Code = "newly_ignored"
+	NewlyGrokIgnored Code = "newly_grokignored"
 	NoLongerIgnored  Code = "no_longer_ignored"
 
 	// Unknown stands for a stored sentence that this version does not know.
@@ -73,6 +78,7 @@ var rules = map[Code]rule{
 	Credential:      {Skipped, "withheld: looks like a credential"},
 	Encrypted:       {Skipped, "withheld: encrypted by a git filter"},
 	Ignored:         {Skipped, "withheld: ignored by git, or not a file of this repository"},
+	GrokIgnored:     {Skipped, "withheld: named in .grokignore"},
 	Lockfile:        {Skipped, "lockfile"},
 	Minified:        {Skipped, "minified"},
 	Generated:       {Skipped, "generated"},
@@ -89,6 +95,9 @@ var rules = map[Code]rule{
 	Unreadable:       {Missed, "not a regular file, or unreadable"},
 	TooLarge:         {Missed, "over the limit of 64 MiB for one file"},
 	NoRoom:           {Missed, "no room within the limit of 400 KB"},
+	PastLimit:        {Missed, "no room within the limit of 2 MB of diffs; review it with --only PATH"},
+	DiffTooLarge:     {Missed, "no room: its diff alone is over the limit of 2 MB"},
+	PartFailed:       {Missed, "its part of the review failed; run the same review again"},
 	Cut:              {Missed, "sent with its long lines cut, which hides changed text"},
 	NotText:          {Missed, "not text, yet not named as a binary file"},
 	TurnedBinary:     {Missed, "was text, and now holds NUL bytes"},
@@ -100,9 +109,10 @@ var rules = map[Code]rule{
 	NestedRepository: {Missed, "a nested repository; review it with --path PATH"},
 	RenamedToSkipped: {Missed, "renamed from source to a name that is skipped"},
 	FromCredential:   {Missed, "withheld: made from a credential file"},
-	FromIgnored:      {Missed, "withheld: renamed from a path that git ignores"},
+	FromIgnored:      {Missed, "withheld: renamed from a path that git or .grokignore ignores"},
 	NewlyEncrypted:   {Missed, "withheld: encrypted by a filter that this change sets"},
 	NewlyIgnored:     {Missed, "withheld: removed, and ignored only since this change"},
+	NewlyGrokIgnored: {Missed, "withheld: named in a .grokignore that the base lacks"},
 	NoLongerIgnored:  {Missed, "withheld: ignored until this change; send it with --include PATH"},
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/repo"
 	"codex-grok-mcp/ask/internal/secrets"
 )
@@ -51,6 +52,34 @@ func (t *Text) Excerpt(about string, ranges ...Range) Excerpt {
 	return e
 }
 
+// Ranges is an excerpt of the lines that a person has named, in any order. part
+// is "lines N-M", or empty if they are plainly over room.
+func (t *Text) Ranges(ranges []Range, room int) (e Excerpt, part string, err error) {
+	var joined []Range
+	for _, r := range slices.SortedFunc(slices.Values(ranges), func(a, b Range) int { return a.First - b.First }) {
+		if r.First > len(t.Lines) {
+			return e, "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("%.200q has %d lines, so no line %d; nothing was sent. Check the range.", t.Path, len(t.Lines), r.First))
+		}
+		r.Last = min(r.Last, len(t.Lines))
+		if last := len(joined) - 1; last >= 0 && r.First <= joined[last].Last+1 {
+			joined[last].Last = max(joined[last].Last, r.Last)
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	var names []string
+	for _, r := range joined {
+		for _, line := range t.Lines[r.First-1 : r.Last] {
+			if room -= len(line) + len("1| \n"); room < 0 {
+				return e, "", nil
+			}
+		}
+		names, e.Runs = append(names, fmt.Sprintf("%d-%d", r.First, r.Last)), append(e.Runs, t.run(r, MaxText))
+	}
+	part = "lines " + strings.Join(names, ", ")
+	return Excerpt{KindFile, repo.Name(t.Path), t.about(fmt.Sprintf("%s of %d", part, len(t.Lines))), e.Runs}, part, nil
+}
+
 // about adds the document's form and label to the words for a heading.
 func (d Document) about(words string) string {
 	return strings.Join(slices.DeleteFunc([]string{words, d.Form, d.Label}, func(s string) bool { return s == "" }), ", ")
@@ -94,6 +123,24 @@ func (d Document) Lines(first, room int) (_ Excerpt, part string) {
 	}
 	part = fmt.Sprintf("lines %d-%d", run.New, run.New+len(run.Lines)-1)
 	return Excerpt{KindFile, repo.Name(d.Path), d.about(fmt.Sprintf("%s of %d", part, len(lines))), []Run{run}}, part
+}
+
+// Beginning is an excerpt of the first lines, in about room bytes, with the last
+// one cut if need be. It also returns the bytes that they take.
+func (d Document) Beginning(room int) (_ Excerpt, used int) {
+	const perLine, leastShown = len("000| \n"), 60
+	t, run, about := d.Split(), Run{New: 1}, "whole"
+	for i := range t.Lines {
+		line := Escape(t.Masked(i))
+		if left := room - used - perLine; len(line) > left {
+			if about = "its beginning"; left >= leastShown {
+				run.Lines, used = append(run.Lines, cutEnd(line, left-len("[0000000 bytes cut]"))), room
+			}
+			break
+		}
+		run.Lines, used = append(run.Lines, line), used+len(line)+perLine
+	}
+	return Excerpt{KindFile, repo.Name(d.Path), d.about(about), []Run{run}}, used
 }
 
 // maxMatchBytes is how much is shown of a line that a search finds.

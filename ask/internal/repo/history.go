@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -78,4 +79,16 @@ func (r *Repo) CountSince(ctx context.Context, fork string, tips ...string) (int
 	out, err := r.git.line(ctx, append(append([]string{"rev-list", "--count", "^" + fork}, tips...), "--")...)
 	count, _ := strconv.Atoi(out)
 	return count, err
+}
+
+// Messages returns those of at most limit commits, newest first. selection is
+// what rev-list takes. Unlike log, that obeys no setting that would run gpg.
+func (r *Repo) Messages(ctx context.Context, limit int, selection ...string) (messages []string, err error) {
+	args := []string{"rev-list", "--max-count=" + strconv.Itoa(limit), "--encoding=UTF-8", "--format=%B%x00"}
+	out, err := r.git.run(ctx, "", slices.Concat(args, selection, []string{"--"})...)
+	for _, entry := range fields(out) {
+		_, message, _ := strings.Cut(strings.TrimPrefix(entry, "\n"), "\n") // after "commit ID"
+		messages = append(messages, message)
+	}
+	return messages, err
 }

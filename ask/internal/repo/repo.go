@@ -12,7 +12,6 @@
 package repo
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -65,16 +64,17 @@ type Repo struct {
 	config map[string][]string // the few keys in configKeys
 
 	// These are made when first needed.
-	objects   *objectReader
-	scratch   string
-	emptyTree string
+	objects        *objectReader
+	scratch        string
+	emptyTree      string
+	directoryFiles map[Version][]File
 }
 
-const configKeys = `^(filter\.|remote\..*\.(url|fetch|promisor)$|extensions\.partialclone$|core\.autocrlf$|init\.defaultbranch$)`
+const configKeys = `^(filter\.|remote\..*\.(url|fetch|promisor)$|extensions\.partialclone$|core\.(autocrlf|ignorecase)$|init\.defaultbranch$)`
 
 // Open prepares to read the working tree whose top is root.
 func Open(ctx context.Context, root string, host Host) (*Repo, error) {
-	r := &Repo{Root: root, host: host, git: newGit(root, host), config: map[string][]string{}}
+	r := &Repo{Root: root, host: host, git: newGit(root, host), config: map[string][]string{}, directoryFiles: map[Version][]File{}}
 	out, err := r.git.line(ctx, "rev-parse", "--is-shallow-repository", "--absolute-git-dir")
 	if err != nil {
 		return nil, err
@@ -139,24 +139,6 @@ func (r *Repo) useHookIndex() {
 		r.git.env = append(r.git.env, "GIT_INDEX_FILE="+index)
 	}
 }
-
-// newScratchDir makes a private directory outside the repository, which Close deletes.
-func (r *Repo) newScratchDir() (dir string, err error) {
-	if r.scratch == "" {
-		if dir, err = filepath.Abs(cmp.Or(r.host.TempDir, os.TempDir())); err == nil {
-			r.scratch, err = os.MkdirTemp(dir, "codex-grok-mcp-git-")
-		}
-	}
-	if err == nil {
-		dir, err = os.MkdirTemp(r.scratch, "")
-	}
-	if err != nil {
-		return "", errScratch
-	}
-	return dir, nil
-}
-
-var errScratch = model.Fail(model.CodeGitFailed, "A scratch directory for git could not be written. Check that TMPDIR exists, is writable and has space.")
 
 // blamePartialClone explains a failure to read objects, if this is such a clone.
 // Git would fetch what is missing, but we never let it use the network.

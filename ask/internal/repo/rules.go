@@ -2,7 +2,6 @@ package repo
 
 import (
 	"context"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -42,22 +41,17 @@ func (r *Repo) Rules(ctx context.Context, v Version, paths []string) (Rules, err
 	if v.Kind != InCommit {
 		return Rules{git: r.git, cached: v.Kind == InIndex}, nil
 	}
-	dirs := dirsAbove(paths)
-	files, err := r.ruleFiles(ctx, v.Commit, dirs)
+	files, err := r.ruleFiles(ctx, v, paths)
 	// Where the disk has no rule file git would use the index's, so it gets no index.
 	noIndex := r.git.with("GIT_INDEX_FILE=" + filepath.Join(r.gitDir, "codex-grok-mcp-no-index"))
-	if err != nil || r.diskHoldsOnly(files, dirs) {
+	if err != nil || r.diskHoldsOnly(files, dirsAbove(paths)) {
 		return Rules{git: noIndex}, err
 	}
 	dir, err := r.newScratchDir()
 	if err != nil {
 		return Rules{}, err
-	}
-	for name, text := range files {
-		full := filepath.Join(dir, name)
-		if !filepath.IsLocal(name) || os.MkdirAll(filepath.Dir(full), 0o700) != nil || os.WriteFile(full, []byte(text), 0o600) != nil {
-			return Rules{}, errScratch
-		}
+	} else if err := writeScratchFiles(dir, files); err != nil {
+		return Rules{}, err
 	}
 	scratch := noIndex.with("GIT_DIR="+r.gitDir, "GIT_WORK_TREE="+dir)
 	scratch.dir = dir
@@ -66,36 +60,17 @@ func (r *Repo) Rules(ctx context.Context, v Version, paths []string) (Rules, err
 
 var ruleFileNames = []string{".gitattributes", ".gitignore"}
 
-func dirsAbove(paths []string) map[string]bool {
-	dirs := map[string]bool{}
-	for _, name := range paths {
-		for dir := path.Dir(name); !dirs[dir]; dir = path.Dir(dir) {
-			dirs[dir] = true
-		}
-	}
-	return dirs
-}
-
-// ruleFiles returns the text of a commit's rule files in dirs, by path.
-func (r *Repo) ruleFiles(ctx context.Context, commit string, dirs map[string]bool) (map[string]string, error) {
-	empty, err := r.EmptyTree(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// Unlike ls-tree, diff-tree takes globs.
-	args := []string{"diff-tree", "-r", "--raw", "-z", empty, commit, "--"}
-	for _, name := range ruleFileNames {
-		args = append(args, ":(glob)**/"+name)
-	}
-	listed, err := r.diff(ctx, args)
+// ruleFiles returns the text of a commit's rule files above paths, by path.
+func (r *Repo) ruleFiles(ctx context.Context, commit Version, paths []string) (map[string]string, error) {
+	found, err := r.Above(ctx, commit, paths, ruleFileNames...)
 	if err != nil {
 		return nil, err
 	}
 	files := map[string]string{}
-	for _, c := range listed {
-		if !dirs[path.Dir(c.Path)] || !c.New.IsRegular() {
+	for _, f := range found {
+		if !f.IsRegular() {
 			continue
-		} else if files[c.Path], err = r.Read(ctx, c.New, MaxFileBytes); err == ErrUnreadable || err == ErrTooLarge {
+		} else if files[f.Path], err = r.Read(ctx, f, MaxFileBytes); err == ErrUnreadable || err == ErrTooLarge {
 			return nil, errNone
 		} else if err != nil {
 			return nil, err

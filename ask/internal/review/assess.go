@@ -26,9 +26,9 @@ type assessor struct {
 
 func newAssessor(ctx context.Context, r *repo.Repo, c *comparison, paths selection) (a *assessor, err error) {
 	a = &assessor{repo: r, paths: paths, merged: c.merged, withheld: map[string]excerpt.Code{}}
-	if a.base, err = readRules(ctx, r, repo.At(c.from), c.changes); err != nil {
+	if a.base, err = readRules(ctx, r, repo.At(c.from), c.changes, repo.At(c.from)); err != nil {
 		return nil, err
-	} else if a.current, err = readRules(ctx, r, c.to, c.changes); err != nil {
+	} else if a.current, err = readRules(ctx, r, c.to, c.changes, excerpt.Source{Version: c.to}.RuleVersions()...); err != nil {
 		return nil, err
 	}
 	a.findWithheld(ctx, c.changes)

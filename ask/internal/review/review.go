@@ -6,11 +6,13 @@
 // and otherwise missed. Doubt means missed, and not knowing what changed is an
 // error.
 //
-// Prepare goes in three steps, with a file for each:
+// Prepare goes in four steps, with a file for each:
 //
 //  1. scope.go decides which two versions are meant, and lists their changes.
 //  2. assess.go judges each change: what to show of it, or why not.
-//  3. assemble.go fits the diffs into the gate's budget.
+//  3. assemble.go chooses the diffs that fit 2 MB, source first.
+//  4. parts.go divides them among prompts, and adds to each the commit messages
+//     and the team's rules (intent.go) and the code around the change (context.go).
 //
 // Reader, in reply.go, then reads what Grok says.
 package review
@@ -69,16 +71,18 @@ type Coverage struct {
 	Operation string `json:"operation,omitzero"`
 }
 
-// Prepared is what is known of a review once its prompt is in the gate.
+// Prepared is what is known of a review before any model call.
 type Prepared struct {
 	Scope, Base string // Scope is never Auto
 	Source      excerpt.Source
 	Coverage    Coverage
 	Warnings    []string
+	Parts       []Part // at least one
+	LeftOut     []excerpt.LeftOut
 }
 
-// Prepare adds a review's prompt to gate. It calls no model.
-func Prepare(ctx context.Context, r *repo.Repo, req Request, gate *excerpt.Gate) (Prepared, error) {
+// Prepare makes a review's prompts. It calls no model.
+func Prepare(ctx context.Context, r *repo.Repo, req Request) (Prepared, error) {
 	req, err := req.normalise()
 	if err != nil {
 		return Prepared{}, err
@@ -97,16 +101,20 @@ func Prepare(ctx context.Context, r *repo.Repo, req Request, gate *excerpt.Gate)
 	}
 	c.warnings = append(c.warnings, warnings...)
 
-	gate.Note(brief(req.Adversarial))
+	opening := excerpt.NewGate(nil, excerpt.Manifest{})
+	opening.Note(brief(req.Adversarial))
 	if req.Focus != "" {
-		gate.Quote("the author's focus", req.Focus)
+		opening.Quote("the author's focus", req.Focus)
 	}
-	if err := assemble(ctx, c, gate); err != nil {
+	a, err := assemble(ctx, c, opening.Room()-introductionBytes)
+	if err != nil {
 		return Prepared{}, err
-	} else if c.coverage.Reviewed+len(gate.LeftOut) == 0 {
+	} else if c.coverage.Reviewed+len(a.leftOut) == 0 {
 		return Prepared{}, c.nothingToReview()
 	}
-	return Prepared{c.scope, c.baseName, c.source(), c.coverage, c.warnings}, nil
+	a.warnOfLimit(req.Dir)
+	parts, err := a.writeParts(ctx, opening.Excerpts())
+	return Prepared{c.scope, c.baseName, c.source(), c.coverage, c.warnings, parts, a.leftOut}, err
 }
 
 func brief(adversarial bool) string {

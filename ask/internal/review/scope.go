@@ -10,6 +10,7 @@ import (
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/secrets"
 )
 
 // A comparison is the two versions that a scope stands for, and their changes.
@@ -267,6 +268,9 @@ func pathsOf(changes []repo.Change) map[string]bool {
 // rules of its two sides.
 func (ch *chooser) addAssessor(ctx context.Context, c *comparison) (err error) {
 	if c.assessor == nil {
+		if c.to.Kind == repo.OnDisk && c.merged == nil {
+			c.changes = ch.repo.PairMoves(ctx, c.changes, secrets.IsCredential) // which findWithheld follows
+		}
 		c.changes = ch.paths.withIncluded(c.changes)
 		// Untracked files come last, so they are the first to find no room.
 		slices.SortStableFunc(c.changes, func(a, b repo.Change) int {

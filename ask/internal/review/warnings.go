@@ -3,9 +3,13 @@ package review
 import (
 	"context"
 	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/repo"
 )
 
@@ -120,4 +124,37 @@ func (ch *chooser) hasLinesInNeitherSide(ctx context.Context, between repo.File,
 		}
 	}
 	return false
+}
+
+// warnOfLimit gives the --only flags that review what found no room. It names the
+// largest directories in which nothing was sent. dir is where the caller is.
+func (a *assembly) warnOfLimit(dir string) {
+	const most = 20
+	hasDiff := map[string]bool{".": true}
+	for _, d := range a.diffs {
+		for name := string(d.Path); !hasDiff[name]; name = path.Dir(name) {
+			hasDiff[name] = true
+		}
+	}
+	flags, missed := map[string]bool{}, 0
+	for _, out := range a.leftOut {
+		if out.Code != excerpt.PastLimit {
+			continue
+		}
+		name := out.Path
+		for !hasDiff[path.Dir(name)] {
+			name = path.Dir(name)
+		}
+		name, _ = filepath.Rel(dir, name) // both are from the root
+		flags["--only "+repo.ShellWord(excerpt.Escape(name))], missed = true, missed+1
+	}
+	if missed == 0 {
+		return
+	}
+	sorted := slices.Sorted(maps.Keys(flags))
+	text := fmt.Sprintf("The change is over the limit of 2 MB of diffs, with %s missed. Review the rest with: %s", count(missed, "file"), strings.Join(sorted[:min(len(sorted), most)], " "))
+	if len(sorted) > most {
+		text += fmt.Sprintf(" (and %d more, in the list of what was left out)", len(sorted)-most)
+	}
+	a.warnings = append(a.warnings, text)
 }

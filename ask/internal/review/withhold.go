@@ -16,10 +16,11 @@ import (
 type sideRules struct {
 	attributes map[string]repo.Attributes
 	// ignored is filled in only for paths that appear or disappear.
-	ignored map[string]bool
+	ignored     map[string]bool
+	grokIgnored map[string]bool
 }
 
-func readRules(ctx context.Context, r *repo.Repo, v repo.Version, changes []repo.Change) (side sideRules, err error) {
+func readRules(ctx context.Context, r *repo.Repo, v repo.Version, changes []repo.Change, grokIgnoreVersions ...repo.Version) (side sideRules, err error) {
 	paths := slices.Collect(maps.Keys(pathsOf(changes)))
 	if len(paths) == 0 {
 		return side, nil
@@ -38,13 +39,18 @@ func readRules(ctx context.Context, r *repo.Repo, v repo.Version, changes []repo
 	} else if side.attributes, err = rules.Attributes(ctx, paths); err != nil {
 		return side, err
 	}
-	side.ignored, err = rules.Ignored(ctx, addedOrRemoved)
+	if side.ignored, err = rules.Ignored(ctx, addedOrRemoved); err != nil {
+		return side, err
+	}
+	side.grokIgnored, err = excerpt.FindGrokIgnored(ctx, r, paths, grokIgnoreVersions...)
 	return side, err
 }
 
 // secretInBase says whether a file is a secret by its name or by the base's rules.
 func (a *assessor) secretInBase(f repo.File) excerpt.Code {
 	switch {
+	case a.base.grokIgnored[f.Path]:
+		return excerpt.GrokIgnored
 	case !f.Exists() || f.Mode == repo.ModeSubmodule:
 	case secrets.IsCredential(f.Path):
 		return excerpt.Credential
@@ -63,12 +69,16 @@ func (a *assessor) withholdByRule(c repo.Change) excerpt.Code {
 	switch {
 	case c.Renamed() && was == "" && is != "":
 		return excerpt.RenamedToSkipped
+	case c.Renamed() && was == excerpt.GrokIgnored && is == "": // it is code now, even with no edit
+		return excerpt.FromIgnored
 	case c.Renamed() && was != "" && is == "" && edited:
 		return excerpt.FromCredential
 	case was != "" || is != "":
 		return cmp.Or(is, was)
 	case excerpt.Encrypts(a.current.attributes[c.Path].Filter), excerpt.Encrypts(a.current.attributes[c.Old.Path].Filter):
 		return excerpt.NewlyEncrypted
+	case a.current.grokIgnored[c.Path], a.current.grokIgnored[c.Old.Path]:
+		return excerpt.NewlyGrokIgnored
 	}
 	// Untracking a file and ignoring it is how a secret is taken back out. While a
 	// file stays tracked, git's ignore files do not apply to it.
@@ -92,8 +102,8 @@ func (a *assessor) withholdByRule(c repo.Change) excerpt.Code {
 
 // findWithheld judges every change, selected or not, since Grok may ask for any.
 //
-// Git sees no rename in a plain `mv .env notes.txt`, so the new files are also
-// compared with each credential file that is gone.
+// Git sees no rename in a plain `mv .env notes.txt`, or where the lines are moved
+// into a larger file. So the changed files are also compared with each credential file that is gone.
 func (a *assessor) findWithheld(ctx context.Context, changes []repo.Change) {
 	var goneSecrets []string
 	for _, c := range changes {

@@ -1,0 +1,198 @@
+package ask
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/repo"
+)
+
+// Limits on a consult's files.
+const (
+	maxNames = 100
+	// maxMatched is for what directories and globs stand for. Outside a repository
+	// nothing says which files matter, so maxNames holds there.
+	maxMatched = 1000
+)
+
+// An attachment is a file of a consult.
+type attachment struct {
+	path string
+	who  excerpt.Asker
+	// ranges is empty for the whole file.
+	ranges []excerpt.Range
+}
+
+// An attacher turns the names in a consult into attachments.
+type attacher struct {
+	Settings
+	files     *excerpt.Files
+	root, dir string
+	inFolder  bool
+
+	named   []attachment
+	matched []string // by directories and globs
+}
+
+// attach adds files as they are on disk, whichever version earlier rounds read.
+// Those that are named come first, and then those that were matched, source first.
+func (o *Order) attach(ctx context.Context, s Settings, dir string, c Consult) error {
+	source := o.task.Source
+	if source.Kind != excerpt.InFolder {
+		source.Version = repo.Version{Kind: repo.OnDisk}
+	}
+	files, err := excerpt.OpenFiles(ctx, source, s.host())
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	a := &attacher{Settings: s, files: files, root: string(source.Root), dir: dir, inFolder: source.Kind == excerpt.InFolder}
+	for i, name := range slices.Concat(c.Include, c.Files) {
+		who := excerpt.Caller
+		if i < len(c.Include) {
+			who = excerpt.Owner
+		}
+		if err := a.add(name, who); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(a.matched, func(a, b string) int {
+		return cmp.Or(cmp.Compare(excerpt.ClassOf(a), excerpt.ClassOf(b)), strings.Compare(a, b))
+	})
+	for _, path := range a.matched {
+		a.addFile(attachment{path: path, who: excerpt.Search})
+	}
+	gate := o.gates[0]
+	for _, file := range a.named {
+		if err := gate.Attach(ctx, files, file.path, file.who, file.ranges); err != nil {
+			return err
+		}
+	}
+	gate.NoteLeftOut(gate.LeftOut)
+	o.task.Private = o.task.Private || len(gate.Sent) > 0
+	return nil
+}
+
+// lineRange matches FILE:FROM-TO and FILE:LINE, also as editors and links write them.
+var lineRange = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(.+?)(?::|#L)(\d{1,9})(?::\d+)?(?: *[-–] *L?(\d{1,9}))?:?$`)
+})
+
+// add reads a name as a file or directory that exists, and only otherwise as a
+// range or a glob, since a file may be called app/[id].tsx.
+func (a *attacher) add(name string, who excerpt.Asker) error {
+	if _, err := os.Lstat(a.absolute(a.dir, name)); err != nil {
+		name = cmp.Or(strings.TrimSpace(name), name)
+	}
+	info, missing := os.Lstat(a.absolute(a.dir, name))
+	path, err := a.findFile(a.files, a.root, a.dir, name)
+	switch numbers := lineRange().FindStringSubmatch(name); {
+	case err == nil:
+		a.addFile(attachment{path: path, who: who})
+		return nil
+	case missing != nil && numbers != nil:
+		first, _ := strconv.Atoi(numbers[2])
+		last, _ := strconv.Atoi(cmp.Or(numbers[3], numbers[2]))
+		if first < 1 || last < first {
+			return model.Fail(model.CodeInvalidInput, fmt.Sprintf("%.200q is no range of lines; nothing was sent. Give FILE:FROM-TO, counting from 1.", name))
+		} else if path, err = a.findFile(a.files, a.root, a.dir, numbers[1]); err == nil {
+			a.addFile(attachment{path, who, []excerpt.Range{{First: first, Last: last}}})
+		}
+		return err
+	case who == excerpt.Owner: // which lifts the rules for one file at a time
+		return err
+	case missing == nil && info.IsDir():
+		return a.addMatches(name, name, ".")
+	case missing != nil && strings.ContainsAny(name, "*?["):
+		// The glob starts at the deepest directory that exists.
+		dir := filepath.Dir(name)
+		for dir != filepath.Dir(dir) && !isDir(a.absolute(a.dir, dir)) {
+			dir = filepath.Dir(dir)
+		}
+		glob, _ := filepath.Rel(dir, name)
+		if dir != "." || strings.HasPrefix(name, "./") {
+			glob = "./" + glob // src/*.go means src alone, while *.go matches at any depth
+		}
+		return a.addMatches(name, dir, glob)
+	}
+	return err
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// addFile joins the mentions of one file, so that no line is sent twice.
+func (a *attacher) addFile(file attachment) {
+	i := slices.IndexFunc(a.named, func(other attachment) bool { return other.path == file.path })
+	switch {
+	case i < 0:
+		a.named = append(a.named, file)
+	case a.named[i].ranges == nil || file.ranges == nil:
+		a.named[i].ranges = nil
+	default:
+		a.named[i].ranges = append(a.named[i].ranges, file.ranges...)
+	}
+}
+
+// addMatches adds the files that a glob picks out under a directory. name is what was typed.
+func (a *attacher) addMatches(name, dir, glob string) error {
+	full, _ := filepath.EvalSymlinks(a.absolute(a.dir, dir))
+	dir, inside := repo.Relative(a.root, full)
+	if !inside {
+		return errOutside(name, a.root)
+	} else if _, err := path.Match(glob, ""); err != nil {
+		return model.Fail(model.CodeInvalidInput, fmt.Sprintf("%.200q is neither a file nor a valid glob; nothing was sent. Check its brackets.", name))
+	}
+	pattern := repo.Pattern{Dir: repo.Name(repo.Respell(a.root, dir)), Text: repo.Name(glob)}
+	limit, candidates := maxMatched, a.files.Paths()
+	if a.inFolder {
+		limit, candidates = maxNames, walkFolder(a.root, dir)
+	}
+	found := slices.DeleteFunc(slices.Clone(candidates), func(file string) bool { return !pattern.Matches(file) })
+	if !a.inFolder { // git also lists a file that has been deleted and not yet staged
+		found = slices.DeleteFunc(found, a.files.IsDeleted)
+	}
+	a.matched = slices.Compact(slices.Sorted(slices.Values(append(a.matched, found...))))
+	switch {
+	case len(a.matched) > limit || a.inFolder && len(candidates) > maxWalked:
+		return model.Fail(model.CodeInvalidInput, fmt.Sprintf("With %.200q that is over the limit of %d files; nothing was sent. Name a smaller directory, or a narrower glob.", name, limit))
+	case len(found) == 0:
+		return model.Fail(model.CodeInvalidInput, fmt.Sprintf("%.200q matches no file in %q, apart from any that are ignored; nothing was sent. Check the path.", name, a.dir))
+	}
+	return nil
+}
+
+// maxWalked bounds the search of a directory that is in no repository.
+const maxWalked = 20_000
+
+// walkFolder lists a directory that is in no repository, without its hidden files.
+// It stops just past maxWalked.
+func walkFolder(root, dir string) (files []string) {
+	fs.WalkDir(os.DirFS(root), dir, func(name string, entry fs.DirEntry, err error) error {
+		switch hidden := name != dir && strings.HasPrefix(path.Base(name), "."); {
+		case len(files) > maxWalked:
+			return fs.SkipAll
+		case err != nil:
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir():
+			files = append(files, name)
+		}
+		return nil
+	})
+	return files
+}

@@ -1,0 +1,87 @@
+package repo
+
+import (
+	"context"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// The names of files that say something about all that is in their directory.
+const (
+	GrokIgnore  = ".grokignore"
+	ReviewRules = "REVIEW.md"
+	AgentRules  = "AGENTS.md"
+	ClaudeRules = "CLAUDE.md"
+)
+
+// directoryFileGlobs matches those names, and git's own, at any depth. There are
+// few globs, since git tries each on every path.
+var directoryFileGlobs = []string{":(glob)**/.g*", ":(glob)**/[RAC]*.md"}
+
+// Above returns a version's files that have one of names, and lie in a directory
+// above one of paths. names must be among those above, or git's own.
+//
+// For the disk it also returns the index's copy of a file that is not there, as
+// in a sparse checkout.
+func (r *Repo) Above(ctx context.Context, v Version, paths []string, names ...string) (files []File, err error) {
+	if v.Kind == OnDisk {
+		files, v.Kind = AboveOnDisk(r.Root, paths, names...), InIndex
+	}
+	if r.directoryFiles[v] == nil {
+		if r.directoryFiles[v], err = r.listDirectoryFiles(ctx, v); err != nil {
+			return nil, err
+		}
+	}
+	dirs, onDisk := dirsAbove(paths), files
+	for _, f := range r.directoryFiles[v] {
+		if dirs[path.Dir(f.Path)] && slices.Contains(names, path.Base(f.Path)) && !slices.ContainsFunc(onDisk, func(other File) bool { return other.Path == f.Path }) {
+			files = append(files, f)
+		}
+	}
+	return files, nil
+}
+
+// AboveOnDisk is Above for any directory, whatever git tracks or ignores there.
+func AboveOnDisk(root string, paths []string, names ...string) (files []File) {
+	for _, dir := range slices.Sorted(maps.Keys(dirsAbove(paths))) {
+		for _, name := range names {
+			if name = path.Join(dir, name); exists(filepath.Join(root, name)) && !behindLink(root, name) {
+				files = append(files, File{Path: name, Mode: ModeRegular})
+			}
+		}
+	}
+	return files
+}
+
+func (r *Repo) listDirectoryFiles(ctx context.Context, v Version) ([]File, error) {
+	files := []File{}
+	if v.Kind == InIndex {
+		out, err := r.git.run(ctx, "", append([]string{"ls-files", "-z", "--stage", "--"}, directoryFileGlobs...)...)
+		for _, line := range fields(out) {
+			files = append(files, parseListed(InIndex, line).File)
+		}
+		return files, err
+	}
+	empty, err := r.EmptyTree(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Unlike ls-tree, diff-tree takes globs.
+	listed, err := r.diff(ctx, append([]string{"diff-tree", "-r", "--raw", "-z", empty, v.Commit, "--"}, directoryFileGlobs...))
+	for _, c := range listed {
+		files = append(files, c.New)
+	}
+	return files, err
+}
+
+func dirsAbove(paths []string) map[string]bool {
+	dirs := map[string]bool{}
+	for _, name := range paths {
+		for dir := path.Dir(name); !dirs[dir]; dir = path.Dir(dir) {
+			dirs[dir] = true
+		}
+	}
+	return dirs
+}

@@ -1,0 +1,225 @@
+package ask
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/jobs"
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/review"
+)
+
+// This file runs a review that is too large for one prompt. Its parts are sent
+// one after another, each as a conversation of its own, and share the job's
+// limits on time and cost. Each answer is stored as it comes, so that a repeat
+// of a review that did not finish pays only for the parts that have none.
+
+// A partSummary is what a report says of one part.
+type partSummary struct {
+	Number int `json:"number"`
+	Files  int `json:"file_count"`
+	Bytes  int `json:"bytes"` // of its first round
+	// State is empty until the part has ended.
+	State string `json:"state,omitzero" enum:"done,reused,failed"`
+}
+
+const partReused = "reused"
+
+// A storedPart is a part's first round, as the worker is given it.
+type storedPart struct {
+	Excerpts []excerpt.Excerpt `json:"excerpts"`
+	Files    []string          `json:"files"` // which are missed if it fails, through ShowPath
+}
+
+// A partAnswer is the outcome of a part that is done.
+type partAnswer struct {
+	Verdict  string    `json:"verdict"`
+	Summary  string    `json:"summary"`
+	Findings []Finding `json:"findings"`
+	Warnings []string  `json:"warnings"`
+	// Manifest covers the rounds after the first.
+	excerpt.Manifest
+}
+
+func answerFile(number int) string { return fmt.Sprintf("part-%d.json", number) }
+
+func storedParts(parts []review.Part) (stored []storedPart) {
+	for _, part := range parts {
+		stored = append(stored, storedPart{part.Gate.Excerpts(), part.Files})
+	}
+	return stored
+}
+
+func summarise(parts []review.Part) (summaries []partSummary) {
+	for i, part := range parts {
+		files := map[string]bool{}
+		for _, sent := range part.Gate.Sent {
+			if sent.Part == "diff" {
+				files[sent.Path] = true
+			}
+		}
+		summaries = append(summaries, partSummary{Number: i + 1, Files: len(files), Bytes: len(part.Gate.Text())})
+	}
+	return summaries
+}
+
+// A partsRun is a worker's progress through a review's parts.
+type partsRun struct {
+	*worker
+	parts []storedPart
+	gates []*excerpt.Gate
+
+	verdicts, summaries []string
+	failures            []*model.Error
+}
+
+// runParts fails only if it is cancelled, or no part is answered. Otherwise the
+// files of a part that fails are missed.
+func (w *worker) runParts(ctx context.Context) error {
+	run := &partsRun{worker: w}
+	if err := w.store().ReadJSON(w.record.ID, partsFile, &run.parts); err != nil || len(run.parts) != len(w.result.Parts) {
+		return jobs.ErrDamaged
+	}
+	for i, part := range run.parts {
+		run.gates = append(run.gates, excerpt.NewGate(part.Excerpts, excerpt.Manifest{}))
+		run.gates[i].Part = i + 1
+	}
+	run.copyEarlierAnswers()
+	for i := range run.parts {
+		if err := run.runPart(ctx, i); err != nil {
+			run.fail(i, asFailure(err))
+		}
+	}
+	w.conversation.Gate = nil // the result has every part's manifest already
+
+	if ctx.Err() != nil && model.Interrupted(ctx).Code != model.CodeTimeout && run.failures != nil {
+		return model.Interrupted(ctx)
+	} else if run.verdicts == nil {
+		return run.failures[0]
+	}
+	findings := review.Merge(w.result.Draft)
+	w.result.Verdict = review.MergeVerdicts(run.verdicts, run.failures == nil && w.result.Coverage.Missed == 0)
+	w.result.Text, w.result.Findings, w.result.Draft = strings.Join(run.summaries, "\n\n"), findings, nil
+	w.result.Reply = string(encode(map[string]any{"verdict": w.result.Verdict, "summary": w.result.Text, "findings": findings}))
+	return w.store().WriteJSON(w.record.ID, excerptsFile, review.Recap(run.gates, findings))
+}
+
+// copyEarlierAnswers takes those of the latest job that had the very same
+// prompts, unless that one was complete: then a fresh opinion is what is wanted.
+func (run *partsRun) copyEarlierAnswers() {
+	for _, earlier := range run.store().List() {
+		if earlier.Key != run.record.Key || earlier.ID == run.record.ID {
+			continue
+		}
+		answers := map[string][]byte{}
+		for i := range run.parts {
+			if data, err := os.ReadFile(run.store().Path(earlier.ID, answerFile(i+1))); err == nil {
+				answers[answerFile(i+1)] = data
+			}
+		}
+		if len(answers) == len(run.parts) && earlier.State == jobs.Done {
+			return
+		}
+		for name, data := range answers {
+			run.store().Write(run.record.ID, name, data) // if this fails, the part is sent again
+		}
+		return
+	}
+}
+
+func (run *partsRun) runPart(ctx context.Context, i int) error {
+	var answer partAnswer
+	state := partReused
+	if run.store().ReadJSON(run.record.ID, answerFile(i+1), &answer) != nil {
+		var err error
+		if answer, err = run.ask(ctx, i); err != nil {
+			return err
+		}
+		state = jobs.Done
+		run.store().WriteJSON(run.record.ID, answerFile(i+1), answer) // if this fails, a repeat pays again
+	}
+	run.result.Parts[i].State = state
+	run.verdicts = append(run.verdicts, answer.Verdict)
+	run.summaries = append(run.summaries, fmt.Sprintf("Part %d: %s", i+1, answer.Summary))
+	run.add(answer)
+	return nil
+}
+
+// ask holds one part's conversation. If that fails, its findings so far are kept.
+func (run *partsRun) ask(ctx context.Context, i int) (partAnswer, error) {
+	c, gate := &run.conversation, run.gates[i]
+	if ctx.Err() != nil {
+		return partAnswer{}, model.InterruptedEarly(ctx)
+	} else if c.HasReachedCostLimit() {
+		return partAnswer{}, model.Fail(model.CodeCostLimit, "It was not sent, since "+c.DescribeCost()+".")
+	}
+	c.Gate, c.BeforeCall = gate, func() error { return run.beforePartCall(i) }
+	var reader review.Reader
+	raw, err := c.Run(ctx, &reader)
+	if err != nil {
+		run.add(partAnswer{Findings: review.Verify(reader.Earlier, gate.Excerpts()), Manifest: gate.Manifest})
+		return partAnswer{}, err
+	}
+	return partAnswer{reader.Verdict(!raw.Doubtful), reader.Summary, review.Verify(reader.Findings, gate.Excerpts()), reader.Warnings, gate.Manifest}, nil
+}
+
+// beforePartCall puts the prompts, and the findings so far, on record.
+func (run *partsRun) beforePartCall(i int) error {
+	gate, soFar := run.gates[i], run.result
+	soFar.Sent = slices.Concat(soFar.Sent, gate.Sent)
+	step := fmt.Sprintf("part %d of %d, round %d", i+1, len(run.parts), gate.Round)
+	files := map[string][]byte{resultFile: encode(soFar), stepFile: []byte(step)}
+	if gate.Round > 1 {
+		files[sentFile] = []byte(textOf(run.gates, nil))
+	}
+	return cmp.Or(run.writeFiles(files), run.saveRecord(), run.startReply())
+}
+
+func (run *partsRun) add(answer partAnswer) {
+	r := &run.result
+	r.Draft, r.Sent, r.LeftOut = append(r.Draft, answer.Findings...), append(r.Sent, answer.Sent...), append(r.LeftOut, answer.LeftOut...)
+	for _, warning := range answer.Warnings {
+		if !slices.Contains(r.Warnings, warning) && len(r.Warnings) < maxPartWarnings {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
+}
+
+// maxPartWarnings keeps Grok's oddities few, since every page shows all warnings.
+const maxPartWarnings = 8
+
+// fail makes a part's files missed.
+func (run *partsRun) fail(i int, failure *model.Error) {
+	r := &run.result
+	r.Parts[i].State = jobs.Failed
+	if !slices.ContainsFunc(run.failures, func(earlier *model.Error) bool { return earlier.Code == failure.Code }) {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("Part %d failed: [%s] %s To repeat the review pays only for the parts that failed.", i+1, failure.Code, failure.Message))
+	}
+	run.failures = append(run.failures, failure)
+	if run.conversation.Gate != run.gates[i] { // it was never sent
+		r.Sent = slices.DeleteFunc(r.Sent, func(s excerpt.Sent) bool { return s.InPart == i+1 })
+	}
+	missed := map[string]bool{} // a file in pieces may be missed already
+	for _, out := range r.LeftOut {
+		missed[out.Path] = missed[out.Path] || out.Code == excerpt.PartFailed
+	}
+	for _, file := range run.parts[i].Files {
+		if !missed[file] {
+			missed[file], r.LeftOut = true, append(r.LeftOut, excerpt.NewLeftOut(file, excerpt.PartFailed, 1))
+			r.Coverage.Reviewed, r.Coverage.Missed = r.Coverage.Reviewed-1, r.Coverage.Missed+1
+		}
+	}
+}
+
+func asFailure(err error) *model.Error {
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		return failure
+	}
+	return model.Fail(model.CodeWorkerDied, "The job's worker failed unexpectedly. Start it again.")
+}
