@@ -146,7 +146,7 @@ func runBotsRing(ctx context.Context, c *console, args []string) error {
 }
 
 func runBotsWithdraw(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots withdraw", "[NAME] REQUEST_ID", "Take back a message that a routine Bot has not yet taken.")
+	f := c.newFlags("bots withdraw", "REQUEST_ID, or NAME REQUEST_ID", "Take back a message that a routine Bot has not yet taken.")
 	words, err := f.parse(args)
 	if err != nil {
 		return err
