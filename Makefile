@@ -16,6 +16,10 @@ PLATFORMS := darwin-amd64 darwin-arm64 linux-amd64 linux-arm64
 
 PREFIX ?= $(HOME)/.local
 BENCH ?= .
+# For BENCH=Context: local clones, the revision to go back from, and how far.
+REPOS ?=
+START ?= HEAD
+COMMITS ?= 30
 INTEROP ?= .
 FUZZTIME ?= 30s
 SEED ?= 1
@@ -25,6 +29,8 @@ STATICCHECK_VERSION := v0.8.2
 STATICCHECK := .tools/bin/staticcheck
 PEERS := tests/interop/node_modules/.peers
 JS_CHECKERS := relay/worker/node_modules/.checkers
+RESOLVERS := tests/bench/resolvers/node_modules/.resolvers
+JEDI := .tools/python/.jedi
 
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
@@ -83,7 +89,7 @@ demo:
 test:
 	go test $(RACE) ./...
 
-lint: $(STATICCHECK) $(JS_CHECKERS)
+lint: $(STATICCHECK) $(JS_CHECKERS) $(RESOLVERS)
 	@files=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +) && \
 	if [ -n "$$files" ]; then echo "Run gofmt -w on:" $$files; exit 1; fi
 	set -e; for module in . tests/interop; do \
@@ -92,7 +98,8 @@ lint: $(STATICCHECK) $(JS_CHECKERS)
 		(cd $$module && "$(CURDIR)/$(STATICCHECK)" ./...); \
 	done
 	cd relay/worker && node_modules/.bin/tsc
-	cd relay/worker && node_modules/.bin/biome check --error-on-warnings src ../../tests/interop/*.js
+	cd relay/worker && node_modules/.bin/biome check --error-on-warnings src ../../tests/interop/*.js ../../tests/bench/resolvers/*.js
+	cd tests/bench/resolvers && node_modules/.bin/tsc && node_modules/.bin/pyright --warnings resolve.py
 
 # Modules are fetched first, because the tests run without a network.
 interop: $(PEERS)
@@ -114,8 +121,9 @@ fuzz:
 		done; \
 	done
 
-bench: $(PEERS)
-	go test -run '^$$' -bench '$(BENCH)' -benchtime 3s ./tests/bench
+bench: $(PEERS) $(RESOLVERS) $(JEDI)
+	go test ./tests/bench -run '^$$' -bench '$(BENCH)' -benchtime 3s -timeout 0 \
+		-context-repos '$(REPOS)' -context-start '$(START)' -context-commits $(COMMITS)
 	go -C tests/interop mod download
 	tests/interop/loopback-only go -C tests/interop test -run '^$$' -bench '$(BENCH)' -benchtime 5x .
 
@@ -126,13 +134,23 @@ soak:
 	go test ./tests -count=1 -v -run '^TestSoak$$' -parallel 3 -soak $(SOAK_MINUTES)m -timeout $$(($(SOAK_MINUTES) + 5))m
 
 clean:
-	rm -rf bin dist .tools tests/interop/node_modules relay/worker/node_modules
+	rm -rf bin dist .tools tests/interop/node_modules relay/worker/node_modules tests/bench/resolvers/node_modules
 
 $(STATICCHECK):
 	GOBIN="$(CURDIR)/$(@D)" go install honnef.co/go/tools/cmd/staticcheck@$(STATICCHECK_VERSION)
 
 $(JS_CHECKERS): relay/worker/package.json relay/worker/package-lock.json
 	cd relay/worker && npm install --ignore-scripts --no-save
+	touch $@
+
+$(RESOLVERS): tests/bench/resolvers/package.json tests/bench/resolvers/package-lock.json
+	cd tests/bench/resolvers && npm install --ignore-scripts --no-save
+	touch $@
+
+# If the system already has the pinned versions, nothing is downloaded.
+$(JEDI): tests/bench/resolvers/requirements.txt
+	python3 -m venv --system-site-packages $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 # Grok's install script would write to the real ~/.grok, so scripts are off and

@@ -73,7 +73,11 @@ type Files struct {
 }
 
 // OpenFiles lists a Source.
-func OpenFiles(ctx context.Context, source Source, host repo.Host) (_ *Files, err error) {
+func OpenFiles(ctx context.Context, source Source, host repo.Host) (*Files, error) {
+	return openFiles(ctx, source, host, (*repo.Repo).List)
+}
+
+func openFiles(ctx context.Context, source Source, host repo.Host, list lister) (_ *Files, err error) {
 	f := &Files{source: source, host: host}
 	if source.Kind == InFolder {
 		return f, nil
@@ -81,7 +85,7 @@ func OpenFiles(ctx context.Context, source Source, host repo.Host) (_ *Files, er
 	if f.repo, err = repo.Open(ctx, string(source.Root), host); err != nil {
 		return nil, err
 	}
-	f.listed, err = f.repo.List(ctx, source.Version)
+	f.listed, err = list(f.repo, ctx, source.Version)
 	f.paths = slices.Sorted(maps.Keys(f.listed))
 	if err == nil {
 		f.own, err = f.attributes(ctx, source.Version)

@@ -1,34 +1,111 @@
 package review
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/symbols"
 )
 
-const maxWholeFiles = 150_000
+// Limits on the context of one part, in bytes.
+const (
+	maxWholeFiles = 80_000
+	maxEnclosing  = 40_000
+	// maxRelated is for definitions and callers together.
+	maxRelated = 60_000
+)
 
 // surroundings is the code around a change, in the version under review. One
 // serves every part of a review, and must be closed.
 type surroundings struct {
 	source excerpt.Source
 	repo   *repo.Repo
+
+	snapshot *symbols.Snapshot // nil until a part needs it
 }
 
-func (s *surroundings) close() {}
+func (s *surroundings) close() { s.snapshot = nil }
 
 // addContext adds to a gate what helps to read the diffs that are in it. shown
 // has those that deserve context, source first. A deleted file's After is empty.
+//
+// No step takes all the room that is left, so that each later one gets some.
 func (s *surroundings) addContext(ctx context.Context, gate *excerpt.Gate, shown []excerpt.Comparison) error {
-	room := maxWholeFiles
+	room := func() int { return gate.Room() - requestRoom }
+	if room() <= 0 {
+		return ctx.Err()
+	}
+	addWholeFiles(gate, shown, min(maxWholeFiles, room()/2))
+	change := symbols.NewChange(shown)
+	symbols.Send(gate, change.Enclosing, symbols.Enclosing, min(maxEnclosing, room()/2))
+	if !change.HasNames() {
+		return ctx.Err()
+	}
+	definitions, callers := change.Related(ctx, s.snapshotFor(ctx, shown))
+	related := min(maxRelated, room())
+	related -= symbols.Send(gate, definitions, symbols.Definitions, related*2/3)
+	symbols.Send(gate, callers, symbols.Callers, related)
+	return ctx.Err()
+}
+
+// snapshotFor reads the source files once, or for each part if there are so
+// many that only the nearest are read. Context is no part of coverage, so a
+// repository that cannot be listed, such as a partial clone, just has none.
+func (s *surroundings) snapshotFor(ctx context.Context, shown []excerpt.Comparison) *symbols.Snapshot {
+	if s.snapshot != nil && !s.snapshot.Partial {
+		return s.snapshot
+	}
+	var changed []string
 	for _, diff := range shown {
-		if doc := diff.After.Document; doc.Text != "" && !doc.HasLongLine() {
-			before := gate.Room()
-			if whole, ok := doc.Whole(room); ok && gate.Add(whole, "file", min(room, before-requestRoom)) {
-				room -= before - gate.Room()
-			}
+		changed = append(changed, cmp.Or(diff.After.Path, diff.Before.Path))
+	}
+	files, nearest, err := excerpt.OpenSome(ctx, s.source, s.repo.Host(), func(paths []string) []string { return symbols.Nearest(paths, changed) })
+	if err != nil {
+		return &symbols.Snapshot{}
+	}
+	defer files.Close()
+	s.snapshot = symbols.Read(ctx, files, nearest)
+	return s.snapshot
+}
+
+// addWholeFiles adds edited source files while they fit in room, the shortest first.
+func addWholeFiles(gate *excerpt.Gate, shown []excerpt.Comparison, room int) {
+	shown = slices.Clone(shown)
+	slices.SortStableFunc(shown, func(a, b excerpt.Comparison) int { return len(a.After.Text) - len(b.After.Text) })
+	for _, diff := range shown {
+		doc := diff.After.Document
+		if len(doc.Text) > room {
+			return
+		} else if excerpt.ClassOf(doc.Path) != excerpt.ClassSource || !diff.HasEdits() || doc.HasLongLine() {
+			continue
+		}
+		before := gate.Room()
+		if rest, count := unshown(diff); count == 0 {
+			continue
+		} else if count < len(diff.After.Lines)/2 {
+			gate.Add(diff.After.Excerpt("the lines that its diff leaves out", rest...), "rest of file", room)
+		} else if whole, ok := doc.Whole(room); ok {
+			gate.Add(whole, "file", room)
+		}
+		room -= before - gate.Room()
+	}
+}
+
+// unshown returns the lines of a file that its diff lacks, and how many they are.
+func unshown(diff excerpt.Comparison) (rest []excerpt.Range, count int) {
+	next := 1
+	skipTo := func(line int) {
+		if line > next {
+			rest, count = append(rest, excerpt.Range{First: next, Last: line - 1}), count+line-next
 		}
 	}
-	return ctx.Err()
+	for _, run := range diff.Excerpt("", "", false).Runs {
+		skipTo(run.New)
+		_, next = run.End()
+	}
+	skipTo(len(diff.After.Lines) + 1)
+	return rest, count
 }

@@ -19,9 +19,11 @@ const (
 	maxMatches       = 60
 	maxSearchedBytes = 256 << 20
 	maxListed        = 300
+
+	maxDefinitionBytes, maxCallerBytes = 12_000, 8_000 // for one symbol
 )
 
-var requestKinds = []string{"read", "search", "list"}
+var requestKinds = []string{"read", "search", "symbol", "list"}
 
 // A request is Grok asking to see more.
 type request struct {
@@ -48,6 +50,7 @@ func serve(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, reques
 	if len(requests) > maxRequests && !gate.Full() {
 		gate.Note(fmt.Sprintf("only the first %d requests are answered", maxRequests))
 	}
+	var finder symbolFinder
 	for i, r := range requests[:min(len(requests), maxRequests)] {
 		if slices.Contains(requests[:i], r) {
 			continue
@@ -61,6 +64,8 @@ func serve(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, reques
 			why = read(ctx, gate, files, r)
 		case r.kind == "search":
 			why = search(ctx, gate, files, r)
+		case r.kind == "symbol":
+			why = finder.serve(ctx, gate, files, r)
 		default:
 			why = list(gate, files, r.path)
 		}

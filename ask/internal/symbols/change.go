@@ -1,0 +1,148 @@
+package symbols
+
+import (
+	"context"
+	"slices"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+)
+
+// Limits on what is taken from a change. More could not be sent anyway.
+const (
+	maxChangedLines = 20_000
+	maxChangedNames = 1000
+)
+
+// A Change is what some diffs touch and use.
+type Change struct {
+	// Enclosing has the rest of each changed function.
+	Enclosing []Piece
+
+	files   []*file // as they are now
+	uses    []use   // on added lines
+	former  []use   // on removed lines
+	changed []*declaration
+	symbols map[symbol]bool // those of changed
+	lines   int
+}
+
+// NewChange reads the diffs of source files and tests, and passes over others.
+func NewChange(diffs []excerpt.Comparison) *Change {
+	c := &Change{symbols: map[symbol]bool{}}
+	for _, diff := range diffs {
+		name := diff.After.Path
+		if name == "" {
+			name = diff.Before.Path
+		}
+		if excerpt.ClassOf(name) <= excerpt.ClassTest && max(len(diff.Before.Text), len(diff.After.Text)) <= maxFileBytes && diff.HasEdits() {
+			c.readDiff(diff)
+		}
+	}
+	return c
+}
+
+func (c *Change) readDiff(diff excerpt.Comparison) {
+	before, after, edits := fileOf(diff.Before).outline(), fileOf(diff.After).outline(), diff.Edits()
+	if after.language != unknown {
+		c.files = append(c.files, after)
+	}
+	through := 0
+	for _, edit := range edits {
+		for n := edit.Added.First; n <= edit.Added.Last && c.lines < maxChangedLines; n++ {
+			c.uses = append(c.uses, c.readLine(after, n)...)
+			if n > through {
+				through = c.enclose(after, n)
+			}
+		}
+		// Lines that were only removed were in a function if the next line still is.
+		if n := edit.Added.First; n > edit.Added.Last && n > through && n <= after.length() && c.lines < maxChangedLines && after.parent(n) > 0 {
+			through = c.enclose(after, after.parent(n))
+		}
+	}
+	for _, edit := range edits {
+		for n := edit.Removed.First; n <= edit.Removed.Last && c.lines < maxChangedLines; n++ {
+			if uses := c.readLine(before, n); after.length() > 0 {
+				c.former = append(c.former, uses...)
+			}
+		}
+	}
+}
+
+func (c *Change) enclose(f *file, n int) (through int) {
+	c.lines++
+	ranges, through := f.enclosing(n)
+	c.Enclosing = append(c.Enclosing, Piece{f, ranges})
+	return through
+}
+
+// readLine notes what a changed line is part of, and returns the names that it uses.
+func (c *Change) readLine(f *file, n int) []use {
+	if c.lines++; f.language == unknown {
+		return nil
+	}
+	for i, line := range f.ancestry(n) {
+		// A type changes only with its own line, and not with each of its members.
+		if d := f.declaration(line); d.isNamed() && (d.kind != class || i == 0) && !c.symbols[d.symbol()] && len(c.changed) < maxChangedNames {
+			c.changed, c.symbols[d.symbol()] = append(c.changed, d), true
+		}
+	}
+	return f.uses(n)
+}
+
+// HasNames reports whether there is anything to seek in other files.
+func (c *Change) HasNames() bool { return len(c.uses)+len(c.former)+len(c.changed) > 0 }
+
+// Related returns the definitions that the change uses and the callers of what
+// it changes, each in the order in which they deserve room.
+func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, callers []Piece) {
+	var s scan
+	for _, u := range slices.Concat(c.uses, c.former) {
+		s.want(u.name, u.file.dir, u.reachesOut())
+	}
+	targets := make([]*declaration, len(c.changed))
+	for i, d := range c.changed {
+		targets[i] = d.calledAs()
+		isPrivate := d.scope > 0 || d.file.language == golang && !isCapitalised(d.name)
+		s.want(targets[i].name, d.file.dir, !isPrivate).wantsUses = true
+	}
+	isChanged := map[string]bool{}
+	for _, f := range c.files {
+		isChanged[f.doc.Path] = true
+	}
+	others := slices.DeleteFunc(slices.Clone(snapshot.files), func(f *file) bool { return isChanged[f.doc.Path] })
+	s.run(ctx, slices.Concat(c.files, others))
+
+	var matches []match
+	for i, u := range slices.Concat(c.uses, c.former) {
+		for _, m := range u.resolve(s.queries[u.name].declarations) {
+			if i >= len(c.uses) {
+				m.likelihood *= near
+			}
+			if m.likelihood >= threshold {
+				matches = append(matches, m)
+			}
+		}
+	}
+	return definitionPieces(matches), s.callerPieces(targets)
+}
+
+// reachesOut reports whether a use could refer to something in another directory.
+func (u use) reachesOut() bool {
+	f := u.file
+	if f.language == golang {
+		return u.form != bare && isCapitalised(u.name)
+	}
+	_, isImported := f.imported().from[u.name]
+	return u.form != bare || isImported || len(f.imported().wildcards) > 0 || f.language == java && (u.isCall || isCapitalised(u.name)) ||
+		f.language == rust && u.isCall
+}
+
+// calledAs returns the declaration whose name callers write: for a constructor, its class.
+func (d *declaration) calledAs() *declaration {
+	if around := d.file.declaration(d.file.parent(d.line)); isConstructor(d) && d.file.language != java && around.isNamed() {
+		constructed := *around
+		constructed.kind = function
+		return &constructed
+	}
+	return d
+}

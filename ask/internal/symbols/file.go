@@ -1,0 +1,137 @@
+package symbols
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+const (
+	// A line over maxCodeBytes is minified or is data, and has no names.
+	maxCodeBytes = 1000
+	// inSpan is the indentation of a line that starts inside a string or comment.
+	inSpan = 1 << 20
+	// maskByte stands for a mask in code. It joins the words that it touches,
+	// which are then no names: masking must not make a name out of half a word.
+	maskByte = "\xff"
+)
+
+// A file is one version of a source file. Its lines are numbered from 1.
+//
+// Masking is the slow step, so a line is masked only when it is first needed.
+// The unmasked text serves to measure indentation and to rule lines out, and
+// for nothing else: a word that it lacks cannot be in the masked line either.
+type file struct {
+	doc      excerpt.Document
+	language *language
+	dir      string
+	isTest   bool
+
+	// The rest is filled in when first needed.
+	text     *excerpt.Text
+	indents  []int32
+	opens    map[int]string // what closes the string or comment in which a line starts
+	codes    map[int]string
+	declared map[int]*declaration
+	mentions map[string][]int
+	imports  *imports
+}
+
+func newFile(doc excerpt.Document) *file {
+	return &file{doc: doc, language: languageOf(doc.Path), dir: path.Dir(doc.Path), isTest: excerpt.ClassOf(doc.Path) == excerpt.ClassTest}
+}
+
+// fileOf shares a diff's text, whose masks are then worked out only once.
+func fileOf(text *excerpt.Text) *file {
+	f := newFile(text.Document)
+	f.text = text
+	return f
+}
+
+// outline measures each line's indentation, and follows strings and comments
+// from line to line. It must come before any use of a line.
+func (f *file) outline() *file {
+	if f.indents != nil {
+		return f
+	} else if f.text == nil {
+		f.text = f.doc.Split()
+	}
+	f.indents = make([]int32, len(f.text.Lines)+2)
+	f.opens, f.codes, f.declared, f.mentions = map[int]string{}, map[int]string{}, map[int]*declaration{}, map[string][]int{}
+	open := ""
+	for i, line := range f.text.Lines {
+		n, body := i+1, strings.TrimLeft(line, " \t")
+		f.indents[n] = int32(len(line) - len(body))
+		holds := func(delimiter string) bool { return strings.Contains(body, delimiter) }
+		if open != "" {
+			f.indents[n], f.opens[n] = inSpan, open
+		} else if body == "" {
+			f.indents[n] = -1
+		}
+		if open != "" && holds(open) || open == "" && slices.ContainsFunc(f.language.spans, holds) {
+			_, open = f.language.strip(f.masked(n), open)
+		}
+	}
+	for n := f.length(); n > 0; n-- {
+		if f.indents[n] < 0 { // a blank line goes with the next
+			f.indents[n] = f.indents[n+1]
+		}
+	}
+	return f
+}
+
+func (f *file) length() int { return len(f.text.Lines) }
+
+func (f *file) masked(n int) string { return f.text.Masked(n - 1) }
+
+// code returns a masked line without its indentation, comments or strings' text.
+func (f *file) code(n int) string {
+	code, known := f.codes[n]
+	if known || n < 1 || n > f.length() || f.text.Lines[n-1] == "" {
+		return code
+	}
+	if line := f.masked(n); len(line) <= maxCodeBytes {
+		code, _ = f.language.strip(strings.ReplaceAll(line, secrets.Masked, maskByte), f.opens[n])
+		code = strings.TrimSpace(code)
+	}
+	f.codes[n] = code
+	return code
+}
+
+// maxMentions bounds the lines of one file that are kept for one word.
+const maxMentions = 500
+
+// linesWith returns the lines whose code has a word.
+func (f *file) linesWith(word string) []int {
+	lines, known := f.mentions[word]
+	if !known && hasWord(f.doc.Text, word) {
+		for i := 0; i < f.length() && len(lines) < maxMentions; i++ {
+			if hasWord(f.text.Lines[i], word) && hasWord(f.code(i+1), word) {
+				lines = append(lines, i+1)
+			}
+		}
+	}
+	if !known {
+		f.mentions[word] = lines
+	}
+	return lines
+}
+
+// module is the name by which other files import this one.
+func (f *file) module() string {
+	stem, _, _ := strings.Cut(path.Base(f.doc.Path), ".")
+	switch {
+	case f.language == golang:
+		for n := 1; n <= min(f.length(), maxBlockLines); n++ {
+			if word, rest := cutWord(f.code(n)); word == "package" {
+				return firstWord(rest)
+			}
+		}
+	case stem == "index", stem == "__init__", stem == "mod", stem == "lib":
+		return path.Base(strings.TrimSuffix(f.dir, "/src"))
+	}
+	return stem
+}

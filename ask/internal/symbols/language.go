@@ -1,0 +1,64 @@
+package symbols
+
+import (
+	"path"
+	"strings"
+)
+
+// A language is the little that is known of a syntax. A file in any other
+// language has the zero value, and is outlined by its indentation alone.
+type language struct {
+	// comment starts a comment that ends with its line.
+	comment string
+	// spans open the strings and comments that can run over several lines.
+	spans []string
+	// sharesDirectory is true where a directory's files need not import each other.
+	sharesDirectory bool
+}
+
+var (
+	unknown    = &language{}
+	golang     = &language{"//", []string{"/*", "`"}, true}
+	python     = &language{"#", []string{`"""`, "'''"}, false}
+	javascript = &language{"//", []string{"/*", "`"}, false} // and TypeScript
+	java       = &language{"//", []string{"/*", `"""`}, true}
+	rust       = &language{"//", []string{"/*", `r#"`, `"`}, false}
+)
+
+func languageOf(file string) *language {
+	switch strings.ToLower(path.Ext(file)) {
+	case ".go":
+		return golang
+	case ".py", ".pyi":
+		return python
+	case ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts":
+		return javascript
+	case ".java":
+		return java
+	case ".rs":
+		return rust
+	}
+	return unknown
+}
+
+// These words mean much the same in every language that has them.
+var (
+	functionWords = setOf("func def fn function macro_rules")
+	typeWords     = setOf("class struct interface enum trait type union record namespace")
+	valueWords    = setOf("const let var static")
+	modifiers     = setOf(`export default declare pub async unsafe extern public private protected
+		final abstract sealed readonly override synchronized native transient volatile static const mut get set`)
+	selfWords = setOf("self this cls Self")
+	// keywords are never looked up. Other words that nothing declares cost only time.
+	keywords = setOf(`if else elif for while do switch case break continue return yield await try catch except
+		finally raise throw import from as in is not and or func def fn function class struct interface const let
+		var pub use impl self this cls Self super nil null None true false True False`)
+)
+
+func setOf(words string) map[string]bool {
+	set := map[string]bool{}
+	for _, word := range strings.Fields(words) {
+		set[word] = true
+	}
+	return set
+}

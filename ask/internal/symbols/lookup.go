@@ -1,0 +1,52 @@
+package symbols
+
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// maxLookedUp is how many declarations of one name Lookup shows.
+const maxLookedUp = 10
+
+// Lookup returns the definitions of a name and their callers, and how many
+// definitions there are. The name may have its type or package before it, as
+// in Store.Get. Only definitions at or below the path under count, but callers
+// may be anywhere. If there is no definition, any use is taken for a caller.
+func (s *Snapshot) Lookup(ctx context.Context, written, under string) (definitions, callers []Piece, count int) {
+	var qualifier, name string
+	written, _, _ = strings.Cut(strings.TrimPrefix(written, "("), "(")
+	for _, word := range words(written) {
+		qualifier, name = name, word
+	}
+	if !isName(name) {
+		return nil, nil, 0
+	}
+	var search scan
+	q := search.want(name, "", true)
+	q.wantsUses = true
+	search.run(ctx, s.files)
+
+	found := slices.DeleteFunc(slices.Clone(q.declarations), func(d *declaration) bool {
+		return under != "." && !strings.HasPrefix(d.file.doc.Path+"/", under+"/")
+	})
+	isOther := func(d *declaration) bool { return d.owner != qualifier && d.file.module() != qualifier }
+	if qualified := slices.DeleteFunc(slices.Clone(found), isOther); qualifier != "" && len(qualified) > 0 {
+		found = qualified
+	}
+	count, found = len(found), found[:min(len(found), maxLookedUp)]
+
+	var matches []match
+	targets := make([]*declaration, len(found))
+	for i, d := range found {
+		asFunction := *d // so that a type or a value gets as many uses as a function does
+		asFunction.kind = function
+		matches, targets[i] = append(matches, match{d, certain}), &asFunction
+	}
+	if callers = search.callerPieces(targets); callers == nil {
+		for _, u := range q.uses[:min(len(q.uses), maxCallers)] {
+			callers = append(callers, u.piece())
+		}
+	}
+	return definitionPieces(matches), callers, count
+}

@@ -1,0 +1,212 @@
+package symbols
+
+import (
+	"strings"
+)
+
+// Likelihoods that a use refers to a declaration. They rank the evidence, and
+// are not measured probabilities.
+const (
+	certain   = 1.0
+	likely    = 0.8
+	plausible = 0.6
+	near      = 0.5
+	possible  = 0.35
+	unlikely  = 0.15
+
+	// threshold is the least for which anything is sent.
+	threshold = 0.2
+)
+
+// A match is a declaration that a use may refer to.
+type match struct {
+	*declaration
+	likelihood float64
+}
+
+// resolve returns those declarations of its name that a use fits best. The
+// more symbols fit equally well, the less likely each is, so that a name such
+// as String, with nothing to go by, matches none.
+func (u use) resolve(candidates []*declaration) (matches []match) {
+	if len(candidates) == 0 {
+		return nil
+	}
+	origin, best, rivals := u.origin(), threshold, map[symbol]bool{}
+	for _, d := range candidates {
+		fit := u.fit(d, origin)
+		if fit > best {
+			best, matches = fit, matches[:0]
+			clear(rivals)
+		}
+		if fit == best {
+			matches, rivals[d.symbol()] = append(matches, match{d, fit}), true
+		}
+	}
+	for i := range matches {
+		if matches[i].likelihood /= float64(len(rivals)+1) / 2; matches[i].likelihood < threshold {
+			return nil
+		}
+	}
+	return matches
+}
+
+// fit returns how well a use fits a declaration, whatever others there are.
+func (u use) fit(d *declaration, origin string) float64 {
+	switch {
+	case !u.canSee(d):
+		return 0
+	case d.owner == "":
+		return u.fitTopLevel(d)
+	case u.form == bare:
+		return u.fitBareMember(d)
+	case u.form == key && (d.kind != value || u.file.language == javascript && !u.isNear(d)):
+		return 0
+	}
+	fit := u.fitMember(d, origin)
+	if u.file.language != python && u.file.language != javascript && u.isCall != (d.kind == function) {
+		fit *= likely
+	}
+	return fit
+}
+
+// canSee applies the rules of visibility that need no more than names and paths.
+func (u use) canSee(d *declaration) bool {
+	from, to := u.file, d.file
+	switch {
+	case from.language != to.language, to.isTest && !from.isTest:
+		return false
+	case d.scope > 0:
+		return from == to && u.line >= d.scope && u.line <= to.end(d.scope, maxBlockLines)
+	case from.language == golang && (!isCapitalised(d.name) || strings.HasSuffix(to.doc.Path, "_test.go")):
+		return from.dir == to.dir
+	}
+	return !strings.HasPrefix(d.name, "#") || u.isBeside(d)
+}
+
+// isBeside reports whether a use is in a declaration's file, in either version.
+func (u use) isBeside(d *declaration) bool { return u.file.doc.Path == d.file.doc.Path }
+
+// isNear reports whether a use's file names the type that d is a member of.
+func (u use) isNear(d *declaration) bool { return len(u.file.linesWith(d.owner)) > 0 }
+
+func (u use) fitTopLevel(d *declaration) float64 {
+	f := u.file
+	if u.form == selected || u.form == chained && f.language != golang {
+		if source, isImported := f.imported().from[u.qualifier]; isImported {
+			return f.leadsTo(source, d.file)
+		} else if f.language != golang && u.qualifier == d.file.module() || f.language == rust && (u.qualifier == "crate" || u.qualifier == "super") {
+			return plausible
+		}
+		return 0
+	}
+	switch source, isImported := f.imported().from[u.name]; {
+	case u.form == chained, u.form == key && f.language != golang:
+		return 0
+	case u.isBeside(d) && d.scope > 0:
+		return certain + unlikely // it hides the file's own
+	case u.isBeside(d):
+		return certain
+	case isImported && f.language != golang:
+		return f.leadsTo(source, d.file)
+	case f.language.sharesDirectory && f.dir == d.file.dir:
+		return likely
+	case f.language == java && packageOf(f) == packageOf(d.file):
+		return plausible
+	case f.language == python && f.isTest && d.file.module() == "conftest", f.language == rust && u.isCall && strings.HasPrefix(d.file.code(d.line), "macro_rules"):
+		return plausible
+	}
+	return u.fitWildcard(d)
+}
+
+// packageOf returns a Java file's package, which its tests share from another tree.
+func packageOf(f *file) string {
+	if lines := f.linesWith("package"); len(lines) > 0 {
+		return f.code(lines[0])
+	}
+	return ""
+}
+
+func (u use) fitWildcard(d *declaration) (best float64) {
+	for _, source := range u.file.imported().wildcards {
+		best = max(best, u.file.leadsTo(source, d.file)*near)
+	}
+	return best
+}
+
+// fitBareMember is for a member with no "x." before it. Java allows that for
+// a class's own members, and those that it inherits or imports.
+func (u use) fitBareMember(d *declaration) float64 {
+	source, isImported := u.file.imported().from[u.name]
+	switch {
+	case u.file.language != java:
+		return 0
+	case u.isBeside(d):
+		return certain
+	case isImported:
+		return u.file.leadsTo(source, d.file)
+	case isConstructor(d):
+		return u.fitTopLevel(d)
+	case u.inherits(d):
+		return likely
+	}
+	return u.fitWildcard(d)
+}
+
+// inherits reports whether the line that opens a class around the use names d's owner.
+func (u use) inherits(d *declaration) bool {
+	for _, n := range u.file.ancestry(u.line) {
+		if around := u.file.declaration(n); around != nil && around.kind >= class && hasWord(u.file.code(n), d.owner) {
+			return true
+		}
+	}
+	return false
+}
+
+// fitMember guesses whether the x of "x.name" has the type that declares d.
+// origin is the code that x comes from.
+func (u use) fitMember(d *declaration, origin string) float64 {
+	f, x := u.file, u.qualifier
+	_, isImported := f.imported().from[x]
+	switch {
+	case x == d.owner:
+		return certain
+	case selfWords[x] || x == "super":
+		if !u.inherits(d) {
+			break
+		} else if (u.owner() == d.owner) == (x != "super") {
+			return certain
+		}
+		return likely
+	case u.form == key:
+		if parent := f.parent(u.line); hasWord(f.code(u.line), d.owner) || hasWord(f.code(parent), d.owner) {
+			return certain
+		} else if f.language == javascript || !u.isNear(d) {
+			return unlikely
+		}
+	case u.form == selected && isImported && f.language == golang && origin == "":
+		return 0
+	case u.form == selected && origin == "" && (isImported || isCapitalised(x)) && f.language != golang:
+		return unlikely // another type or module
+	case hasWord(origin, d.owner):
+		return certain
+	case len(d.owner) > 2 && strings.Contains(origin, d.owner), len(x) > 2 && strings.Contains(strings.ToLower(d.owner), strings.ToLower(x)):
+		return likely
+	}
+	switch {
+	case u.isNear(d):
+		return plausible
+	case f.dir == d.file.dir:
+		return near
+	}
+	return possible
+}
+
+// owner returns the type in whose body a use is, if any.
+func (u use) owner() string {
+	for _, n := range u.file.ancestry(u.line) {
+		if d := u.file.declaration(n); d != nil && d.owner != "" {
+			return d.owner
+		}
+	}
+	return ""
+}

@@ -1,0 +1,108 @@
+package symbols
+
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// Limits on what one scan keeps. Files come nearest first, so the furthest lose.
+const (
+	maxDeclarations = 100 // of one name
+	maxUses         = 600 // of one name
+	maxUsesInFile   = 40
+	maxUsesInAll    = 30_000
+)
+
+// A query says what is wanted of one name, and collects it.
+type query struct {
+	// The name is sought everywhere, or else only in dirs.
+	everywhere bool
+	dirs       map[string]bool
+	wantsUses  bool
+
+	declarations []*declaration
+	uses         []use
+}
+
+// A scan is the queries for one pass over some files, by name.
+type scan struct {
+	queries map[string]*query
+	uses    int
+}
+
+// want adds a name to be sought in dir, or everywhere.
+func (s *scan) want(name, dir string, everywhere bool) *query {
+	if s.queries == nil {
+		s.queries = map[string]*query{}
+	}
+	q := s.queries[name]
+	if q == nil {
+		q = &query{dirs: map[string]bool{}}
+		s.queries[name] = q
+	}
+	q.dirs[dir], q.everywhere = true, q.everywhere || everywhere
+	return q
+}
+
+func (s *scan) run(ctx context.Context, files []*file) {
+	// Most words are ruled out by their first byte and length, which is quicker than the map.
+	var lengths [256]uint64
+	for name := range s.queries {
+		lengths[name[0]] |= 1 << (len(name) % 64)
+	}
+	for _, f := range files {
+		if ctx.Err() != nil {
+			return
+		}
+		n, usesHere := 0, map[string]int{}
+		for line := range strings.Lines(f.doc.Text) {
+			n++
+			for i, word := range words(line) {
+				if lengths[word[0]]&(1<<(len(word)%64)) != 0 && s.mayWant(f, word, line[:i], usesHere) {
+					s.read(f.outline(), n, usesHere)
+					break
+				}
+			}
+		}
+	}
+}
+
+// mayWant rules out a word of an unmasked line, which saves masking it. It must
+// be true of every word that read would keep, or else the words inside a secret
+// could decide which lines are read.
+func (s *scan) mayWant(f *file, word, before string, usesHere map[string]int) bool {
+	q := s.queries[word]
+	if q == nil || !q.everywhere && !q.dirs[f.dir] {
+		return false
+	}
+	isSelected := strings.HasSuffix(before, ".") && f.language != python && f.language != javascript
+	return s.wantsUse(q, usesHere[word]) || len(q.declarations) < maxDeclarations && !isSelected
+}
+
+func (s *scan) wantsUse(q *query, inFile int) bool {
+	return q.wantsUses && len(q.uses) < maxUses && inFile < maxUsesInFile && s.uses < maxUsesInAll
+}
+
+// read keeps what is wanted of a masked line.
+func (s *scan) read(f *file, n int, usesHere map[string]int) {
+	queryFor := func(name string) *query {
+		if q := s.queries[name]; q != nil && (q.everywhere || q.dirs[f.dir]) {
+			return q
+		}
+		return &query{}
+	}
+	if d := f.declaration(n); d.isNamed() {
+		if q := queryFor(d.name); len(q.declarations) < maxDeclarations {
+			q.declarations = append(q.declarations, d)
+		}
+	}
+	var kept []string
+	for _, u := range f.uses(n) {
+		if q := queryFor(u.name); s.wantsUse(q, usesHere[u.name]) && !slices.Contains(kept, u.name) {
+			q.uses, kept = append(q.uses, u), append(kept, u.name)
+			usesHere[u.name]++
+			s.uses++
+		}
+	}
+}

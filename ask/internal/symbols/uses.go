@@ -1,0 +1,114 @@
+package symbols
+
+import (
+	"slices"
+	"strings"
+)
+
+// A form is how a name is written where it is used.
+type form int
+
+const (
+	bare     form = iota // name
+	selected             // x.name or x::name, where x may be a package
+	chained              // a.x.name or x().name, where x is none
+	key                  // name: value
+)
+
+// A use is a name in code, other than where it is declared.
+type use struct {
+	file *file
+	line int
+	name string
+	form form
+	// qualifier is the x of the forms above. It is empty if that is on another line.
+	qualifier string
+	isCall    bool
+}
+
+// uses returns the names on line n.
+func (f *file) uses(n int) (all []use) {
+	code, d := f.code(n), f.declaration(n)
+	for i, name := range words(code) {
+		if d != nil && name == d.name && d.kind != extension && !strings.HasSuffix(code[:i], ".") {
+			d = nil
+		} else if isName(name) && !keywords[name] {
+			all = append(all, f.readUse(n, code[:i], name, code[i+len(name):]))
+		}
+	}
+	return all
+}
+
+func (f *file) readUse(n int, before, name, after string) use {
+	u := use{file: f, line: n, name: name, isCall: strings.HasPrefix(skipBrackets(strings.TrimLeft(after, "!:"), '<', '>'), "(")}
+	holder, isSelected := strings.CutSuffix(before, "::")
+	if !isSelected && !strings.HasSuffix(before, "..") {
+		holder, isSelected = strings.CutSuffix(before, ".")
+	}
+	switch holder = strings.TrimRight(holder, "?!"); {
+	case isSelected:
+		u.form, u.qualifier = selected, lastWord(holder)
+		if u.qualifier == "" {
+			u.form, u.qualifier = chained, callee(holder)
+		} else if strings.HasSuffix(holder, "."+u.qualifier) && !strings.HasSuffix(holder, ".."+u.qualifier) {
+			u.form = chained
+		}
+	case before == "" && f.language == golang && strings.HasSuffix(f.code(n-1), "."):
+		u.form = chained
+	case strings.HasPrefix(after, ":") && !startsWithAny(after[1:], ":=") && f.language != python && f.language != java:
+		if before = strings.TrimSpace(before); before == "" || startsWithAny(before[len(before)-1:], "{,") && !strings.HasPrefix(before, "case ") {
+			u.form = key
+		}
+	}
+	return u
+}
+
+// callee returns the f of code that ends in "f(…)" or "f[…]".
+func callee(code string) string {
+	for i, depth := len(code)-1, 0; i >= 0; i-- {
+		switch code[i] {
+		case ')', ']', '}':
+			depth++
+		case '(', '[', '{':
+			depth--
+		}
+		if depth <= 0 {
+			return lastWord(code[:i])
+		}
+	}
+	return ""
+}
+
+// origin returns the code that gives a use's qualifier its value or its type:
+// the nearest such line above, or else the first below.
+func (u use) origin() string {
+	lines := u.file.linesWith(u.qualifier)
+	split, _ := slices.BinarySearch(lines, u.line+1)
+	for i := range min(len(lines), maxOriginTries) {
+		at := i
+		if i < split {
+			at = split - 1 - i
+		}
+		if code := u.file.code(lines[at]); u.file.binds(code, u.qualifier) {
+			return code
+		}
+	}
+	return ""
+}
+
+const maxOriginTries = 100
+
+// binds reports whether code looks as if it declares or assigns a variable.
+func (f *file) binds(code, name string) bool {
+	at := indexWord(code, name)
+	before, after := strings.TrimSpace(code[:at]), strings.TrimLeft(code[at+len(name):], " \t?")
+	switch {
+	case assigns(after):
+		return true
+	case f.language == golang:
+		return firstWord(after) != "" || strings.HasPrefix(after, "*") || strings.HasPrefix(after, ",") && strings.Contains(after, ":=")
+	case f.language == java:
+		return startsWithAny(after, ",;)") && (isCapitalised(lastWord(before)) || strings.HasSuffix(before, ">"))
+	}
+	return false
+}
