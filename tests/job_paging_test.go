@@ -77,7 +77,7 @@ func TestJobPagesFindingsAndFiles(t *testing.T) {
 		page = d.do("grok_review", harness.Object{"preview": true, "cursor": page.Cursor})
 		previewed += len(page.Sent)
 	}
-	if sent != 2*(count+1) || previewed != sent { // a diff and the whole of each
+	if sent != count+1 || previewed != sent { // each diff shows all of its file
 		t.Errorf("%d parts were sent and %d previewed", sent, previewed)
 	}
 	d.fails("grok_review", harness.Object{"cursor": "1"}, "INVALID_INPUT", "grok_jobs")

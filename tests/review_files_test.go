@@ -37,7 +37,7 @@ func TestReviewOfEncodings(t *testing.T) {
 	c.Write("utf16", "\xff\xfea\x00\n\x00")
 	c.inEveryScope(func(p reviewPreview) {
 		p.accounts(nil).hides("\r", "\uFEFF", "\xe9", "\uFFFD").
-			shows("line ends only", " one\n-two\n+three\n", " first\n+café\n", "1| first\n", `-caf\xe8`+"\n"+`+caf\xe9`, "UTF-16LE)\n@@ -0,0 +1,1 @@\n+a\n")
+			shows("line ends only", " one\n-two\n+three\n", " first\n+café\n", `-caf\xe8`+"\n"+`+caf\xe9`, "UTF-16LE)\n@@ -0,0 +1,1 @@\n+a\n")
 	})
 }
 
@@ -84,7 +84,7 @@ func TestReviewBudgets(t *testing.T) {
 
 	writeAll(body + "one more\n")
 	p := c.preview().leavesOut(nil).shows("401| one more\n")
-	if whole := p.bytesOf("file"); whole > 150_000 || whole < 135_000 || strings.Count(p.text, "+one more\n") != 30 {
+	if whole := p.bytesOf("file"); whole > 80_000 || whole < 70_000 || strings.Count(p.text, "+one more\n") != 30 {
 		t.Errorf("small diffs: %d bytes of whole files", whole)
 	}
 	if strings.LastIndex(p.text, "=== diff") > strings.Index(p.text, "=== file") {

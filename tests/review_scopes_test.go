@@ -27,11 +27,11 @@ func TestReviewScopesReadTheirOwnSource(t *testing.T) {
 	c.Write("a.txt", "one\non disk\n")
 	c.Write("new/b.txt", "untracked\n")
 	for _, scope := range []string{"auto", "working-tree"} {
-		c.preview("--scope", scope).diffs("a.txt", "new/b.txt").shows("-committed\n+on disk\n", "2| on disk\n", "+untracked\n").hides("in the index")
+		c.preview("--scope", scope).diffs("a.txt", "new/b.txt").shows("-committed\n+on disk\n", "+untracked\n").hides("in the index")
 	}
-	c.preview("--scope", "staged").diffs("a.txt").shows("-committed\n+in the index\n", "2| in the index\n").hides("on disk")
+	c.preview("--scope", "staged").diffs("a.txt").shows("-committed\n+in the index\n").hides("on disk")
 	for _, args := range [][]string{{"--scope", "branch"}, {"--base", "main"}, {"--base", "HEAD~1"}} {
-		c.preview(args...).diffs("a.txt").shows("-two\n+committed\n", "2| committed\n").hides("on disk", "in the index", "only on main")
+		c.preview(args...).diffs("a.txt").shows("-two\n+committed\n").hides("on disk", "in the index", "only on main")
 	}
 }
 

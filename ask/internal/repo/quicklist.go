@@ -23,6 +23,3 @@ func (r *Repo) ListQuickly(ctx context.Context, v Version) (map[string]Entry, er
 	}
 	return entries, nil
 }
-
-// Host returns what the repository was opened with.
-func (r *Repo) Host() Host { return r.host }

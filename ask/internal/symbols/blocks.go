@@ -28,23 +28,30 @@ func (f *file) continues(n int) bool {
 	return startsWithAny(code, ")]}>{") || firstWord(code) == "where" && f.language == rust || isLabel
 }
 
-// above returns the nearest statement before line n that is indented by less
-// than indent, or 0.
-func (f *file) above(n int, indent int32) int {
+// parent returns the line that opens the block around line n, or 0. That is
+// the nearest statement above with less indentation.
+func (f *file) parent(n int) int {
+	parent, known := f.parents[n]
+	if known {
+		return parent
+	}
+	indent := f.indents[n]
+	if f.continues(n) {
+		indent++
+	}
 	for i := n - 1; indent > 0 && i >= max(1, n-maxBlockLines); i-- {
 		if f.indents[i] < indent && f.code(i) != "" && !f.continues(i) {
-			return i
+			parent = i
+			break
+		} else if f.indents[i] != indent {
+			continue
+		} else if shared, known := f.parents[i]; known && !f.continues(i) {
+			parent = shared // with a sibling, which keeps a long block from costing quadratic time
+			break
 		}
 	}
-	return 0
-}
-
-// parent returns the line that opens the block around line n, or 0.
-func (f *file) parent(n int) int {
-	if f.continues(n) {
-		return f.above(n, f.indents[n]+1)
-	}
-	return f.above(n, f.indents[n])
+	f.parents[n] = parent
+	return parent
 }
 
 // ancestry returns line n and the lines that open the blocks around it, from

@@ -35,6 +35,7 @@ type file struct {
 	indents  []int32
 	opens    map[int]string // what closes the string or comment in which a line starts
 	codes    map[int]string
+	parents  map[int]int
 	declared map[int]*declaration
 	mentions map[string][]int
 	imports  *imports
@@ -60,7 +61,8 @@ func (f *file) outline() *file {
 		f.text = f.doc.Split()
 	}
 	f.indents = make([]int32, len(f.text.Lines)+2)
-	f.opens, f.codes, f.declared, f.mentions = map[int]string{}, map[int]string{}, map[int]*declaration{}, map[string][]int{}
+	f.opens, f.codes, f.parents = map[int]string{}, map[int]string{}, map[int]int{}
+	f.declared, f.mentions = map[int]*declaration{}, map[string][]int{}
 	open := ""
 	for i, line := range f.text.Lines {
 		n, body := i+1, strings.TrimLeft(line, " \t")

@@ -1,6 +1,7 @@
 package symbols
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -76,7 +77,7 @@ func (u use) canSee(d *declaration) bool {
 	case from.language != to.language, to.isTest && !from.isTest:
 		return false
 	case d.scope > 0:
-		return from == to && u.line >= d.scope && u.line <= to.end(d.scope, maxBlockLines)
+		return from == to && slices.Contains(from.ancestry(u.line), d.scope)
 	case from.language == golang && (!isCapitalised(d.name) || strings.HasSuffix(to.doc.Path, "_test.go")):
 		return from.dir == to.dir
 	}

@@ -2,7 +2,6 @@ package symbols
 
 import (
 	"context"
-	"slices"
 	"strings"
 )
 
@@ -12,6 +11,9 @@ const (
 	maxUses         = 600 // of one name
 	maxUsesInFile   = 40
 	maxUsesInAll    = 30_000
+
+	// Of the lines that have a wanted name, so many are read.
+	maxLinesInFile, maxLinesInAll = 10_000, 200_000
 )
 
 // A query says what is wanted of one name, and collects it.
@@ -28,7 +30,8 @@ type query struct {
 // A scan is the queries for one pass over some files, by name.
 type scan struct {
 	queries map[string]*query
-	uses    int
+	// uses and lines count towards the limits.
+	uses, lines int
 }
 
 // want adds a name to be sought in dir, or everywhere.
@@ -52,12 +55,14 @@ func (s *scan) run(ctx context.Context, files []*file) {
 		lengths[name[0]] |= 1 << (len(name) % 64)
 	}
 	for _, f := range files {
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || s.lines > maxLinesInAll {
 			return
 		}
-		n, usesHere := 0, map[string]int{}
+		n, usesHere, limit := 0, map[string]int{}, s.lines+maxLinesInFile
 		for line := range strings.Lines(f.doc.Text) {
-			n++
+			if n++; s.lines == limit {
+				break
+			}
 			for i, word := range words(line) {
 				if lengths[word[0]]&(1<<(len(word)%64)) != 0 && s.mayWant(f, word, line[:i], usesHere) {
 					s.read(f.outline(), n, usesHere)
@@ -86,21 +91,23 @@ func (s *scan) wantsUse(q *query, inFile int) bool {
 
 // read keeps what is wanted of a masked line.
 func (s *scan) read(f *file, n int, usesHere map[string]int) {
-	queryFor := func(name string) *query {
-		if q := s.queries[name]; q != nil && (q.everywhere || q.dirs[f.dir]) {
-			return q
-		}
-		return &query{}
-	}
-	if d := f.declaration(n); d.isNamed() {
-		if q := queryFor(d.name); len(q.declarations) < maxDeclarations {
-			q.declarations = append(q.declarations, d)
+	code := f.code(n)
+	wanted := map[string]*query{}
+	for i, word := range words(code) {
+		if s.mayWant(f, word, code[:i], usesHere) {
+			wanted[word] = s.queries[word]
 		}
 	}
-	var kept []string
+	if len(wanted) == 0 {
+		return
+	}
+	s.lines++
+	if d := f.declaration(n); d.isNamed() && wanted[d.name] != nil && len(wanted[d.name].declarations) < maxDeclarations {
+		wanted[d.name].declarations = append(wanted[d.name].declarations, d)
+	}
 	for _, u := range f.uses(n) {
-		if q := queryFor(u.name); s.wantsUse(q, usesHere[u.name]) && !slices.Contains(kept, u.name) {
-			q.uses, kept = append(q.uses, u), append(kept, u.name)
+		if q := wanted[u.name]; q != nil && s.wantsUse(q, usesHere[u.name]) {
+			q.uses = append(q.uses, u)
 			usesHere[u.name]++
 			s.uses++
 		}

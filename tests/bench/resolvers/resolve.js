@@ -64,6 +64,14 @@ function named(node) {
   return ts.isVariableDeclaration(node.parent) || ts.isPropertyDeclaration(node.parent) ? node.parent : undefined;
 }
 
+/**
+ * Reports whether a function only groups tests. A new test has nothing around it to show.
+ * @type {(node: ts.Node) => boolean}
+ */
+function isSuite(node) {
+  return ts.isCallExpression(node.parent) && /^describe\b/.test(node.parent.expression.getText());
+}
+
 /** @type {Place[][]} */
 const definitions = [];
 /** @type {Set<ts.Node>} */
@@ -77,7 +85,7 @@ for (const source of sources) {
     if (ts.isMemberName(node) && added.has(placeOf(node).line)) {
       const found = declarationsOf(node).filter(isDefinition);
       if (found.length > 0) definitions.push(found.map((one) => placeOf(ts.getNameOfDeclaration(one) ?? one)));
-    } else if (ts.isFunctionLike(node) && "body" in node && node.body) {
+    } else if (ts.isFunctionLike(node) && "body" in node && node.body && !isSuite(node)) {
       for (let line = placeOf(node).line, last = placeOf(node, node.end).line; line <= last; line++) {
         const outer = around.get(line);
         if (added.has(line) && !(outer && named(outer))) around.set(line, node);
