@@ -67,9 +67,9 @@ func maskData(document []string, columns map[int]bool) {
 			if text[0] != '#' {
 				keyIndent = indent
 			}
-			key, value, _ := strings.Cut(text, ": ")
+			key, value, _ := strings.Cut(normalize(text), ": ")
 			if value = strings.TrimSpace(value); strings.Trim(value, "|>+-") != "" {
-				document[i] = strings.Replace(line, text, key+": "+Masked, 1)
+				document[i] = strings.Replace(line, text, text[:len(key)]+": "+Masked, 1)
 			}
 		}
 	}

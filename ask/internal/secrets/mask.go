@@ -4,59 +4,49 @@
 // There are two defences. IsCredential picks out, by name, files that are
 // certainly credentials; a name that is merely suspicious is not enough, since
 // a withheld file is also an unreviewed one. File masks the secrets in all
-// other text. Masking never adds or removes a line, so line numbers stay true.
+// other text.
+//
+// # The rule
+//
+// A literal is masked if a credential's name leads to it, or if its own shape
+// says that it is a secret. No language is parsed. The steps are:
+//
+//  1. vocabulary.go finds names such as DB_PASSWORD, and grades each by how
+//     surely it means a credential.
+//  2. follow.go walks from the name over operators, types and wrappers to a
+//     value, which may be on the next line. An indirect way lowers the grade.
+//  3. literal.go finds where the value ends, and value.go judges it: the lower
+//     the grade, the more the value must look like a secret.
+//  4. url.go and command.go find the passwords that only their position names.
+//  5. shape.go finds known tokens and random runs, whatever leads to them.
+//
+// Private keys (keyblock.go) and Kubernetes Secrets (manifest.go) span many
+// lines, so NewFile masks them first.
+//
+// # What always holds
+//
+// A masked line counts as reviewed, so a mask covers data and never a call, an
+// interpolation or a command. Where text could be either, it stays readable.
+// Masking never adds or removes a line, so line numbers stay true. It takes
+// time in proportion to the text: every walk has a bounded number of steps.
 package secrets
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // Masked stands where a secret was.
 const Masked = "[masked]"
 
-// A shape is one kind of secret: the pattern's first group. A line is searched
-// only if its lower case holds one of the hints, which is far quicker.
-type shape struct {
-	hints   []string
-	pattern *regexp.Regexp
-}
-
-var shapes = sync.OnceValue(func() (all []shape) {
-	for _, s := range [][2]string{
-		{"akia asia", `\b((?:AKIA|ASIA)[0-9A-Z]{16})`},
-		{"aws_se", `(?i)aws_se(?:cret_access_key|ssion_token)\W{1,6}([A-Za-z0-9/+=]{30,})`},
-		{"ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", `((?:gh[pousr]|github_pat)_\w{20,})`},
-		{"glpat- pypi- xox xapp-", `((?:glpat|pypi|xox[a-z]|xapp)-[\w-]{16,})`},
-		{"sk- xai-", `(?:\b|\\[nt])((?:sk|xai)-[\w-]{20,})`},
-		{"_live_ _test_ whsec_", `((?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,})`},
-		{"npm_ hf_ dop_v1_ shpat_ gsk_", `\b((?:npm|hf|dop_v1|shpat|gsk)_[A-Za-z0-9]{30,})`},
-		{"aiza ya29. gocspx-", `((?:AIza|ya29\.|GOCSPX-)[\w-]{20,})`},
-		{"sg.", `\b(SG\.[\w-]{16,}\.[\w-]{16,})`},
-		{"age-secret-key-", `(AGE-SECRET-KEY-\w{20,})`},
-		{"cgm2_", `(CGM2_[\w-]{20,})`},
-		{"eyj", `(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})`},
-		{"hooks", `(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})`},
-		{"accountkey=", `AccountKey=([A-Za-z0-9/+=]{20,})`},
-		{"://", `://[^\s:/@"']*:([^\s/@"'$%{<][^\s/"']*)@`},
-		{"://", `://([\w-]{32,})@`},
-		{"bearer basic", `(?i)(?:bearer|authorization\W+basic) +([\w.~+/=-]{20,})`},
-		{"private access", `(?i)(?:private|access)[_-]?key\w{0,12}["']?\s*(?::=|=>|[:=])\s*["'\x60]?([A-Za-z0-9+/=]{40,})`},
-		{"pass", `(?i)(?:passw(?:or)?d|[_-]pass)["']?\s*(?::=|=>|[:=])\s*["']([^\s"'$%{<][^\s"']{7,})["']`},
-		// A long value with a digit, given to a name that says it is secret.
-		{"passw secret token api_key apikey api-key", `(?i)(?:passw(?:or)?d|secret|token|api[_-]?key)\w{0,12}["']?\s*(?::=|=>|[:=])\s*["'\x60]?([\w+/=-]{8,}\d[\w+/=-]{7,}|[\w+/=-]{0,7}\d[\w+/=-]{15,})(?:["'\x60\s,;&]|$)`},
-	} {
-		all = append(all, shape{strings.Fields(s[0]), regexp.MustCompile(s[1])})
-	}
-	return all
-})
-
 // A File masks the lines of one text. It is given them all, since a hunk from
 // the middle of a key looks harmless, but does its slow work only on those that
-// are asked for.
-type File struct{ lines []string }
+// are asked for. It does not change after NewFile.
+type File struct {
+	lines   []string
+	dialect dialect
+}
 
 // NewFile takes a text's lines, without their ends, and leaves them unchanged.
 // path is empty for text that is no file's, such as a question.
@@ -65,30 +55,44 @@ func NewFile(path string, lines []string) *File {
 	if maskKeys(lines); isYAML(path) {
 		maskManifests(lines)
 	}
-	return &File{lines}
+	return &File{lines, dialectOf(path)}
 }
 
 // Line returns the line at an index, with its secrets masked.
-func (f *File) Line(index int) string { return MaskLine(f.lines[index]) }
-
-// MaskLine masks a line that stands alone.
-func MaskLine(line string) string {
-	lower := strings.ToLower(line)
-	for _, s := range shapes() {
-		if !containsAny(lower, s.hints) {
-			continue
+func (f *File) Line(index int) string {
+	line := f.lines[index]
+	text := normalize(line)
+	spans := slices.Concat(
+		namedSpans(f.leadIn(index, text), text, f.dialect), urlSpans(text), commandSpans(text))
+	if hasLongRun(text) {
+		spans = append(spans, tokenSpans(text)...)
+		if !f.isWrappedData(index) {
+			spans = append(spans, randomSpans(text, f.dialect)...)
 		}
-		var out strings.Builder
-		kept := 0
-		for _, at := range s.pattern.FindAllStringSubmatchIndex(line, -1) {
-			out.WriteString(line[kept:at[2]] + Masked)
-			kept = at[3]
-		}
-		line = out.String() + line[kept:]
 	}
-	return line
+	return replace(line, spans)
 }
 
-func containsAny(text string, parts []string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+// MaskLine masks a line that stands alone.
+func MaskLine(line string) string { return (&File{lines: []string{line}}).Line(0) }
+
+// A span is the bytes of a line from start up to end.
+type span struct{ start, end int }
+
+// replace writes one mask for each group of spans that touch.
+func replace(line string, spans []span) string {
+	if len(spans) == 0 {
+		return line
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	kept := 0
+	for i, s := range spans {
+		if i == 0 || s.start > kept {
+			out.WriteString(line[kept:s.start])
+			out.WriteString(Masked)
+		}
+		kept = max(kept, s.end)
+	}
+	return out.String() + line[kept:]
 }

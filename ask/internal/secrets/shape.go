@@ -1,0 +1,172 @@
+package secrets
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	// minToken is the shortest run of a known token.
+	minToken = 16
+	// A random run is a secret from minRandom bytes. Past maxRandom it is data,
+	// such as an image.
+	minRandom, maxRandom = 24, 256
+	// minWrapped is the least width at which base64 data is wrapped.
+	minWrapped = 60
+)
+
+// isRunByte reports whether a byte is of base64, in either of its alphabets.
+func isRunByte(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '-' || c == '_' }
+
+func hasLongRun(line string) bool {
+	for i := 0; i+minToken <= len(line); i++ {
+		end := skip(line, i, isRunByte)
+		if end-i >= minToken {
+			return true
+		}
+		i = end
+	}
+	return false
+}
+
+// A tokenFormat is a secret that its issuer marks: the pattern's first group. A
+// line is searched only if it holds one of the hints, which is far quicker.
+type tokenFormat struct {
+	hints   []string
+	pattern func() *regexp.Regexp
+}
+
+// tokenFormats are masked even where a random run would pass as a hash or an id.
+var tokenFormats = sync.OnceValue(func() (formats []tokenFormat) {
+	for _, f := range [][2]string{
+		{"AKIA ASIA", `\b((?:AKIA|ASIA)[0-9A-Z]{16})`},
+		{"ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", `((?:gh[pousr]|github_pat)_\w{20,})`},
+		{"glpat- glrt- pypi- xox xapp-", `((?:glpat|glrt|pypi|xox[a-z]|xapp)-[\w-]{16,})`},
+		{"sk- xai-", `(?:\b|\\[nt])((?:sk|xai)-[\w-]{20,})`},
+		{"k_live_ k_test_ whsec_", `((?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,})`},
+		{"npm_ hf_ dop_v1_ shpat_ gsk_", `\b((?:npm|hf|dop_v1|shpat|gsk)_[A-Za-z0-9]{30,})`},
+		{"AIza ya29. GOCSPX- hvs. dckr_pat_", `((?:AIza|ya29\.|GOCSPX-|hvs\.|dckr_pat_)[\w-]{20,})`},
+		{"SG.", `\b(SG\.[\w-]{16,}\.[\w-]{16,})`},
+		{"AGE-SECRET-KEY-", `(AGE-SECRET-KEY-\w{20,})`},
+		{"CGM2_", `(CGM2_[\w-]{20,})`},
+		{"eyJ", `(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})`},
+		{"hooks", `(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})`},
+		{"://", `://([\w-]{32,})@`},
+	} {
+		compile := func() *regexp.Regexp { return regexp.MustCompile(f[1]) }
+		formats = append(formats, tokenFormat{strings.Fields(f[0]), sync.OnceValue(compile)})
+	}
+	return formats
+})
+
+// tokenSpans returns the tokens of known formats. A name that is called is code.
+func tokenSpans(line string) (spans []span) {
+	for _, format := range tokenFormats() {
+		if !containsAny(line, format.hints) {
+			continue
+		}
+		for _, at := range format.pattern().FindAllStringSubmatchIndex(line, -1) {
+			if byteAt(line, at[3]) != '(' {
+				spans = append(spans, span{at[2], at[3]})
+			}
+		}
+	}
+	return spans
+}
+
+// randomSpans returns the long random runs that are not plainly something else.
+func randomSpans(line string, d dialect) (spans []span) {
+	var place context
+	inURL := false
+	for i := 0; i < len(line); {
+		end := skip(line, i, isRunByte)
+		if end == i {
+			inURL = strings.HasPrefix(line[i:], "://") || inURL && !isOneOf(line[i], " ?#\"'`")
+			i++
+			continue
+		}
+		if byteAt(line, i-1) == '\\' {
+			i++ // the letter of an escape
+		} else if line[i] == '-' && byteAt(line, i-1) == ' ' {
+			i = min(i+2, end) // a flag
+		}
+		// In a URL's path, a random run is an id, and says where data is sent.
+		if !inURL && isRandomSecret(line[max(i-maxLabel, 0):i], line[i:end], line[end:]) {
+			if place.advance(line, i); !d.isProgram() || place.inText() || !mayBeIdentifier(line[i:end]) {
+				end += len(prefixOf(line[end:], "==", "="))
+				spans = append(spans, span{i, end})
+			}
+		}
+		i = end
+	}
+	return spans
+}
+
+func isRandomSecret(before, run, after string) bool {
+	if len(run) < minRandom || len(run) > maxRandom || !isRandom(run) {
+		return false
+	}
+	// Encoded text is not random, and may be a script that a reviewer must see.
+	if _, isText := decodedText(run); isText {
+		return false
+	}
+	return !isHashOrID(before, run) && !isPath(run) && !isCalledOrFile(after)
+}
+
+const (
+	// maxLabel is how far before a run its label is looked for.
+	maxLabel = 40
+	// publicLabels mark a random run as no secret.
+	publicLabels wordList = " sha md h hash hashes sum checksum digest integrity etag fingerprint id ids " +
+		"uuid guid nonce boundary revision commit public pub pubkey cert certificate rsa ed nistp "
+)
+
+func isHashOrID(before, run string) bool {
+	if prefixOf(run, "sha1-", "sha256-", "sha384-", "sha512-") != "" {
+		return true
+	}
+	// What is left without its hex is at most a short prefix or suffix.
+	rest := 0
+	for part := range strings.FieldsFuncSeq(run, func(r rune) bool { return !isAlnum(byte(r)) }) {
+		if !all(strings.TrimPrefix(part, "0x"), isHex) {
+			rest = max(rest, len(part)-max(skip(part, 0, isHex), len(part)-skipBack(part, len(part), isHex)))
+		}
+	}
+	end := skipBack(before, len(before), func(c byte) bool { return !isAlnum(c) })
+	label := splitWords(before[skipBack(before, end, isNameByte):end])
+	return rest < 10 || slices.ContainsFunc(label, publicLabels.has)
+}
+
+// mayBeIdentifier holds a run in a program's code to a stricter test. It may be
+// a key inside a long string, or a name such as that of a machine instruction.
+func mayBeIdentifier(run string) bool {
+	p := countPairs(run)
+	return all(run, isIdentifierByte) && p.switches*3 < p.all
+}
+
+// isCalledOrFile reports whether arguments or a file's ending follow a run.
+func isCalledOrFile(after string) bool {
+	ending := skip(after, min(1, len(after)), isLower)
+	return byteAt(after, 0) == '(' || byteAt(after, 0) == '.' && ending > 2 && !isAlnum(byteAt(after, ending))
+}
+
+// isWrappedData reports whether a line is part of a block of base64, such as a
+// certificate. Private keys have been masked by then.
+func (f *File) isWrappedData(index int) bool {
+	if base64Width(f.lines[index]) == 0 {
+		return false
+	}
+	return index > 0 && base64Width(f.lines[index-1]) >= minWrapped ||
+		index+1 < len(f.lines) && base64Width(f.lines[index]) >= minWrapped && base64Width(f.lines[index+1]) > 0
+}
+
+// base64Width returns the length of the base64 that is all of a line, or 0.
+func base64Width(line string) int {
+	line = strings.Trim(strings.Replace(line, `\n`, "", 1), " \t\r\"'`+=\\\u00a0\ufeff")
+	if !all(line, func(c byte) bool { return isAlnum(c) || c == '+' || c == '/' }) {
+		return 0
+	}
+	return len(line)
+}
