@@ -103,7 +103,10 @@ func (w *walk) passString() bool {
 	if w.text[w.at] == w.inside.quote { // the string around the name ends, as in "token=" + t
 		return false
 	}
-	value, end := readQuoted(w.text, w.at)
+	value, end := readQuoted(w.readable(), w.at)
+	if w.readEnd = max(w.readEnd, end); value.end == 0 {
+		return false
+	}
 	if w.operator == "" && w.words > 0 && w.depth == 0 || byteAt(w.text, end) == ':' && w.operator != "==" && w.operator != "!=" {
 		return false // a quotation in prose, or the key of something else
 	}

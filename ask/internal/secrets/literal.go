@@ -6,9 +6,9 @@ const (
 	// maxEscapes is how many backslashes may precede a quote: three in a string
 	// that is itself within two others.
 	maxEscapes = 3
-	// maxNested is how much is read of an unquoted value that starts within an
-	// earlier one. Without it, "token=token=token=…" would take quadratic time.
-	maxNested = 256
+	// maxNested is how much is read of a value that starts within an earlier one.
+	// Without it, "token=token=token=…" would take quadratic time.
+	maxNested = 512
 	// shellStops end an unquoted word in a command, a query or a connection string.
 	shellStops = ";&|<>()\\\"'`"
 )
@@ -26,7 +26,7 @@ func quoteAt(text string, at int) string {
 }
 
 // readQuoted returns the content of the string that opens at a position, and
-// where the string ends. One that is not closed on its line is empty.
+// where the string ends. One that is not closed on its line has the zero span.
 func readQuoted(text string, at int) (content span, end int) {
 	mark := prefixOf(text[at:], `"""`, "'''")
 	if mark == "" {
@@ -41,8 +41,17 @@ func readQuoted(text string, at int) (content span, end int) {
 		} else if text[i] == '\\' {
 			i++
 		}
+		end = i
 	}
-	return span{}, len(text)
+	return span{}, end
+}
+
+// readable returns the text, cut to what may be read of a value that starts here.
+func (w *walk) readable() string {
+	if w.at < w.readEnd {
+		return w.text[:min(w.at+maxNested, len(w.text))]
+	}
+	return w.text
 }
 
 // expectsBare reports whether an unquoted value could start here.
@@ -66,12 +75,9 @@ func (w *walk) isOperator() bool { return prefixOf(w.text[w.at:], "!=", "+=", "-
 
 // maskBare masks an unquoted value, if there is a secret one here.
 func (w *walk) maskBare() bool {
-	text := w.text
-	if w.at < w.bareEnd {
-		text = text[:min(w.at+maxNested, len(text))]
-	}
+	text := w.readable()
 	value := span{w.at, bareEnd(text, w.at, w.bareStops())}
-	w.bareEnd = max(w.bareEnd, value.end)
+	w.readEnd = max(w.readEnd, value.end)
 	word, rest := w.text[value.start:value.end], w.text[value.end:]
 	if word == "" || value.end == len(text) && rest != "" || isCodeWord(word, rest) {
 		return false

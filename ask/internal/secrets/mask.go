@@ -52,8 +52,11 @@ type File struct {
 // path is empty for text that is no file's, such as a question.
 func NewFile(path string, lines []string) *File {
 	lines = slices.Clone(lines)
-	if maskKeys(lines); isYAML(path) {
+	if maskKeys(lines); isYAML(path) && len(lines) > 0 {
+		mark := prefixOf(lines[0], "\ufeff") // would pass for indentation
+		lines[0] = lines[0][len(mark):]
 		maskManifests(lines)
+		lines[0] = mark + lines[0]
 	}
 	return &File{lines, dialectOf(path)}
 }

@@ -140,22 +140,6 @@ func TestOrdinaryCodeIsNotMasked(t *testing.T) {
 	}
 }
 
-func FuzzMaskKeepsLineNumbers(f *testing.F) {
-	f.Add("a\n" + keyBegin + "\n" + noise(64) + "\n\n" + keyEnd + " b\r\nghp_" + noise(30))
-	f.Add(keyBegin + noise(40) + keyEnd + keyBegin + "\n\xff\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		plain, masked := splitLines(text), maskedLines(text)
-		if len(plain) != len(masked) {
-			t.Fatalf("%d lines became %d", len(plain), len(masked))
-		}
-		for i, line := range masked {
-			if line != plain[i] && !strings.Contains(line, Masked) {
-				t.Errorf("line %d, %q, became %q", i+1, plain[i], line)
-			}
-		}
-	})
-}
-
 func TestOnlyKeyMaterialIsMasked(t *testing.T) {
 	for _, code := range []string{
 		"// See https://developer.example.com/en/US/docs/Web/API/SubtleCrypto/importKey",

@@ -8,7 +8,7 @@ type scanner struct {
 	text    string // the line, after its lead-in and a newline if it has one
 	dialect dialect
 	context context
-	bareEnd int // the furthest that an unquoted value has been read
+	readEnd int // the furthest that a value has been read
 	spans   []span
 }
 

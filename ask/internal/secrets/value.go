@@ -102,7 +102,7 @@ func isPlaceholder(value string) bool {
 	switch {
 	case keywords.has(value), !has(value, isAlnum), strings.Trim(value, "0-") == "":
 		return true
-	case containsAny(strings.ToLower(value), []string{"xxx", "***", "...", "…"}):
+	case containsAny(strings.ToLower(value), []string{"xxxx", "***", "...", "…"}):
 		return true
 	case slices.Contains([]string{"<>", "[]", "{}", "%%", "@@", "__"}, string([]byte{first, last})):
 		return all(value[1:len(value)-1], func(c byte) bool { return isNameByte(c) || c == ':' })
