@@ -124,3 +124,5 @@ func TestMasksLeaveTheCodeAroundThem(t *testing.T) {
 		}
 	}
 }
+
+func TestUnseenFormsAreMasked(t *testing.T) { score(t, "unseen.txt") }
