@@ -22,9 +22,10 @@ func passwordFlag(program string) string {
 	return ""
 }
 
-// commandSpans returns the passwords after such flags, and in `-u user:password`.
+// commandSpans returns the passwords after such flags, in `-u user:password`,
+// and in what is echoed to a program that reads one.
 func commandSpans(line string) (spans []span) {
-	if !strings.Contains(line, " -") {
+	if !strings.Contains(line, " -") && !strings.Contains(line, "chpasswd") {
 		return nil
 	}
 	flag, command := "", ""
@@ -36,6 +37,8 @@ func commandSpans(line string) (spans []span) {
 		switch {
 		case passwordFlag(name) != "":
 			flag, command = passwordFlag(name), name
+		case name == "echo":
+			spans = appendArgument(spans, line, pipedPassword(line, skip(line, at, isSpace)))
 		case word == "|" || word == "&&" || strings.HasSuffix(word, ";") && word[0] != '-':
 			flag = ""
 		case (word == "-u" || word == "--user" || word == "--proxy-user") && at < len(line):
@@ -55,6 +58,22 @@ func commandSpans(line string) (spans []span) {
 		}
 	}
 	return spans
+}
+
+// pipedPassword returns echo's argument, if the next command reads a password.
+func pipedPassword(line string, at int) span {
+	value := readArgument(line, at)
+	next, isPiped := strings.CutPrefix(strings.TrimLeft(line[value.end:min(value.end+maxLead, len(line))], `"' `), "|")
+	if end := strings.IndexAny(next, "|;&"); end >= 0 {
+		next = next[:end]
+	}
+	switch user, _, isPair := strings.Cut(line[value.start:value.end], ":"); {
+	case isPiped && isPair && strings.Contains(next, "chpasswd"):
+		return span{value.start + len(user) + 1, value.end}
+	case isPiped && strings.Contains(next, " --password-stdin"):
+		return value
+	}
+	return span{}
 }
 
 // readArgument returns one argument of a command, without its quotes.

@@ -1,9 +1,6 @@
 package secrets
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // maxSteps is how many tokens may lie between a name and its value.
 const maxSteps = 24
@@ -11,11 +8,6 @@ const maxSteps = 24
 const (
 	// connectives join a name to its value in SQL, prose and a few languages.
 	connectives wordList = " by is to as or with new "
-	// The arguments of a call are code, with two exceptions. A lookup's later
-	// arguments are defaults, and a converter's argument is the value itself.
-	lookups    wordList = " get getenv env environ fetch config property setting lookup var "
-	converters wordList = " string str byte bytes secret secure some from fromhex of or else default " +
-		"encode hex text array list hash hashpw sensitive field credential credentials auth key password "
 )
 
 // A walk goes from a credential's name towards its value, a token at a time.
@@ -110,12 +102,23 @@ func (w *walk) passString() bool {
 	if w.operator == "" && w.words > 0 && w.depth == 0 || byteAt(w.text, end) == ':' && w.operator != "==" && w.operator != "!=" {
 		return false // a quotation in prose, or the key of something else
 	}
+	if w.isSecondOfPair(end) {
+		w.at, w.previous = end+1, ","
+		return true
+	}
 	if !w.skipsFirst && w.mask(value, w.stringGrade()) {
 		w.found = true
 	}
 	w.lower()
 	w.at, w.previous, w.skipsFirst = end, "", false
 	return !w.found || w.depth > 0 || w.dialect.isProgram() // which may join another string to it
+}
+
+// isSecondOfPair reports whether the string that ends at a position is the
+// other name's, as in `user, password = "admin", "K"`.
+func (w *walk) isSecondOfPair(end int) bool {
+	return strings.HasSuffix(w.text[:w.nameStart], ", ") && prefixOf(w.text[w.nameStart+len(w.name):], " = ", " := ") != "" &&
+		w.previous == w.operator && w.depth == 0 && prefixOf(w.text[end:], `, "`, ", '") != ""
 }
 
 // stringGrade lowers the grade of a string in backticks where it may be a command.
@@ -149,7 +152,9 @@ func (w *walk) passWord() bool {
 		return true
 	case labels.has(word) && w.isLabel(end):
 		w.labelled, w.operator, w.words, w.grade = true, "", 0, w.nameGrade
-	case connectives.has(word):
+	case connectives.has(word), len(word) == 1 && w.operator == "" && isDigit(word[0]): // as in "secret 0 K"
+	case w.passAttribute(end):
+		return true
 	case w.quotedName && w.operator == "" && w.depth == 0:
 		return false // another attribute
 	default:
@@ -159,130 +164,6 @@ func (w *walk) passWord() bool {
 	return w.words <= 3 && w.pass(word)
 }
 
-// isLabel tells `value: K` from the type in `password: string`.
-func (w *walk) isLabel(end int) bool {
-	next := byteAt(w.text, skip(w.text, end, isSpace))
-	return isOneOf(next, ":=") && (w.wrapped || w.operator != ":") && w.operator != "=" || w.wrapped && isQuote(next)
-}
-
-// passMarkup passes the tags between an XML name and its value.
-func (w *walk) passMarkup() bool {
-	rest := w.text[w.at:]
-	if token := prefixOf(rest, "<![CDATA[", "<value>", "<string>", "<Value>"); token != "" {
-		w.operator, w.labelled = ">", true
-		return w.pass(token)
-	}
-	if token := prefixOf(rest, "</key>", "</name>", "</Name>"); token != "" {
-		return w.pass(token)
-	}
-	before := byteAt(w.text, w.nameStart-1)
-	if rest[0] == '>' && w.previous == w.name && (before == '<' || before == ':' || w.quotedName) {
-		w.operator = ">"
-		return w.pass(">")
-	}
-	return false
-}
-
-func (w *walk) passPunctuation() bool {
-	rest := w.text[w.at:]
-	if token := prefixOf(rest, "{ get; set; }", "{ get; }", "[]", "::", "&'", "\\", "!!str"); token != "" {
-		w.at += len(token)
-		return true
-	}
-	if token := prefixOf(rest, "===", "!==", "==", "!=", "||=", "??=", "||", "??", "?:", "?=", "+=",
-		":=", "=>", "<-", "=", ":"); token != "" {
-		return w.passOperator(token)
-	}
-	switch token := rest[:1]; token {
-	case "(", "[":
-		return w.open(token)
-	case ")", "]":
-		w.depth, w.skipsFirst = max(w.depth-1, 0), false
-		return (w.quotedName || w.words > 0) && w.pass(token)
-	case ",":
-		return w.passComma()
-	case "{": // a block of attributes, or braces around a value
-		w.lower()
-		return (w.quotedName || w.previous == "=") && w.pass(token)
-	case "|", ">": // YAML's block scalars, or a template's filter
-		return (w.dialect == yaml || w.words > 0 && w.dialect.isProgram()) && w.pass(token+prefixOf(rest[1:], "-"))
-	case "+", ".": // joins strings
-		return w.operator != "" && w.pass(token)
-	case "&", "*", "?", "<", "@":
-		w.at++
-		return w.dialect != shell && !strings.HasPrefix(rest, "&&") && !strings.HasPrefix(rest, "</")
-	case "$":
-		return w.dialect.isProgram() && w.pass(token)
-	}
-	return false
-}
-
-func (w *walk) passOperator(token string) bool {
-	switch {
-	case token == "||" && w.dialect == shell:
-		return false
-	case token == ":" && byteAt(w.text, w.nameStart-1) == '{': // a default, as in ${PASSWORD:-K}
-		token += prefixOf(w.text[w.at+1:], "-")
-	case w.words == 0 && !w.found:
-	case token == "=" && w.depth == 0 && !w.found && w.words <= 2 && w.followsType():
-		w.grade = w.nameGrade
-	case token == "=", token == ":" && (w.operator == "" || w.operator == ","):
-		return false // the value of some other name
-	}
-	w.operator, w.words = token, 0
-	if strings.Contains(token, "==") || token == "!=" {
-		w.operator = token[:2]
-	}
-	return w.pass(token)
-}
-
-// followsType reports whether the words before an equals sign may be the name's type.
-func (w *walk) followsType() bool {
-	return !w.wrapped && (w.operator == ":" || w.operator == "" && w.text[w.at-1] == ' ')
-}
-
-func (w *walk) open(bracket string) bool {
-	isCall := bracket == "(" && w.previous != "" && isNameByte(w.previous[len(w.previous)-1])
-	if isCall && w.previous != w.name {
-		callee := splitWords(lastPart(w.previous))
-		w.skipsFirst = slices.ContainsFunc(callee, lookups.has)
-		if !w.skipsFirst && !slices.ContainsFunc(callee, converters.has) {
-			return false
-		}
-	} else if bracket == "[" && w.previous != "=" && w.previous != ":" {
-		w.skipsFirst = true // an index
-	}
-	if isCall || bracket == "[" {
-		w.lower()
-	}
-	w.depth++
-	return w.dialect != shell && w.pass(bracket)
-}
-
-// passComma goes on to the next argument, but not to the next field or parameter.
-func (w *walk) passComma() bool {
-	isArgument := w.quotedName && isQuote(byteAt(w.text, w.nameStart-1)) && w.operator == ""
-	if w.depth == 0 && !isArgument {
-		return false
-	}
-	if w.name != strings.ToUpper(w.name) { // may be one of a list of names
-		w.lower()
-	}
-	w.operator, w.words, w.skipsFirst = ",", 0, false
-	w.pass(",")
-	w.passQuotedLabel()
-	return true
-}
-
-// passQuotedLabel passes the "value" of {"name": "API_KEY", "value": K}.
-func (w *walk) passQuotedLabel() {
-	start := skip(w.text, w.at, isSpace)
-	end := skip(w.text, min(start+1, len(w.text)), isLetter)
-	if isQuote(byteAt(w.text, start)) && isQuote(byteAt(w.text, end)) && labels.has(w.text[start+1:end]) {
-		w.at, w.labelled, w.operator, w.grade = end+1, true, "", w.nameGrade
-	}
-}
-
 // crossLine goes on to the next line if the statement does.
 func (w *walk) crossLine() bool {
 	before := strings.TrimRight(w.text[:w.at], " ")
@@ -290,6 +171,10 @@ func (w *walk) crossLine() bool {
 	w.at++
 	w.inside = context{}
 	if strings.HasSuffix(before, `\`) {
+		return true
+	}
+	if w.dialect == yaml && strings.HasPrefix(w.name, "--") && w.previous == w.name && strings.HasPrefix(next, "- ") {
+		w.at = len(w.text) - len(next) + 1 // the next in a list of arguments
 		return true
 	}
 	w.wrapped = true

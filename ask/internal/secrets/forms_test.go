@@ -1,12 +1,15 @@
 package secrets
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
 )
+
+var valueSeed = flag.Uint64("seed", 1, "of the values that TestCredentialFormsAreMasked makes up")
 
 // A form is a row of a table in testdata: a file's name, then its text. In the
 // text, ⏎ is a line end, ‹K› is any secret, and ‹P› is one that may also have
@@ -75,11 +78,11 @@ func (f form) hides(value string) bool {
 }
 
 // score counts a form as masked only if every one of its values is.
-func score(t *testing.T, table string) (share float64) {
-	forms, masked, values, hidden := readForms(t, table), 0, 0, 0
+func score(t *testing.T, table string) (masked, total int) {
+	forms, values, hidden := readForms(t, table), 0, 0
 	for i, f := range forms {
 		var sent []string
-		for _, value := range f.values(rand.New(rand.NewPCG(1, uint64(i)))) {
+		for _, value := range f.values(rand.New(rand.NewPCG(*valueSeed, uint64(i)))) {
 			if values++; f.hides(value) {
 				hidden++
 			} else {
@@ -93,12 +96,14 @@ func score(t *testing.T, table string) (share float64) {
 		}
 	}
 	t.Logf("%s: %d of %d forms masked, and %d of %d values", table, masked, len(forms), hidden, values)
-	return float64(masked) / float64(len(forms))
+	return masked, len(forms)
 }
 
 func TestCredentialFormsAreMasked(t *testing.T) {
-	if share := score(t, "forms.txt"); share < 0.95 {
-		t.Errorf("only %.1f%% of the forms are masked", 100*share)
+	masked, total := score(t, "forms.txt")
+	laterMasked, laterTotal := score(t, "unseen.txt")
+	if masked, total = masked+laterMasked, total+laterTotal; masked*100 < total*95 {
+		t.Errorf("only %d of %d forms are masked", masked, total)
 	}
 }
 
@@ -124,5 +129,3 @@ func TestMasksLeaveTheCodeAroundThem(t *testing.T) {
 		}
 	}
 }
-
-func TestUnseenFormsAreMasked(t *testing.T) { score(t, "unseen.txt") }

@@ -15,8 +15,9 @@
 //     surely it means a credential.
 //  2. follow.go walks from the name over operators, types and wrappers to a
 //     value, which may be on the next line. An indirect way lowers the grade.
-//  3. literal.go finds where the value ends, and value.go judges it: the lower
-//     the grade, the more the value must look like a secret.
+//  3. literal.go finds where the value ends, and code.go any code within it.
+//     value.go judges the rest: the lower the grade, the more it must look
+//     like a secret.
 //  4. url.go and command.go find the passwords that only their position names.
 //  5. shape.go finds known tokens and random runs, whatever leads to them.
 //

@@ -55,7 +55,7 @@ const (
 	maxAttributes = 5
 
 	// labels introduce the value of something that was named just before.
-	labels wordList = " value default defaultvalue parametervalue string content "
+	labels wordList = " value default defaultvalue parametervalue envdefault string content "
 	// attributes may come between a name and its label.
 	attributes wordList = " type description sensitive nullable noecho required secure "
 )

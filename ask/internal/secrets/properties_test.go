@@ -8,7 +8,7 @@ import (
 )
 
 func allForms(t testing.TB) (forms []form) {
-	for _, table := range []string{"forms.txt", "readable.txt", "beside_code.txt"} {
+	for _, table := range []string{"forms.txt", "unseen.txt", "readable.txt", "beside_code.txt"} {
 		forms = append(forms, readForms(t, table)...)
 	}
 	return forms
@@ -61,7 +61,7 @@ func BenchmarkLinearTime(b *testing.B) {
 	for name, piece := range map[string]string{
 		"code": "x = f(a, b); ", "one run": noise(64), "names": "password=", "references": "token=$a/",
 		"secrets": `password="hunter2" `, "unclosed": `password=\\\\"`, "brackets": "token(", "spaces": " ",
-		"URLs": "a://b:c@", "flags": `mysql -p -u "`, "tokens": "eyJ", "runs": noise(32) + " ",
+		"URLs": "a://b:c@", "flags": `mysql -p -u "`, "pipes": "echo -n x | ", "tokens": "eyJ", "runs": noise(32) + " ",
 	} {
 		b.Run(name, func(b *testing.B) {
 			took := func(size int) float64 {

@@ -28,12 +28,12 @@ const (
 	shortWords    wordList = " pass pwd pw "
 	likelyWords   wordList = " auth authorization bearer cred creds pepper "
 	possibleWords wordList = " key keys salt pat sig session sessionid sid cookie hmac basic ssws oauth "
-	// A call of one of loginWords takes a password after a user or an address.
-	loginWords wordList = " login authenticate connect connection "
+	// A call of one of loginWords takes a password after a user, an address or a message.
+	loginWords wordList = " login authenticate connect connection pdo sign "
 
 	// A key is certainly a credential after one of keyKinds, and no credential after one of openKinds.
 	keyKinds wordList = " api secret access private master encryption signing sign license licence app " +
-		"auth account client shared subscription admin service deploy session hmac jwt aes crypto webhook "
+		"auth account client shared preshared subscription admin service deploy session hmac jwt aes crypto webhook "
 	openKinds wordList = " public pub cache primary foreign sort partition idempotency gpg "
 
 	// A name that starts with one of verbs, or has one of properties after the
