@@ -35,11 +35,13 @@ type walk struct {
 // follow masks the value to which a name leads, if it is a credential's name.
 func (s *scanner) follow(name span) {
 	w := walk{scanner: s, name: s.text[name.start:name.end], nameStart: name.start, at: name.end}
-	w.nameGrade = gradeOf(w.name)
-	if byteAt(s.text, name.end) == '(' { // what a method is called on says nothing of its arguments
-		if w.nameGrade = gradeOf(lastPart(w.name)); isLoginCall(w.name) {
-			w.nameGrade, w.skipsFirst = likely, true
-		}
+	switch {
+	case byteAt(s.text, name.end) != '(':
+		w.nameGrade = gradeOf(w.name)
+	case isLoginCall(w.name):
+		w.nameGrade, w.skipsFirst = likely, true
+	default: // what a method is called on says nothing of its arguments
+		w.nameGrade = gradeOf(lastPart(w.name))
 	}
 	if w.nameGrade == unrelated {
 		return
@@ -99,8 +101,10 @@ func (w *walk) passString() bool {
 	if w.readEnd = max(w.readEnd, end); value.end == 0 {
 		return false
 	}
-	if w.operator == "" && w.words > 0 && w.depth == 0 || byteAt(w.text, end) == ':' && w.operator != "==" && w.operator != "!=" {
-		return false // a quotation in prose, or the key of something else
+	isQuotation := w.operator == "" && w.words > 0 && w.depth == 0
+	isOtherKey := byteAt(w.text, end) == ':' && w.operator != "==" && w.operator != "!="
+	if isQuotation || isOtherKey {
+		return false
 	}
 	if w.isSecondOfPair(end) {
 		w.at, w.previous = end+1, ","
@@ -117,7 +121,8 @@ func (w *walk) passString() bool {
 // isSecondOfPair reports whether the string that ends at a position is the
 // other name's, as in `user, password = "admin", "K"`.
 func (w *walk) isSecondOfPair(end int) bool {
-	return strings.HasSuffix(w.text[:w.nameStart], ", ") && prefixOf(w.text[w.nameStart+len(w.name):], " = ", " := ") != "" &&
+	return strings.HasSuffix(w.text[:w.nameStart], ", ") &&
+		prefixOf(w.text[w.nameStart+len(w.name):], " = ", " := ") != "" &&
 		w.previous == w.operator && w.depth == 0 && prefixOf(w.text[end:], `, "`, ", '") != ""
 }
 

@@ -52,7 +52,7 @@ func maskData(document []string, columns map[int]bool) {
 	dataIndent, keyIndent := none, none
 	for i, line := range document {
 		text := strings.TrimSpace(line)
-		indent := len(line) - len(strings.TrimLeft(line, " "))
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
 		switch heading := strings.TrimPrefix(withoutComment(text), "- "); {
 		case text == "" || strings.HasPrefix(text, "{{"):
 		case dataIndent == none || indent <= dataIndent && text[0] != '#':

@@ -96,8 +96,10 @@ func (w *walk) open(bracket string) bool {
 // passComma goes on to the next argument, but not to the next field or parameter.
 func (w *walk) passComma() bool {
 	before := byteAt(w.text, w.nameStart-1)
-	isArgument := w.quotedName && isOneOf(before, "\"'`#") || before == '{' || labels.has(firstWord(w.text[w.at+1:]))
-	if w.depth == 0 && (!isArgument || w.operator != "") {
+	isArgument := w.quotedName && isOneOf(before, "\"'`#")
+	isTuple := before == '{' && !strings.Contains(w.name, ".")
+	isLabelled := labels.has(firstWord(w.text[w.at+1:]))
+	if w.depth == 0 && (w.operator != "" || !isArgument && !isTuple && !isLabelled) {
 		return false
 	}
 	if w.name != strings.ToUpper(w.name) { // may be one of a list of names

@@ -118,7 +118,8 @@ func isReference(value string) bool {
 		return true
 	case value[0] == '$':
 		end := skip(value, 1, isIdentifierByte)
-		return isVariable(value[1:end]) && (end == len(value) || prefixOf(value[end:], "->", "[", "/", ":", "$", ".", ",") != "")
+		return isVariable(value[1:end]) &&
+			(end == len(value) || prefixOf(value[end:], "->", "[", "/", ":", "$", ".", ",") != "")
 	case isOneOf(value[0], "*&!:@-"): // a YAML alias or tag, a bound parameter, or the next flag
 		return isVariable(strings.TrimLeft(value[1:], "-")) && !has(value, isDigit)
 	}
@@ -163,7 +164,8 @@ func isPath(value string) bool {
 
 // isPattern reports whether a value is a regular expression or a format string.
 func isPattern(value string) bool {
-	if containsAny(value, []string{"[a-z", "[A-Z", "[0-9", `\d+`, `\w+`, `\s*`, `\s+`, `\S+`, "(?:", "(?P<", "(.*", "(.+"}) {
+	if containsAny(value, []string{"[a-z", "[A-Z", "[0-9", `\d+`, `\w+`, `\s*`, `\s+`, `\S+`,
+		"(?:", "(?P<", "(.*", "(.+"}) {
 		return true
 	}
 	for _, verb := range []string{"%s", "%v", "%q", "%d", "%r", "{}", "{0}"} {
