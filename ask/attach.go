@@ -93,16 +93,18 @@ var lineRange = sync.OnceValue(func() *regexp.Regexp {
 // add reads a name as a file or directory that exists, and only otherwise as a
 // range or a glob, since a file may be called app/[id].tsx.
 func (a *attacher) add(name string, who excerpt.Asker) error {
-	if _, err := os.Lstat(a.absolute(a.dir, name)); err != nil {
+	if name == "" { // as from an unset variable, which must not stand for the whole directory
+		return model.Fail(model.CodeInvalidInput, "A file's name is empty; nothing was sent. Give . for the whole directory.")
+	} else if _, err := os.Lstat(a.absolute(a.dir, name)); err != nil {
 		name = cmp.Or(strings.TrimSpace(name), name)
 	}
-	info, missing := os.Lstat(a.absolute(a.dir, name))
+	info, statErr := os.Lstat(a.absolute(a.dir, name))
 	path, err := a.findFile(a.files, a.root, a.dir, name)
 	switch numbers := lineRange().FindStringSubmatch(name); {
 	case err == nil:
 		a.addFile(attachment{path: path, who: who})
 		return nil
-	case missing != nil && numbers != nil:
+	case statErr != nil && numbers != nil:
 		first, _ := strconv.Atoi(numbers[2])
 		last, _ := strconv.Atoi(cmp.Or(numbers[3], numbers[2]))
 		if first < 1 || last < first {
@@ -111,11 +113,13 @@ func (a *attacher) add(name string, who excerpt.Asker) error {
 			a.addFile(attachment{path, who, []excerpt.Range{{First: first, Last: last}}})
 		}
 		return err
+	case statErr != nil && strings.Contains(name, ":"):
+		return model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. A range of lines is written FILE:FROM-TO, one to a name.", name, a.dir))
 	case who == excerpt.Owner: // which lifts the rules for one file at a time
 		return err
-	case missing == nil && info.IsDir():
+	case statErr == nil && info.IsDir():
 		return a.addMatches(name, name, ".")
-	case missing != nil && strings.ContainsAny(name, "*?["):
+	case statErr != nil && strings.ContainsAny(name, "*?["):
 		// The glob starts at the deepest directory that exists.
 		dir := filepath.Dir(name)
 		for dir != filepath.Dir(dir) && !isDir(a.absolute(a.dir, dir)) {
@@ -171,7 +175,7 @@ func (a *attacher) addMatches(name, dir, glob string) error {
 	case len(a.matched) > limit || a.inFolder && len(candidates) > maxWalked:
 		return model.Fail(model.CodeInvalidInput, fmt.Sprintf("With %.200q that is over the limit of %d files; nothing was sent. Name a smaller directory, or a narrower glob.", name, limit))
 	case len(found) == 0:
-		return model.Fail(model.CodeInvalidInput, fmt.Sprintf("%.200q matches no file in %q, apart from any that are ignored; nothing was sent. Check the path.", name, a.dir))
+		return model.Fail(model.CodeInvalidInput, fmt.Sprintf("%.200q matches no file in %q, apart from any that are ignored; nothing was sent. Check the path; a glob knows *, **, ? and [], but not braces.", name, a.dir))
 	}
 	return nil
 }

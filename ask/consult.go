@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/jobs"
@@ -89,10 +90,35 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 		}
 		o.task.Source, o.task.Private = t.Source, true
 	}
+	if t.Private {
+		if err := refuseNewlyIgnored(ctx, s, t.Source, stored.excerpts); err != nil {
+			return err
+		}
+	}
 	if c.Choice == (Choice{}) && t.Backend == s.Backend { // another model would have nothing cached
 		o.task.Model, o.job.Model, o.job.Effort = t.Model, t.Model, earlier.Effort
 	}
 	o.gates[0] = gate
 	o.gates[0].Quote("your reply", stored.result.Reply)
+	return nil
+}
+
+// refuseNewlyIgnored keeps a follow-up from sending again what a .grokignore names
+// by now. To drop those excerpts would not do, since Grok's reply may quote them.
+func refuseNewlyIgnored(ctx context.Context, s Settings, source excerpt.Source, sent []excerpt.Excerpt) error {
+	var paths []string
+	for _, e := range sent {
+		if e.Kind != excerpt.KindNote && e.Kind != excerpt.KindList {
+			paths = append(paths, string(e.Path))
+		}
+	}
+	files, err := excerpt.OpenFiles(ctx, source, s.host())
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	if files.IsGrokIgnored(ctx, slices.Compact(paths)) {
+		return model.Fail(model.CodeNothingSendable, "That job sent a file that a .grokignore names, so it cannot be continued; nothing was sent. Ask afresh.")
+	}
 	return nil
 }

@@ -70,7 +70,7 @@ func (s Settings) findFile(files *excerpt.Files, root, dir, name string) (string
 	case err != nil:
 		return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. Check the path.", name, dir))
 	case info.IsDir():
-		return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q; nothing was sent. Name files, not directories.", name, dir))
+		return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("There is no file %.200q in %q, only a directory; nothing was sent. Name files, not directories, for this.", name, dir))
 	case !inside:
 		return "", errOutside(name, root)
 	}

@@ -56,8 +56,8 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 	record := jobs.Record{Job: o.job, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}
 	record.Key = fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, textOf(o.gates, nil), o.result()})))
 	files := storedFiles(o.task, o.gates[0], o.result())
-	if o.parts != nil { // and excerptsFile is written once there are findings to follow up
-		files[partsFile], files[sentFile], files[excerptsFile] = encode(storedParts(o.parts)), []byte(textOf(o.gates, nil)), []byte("[]")
+	if o.parts != nil { // the worker fills in excerptsFile at the end, for a follow-up
+		files[partsFile], files[sentFile], files[excerptsFile] = encode(o.parts), []byte(textOf(o.gates, nil)), []byte("[]")
 	}
 	r, attached, err := s.store().Start(ctx, record, files, s.Worker, s.Environ, s.MaxJobs)
 	return r.ID, attached, err

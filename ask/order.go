@@ -31,7 +31,7 @@ type Order struct {
 
 	// These are for a review.
 	coverage *review.Coverage
-	parts    []review.Part // if there are several
+	parts    []storedPart // if there are several
 	leftOut  []excerpt.LeftOut
 
 	warnings []string
@@ -74,7 +74,7 @@ func (o *Order) Preview() Report {
 }
 
 func (o *Order) result() result {
-	r := result{Coverage: o.coverage, Warnings: o.warnings, Parts: summarise(o.parts)}
+	r := result{Coverage: o.coverage, Warnings: o.warnings, Parts: o.summariseParts()}
 	r.LeftOut = slices.Clone(o.leftOut)
 	for _, gate := range o.gates {
 		r.Sent, r.LeftOut = append(r.Sent, gate.Sent...), append(r.LeftOut, gate.LeftOut...)

@@ -3,11 +3,13 @@ package ask
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/jobs"
@@ -34,7 +36,9 @@ const partReused = "reused"
 // A storedPart is a part's first round, as the worker is given it.
 type storedPart struct {
 	Excerpts []excerpt.Excerpt `json:"excerpts"`
-	Files    []string          `json:"files"` // which are missed if it fails, through ShowPath
+	Files    []string          `json:"files"` // those of its review.Part
+	// Key is equal for two parts only if they ask the same of the same model.
+	Key string `json:"key"`
 }
 
 // A partAnswer is the outcome of a part that is done.
@@ -43,28 +47,34 @@ type partAnswer struct {
 	Summary  string    `json:"summary"`
 	Findings []Finding `json:"findings"`
 	Warnings []string  `json:"warnings"`
+	// Read holds the digests of the files that later rounds showed, by path.
+	Read map[string]string `json:"read,omitzero"`
 	// Manifest covers the rounds after the first.
 	excerpt.Manifest
 }
 
-func answerFile(number int) string { return fmt.Sprintf("part-%d.json", number) }
+func (p storedPart) answerFile() string { return "part-" + p.Key + ".json" }
 
-func storedParts(parts []review.Part) (stored []storedPart) {
+// reuseLimit is how long an unfinished review's answers serve a repeat.
+const reuseLimit = 24 * time.Hour
+
+func (o *Order) storedParts(parts []review.Part) (stored []storedPart) {
 	for _, part := range parts {
-		stored = append(stored, storedPart{part.Gate.Excerpts(), part.Files})
+		key := sha256.Sum256(encode([]any{o.task.Backend, o.task.Model, o.job.Effort, o.task.Further, part.Gate.Text()}))
+		stored = append(stored, storedPart{part.Gate.Excerpts(), part.Files, fmt.Sprintf("%x", key[:12])})
 	}
 	return stored
 }
 
-func summarise(parts []review.Part) (summaries []partSummary) {
-	for i, part := range parts {
+func (o *Order) summariseParts() (summaries []partSummary) {
+	for i, gate := range o.gates[:len(o.parts)] {
 		files := map[string]bool{}
-		for _, sent := range part.Gate.Sent {
+		for _, sent := range gate.Sent {
 			if sent.Part == "diff" {
 				files[sent.Path] = true
 			}
 		}
-		summaries = append(summaries, partSummary{Number: i + 1, Files: len(files), Bytes: len(part.Gate.Text())})
+		summaries = append(summaries, partSummary{Number: i + 1, Files: len(files), Bytes: len(gate.Text())})
 	}
 	return summaries
 }
@@ -74,6 +84,8 @@ type partsRun struct {
 	*worker
 	parts []storedPart
 	gates []*excerpt.Gate
+	// earlier holds the answers that an unfinished review got to these parts, by index.
+	earlier map[int]partAnswer
 
 	verdicts, summaries []string
 	failures            []*model.Error
@@ -90,7 +102,7 @@ func (w *worker) runParts(ctx context.Context) error {
 		run.gates = append(run.gates, excerpt.NewGate(part.Excerpts, excerpt.Manifest{}))
 		run.gates[i].Part = i + 1
 	}
-	run.copyEarlierAnswers()
+	run.earlier = run.findUnfinished()
 	for i := range run.parts {
 		if err := run.runPart(ctx, i); err != nil {
 			run.fail(i, asFailure(err))
@@ -110,40 +122,60 @@ func (w *worker) runParts(ctx context.Context) error {
 	return w.store().WriteJSON(w.record.ID, excerptsFile, review.Recap(run.gates, findings))
 }
 
-// copyEarlierAnswers takes those of the latest job that had the very same
-// prompts, unless that one was complete: then a fresh opinion is what is wanted.
-func (run *partsRun) copyEarlierAnswers() {
-	for _, earlier := range run.store().List() {
-		if earlier.Key != run.record.Key || earlier.ID == run.record.ID {
+// findUnfinished returns the answers of the latest job that had any of these parts.
+// If that job was complete it returns none, since a fresh opinion is then wanted.
+func (run *partsRun) findUnfinished() map[int]partAnswer {
+	for _, job := range run.store().List() {
+		if job.Repository != run.record.Repository || job.ID == run.record.ID || time.Since(job.Started) > reuseLimit {
 			continue
 		}
-		answers := map[string][]byte{}
-		for i := range run.parts {
-			if data, err := os.ReadFile(run.store().Path(earlier.ID, answerFile(i+1))); err == nil {
-				answers[answerFile(i+1)] = data
+		answers := map[int]partAnswer{}
+		for i, part := range run.parts {
+			var answer partAnswer
+			if run.store().ReadJSON(job.ID, part.answerFile(), &answer) == nil {
+				answers[i] = answer
 			}
 		}
-		if len(answers) == len(run.parts) && earlier.State == jobs.Done {
-			return
+		if len(answers) == 0 {
+			continue
+		} else if r, _ := loadResult(run.store(), job); job.State == jobs.Done && !slices.ContainsFunc(r.Parts, hasFailed) {
+			return nil
 		}
-		for name, data := range answers {
-			run.store().Write(run.record.ID, name, data) // if this fails, the part is sent again
-		}
-		return
+		return answers
 	}
+	return nil
 }
 
-func (run *partsRun) runPart(ctx context.Context, i int) error {
-	var answer partAnswer
+func hasFailed(p partSummary) bool { return p.State == jobs.Failed }
+
+// digestsOf returns those of the files that a manifest names, as they are now.
+func (run *partsRun) digestsOf(ctx context.Context, m excerpt.Manifest) map[string]string {
+	if len(m.Sent) == 0 {
+		return nil
+	}
+	files, err := run.conversation.OpenFiles(ctx)
+	if err != nil {
+		return nil
+	}
+	defer files.Close()
+	digests := map[string]string{}
+	for _, sent := range m.Sent {
+		doc, _ := files.Read(ctx, files.Resolve(sent.Path), excerpt.Grok)
+		digests[sent.Path] = doc.Digest()
+	}
+	return digests
+}
+
+func (run *partsRun) runPart(ctx context.Context, i int) (err error) {
+	answer, isAnswered := run.earlier[i]
 	state := partReused
-	if run.store().ReadJSON(run.record.ID, answerFile(i+1), &answer) != nil {
-		var err error
+	if !isAnswered || !maps.Equal(answer.Read, run.digestsOf(ctx, answer.Manifest)) {
 		if answer, err = run.ask(ctx, i); err != nil {
 			return err
 		}
-		state = jobs.Done
-		run.store().WriteJSON(run.record.ID, answerFile(i+1), answer) // if this fails, a repeat pays again
+		answer.Read, state = run.digestsOf(ctx, answer.Manifest), jobs.Done
 	}
+	run.store().WriteJSON(run.record.ID, run.parts[i].answerFile(), answer) // if this fails, a repeat pays again
 	run.result.Parts[i].State = state
 	run.verdicts = append(run.verdicts, answer.Verdict)
 	run.summaries = append(run.summaries, fmt.Sprintf("Part %d: %s", i+1, answer.Summary))
@@ -161,12 +193,16 @@ func (run *partsRun) ask(ctx context.Context, i int) (partAnswer, error) {
 	}
 	c.Gate, c.BeforeCall = gate, func() error { return run.beforePartCall(i) }
 	var reader review.Reader
+	earlierWarnings := c.Warnings
 	raw, err := c.Run(ctx, &reader)
+	if raw.Truncated { // the warning would be taken to be about the whole review
+		c.Warnings = earlierWarnings
+	}
 	if err != nil {
 		run.add(partAnswer{Findings: review.Verify(reader.Earlier, gate.Excerpts()), Manifest: gate.Manifest})
 		return partAnswer{}, err
 	}
-	return partAnswer{reader.Verdict(!raw.Doubtful), reader.Summary, review.Verify(reader.Findings, gate.Excerpts()), reader.Warnings, gate.Manifest}, nil
+	return partAnswer{reader.Verdict(!raw.Doubtful), reader.Summary, review.Verify(reader.Findings, gate.Excerpts()), reader.Warnings, nil, gate.Manifest}, nil
 }
 
 // beforePartCall puts the prompts, and the findings so far, on record.
@@ -199,7 +235,7 @@ func (run *partsRun) fail(i int, failure *model.Error) {
 	r := &run.result
 	r.Parts[i].State = jobs.Failed
 	if !slices.ContainsFunc(run.failures, func(earlier *model.Error) bool { return earlier.Code == failure.Code }) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("Part %d failed: [%s] %s To repeat the review pays only for the parts that failed.", i+1, failure.Code, failure.Message))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("Part %d failed: [%s] %s Run the review again to pay only for the parts that failed.", i+1, failure.Code, failure.Message))
 	}
 	run.failures = append(run.failures, failure)
 	if run.conversation.Gate != run.gates[i] { // it was never sent

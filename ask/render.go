@@ -107,6 +107,9 @@ func (r Report) Footer() string {
 		if s.InPart > 0 {
 			more += fmt.Sprintf(", in part %d", s.InPart)
 		}
+		if s.Path == "." && s.Round == 1 { // which is no file's
+			return fmt.Sprintf("(%s, %d bytes%s)", s.Part, s.Bytes, more)
+		}
 		return fmt.Sprintf("%s (%s, %d bytes%s)", showPath(s.Path), s.Part, s.Bytes, more)
 	})
 	list(&out, "Warnings", r.Warnings, strings.TrimSpace)

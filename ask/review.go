@@ -88,7 +88,7 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 		o.gates = append(o.gates, part.Gate)
 	}
 	if len(prepared.Parts) > 1 {
-		o.parts = prepared.Parts
+		o.parts = o.storedParts(prepared.Parts)
 	}
 	if r.Path != "" && dir != root && len(paths.Only) == 0 {
 		o.warnings = append(o.warnings, fmt.Sprintf("A path only picks the repository, and this review covers all of it. For that directory alone, use --only %s.", repo.ShellWord(excerpt.Escape(request.Dir))))

@@ -49,6 +49,7 @@ func TestConsultTakesDirectoriesAndGlobs(t *testing.T) {
 	c.attaches("1| src/a.md, 1| src/b.go, 1| src/deep/c.go", "src", "src/*.go", "src/a.md")
 	c.attaches("1| app/[id].ts", "app/[id].ts")
 
+	wantExit(t, c.consultAbout(""), 1, "is empty")
 	wantExit(t, c.consultAbout("*.rs"), 1, "[INVALID_INPUT]", "matches no file")
 	wantExit(t, c.consultAbout("src/build"), 1, "matches no file", "ignored")
 	wantExit(t, c.consultAbout("src/[a"), 1, "brackets")
@@ -86,6 +87,7 @@ func TestConsultTakesRangesOfLines(t *testing.T) {
 	c.attaches("2| [masked]", "key.py:2")
 
 	wantExit(t, c.consultAbout("f.go:6-9"), 1, "has 5 lines")
+	wantExit(t, c.consultAbout("f.go:3,5"), 1, "FILE:FROM-TO")
 	wantExit(t, c.consultAbout("f.go:3-2"), 1, "no range")
 	wantExit(t, c.consultAbout("f.go:0-2"), 1, "counting from 1")
 	wantExit(t, c.consultAbout("g.go:1-2"), 1, `no file "g.go"`)

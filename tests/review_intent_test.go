@@ -31,6 +31,7 @@ func TestTeamRulesComeFromTheBase(t *testing.T) {
 	c := newCheckout(t)
 	c.Write("AGENTS.md", "rule for all\n")
 	c.Write("CLAUDE.md", "rule beside AGENTS\n")
+	c.Write("web/REVIEW.md", "\n")
 	c.Write("web/CLAUDE.md", "rule for web\n")
 	c.link("web/AGENTS.md", "CLAUDE.md")
 	c.Write("db/REVIEW.md", "rule for db\n"+strings.Repeat("and more of it\n", 5_000))
@@ -96,6 +97,40 @@ func TestMovesAcrossGrokIgnoreAreMissed(t *testing.T) {
 	})
 }
 
+func TestGrokIgnoredTextIsFollowedIntoALargerFile(t *testing.T) {
+	c := newCheckout(t)
+	c.Write("private/a.go", codeOf("canary", 1_000))
+	c.Write("private/huge.txt", codeOf("canary", 5<<20))
+	c.commit(".grokignore", "private\n")
+	c.remove("private")
+	c.Write("b.go", codeOf("canary", 1_000)+codeOf("more", 3_000))
+	c.Write("public/huge.txt", codeOf("canary", 5<<20))
+	c.preview().hides("canary").accounts(map[string]string{
+		"private/a.go": "skipped grokignore", "private/huge.txt": "skipped grokignore", "b.go": "missed from_ignored", "public/huge.txt": "missed from_ignored",
+	})
+}
+
+func TestGrokIgnoreCoversABranchThatForkedBeforeIt(t *testing.T) {
+	c := newCheckout(t)
+	c.Git("branch", "topic")
+	c.commit(".grokignore", "private\n")
+	c.Git("checkout", "--quiet", "topic")
+	c.commit("private/a.go", "canary\n")
+	c.Write("private/a.go", "canary, edited\n")
+	c.Write("a.txt", "edited\n")
+	for _, scope := range []string{"auto", "working-tree", "branch", "all"} {
+		c.preview("--scope", scope).hides("canary").accounts(map[string]string{"private/a.go": "skipped grokignore"})
+	}
+}
+
+func TestFollowUpObeysANewGrokIgnore(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, judging("approve"))
+	id := d.do("grok_review", nil).ID
+	d.repo.Write(".grokignore", "till.go\n")
+	d.fails("grok_consult", harness.Object{"question": "Why?", "continue": id}, "NOTHING_SENDABLE", ".grokignore")
+}
+
 func TestGrokIgnoreAsPeopleSaveIt(t *testing.T) {
 	c := newCheckout(t)
 	c.Write("plan é.txt", "canary\n")
@@ -105,7 +140,7 @@ func TestGrokIgnoreAsPeopleSaveIt(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune("\uFEFFplan é.txt\r\n")) {
 		wide += string([]byte{byte(unit), byte(unit >> 8)})
 	}
-	for _, text := range []string{"plan é.txt", "\uFEFFplan é.txt\r\n", "\n/plan é.txt  \n", wide} {
+	for _, text := range []string{"plan é.txt", "\uFEFFplan é.txt\r\n", "\n/plan é.txt  \n", "other\rplan é.txt\r", wide} {
 		c.Write(".grokignore", text)
 		c.preview("--commit", "HEAD").diffs("b.txt").hides("canary")
 	}
@@ -126,6 +161,6 @@ func TestGrokIgnoreHoldsInEveryRoundAndForConsults(t *testing.T) {
 	wantExit(t, d.home.Run("consult", "--preview-text", "--include", "lib/tax.go", "Why?"), 0, "= 20")
 
 	d.home.WriteFile("folder/.grokignore", "*.txt\n")
-	d.home.WriteFile("folder/a.txt", "canary\n")
-	wantExit(t, d.home.Run("consult", "--path", d.home.Path("folder"), "--file", "a.txt", "Why?"), 1, ".grokignore")
+	d.home.WriteFile("folder/sub/a.txt", "canary\n")
+	wantExit(t, d.home.Run("consult", "--path", d.home.Path("folder/sub"), "--file", "a.txt", "Why?"), 1, ".grokignore")
 }

@@ -135,12 +135,31 @@ func TestFailedPartIsMissedAndAloneIsPaidForAgain(t *testing.T) {
 	if d.wantPrompts(5); got.Coverage.Reviewed != 6 || len(got.Findings) != 1 || got.Rounds != 1 {
 		t.Errorf("got %+v", got)
 	}
-	// A review that was complete is not reused, and nor is one of another change.
+	// A review that was complete is not reused, and nor is a part that has changed.
 	d.byPart(map[int]standin.Reply{3: cutOff})
 	d.do("grok_review", nil).wantParts(t, "partial", "done", "done", "failed")
 	d.repo.Write("a/one.go", codeOf("edited", 100_000))
 	wantExit(t, d.home.Run("review", "--fail-on", "critical"), 1, "[REVIEW_FAILED]", "2 missed")
-	d.wantPrompts(11)
+	d.wantPrompts(10)
+}
+
+func TestPartIsNotReusedOnceAFileThatItReadHasChanged(t *testing.T) {
+	d, _ := newLargeDesk(t)
+	d.model.Respond(func(r standin.Request) standin.Reply {
+		if strings.Contains(r.Text, "=== part 2 of") {
+			return cutOff
+		} else if strings.Contains(r.Text, "=== part 1 of") && !strings.Contains(r.Text, "TaxPercent") {
+			return requesting("read", "lib/tax.go", "")
+		}
+		return judging("approve")
+	})
+	only := harness.Object{"only": []string{"a", "b", "c"}}
+	d.do("grok_review", only).wantParts(t, "partial", "done", "failed", "done")
+	d.do("grok_review", only).wantParts(t, "partial", "reused", "failed", "reused")
+	d.repo.Write("lib/tax.go", "package lib\n\nconst TaxPercent = 200\n")
+	got := d.do("grok_review", only)
+	got.wantParts(t, "partial", "done", "failed", "reused")
+	wantAbsent(t, "the result", got.shown, "truncated")
 }
 
 func TestReviewFailsIfEveryPartDoes(t *testing.T) {

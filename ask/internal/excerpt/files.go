@@ -26,6 +26,8 @@ type Source struct {
 	repo.Version
 	// Base is the commit that a review compares with. Its rules withhold too.
 	Base string `json:"base,omitzero"`
+	// BaseTip is where the base's branch is now. Its .grokignore files withhold too.
+	BaseTip string `json:"base_tip,omitzero"`
 	// Withheld is what a review's change showed to be secret, such as a file that
 	// was renamed from .env. The keys have been through ShowPath.
 	Withheld map[string]Code `json:"withheld,omitzero"`
@@ -35,9 +37,15 @@ type Source struct {
 // RuleVersions are those whose .grokignore files are obeyed. The disk is always
 // one, so that today's rules also cover an old commit.
 func (s Source) RuleVersions() []repo.Version {
-	versions := slices.Compact([]repo.Version{{Kind: repo.OnDisk}, s.Version})
-	if s.Base != "" {
-		versions = append(versions, repo.At(s.Base))
+	return slices.Compact(append([]repo.Version{{Kind: repo.OnDisk}, s.Version}, s.BaseVersions()...))
+}
+
+// BaseVersions are those of RuleVersions that a change cannot alter.
+func (s Source) BaseVersions() (versions []repo.Version) {
+	for _, commit := range slices.Compact([]string{s.Base, s.BaseTip}) {
+		if commit != "" {
+			versions = append(versions, repo.At(commit))
+		}
 	}
 	return versions
 }
@@ -127,6 +135,18 @@ func (f *Files) Under(dir string) []string {
 
 // Paths returns all that git lists, in order, whether or not they may be read.
 func (f *Files) Paths() []string { return f.paths }
+
+// IsGrokIgnored reports whether a .grokignore names any of paths, even one that is gone.
+// It is also true if that cannot be told.
+func (f *Files) IsGrokIgnored(ctx context.Context, paths []string) bool {
+	if f.repo == nil {
+		return slices.ContainsFunc(paths, func(name string) bool {
+			return isGrokIgnoredInFolder(ctx, f.host, filepath.Join(string(f.source.Root), name))
+		})
+	}
+	ignored, err := FindGrokIgnored(ctx, f.repo, paths, f.source.RuleVersions()...)
+	return err != nil || len(ignored) > 0
+}
 
 // Resolve returns the path that Grok means, which it may have copied with escapes.
 func (f *Files) Resolve(name string) string {
@@ -226,7 +246,7 @@ func (f *Files) enterFolder(ctx context.Context, name string) (inner *Files, pat
 	full := filepath.Join(string(f.source.Root), name)
 	if secrets.IsCredential(full) {
 		return nil, "", Credential
-	} else if isGrokIgnoredInFolder(ctx, f.host, string(f.source.Root), name) {
+	} else if isGrokIgnoredInFolder(ctx, f.host, full) {
 		return nil, "", GrokIgnored
 	}
 	root, err := repo.Root(ctx, filepath.Dir(full), f.host)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"strings"
 
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/repo"
@@ -14,7 +15,7 @@ import (
 func FindGrokIgnored(ctx context.Context, r *repo.Repo, paths []string, versions ...repo.Version) (map[string]bool, error) {
 	all := map[string]bool{}
 	for _, v := range versions {
-		files, err := r.Above(ctx, v, paths, repo.GrokIgnore)
+		files, err := r.InParents(ctx, v, paths, repo.GrokIgnore)
 		if err != nil {
 			return nil, err
 		}
@@ -33,10 +34,11 @@ func FindGrokIgnored(ctx context.Context, r *repo.Repo, paths []string, versions
 	return all, nil
 }
 
-// isGrokIgnoredInFolder is for a directory outside any repository. It is also
-// true if the rules cannot be read.
-func isGrokIgnoredInFolder(ctx context.Context, host repo.Host, root, name string) bool {
-	files := repo.AboveOnDisk(root, []string{name}, repo.GrokIgnore)
+// isGrokIgnoredInFolder is for an absolute path outside any repository, where the
+// files in every directory above it count. It is also true if one cannot be read.
+func isGrokIgnoredInFolder(ctx context.Context, host repo.Host, full string) bool {
+	root, name := "/", strings.TrimPrefix(full, "/")
+	files := repo.InParentsOnDisk(root, []string{name}, repo.GrokIgnore)
 	texts, err := readIgnoreFiles(files, func(f repo.File) (string, error) { return repo.ReadDisk(root, f.Path, repo.MaxFileBytes) })
 	if err != nil {
 		return true
@@ -46,7 +48,7 @@ func isGrokIgnoredInFolder(ctx context.Context, host repo.Host, root, name strin
 }
 
 // readIgnoreFiles returns each file's text by its directory. Git would pass over
-// a link or UTF-16 in silence, and all that the file names would then be sent.
+// a link, UTF-16 or CR line ends in silence, and all that the file names would then be sent.
 func readIgnoreFiles(files []repo.File, read func(repo.File) (string, error)) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, f := range files {
@@ -56,9 +58,13 @@ func readIgnoreFiles(files []repo.File, read func(repo.File) (string, error)) (m
 			why = Link
 		}
 		if why != "" {
-			return nil, model.Fail(model.CodeNothingSendable, fmt.Sprintf("%.200q cannot be obeyed (%s), so nothing was sent. Make it a plain text file.", f.Path, why.Reason(f.Path)))
+			cure := "Make it a plain text file."
+			if !f.OnDisk() {
+				cure = "That is git's copy: commit a plain text file in its place, in the base too."
+			}
+			return nil, model.Fail(model.CodeNothingSendable, fmt.Sprintf("%.200q cannot be obeyed (%s), so nothing was sent. %s", f.Path, why.Reason(f.Path), cure))
 		}
-		texts[path.Dir(f.Path)] = doc.Text
+		texts[path.Dir(f.Path)] = strings.ReplaceAll(doc.Text, "\r", "\n")
 	}
 	return texts, nil
 }

@@ -51,6 +51,32 @@ func (c Comparison) LeastSize() (size int) {
 	return size
 }
 
+// LeastDiffSize is a lower bound on the size of two documents' diff that needs no
+// comparison: it counts the lines that one has more often than the other.
+func LeastDiffSize(before, after Document) (size int) {
+	cost := func(line string) int {
+		if len(line) > longLine { // which may be cut
+			return contextBytes
+		}
+		return len(line) + len("+\n")
+	}
+	surplus := map[string]int{}
+	for line := range strings.Lines(before.Text) {
+		surplus[strings.TrimRight(line, "\r\n")]++
+	}
+	for line := range strings.Lines(after.Text) {
+		if line = strings.TrimRight(line, "\r\n"); surplus[line] > 0 {
+			surplus[line]--
+		} else {
+			size += cost(line)
+		}
+	}
+	for line, count := range surplus {
+		size += count * cost(line)
+	}
+	return size
+}
+
 // An Edit is lines that replace each other. An empty range has Last before First.
 type Edit struct{ Removed, Added Range }
 

@@ -1,6 +1,7 @@
 package excerpt
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -80,6 +81,9 @@ func (t *Text) Ranges(ranges []Range, room int) (e Excerpt, part string, err err
 	return Excerpt{KindFile, repo.Name(t.Path), t.about(fmt.Sprintf("%s of %d", part, len(t.Lines))), e.Runs}, part, nil
 }
 
+// Digest is equal for two documents only if their text is.
+func (d Document) Digest() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(d.Text)))[:24] }
+
 // about adds the document's form and label to the words for a heading.
 func (d Document) about(words string) string {
 	return strings.Join(slices.DeleteFunc([]string{words, d.Form, d.Label}, func(s string) bool { return s == "" }), ", ")
@@ -125,11 +129,14 @@ func (d Document) Lines(first, room int) (_ Excerpt, part string) {
 	return Excerpt{KindFile, repo.Name(d.Path), d.about(fmt.Sprintf("%s of %d", part, len(lines))), []Run{run}}, part
 }
 
+// AboutWhole is what the heading of a Beginning says if nothing is left out.
+const AboutWhole = "whole"
+
 // Beginning is an excerpt of the first lines, in about room bytes, with the last
 // one cut if need be. It also returns the bytes that they take.
 func (d Document) Beginning(room int) (_ Excerpt, used int) {
 	const perLine, leastShown = len("000| \n"), 60
-	t, run, about := d.Split(), Run{New: 1}, "whole"
+	t, run, about := d.Split(), Run{New: 1}, AboutWhole
 	for i := range t.Lines {
 		line := Escape(t.Masked(i))
 		if left := room - used - perLine; len(line) > left {

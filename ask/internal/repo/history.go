@@ -81,7 +81,7 @@ func (r *Repo) CountSince(ctx context.Context, fork string, tips ...string) (int
 	return count, err
 }
 
-// Messages returns those of at most limit commits, newest first. selection is
+// Messages returns at most limit commit messages, newest first. selection is
 // what rev-list takes. Unlike log, that obeys no setting that would run gpg.
 func (r *Repo) Messages(ctx context.Context, limit int, selection ...string) (messages []string, err error) {
 	args := []string{"rev-list", "--max-count=" + strconv.Itoa(limit), "--encoding=UTF-8", "--format=%B%x00"}

@@ -9,7 +9,7 @@ import (
 )
 
 // Bounds on PairMoves. Past one, a move stays a deletion and an addition, which
-// costs room and hides nothing.
+// only costs room: callers must not rely on a pair to keep a file secret.
 const (
 	maxMovedFile    = 4 << 20
 	maxMovedBytes   = 32 << 20 // for each side

@@ -62,7 +62,7 @@ var ruleFileNames = []string{".gitattributes", ".gitignore"}
 
 // ruleFiles returns the text of a commit's rule files above paths, by path.
 func (r *Repo) ruleFiles(ctx context.Context, commit Version, paths []string) (map[string]string, error) {
-	found, err := r.Above(ctx, commit, paths, ruleFileNames...)
+	found, err := r.InParents(ctx, commit, paths, ruleFileNames...)
 	if err != nil {
 		return nil, err
 	}

@@ -13,20 +13,20 @@ import (
 const (
 	// maxDiffBytes bounds the diffs of one review, in all of its parts.
 	maxDiffBytes = 2 << 20
-	// A diff over largeDiff is often of data. It waits, so that it crowds out no code.
+	// A diff over largeDiff is often of data. It waits for the others of its rank.
 	largeDiff = 100_000
 	// Limits on the text of deleted files. Past them, a file is only named.
 	maxDeletedFile, maxDeletedBytes = 8_000, 24_000
-	// requestRoom is what context and deleted text leave for later rounds.
+	// requestRoom is kept free in a prompt, for what Grok asks to see.
 	requestRoom = 50_000
 
-	// After maxOversized diffs have found no room, no more files are read. With
+	// After maxNoRoom diffs have found no room, no more files are read. With
 	// thousands, that would take long and change nothing.
-	maxOversized = 50
+	maxNoRoom = 50
 	// maxWastedBytes bounds the text that is masked and then cut, or not sent at all.
 	maxWastedBytes = 4 << 20
-	// maxKeptBytes bounds the files that are kept in memory for finding their context.
-	maxKeptBytes = 16 << 20
+	// maxRetainedBytes bounds the files that are kept in memory for finding their context.
+	maxRetainedBytes = 16 << 20
 )
 
 // A rank is a diff's claim on the budget, and its place in a prompt. The first
@@ -58,10 +58,14 @@ type assembly struct {
 	diffs   []diff
 	leftOut []excerpt.LeftOut
 
-	room     int // that is left for diffs
-	partRoom int // the most that one prompt can hold of them
+	// These are in bytes.
+	room        int // left for diffs
+	partRoom    int // the most diffs that one prompt can hold
+	deletedRoom int // left for the text of deleted files
+	wasted      int // masked, and then cut or not sent
+	retained    int // of files that are held for finding their context
 
-	oversized, wasted, kept, deletedText int
+	noRoomCount int
 }
 
 // assemble chooses the diffs that fit, in order of rank. It counts each change as
@@ -86,24 +90,26 @@ func assemble(ctx context.Context, c *comparison, partRoom int) (*assembly, erro
 	}
 	a.room -= reserved
 
-	var waiting []repo.Change
+	// A file that turns out to be large, or to look generated, goes to a later queue.
+	var queues [2*rankBulk + 2][]repo.Change
 	for _, change := range present {
-		if handled, err := a.add(ctx, change, true); err != nil {
-			return nil, err
-		} else if !handled {
-			waiting = append(waiting, change)
-		}
+		queue := queueOf(rank(excerpt.ClassOf(change.Path)), false)
+		queues[queue] = append(queues[queue], change)
 	}
-	for _, change := range waiting {
-		if _, err := a.add(ctx, change, false); err != nil {
-			return nil, err
+	for queue := range queues {
+		for _, change := range queues[queue] {
+			if later, err := a.add(ctx, change, queue); err != nil {
+				return nil, err
+			} else if later > queue {
+				queues[later] = append(queues[later], change)
+			}
 		}
 	}
 	a.room += reserved
 	// Deleted text must not be what makes a review need a second part.
-	a.deletedText = min(maxDeletedBytes, partRoom-requestRoom-reserved-(maxDiffBytes-a.room))
+	a.deletedRoom = min(maxDeletedBytes, partRoom-requestRoom-reserved-(maxDiffBytes-a.room))
 	for _, change := range deleted {
-		if _, err := a.add(ctx, change, false); err != nil {
+		if _, err := a.add(ctx, change, len(queues)); err != nil {
 			return nil, err
 		}
 	}
@@ -117,47 +123,52 @@ func deletionHeading(c repo.Change) excerpt.Excerpt {
 	return excerpt.Heading(c.Path, "deleted, its text is not shown")
 }
 
-// add deals with one change. In the first pass, one that is large or bulk is
-// left for later, and handled is false.
-func (a *assembly) add(ctx context.Context, c repo.Change, firstPass bool) (handled bool, err error) {
-	d := diff{rank: rank(excerpt.ClassOf(c.Path))}
-	if firstPass && d.rank == rankBulk {
-		return false, nil
-	} else if a.oversized >= maxOversized && c.New.Exists() {
+// queueOf puts the large diffs of each rank after its other ones.
+func queueOf(r rank, isLarge bool) int {
+	if isLarge {
+		return 2*int(r) + 1
+	}
+	return 2 * int(r)
+}
+
+// add deals with a change from a queue, unless it belongs to a later one. It
+// returns the queue that it belongs to.
+func (a *assembly) add(ctx context.Context, c repo.Change, queue int) (belongs int, err error) {
+	if a.noRoomCount >= maxNoRoom && c.New.Exists() {
 		a.record(c, cmp.Or(a.assessor.ruleOut(c), excerpt.PastLimit))
-		return true, nil
+		return queue, nil
 	}
 	v, err := a.assessor.assess(ctx, c)
 	if err != nil || !v.shown {
 		if v.why != "" {
 			a.record(c, v.why)
 		}
-		return true, err
+		return queue, err
 	}
-	if v.after.LooksGenerated() {
+	d := diff{rank: rank(excerpt.ClassOf(c.Path))}
+	if !c.New.Exists() {
+		a.record(c, cmp.Or(a.addDeletion(c, v, d), v.why))
+		return queue, nil
+	} else if v.after.LooksGenerated() {
 		d.rank = rankBulk
 	}
-	// Comparing and masking are the slow steps, and the sizes alone may rule them out.
-	growth := max(len(v.after.Text)-len(v.before.Text), len(v.before.Text)-len(v.after.Text))
-	switch {
-	case firstPass && (d.rank == rankBulk || growth > largeDiff):
-		return false, nil
-	case !c.New.Exists():
-		a.record(c, cmp.Or(a.addDeletion(c, v, d), v.why))
-	case v.before.Text == "" && growth > a.room && !v.after.HasLongLine():
-		a.record(c, a.noRoomFor(growth))
-	default:
-		compared := excerpt.Compare(v.before, v.after)
-		if firstPass && compared.LeastSize() > largeDiff {
-			return false, nil
-		}
-		a.record(c, cmp.Or(a.addEdit(c, v, d, compared), v.why))
+	// Comparing and masking are the slow steps, and an estimate may rule them out.
+	size := 0
+	if len(v.before.Text)+len(v.after.Text) > min(largeDiff, a.room) {
+		size = excerpt.LeastDiffSize(v.before, v.after)
 	}
-	return true, nil
+	if belongs = queueOf(d.rank, size > largeDiff); belongs > queue && size <= a.room {
+		return belongs, nil
+	} else if size > a.room {
+		a.record(c, a.noRoomFor(size))
+	} else {
+		a.record(c, cmp.Or(a.addEdit(c, v, d, excerpt.Compare(v.before, v.after)), v.why))
+	}
+	return queue, nil
 }
 
-// addEdit sends a diff whole if it can, or else with its long lines cut. It
-// returns the reason if the first was not possible.
+// addEdit keeps a diff whole if it fits, or else with its long lines cut. Unless it
+// is whole, addEdit returns why not.
 func (a *assembly) addEdit(c repo.Change, v assessment, d diff, compared excerpt.Comparison) excerpt.Code {
 	about, size := describeDiff(v, compared), compared.LeastSize()
 	if size > a.room || a.wasted > maxWastedBytes && v.after.HasLongLine() {
@@ -184,15 +195,15 @@ func (a *assembly) addDeletion(c repo.Change, v assessment, d diff) excerpt.Code
 	isCode := d.rank <= rank(excerpt.ClassTest) && !v.before.LooksGenerated()
 	isBulk := d.rank == rankBulk || v.before.LooksGenerated()
 	d.Excerpt, d.rank, d.complete = deletionHeading(c), rankDeleted, v.why == ""
-	showText := !isBulk && len(v.before.Text) <= min(maxDeletedFile, a.deletedText)
-	if showText || isCode && a.kept < maxKeptBytes {
+	showText := !isBulk && len(v.before.Text) <= min(maxDeletedFile, a.deletedRoom)
+	if showText || isCode && a.retained < maxRetainedBytes {
 		compared := excerpt.Compare(v.before, v.after)
 		if isCode && c.Old.IsRegular() {
 			d.compared = &compared
 		}
 		if showText {
 			d.Excerpt = compared.Excerpt(c.Path, describeDiff(v, compared), false)
-			a.deletedText -= len(d.String())
+			a.deletedRoom -= len(d.String())
 		}
 	}
 	if !a.keep(d) {
@@ -218,10 +229,10 @@ func (a *assembly) keep(d diff) bool {
 	if d.size = len(d.String()); d.size > a.room || d.size > a.partRoom && d.LongestLine() > a.partRoom-pieceHeading(d) {
 		return false
 	}
-	if d.compared != nil && (isProseOrData(d.rank) || a.kept >= maxKeptBytes) {
+	if d.compared != nil && (isProseOrData(d.rank) || a.retained >= maxRetainedBytes) {
 		d.compared = nil
 	} else if d.compared != nil {
-		a.kept += len(d.compared.Before.Text) + len(d.compared.After.Text)
+		a.retained += len(d.compared.Before.Text) + len(d.compared.After.Text)
 	}
 	a.diffs, a.room = append(a.diffs, d), a.room-d.size
 	return true
@@ -229,8 +240,8 @@ func (a *assembly) keep(d diff) bool {
 
 // noRoomFor tells a diff that another review could hold from one that none could.
 func (a *assembly) noRoomFor(size int) excerpt.Code {
-	if a.room < largeDiff { // until then, a smaller diff may well fit
-		a.oversized++
+	if a.room < largeDiff { // while there is more room, a later and smaller diff may fit
+		a.noRoomCount++
 	}
 	if size > maxDiffBytes {
 		return excerpt.DiffTooLarge

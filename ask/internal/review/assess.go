@@ -26,7 +26,7 @@ type assessor struct {
 
 func newAssessor(ctx context.Context, r *repo.Repo, c *comparison, paths selection) (a *assessor, err error) {
 	a = &assessor{repo: r, paths: paths, merged: c.merged, withheld: map[string]excerpt.Code{}}
-	if a.base, err = readRules(ctx, r, repo.At(c.from), c.changes, repo.At(c.from)); err != nil {
+	if a.base, err = readRules(ctx, r, repo.At(c.from), c.changes, excerpt.Source{Base: c.from, BaseTip: c.baseTip}.BaseVersions()...); err != nil {
 		return nil, err
 	} else if a.current, err = readRules(ctx, r, c.to, c.changes, excerpt.Source{Version: c.to}.RuleVersions()...); err != nil {
 		return nil, err

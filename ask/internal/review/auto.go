@@ -17,15 +17,19 @@ func (ch *chooser) auto(ctx context.Context) (*comparison, error) {
 	working, err := ch.uncommitted(ctx, WorkingTree)
 	if err != nil {
 		return nil, err
-	} else if err := ch.addAssessor(ctx, working); err != nil || ch.head == "" {
+	}
+	committed, errCommitted := ch.branchCommits(ctx)
+	if errCommitted == nil {
+		working.baseTip = committed.baseTip
+	}
+	if err := ch.addAssessor(ctx, working); err != nil || ch.head == "" {
 		return working, err
 	}
 	work := working.assessor.survey(ctx, working.changes)
 	_, unmatchedOnly := ch.paths.check(working.changes)
 	preferWorking := work.hasTrackedChange && unmatchedOnly == nil || working.merged != nil
 
-	committed, err := ch.branchCommits(ctx)
-	if failure, ok := errors.AsType[*model.Error](err); ok {
+	if failure, ok := errors.AsType[*model.Error](errCommitted); ok {
 		// In a checkout made for a pipeline, stray files are not the change that was meant.
 		inPipeline := ch.repo.InCI() || ch.branch == "" && ch.repo.Shallow
 		if ch.req.Base != "" || !preferWorking && (inPipeline || len(working.changes) == 0) {
@@ -33,8 +37,8 @@ func (ch *chooser) auto(ctx context.Context) (*comparison, error) {
 		}
 		working.warnings = append(working.warnings, "Only uncommitted work is covered, and whether the branch also has commits is unknown. "+failure.Message)
 		return working, nil
-	} else if err != nil {
-		return nil, err
+	} else if errCommitted != nil {
+		return nil, errCommitted
 	}
 
 	hasCommits := slices.ContainsFunc(committed.changes, ch.paths.selects)

@@ -87,13 +87,14 @@ func relatedGroups(diffs []diff) (directories [][][]diff) {
 			sourceDirs[subjectOf(name)] = append(sourceDirs[subjectOf(name)], path.Dir(name))
 		}
 	}
+	const lastWritten = rank(excerpt.ClassProse) // all that people write is grouped alike
 	type directory struct {
 		rank rank
 		path string
 	}
 	groups := map[directory]map[string][]diff{}
 	for _, d := range diffs {
-		dir, subject := directory{max(d.rank, rankBulk-1), path.Dir(string(d.Path))}, subjectOf(string(d.Path))
+		dir, subject := directory{max(d.rank, lastWritten), path.Dir(string(d.Path))}, subjectOf(string(d.Path))
 		if dirs := sourceDirs[subject]; d.rank == rank(excerpt.ClassTest) && len(dirs) > 0 && !slices.Contains(dirs, dir.path) {
 			dir.path = dirs[0]
 		}

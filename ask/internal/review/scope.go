@@ -17,8 +17,10 @@ import (
 type comparison struct {
 	scope, baseName string
 	from            string // a commit, or the empty tree
-	to              repo.Version
-	changes         []repo.Change
+	// baseTip is where the base branch is now, if that is known. Its .grokignore may be newer.
+	baseTip string
+	to      repo.Version
+	changes []repo.Change
 	// merged holds the paths that a merge in progress changed by itself.
 	merged   map[string]bool
 	assessor *assessor
@@ -32,7 +34,7 @@ type comparison struct {
 // source is the new side, with what must not be read from it.
 func (c *comparison) source() excerpt.Source {
 	a := c.assessor
-	return excerpt.Source{Root: repo.Name(a.repo.Root), Version: c.to, Base: c.from, Withheld: a.withheldPaths(), Excluded: a.paths.exclude}
+	return excerpt.Source{Root: repo.Name(a.repo.Root), Version: c.to, Base: c.from, BaseTip: c.baseTip, Withheld: a.withheldPaths(), Excluded: a.paths.exclude}
 }
 
 // A chooser works out a comparison from a request and the state of the repository.
@@ -100,7 +102,9 @@ func (ch *chooser) choose(ctx context.Context) (c *comparison, err error) {
 	}
 	if c, err = ch.uncommitted(ctx, ch.req.Scope); err == nil {
 		committed, _ := ch.branchCommits(ctx) // this scope needs no base
-		ch.warnOfCommits(ctx, c, committed)
+		if ch.warnOfCommits(ctx, c, committed); committed != nil {
+			c.baseTip = committed.baseTip
+		}
 	}
 	return c, err
 }
@@ -163,6 +167,9 @@ func (ch *chooser) base(ctx context.Context, scope string, tip repo.Tip) (c *com
 	}
 	c = &comparison{scope: scope, baseName: base.Name, from: base.Fork}
 	c.coverage = Coverage{Branch: tip.Branch, BaseCommit: base.Fork, HeadCommit: tip.Commits[0]}
+	if c.baseTip, err = ch.repo.Commit(ctx, base.Name); err != nil {
+		return nil, err
+	}
 	if nearer != "" {
 		c.warnings = append(c.warnings, fmt.Sprintf("%s is behind %s, so the review also covers commits that %[2]s already has. Use --base %s to leave them out.", base.Name, nearer, repo.ShellWord(nearer)))
 	}
@@ -218,7 +225,7 @@ func (ch *chooser) all(ctx context.Context) (*comparison, error) {
 	if c.from == ch.head && (len(ch.operation.MergeHeads) == 0 || c.baseName == ch.branch) {
 		working, err := ch.uncommitted(ctx, All)
 		if err == nil {
-			working.baseName, working.warnings = c.baseName, append(c.warnings, working.warnings...)
+			working.baseName, working.baseTip, working.warnings = c.baseName, c.baseTip, append(c.warnings, working.warnings...)
 		}
 		return working, err
 	}
@@ -269,7 +276,8 @@ func pathsOf(changes []repo.Change) map[string]bool {
 func (ch *chooser) addAssessor(ctx context.Context, c *comparison) (err error) {
 	if c.assessor == nil {
 		if c.to.Kind == repo.OnDisk && c.merged == nil {
-			c.changes = ch.repo.PairMoves(ctx, c.changes, secrets.IsCredential) // which findWithheld follows
+			// A credential file is listed under its own name, wherever it has gone.
+			c.changes = ch.repo.PairMoves(ctx, c.changes, secrets.IsCredential)
 		}
 		c.changes = ch.paths.withIncluded(c.changes)
 		// Untracked files come last, so they are the first to find no room.

@@ -6,8 +6,10 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/repo"
@@ -126,6 +128,8 @@ func (ch *chooser) hasLinesInNeitherSide(ctx context.Context, between repo.File,
 	return false
 }
 
+var escapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\\x..|\\u....|\\r)+`) })
+
 // warnOfLimit gives the --only flags that review what found no room. It names the
 // largest directories in which nothing was sent. dir is where the caller is.
 func (a *assembly) warnOfLimit(dir string) {
@@ -146,13 +150,15 @@ func (a *assembly) warnOfLimit(dir string) {
 			name = path.Dir(name)
 		}
 		name, _ = filepath.Rel(dir, name) // both are from the root
-		flags["--only "+repo.ShellWord(excerpt.Escape(name))], missed = true, missed+1
+		// A byte that cannot be typed has been escaped, and a glob stands in for it.
+		name = escapes().ReplaceAllString(excerpt.Escape(name), "*")
+		flags["--only "+repo.ShellWord(name)], missed = true, missed+1
 	}
 	if missed == 0 {
 		return
 	}
 	sorted := slices.Sorted(maps.Keys(flags))
-	text := fmt.Sprintf("The change is over the limit of 2 MB of diffs, with %s missed. Review the rest with: %s", count(missed, "file"), strings.Join(sorted[:min(len(sorted), most)], " "))
+	text := fmt.Sprintf("The change is over the limit of 2 MB of diffs, with %s missed. Review the rest, 2 MB at a time, with: %s", count(missed, "file"), strings.Join(sorted[:min(len(sorted), most)], " "))
 	if len(sorted) > most {
 		text += fmt.Sprintf(" (and %d more, in the list of what was left out)", len(sorted)-most)
 	}

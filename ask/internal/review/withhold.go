@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/repo"
@@ -101,57 +100,13 @@ func (a *assessor) withholdByRule(c repo.Change) excerpt.Code {
 }
 
 // findWithheld judges every change, selected or not, since Grok may ask for any.
-//
-// Git sees no rename in a plain `mv .env notes.txt`, or where the lines are moved
-// into a larger file. So the changed files are also compared with each credential file that is gone.
 func (a *assessor) findWithheld(ctx context.Context, changes []repo.Change) {
-	var goneSecrets []string
 	for _, c := range changes {
 		if why := a.withholdByRule(c); why != "" {
 			a.withheld[c.Path] = why
 		}
-		if !c.New.Exists() && c.Old.IsRegular() && secrets.IsCredential(c.Old.Path) {
-			if text, _ := a.repo.Read(ctx, c.Old, maxCredentialBytes); strings.TrimSpace(text) != "" {
-				goneSecrets = append(goneSecrets, text)
-			}
-		}
 	}
-	for _, c := range changes {
-		if goneSecrets == nil || ctx.Err() != nil || !c.New.IsRegular() || a.withheld[c.Path] != "" {
-			continue
-		}
-		before, _ := a.repo.Read(ctx, c.Old, maxCredentialBytes)
-		after, _ := a.repo.Read(ctx, c.New, maxCredentialBytes)
-		if slices.Contains(goneSecrets, after) && !c.Old.Exists() {
-			a.withheld[c.Path] = excerpt.Credential
-		} else if gainsMostOfAny(before, after, goneSecrets) {
-			a.withheld[c.Path] = excerpt.FromCredential
-		}
-	}
-}
-
-// maxCredentialBytes bounds the search for a moved credential.
-const maxCredentialBytes = 1 << 20
-
-// gainsMostOfAny reports whether over half of one file's bytes are in lines that
-// after has and before has not, which is about how git finds a rename.
-func gainsMostOfAny(before, after string, files []string) bool {
-	gained := map[string]bool{}
-	for line := range strings.Lines(after) {
-		gained[strings.TrimSpace(line)] = true
-	}
-	for line := range strings.Lines(before) {
-		delete(gained, strings.TrimSpace(line))
-	}
-	return slices.ContainsFunc(files, func(file string) bool {
-		shared := 0
-		for line := range strings.Lines(file) {
-			if gained[strings.TrimSpace(line)] {
-				shared += len(line)
-			}
-		}
-		return 2*shared > len(file)
-	})
+	a.followRemovedSecrets(ctx, changes)
 }
 
 // withheldPaths returns what later rounds must not read.

@@ -20,14 +20,14 @@ const (
 // few globs, since git tries each on every path.
 var directoryFileGlobs = []string{":(glob)**/.g*", ":(glob)**/[RAC]*.md"}
 
-// Above returns a version's files that have one of names, and lie in a directory
+// InParents returns a version's files that have one of names, and lie in a directory
 // above one of paths. names must be among those above, or git's own.
 //
 // For the disk it also returns the index's copy of a file that is not there, as
 // in a sparse checkout.
-func (r *Repo) Above(ctx context.Context, v Version, paths []string, names ...string) (files []File, err error) {
+func (r *Repo) InParents(ctx context.Context, v Version, paths []string, names ...string) (files []File, err error) {
 	if v.Kind == OnDisk {
-		files, v.Kind = AboveOnDisk(r.Root, paths, names...), InIndex
+		files, v.Kind = InParentsOnDisk(r.Root, paths, names...), InIndex
 	}
 	if r.directoryFiles[v] == nil {
 		if r.directoryFiles[v], err = r.listDirectoryFiles(ctx, v); err != nil {
@@ -43,8 +43,8 @@ func (r *Repo) Above(ctx context.Context, v Version, paths []string, names ...st
 	return files, nil
 }
 
-// AboveOnDisk is Above for any directory, whatever git tracks or ignores there.
-func AboveOnDisk(root string, paths []string, names ...string) (files []File) {
+// InParentsOnDisk is InParents for any directory, whatever git tracks or ignores there.
+func InParentsOnDisk(root string, paths []string, names ...string) (files []File) {
 	for _, dir := range slices.Sorted(maps.Keys(dirsAbove(paths))) {
 		for _, name := range names {
 			if name = path.Join(dir, name); exists(filepath.Join(root, name)) && !behindLink(root, name) {
