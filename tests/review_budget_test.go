@@ -113,6 +113,31 @@ func TestBulkCrowdsOutNoSource(t *testing.T) {
 	}
 }
 
+func TestNothingIsSentTwice(t *testing.T) {
+	c := newCheckout(t)
+	c.commit("tool.go", codeOf("tool", 136_000))
+	harness.Must(t, os.Chmod(c.Path("tool.go"), 0o755))
+	c.preview().shows("mode 100644 to 100755").atMost(1_000)
+
+	c.Write("new.go", codeOf("new", 70_000))
+	if p := c.preview().atMost(75_000); strings.Count(p.text, `compute("new", 7)`) != 1 {
+		t.Error("the new file is not there once")
+	}
+}
+
+func TestProseAndSnapshotsTakeNoRoomFromSource(t *testing.T) {
+	c := newCheckout(t)
+	names := []string{"CHANGELOG.md", "__snapshots__/a.snap", "a_test.go", "z.go"}
+	for _, name := range names {
+		c.Write(name, "// top of "+name+"\n\n"+codeOf(name, 12_000))
+	}
+	c.Commit()
+	for _, name := range names {
+		c.Write(name, "// top of "+name+"\n\n"+codeOf(name, 12_000)+"var more = 1\n")
+	}
+	c.preview().diffs(names...).shows("| // top of z.go").hides("top of CHANGELOG", "top of __snap", "top of a_test")
+}
+
 func TestLargeSourceComesBeforeSmallProse(t *testing.T) {
 	c := newCheckout(t)
 	for n := range 30 {

@@ -153,6 +153,7 @@ func TestPartIsNotReusedOnceAFileThatItReadHasChanged(t *testing.T) {
 		}
 		return judging("approve")
 	})
+	d.repo.Write("lib/tax.go", "package lib\n\nconst TaxPercent = 21\n")
 	only := harness.Object{"only": []string{"a", "b", "c"}}
 	d.do("grok_review", only).wantParts(t, "partial", "done", "failed", "done")
 	d.do("grok_review", only).wantParts(t, "partial", "reused", "failed", "reused")
