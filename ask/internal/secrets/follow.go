@@ -29,7 +29,7 @@ type walk struct {
 	labelled   bool   // one of labels has been passed
 	skipsFirst bool   // the next literal is a lookup's key or a login's user
 	wrapped    bool   // the walk has crossed a line end
-	found      bool
+	found      bool   // a value has been masked
 }
 
 // follow masks the value to which a name leads, if it is a credential's name.
@@ -85,8 +85,8 @@ func (w *walk) step() bool {
 	return w.passMarkup() || w.passPunctuation()
 }
 
-// lower records that the way to the value is indirect.
-func (w *walk) lower() { w.grade = min(w.grade, likely) }
+// lowerGrade records that the way to the value is indirect.
+func (w *walk) lowerGrade() { w.grade = min(w.grade, likely) }
 
 func (w *walk) pass(token string) bool {
 	w.at, w.previous = w.at+len(token), token
@@ -106,23 +106,23 @@ func (w *walk) passString() bool {
 	if isQuotation || isOtherKey {
 		return false
 	}
-	if w.isSecondOfPair(end) {
+	if w.isFirstOfPair(end) {
 		w.at, w.previous = end+1, ","
 		return true
 	}
 	if !w.skipsFirst && w.mask(value, w.stringGrade()) {
 		w.found = true
 	}
-	w.lower()
+	w.lowerGrade()
 	w.at, w.previous, w.skipsFirst = end, "", false
-	return !w.found || w.depth > 0 || w.dialect.isProgram() // which may join another string to it
+	return !w.found || w.depth > 0 || w.dialect.isProgram() // a program may join on another string
 }
 
-// isSecondOfPair reports whether the string that ends at a position is the
-// other name's, as in `user, password = "admin", "K"`.
-func (w *walk) isSecondOfPair(end int) bool {
+// isFirstOfPair reports whether the string that ends at a position belongs to
+// the name before this one, as "admin" does in `user, password = "admin", "K"`.
+func (w *walk) isFirstOfPair(end int) bool {
 	return strings.HasSuffix(w.text[:w.nameStart], ", ") &&
-		prefixOf(w.text[w.nameStart+len(w.name):], " = ", " := ") != "" &&
+		prefixOf(w.text[skip(w.text, w.nameStart+len(w.name), isSpace):], "= ", ":= ") != "" &&
 		w.previous == w.operator && w.depth == 0 && prefixOf(w.text[end:], `, "`, ", '") != ""
 }
 
@@ -164,7 +164,7 @@ func (w *walk) passWord() bool {
 		return false // another attribute
 	default:
 		w.words++
-		w.lower()
+		w.lowerGrade()
 	}
 	return w.words <= 3 && w.pass(word)
 }

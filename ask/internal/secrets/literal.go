@@ -82,7 +82,7 @@ func (w *walk) maskBare() bool {
 	if word == "" || value.end == len(text) && rest != "" || isCodeWord(word, rest) {
 		return false
 	}
-	if w.wrapped && !w.labelled && !w.isOwnLine(word, rest) || labels.has(firstWord(word)) || w.refersElsewhere(word) {
+	if w.wrapped && !w.labelled && !w.isAloneOnLine(word, rest) || labels.has(firstWord(word)) || w.refersElsewhere(word) {
 		return false
 	}
 	return w.mask(value, w.bareGrade(rest))
@@ -96,8 +96,8 @@ func (w *walk) refersElsewhere(word string) bool {
 	return isMember(word) || !isLiteral && isCredentialName(word) && !(has(word, isDigit) && strings.Contains(word, "-"))
 }
 
-// isOwnLine reports whether a word is a value with a line to itself.
-func (w *walk) isOwnLine(word, rest string) bool {
+// isAloneOnLine reports whether a word is a value with a line to itself.
+func (w *walk) isAloneOnLine(word, rest string) bool {
 	isIndented := w.text[w.at-1] == ' '
 	return isIndented && strings.TrimSpace(rest) == "" && !strings.HasSuffix(word, ":") && w.operator != "="
 }

@@ -17,8 +17,8 @@ func maskManifests(lines []string) {
 		if end < 0 {
 			end = len(lines)
 		}
-		// Deeper down, a kind is a Secret's only in a List. Elsewhere it may be a
-		// reference to one, or text in a script that wants to be masked.
+		// An indented "kind: Secret" counts only in a List. Elsewhere it may refer to
+		// a Secret, or be planted in a script to hide the lines below it from review.
 		isList := slices.ContainsFunc(lines[:end], func(line string) bool {
 			return strings.HasPrefix(line, "kind:") && strings.HasSuffix(declaredKind(line), "List")
 		})

@@ -18,8 +18,10 @@
 //  3. literal.go finds where the value ends, and code.go any code within it.
 //     value.go judges the rest: the lower the grade, the more it must look
 //     like a secret.
-//  4. url.go and command.go find the passwords that only their position names.
-//  5. shape.go finds known tokens and random runs, whatever leads to them.
+//  4. argument.go finds a password among the arguments of a call that mentions
+//     a credential. url.go and command.go find those that only a position names.
+//  5. shape.go finds known tokens and random runs, whatever leads to them, and
+//     hex and UUIDs anywhere on a line that mentions a credential.
 //
 // Private keys (keyblock.go) and Kubernetes Secrets (manifest.go) span many
 // lines, so NewFile masks them first.
@@ -41,9 +43,9 @@ import (
 // Masked stands where a secret was.
 const Masked = "[masked]"
 
-// A File masks the lines of one text. It is given them all, since a hunk from
-// the middle of a key looks harmless, but does its slow work only on those that
-// are asked for. It does not change after NewFile.
+// A File masks the lines of one text. It needs the whole text, because a hunk
+// from the middle of a private key looks harmless alone. The slower rules run
+// only when Line is called. A File does not change after NewFile.
 type File struct {
 	lines   []string
 	dialect dialect
@@ -66,8 +68,7 @@ func NewFile(path string, lines []string) *File {
 func (f *File) Line(index int) string {
 	line := f.lines[index]
 	text := normalize(line)
-	spans := slices.Concat(
-		namedSpans(f.leadIn(index, text), text, f.dialect), urlSpans(text), commandSpans(text))
+	spans := slices.Concat(f.namedSpans(index, text), argumentSpans(text), urlSpans(text), commandSpans(text))
 	if hasLongRun(text) {
 		spans = append(spans, tokenSpans(text)...)
 		if !f.isWrappedData(index) {

@@ -1,5 +1,7 @@
 package secrets
 
+import "strings"
+
 // maxName is the length past which a run of letters is data, and not a name.
 const maxName = 120
 
@@ -8,13 +10,38 @@ type scanner struct {
 	text    string // the line, after its lead-in and a newline if it has one
 	dialect dialect
 	context context
-	readEnd int // the furthest that a value has been read
+	readEnd int // the end of the furthest value read; see maxNested
 	spans   []span
 }
 
-// namedSpans returns the secrets in line to which a name leads. The name may be
-// in lead, which comes from a line before.
-func namedSpans(lead, line string, d dialect) []span {
+// namedSpans returns the secrets to which a name leads in the line at index.
+func (f *File) namedSpans(index int, line string) []span {
+	// In a YAML list, "- value: K" has its name below it. Read the two lines in
+	// the usual order; a space in place of the dash keeps every position.
+	if strings.HasPrefix(strings.TrimLeft(line, " "), "- value:") {
+		if name := f.nameBelow(index); name != "" {
+			return followNames(name, strings.Replace(line, "-", " ", 1), f.dialect)
+		}
+	}
+	return followNames(f.leadIn(index, line), line, f.dialect)
+}
+
+// nameBelow returns the next line that is not blank, if it is a "name:" or a "key:".
+func (f *File) nameBelow(index int) string {
+	for _, later := range f.lines[index+1 : min(index+1+maxAttributes, len(f.lines))] {
+		if later = normalize(later[:min(len(later), maxLead)]); !all(later, isSpace) {
+			if word := firstWord(later); word == "name" || word == "key" {
+				return later
+			}
+			break
+		}
+	}
+	return ""
+}
+
+// followNames returns the secrets in line to which a name leads. The name may be
+// in lead, which comes from a nearby line.
+func followNames(lead, line string, d dialect) []span {
 	if findWord(lead, 0) < 0 {
 		lead = ""
 	} else {
@@ -54,8 +81,8 @@ const (
 	// maxAttributes is how many lines may lie between a name and its "value:".
 	maxAttributes = 5
 
-	// labels introduce the value of something that was named just before.
-	labels wordList = " value default defaultvalue parametervalue envdefault string content "
+	// labels introduce a value whose name is a separate field, as in {name: N, value: K}.
+	labels wordList = " value default defaultvalue default_value parametervalue envdefault string content "
 	// attributes may come between a name and its label.
 	attributes wordList = " type description sensitive nullable noecho required secure "
 )

@@ -61,6 +61,7 @@ func BenchmarkLinearTime(b *testing.B) {
 	for name, piece := range map[string]string{
 		"code": "x = f(a, b); ", "one run": noise(64), "names": "password=", "references": "token=$a/",
 		"secrets": `password="hunter2" `, "unclosed": `password=\\\\"`, "brackets": "token(", "spaces": " ",
+		"arguments": `f(token, "hunter22", `, "commands": `token "hunter22" `,
 		"URLs": "a://b:c@", "flags": `mysql -p -u "`, "pipes": "echo -n x | ", "tokens": "eyJ", "runs": noise(32) + " ",
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -33,7 +33,7 @@ func (w *walk) passPunctuation() bool {
 	case ",":
 		return w.passComma()
 	case "{": // a block of attributes, or braces around a value
-		w.lower()
+		w.lowerGrade()
 		return (w.quotedName || w.previous == "=" || isQuote(byteAt(rest, 1))) && w.pass(token)
 	case "|", ">": // YAML's block scalars, a table's cells, or a filter in a pipeline
 		isBlock := w.dialect == yaml && w.previous == ":"
@@ -87,7 +87,7 @@ func (w *walk) open(bracket string) bool {
 		w.skipsFirst = true // an index
 	}
 	if isCall || bracket == "[" {
-		w.lower()
+		w.lowerGrade()
 	}
 	w.depth++
 	return w.dialect != shell && w.pass(bracket)
@@ -103,7 +103,7 @@ func (w *walk) passComma() bool {
 		return false
 	}
 	if w.name != strings.ToUpper(w.name) { // may be one of a list of names
-		w.lower()
+		w.lowerGrade()
 	}
 	w.operator, w.words, w.skipsFirst = ",", 0, false
 	w.pass(",")

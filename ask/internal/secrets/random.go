@@ -13,6 +13,19 @@ func isRandom(text string) bool {
 	return p.switches >= 3 && (p.switches-p.english)*100 >= p.all*12
 }
 
+// isUnbrokenRandom takes the keys that isRandom misses, chiefly those in one
+// case, which switch less often. A name this long would have separators or words.
+func isUnbrokenRandom(text string) bool {
+	if len(text) < minRandom || !all(text, isAlnum) {
+		return false
+	}
+	p := countPairs(text)
+	if has(text, isLower) && has(text, isUpper) {
+		return p.switches*4 >= p.all && p.english*4 <= p.all
+	}
+	return p.switches >= 4 && p.english*5 <= p.all*2
+}
+
 // isScrambled is a looser test than isRandom, for a value that has a name.
 func isScrambled(text string) bool {
 	p := countPairs(text)

@@ -13,6 +13,10 @@ const (
 	// A random run is a secret from minRandom bytes. Past maxRandom it is data,
 	// such as an image.
 	minRandom, maxRandom = 24, 256
+	// minQuotedRandom takes the place of minRandom for a run that is a whole string.
+	minQuotedRandom = 20
+	// minHexKey is the shortest hex that is a secret when no name leads to it.
+	minHexKey = 32
 	// minWrapped is the least width at which base64 data is wrapped.
 	minWrapped = 60
 )
@@ -79,7 +83,7 @@ func tokenSpans(line string) (spans []span) {
 // randomSpans returns the long random runs that are not plainly something else.
 func randomSpans(line string, d dialect) (spans []span) {
 	var place context
-	inURL := false
+	inURL, isNamed := false, mentionsCredential(line)
 	for i := 0; i < len(line); {
 		end := skip(line, i, isRunByte)
 		if end == i {
@@ -93,8 +97,9 @@ func randomSpans(line string, d dialect) (spans []span) {
 			i = min(i+2, end) // a flag
 		}
 		// In a URL's path, a random run is an id, and says where data is sent.
-		if !inURL && isRandomSecret(line[max(i-maxLabel, 0):i], line[i:end], line[end:]) {
-			if place.advance(line, i); !d.isProgram() || place.inText() || !mayBeIdentifier(line[i:end]) {
+		before, run, after := line[max(i-maxLabel, 0):i], line[i:end], line[end:]
+		if !inURL && (isRandomSecret(before, run, after) || isKeyInPlace(before, run, after, isNamed)) {
+			if place.advance(line, i); !d.isProgram() || place.inText() || !mayBeIdentifier(before, run, after) {
 				end += len(prefixOf(line[end:], "==", "="))
 				spans = append(spans, span{i, end})
 			}
@@ -104,8 +109,46 @@ func randomSpans(line string, d dialect) (spans []span) {
 	return spans
 }
 
+// mentionsCredential reports whether any name in a line is likely a credential's.
+func mentionsCredential(line string) bool {
+	for at := findWord(line, 0); at >= 0; at = findWord(line, at) {
+		start := skipBack(line, at, isNameByte)
+		if at = skip(line, at, isNameByte); at-start <= maxName && gradeOf(line[start:at]) >= likely {
+			return true
+		}
+	}
+	return false
+}
+
+// isKeyInPlace takes the hex and UUIDs that elsewhere pass as hashes and ids, if
+// their line names a credential or they are a constructor's first argument.
+func isKeyInPlace(before, run, after string, isNamed bool) bool {
+	if len(run) < minHexKey || len(run) > maxRandom || !isHexKey(run) {
+		return false
+	}
+	// After "@", "#" or "." a run is a commit, a checksum or part of a version.
+	standsAlone := before == "" || isOneOf(before[len(before)-1], " \"'`=:>(,")
+	return standsAlone && (isNamed || endsInConstructor(before)) && !isHashLabel(before) && !isCalledOrFile(after)
+}
+
+// decoders take hex that is data, and no key.
+const decoders wordList = " hex string parse decode from int big bytes equal equals contains "
+
+// endsInConstructor reports whether a text ends as `Client("` does.
+func endsInConstructor(text string) bool {
+	call, ok := strings.CutSuffix(strings.TrimSuffix(strings.TrimRight(text, `"'`), "b"), "(")
+	name := lastPart(call[skipBack(call, len(call), isNameByte):])
+	return ok && isQuote(text[len(text)-1]) && len(name) > 2 && isUpper(name[0]) &&
+		!slices.ContainsFunc(splitWords(name), decoders.has)
+}
+
+// isRandomSecret judges a run by its shape, and by the text on each side of it.
 func isRandomSecret(before, run, after string) bool {
-	if len(run) < minRandom || len(run) > maxRandom || !isRandom(run) {
+	shortest := minRandom
+	if isQuote(byteAt(before, len(before)-1)) && isQuote(byteAt(after, 0)) && all(run, isAlnum) {
+		shortest = minQuotedRandom
+	}
+	if len(run) < shortest || len(run) > maxRandom || !isRandom(run) && !isUnbrokenRandom(run) {
 		return false
 	}
 	// Encoded text is not random, and may be a script that a reviewer must see.
@@ -123,8 +166,12 @@ const (
 		"uuid guid nonce boundary revision commit public pub pubkey cert certificate rsa ed nistp "
 )
 
+func isIntegrityHash(run string) bool {
+	return prefixOf(run, "sha1-", "sha256-", "sha384-", "sha512-") != ""
+}
+
 func isHashOrID(before, run string) bool {
-	if prefixOf(run, "sha1-", "sha256-", "sha384-", "sha512-") != "" {
+	if isIntegrityHash(run) {
 		return true
 	}
 	// What is left without its hex is at most a short prefix or suffix.
@@ -134,16 +181,24 @@ func isHashOrID(before, run string) bool {
 			rest = max(rest, len(part)-max(skip(part, 0, isHex), len(part)-skipBack(part, len(part), isHex)))
 		}
 	}
-	end := skipBack(before, len(before), func(c byte) bool { return !isAlnum(c) })
-	label := splitWords(before[skipBack(before, end, isNameByte):end])
-	return rest < 10 || slices.ContainsFunc(label, publicLabels.has)
+	return rest < 10 || isHashLabel(before)
 }
 
-// mayBeIdentifier holds a run in a program's code to a stricter test. It may be
-// a key inside a long string, or a name such as that of a machine instruction.
-func mayBeIdentifier(run string) bool {
+// isHashLabel reports whether the last name in a text has one of publicLabels.
+func isHashLabel(before string) bool {
+	before = before[max(len(before)-maxLabel, 0):]
+	end := skipBack(before, len(before), func(c byte) bool { return !isAlnum(c) })
+	return slices.ContainsFunc(splitWords(before[skipBack(before, end, isNameByte):end]), publicLabels.has)
+}
+
+// mayBeIdentifier reports whether a run in a program, outside the strings of its
+// line, may be code. It may also be a key in a string that an earlier line
+// opened, so a very random run with no operator or bracket beside it is not.
+func mayBeIdentifier(before, run, after string) bool {
 	p := countPairs(run)
-	return all(run, isIdentifierByte) && p.switches*3 < p.all
+	touchesCode := isOneOf(byteAt(before, len(before)-1), ".([&*!") || isOneOf(byteAt(after, 0), ".,:;)[]{") ||
+		strings.HasSuffix(strings.TrimRight(before, " "), " =") || prefixOf(strings.TrimLeft(after, " "), "= ", ":=", "==", "!=", "{", "|", "&") != ""
+	return all(run, isIdentifierByte) && !isDigit(run[0]) && (touchesCode || p.switches*3 < p.all)
 }
 
 // isCalledOrFile reports whether arguments or a file's ending follow a run.

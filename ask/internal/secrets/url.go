@@ -51,8 +51,8 @@ func userPassword(url string) (_ span, ok bool) {
 	return span{len(user) + 1, len(user) + 1 + end}, true
 }
 
-// isWeakPassword takes the words and names that elsewhere might be references.
-// In a URL nothing else can stand in their place.
+// isWeakPassword accepts a plain word or name. Elsewhere that might be a variable,
+// but between "user:" and "@" it can only be the password.
 func isWeakPassword(password string) bool {
 	return len(password) >= 2 && all(password, isNameByte) && !isPlaceholder(password)
 }

@@ -43,10 +43,19 @@ func isKey(value string) bool {
 	if len(value) < minKey || !all(value, func(c byte) bool { return isRunByte(c) || isOneOf(c, "=.~:%") }) {
 		return false
 	}
-	if all(strings.TrimPrefix(value, "0x"), func(c byte) bool { return isHex(c) || c == '-' }) {
-		return has(value, isLetter) && strings.ContainsAny(value, "123456789")
+	if isHexOrUUID(value) {
+		return isHexKey(value)
 	}
-	return isRandom(value) && !strings.Contains(value, "://") && !isPath(value)
+	return (isRandom(value) || isUnbrokenRandom(value)) && !strings.Contains(value, "://") && !isPath(value)
+}
+
+func isHexOrUUID(value string) bool {
+	return all(strings.TrimPrefix(value, "0x"), func(c byte) bool { return isHex(c) || c == '-' })
+}
+
+// isHexKey leaves out decimal numbers, and fillers such as ffff0000.
+func isHexKey(value string) bool {
+	return isHexOrUUID(value) && has(value, isLetter) && strings.ContainsAny(value, "123456789")
 }
 
 // isPasswordLike reports whether a value is more than a word or a short name:
@@ -63,10 +72,18 @@ func isPasswordLike(value string) bool {
 		return false
 	}
 	if has(value, isDigit) {
-		return !technicalTerms.has(value)
+		return !isTechnicalTerm(value)
 	}
 	return len(value) >= 10 && isRandom(value) ||
 		len(value) >= minKey && (isScrambled(value) || all(value, isLetter) && !isWords(strings.ToLower(value)))
+}
+
+// isTechnicalTerm reports whether a value names an algorithm or a type, as HmacSHA256 does.
+func isTechnicalTerm(value string) bool {
+	words := splitWords(value)
+	return len(words) > 0 && all(value, isNameByte) && !slices.ContainsFunc(words, func(word string) bool {
+		return !technicalWords.has(word)
+	})
 }
 
 // isAddress reports whether a value ends like a mail address or a package's version.
@@ -77,8 +94,8 @@ func isAddress(value string) bool {
 }
 
 const (
-	technicalTerms wordList = " base32 base64 sha256 sha384 sha512 oauth1 oauth2 ed25519 aes128 aes256 " +
-		"int32 int64 uint16 uint32 uint64 float32 float64 argon2 pbkdf2 pkcs11 pkcs12 "
+	technicalWords wordList = " base sha md oauth ed aes int uint float argon pbkdf pkcs hmac with rsa ecdsa " +
+		"latin utf cbc gcm "
 	// keywords stand where a value would, in schemas and settings.
 	keywords wordList = " true false null none undefined empty unset string text bytes boolean number " +
 		"required optional enabled disabled auto default inherit include omit same-origin read write " +

@@ -21,20 +21,24 @@ const (
 	// These words also count at the end of a longer one, as in PGPASSWORD.
 	certainEndings wordList = " password passwd passphrase secret apikey accesskey secretkey privatekey " +
 		"masterkey authkey requirepass storepass keypass sshpass dbpass masterauth rootpw bindpw "
-	likelyEndings wordList = " token tokens credential credentials passwords secrets "
+	likelyEndings wordList = " token tokens credential credentials passwords secrets userpwd "
 
 	certainWords wordList = " passcode mnemonic psk identified "
 	// After another word, as in DB_PASS, shortWords are certain. Alone they are likely.
 	shortWords    wordList = " pass pwd pw "
 	likelyWords   wordList = " auth authorization bearer cred creds pepper "
-	possibleWords wordList = " key keys salt pat sig session sessionid sid cookie hmac basic ssws oauth "
+	possibleWords wordList = " key keys salt pat sig session sessionid sid cookie hmac basic ssws oauth jwt appid "
+	// A function with one of hintWords in its name may take a secret by position.
+	hintWords wordList = " key cookie session hmac jwt cipher crypt encrypt decrypt certificate "
+	// So may any method of one of hintReceivers, as in bcrypt.hash("K").
+	hintReceivers wordList = " bcrypt argon2 credentials keystore keychain "
 	// A call of one of loginWords takes a password after a user, an address or a message.
 	loginWords wordList = " login authenticate connect connection pdo sign "
 
-	// A key is certainly a credential after one of keyKinds, and no credential after one of openKinds.
-	keyKinds wordList = " api secret access private master encryption signing sign license licence app " +
+	// A key is certainly a credential after one of secretKinds, and no credential after one of nonSecretKinds.
+	secretKinds wordList = " api secret access private master encryption signing sign license licence app " +
 		"auth account client shared preshared subscription admin service deploy session hmac jwt aes crypto webhook "
-	openKinds wordList = " public pub cache primary foreign sort partition idempotency gpg "
+	nonSecretKinds wordList = " public pub cache primary foreign sort partition idempotency gpg "
 
 	// A name that starts with one of verbs, or has one of properties after the
 	// credential, is about a credential and does not hold one.
@@ -58,8 +62,8 @@ var wordsByStart = sync.OnceValue(func() *[1 << 10][]string {
 // letterPair folds the first two bytes of a text into ten bits, ignoring case.
 func letterPair(text string) int { return int(text[0]&31)<<5 | int(text[1]&31) }
 
-// findWord returns where a word of the vocabulary next ends a word of the text,
-// or -1. It is all the work that most lines cost.
+// findWord returns the start of the next vocabulary word that no small letter
+// follows, or -1. Most lines have no such word, so this search must be fast.
 func findWord(text string, from int) int {
 	index := wordsByStart()
 	for i := from; i+1 < len(text); i++ {
@@ -103,13 +107,13 @@ func gradeOfWord(words []string, i int) grade {
 	switch {
 	case endsInOneOf(word, certainEndings), certainWords.has(word):
 		return certain
-	case shortWords.has(word) && before != "", word == "key" && keyKinds.has(before):
+	case shortWords.has(word) && before != "", word == "key" && secretKinds.has(before):
 		return certain
 	case endsInOneOf(word, likelyEndings), likelyWords.has(word), shortWords.has(word):
 		return likely
-	case word == "keys" && keyKinds.has(before):
+	case word == "keys" && secretKinds.has(before):
 		return likely
-	case possibleWords.has(word) && !openKinds.has(before):
+	case possibleWords.has(word) && !nonSecretKinds.has(before):
 		return possible
 	}
 	return unrelated

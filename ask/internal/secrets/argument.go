@@ -1,0 +1,170 @@
+package secrets
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// maxCall is how much of a call, on each side of an argument, is searched for a name.
+	maxCall = 160
+	// minUnnamed is the shortest password in a call that only hints at a credential.
+	minUnnamed = 8
+
+	// accounts are user names so common that what follows one is its password.
+	accounts wordList = " root admin administrator sa postgres "
+	// wrappers are calls whose arguments belong to the call around them.
+	wrappers wordList = " byte bytes string str from some encode values list array "
+)
+
+// An argument is a string that is passed by position, to a call or a command.
+type argument struct {
+	value    span
+	call     int    // where the name of the call or command starts
+	previous string // the string before it, if only a comma lies between them
+}
+
+// argumentSpans returns the passwords among a line's positional arguments. No
+// walk from a name reaches them, since the name may be the function's, another
+// argument or further right: strcpy(cfg.password, "K"), set("K", as: "api-key").
+func argumentSpans(line string) (spans []span) {
+	for _, arg := range arguments(line) {
+		value := arg.value
+		if user, _, isPair := strings.Cut(line[value.start:value.end], ":"); isPair && isVariable(user) {
+			value.start += len(user) + 1
+		}
+		text := line[value.start:value.end]
+		if !isChosenPassword(text) && !isKey(text) || isIntegrityHash(text) {
+			continue
+		}
+		g := arg.grade(line)
+		if arg.previous != "" && hasEveryClass(text) {
+			g = max(g, possible)
+		}
+		if g >= likely || g == possible && len(text) >= minUnnamed {
+			spans = append(spans, value)
+		}
+	}
+	return spans
+}
+
+// arguments returns the strings of a line that no operator gives to a name.
+func arguments(line string) (found []argument) {
+	if !strings.ContainsAny(line, `"'`) {
+		return nil
+	}
+	calls := []int{0} // where the statement starts, and then each open call
+	var last span
+	for at := 0; at < len(line); at++ {
+		switch c := line[at]; {
+		case c == '(' || c == '[' || c == '{':
+			calls = append(calls, callStart(line, at, calls[len(calls)-1]))
+		case (c == ')' || c == ']' || c == '}') && len(calls) > 1:
+			calls = calls[:len(calls)-1]
+		case c == ';' || c == '&' && byteAt(line, at-1) == '&':
+			calls[len(calls)-1] = at
+		case c != '`' && opensString(line, at):
+			value, end := readQuoted(line, at)
+			if value.end == 0 {
+				return found
+			}
+			if isPositional(line, at, end) {
+				arg := argument{value: value, call: calls[len(calls)-1]}
+				if last.end > 0 && strings.Trim(line[last.end:at], `"' `) == "," {
+					arg.previous = line[last.start:last.end]
+				}
+				found = append(found, arg)
+			}
+			last, at = value, end-1
+		}
+	}
+	return found
+}
+
+// callStart returns where the name before a bracket starts, or outer for a wrapper.
+func callStart(line string, bracket, outer int) int {
+	start := skipBack(line, bracket, isNameByte)
+	name := lastPart(line[start:bracket])
+	if words := splitWords(name); len(words) > 0 && wrappers.has(words[len(words)-1]) ||
+		strings.HasSuffix(line[:bracket], "VALUES ") {
+		return outer
+	}
+	return bracket - len(name)
+}
+
+// isPositional reports whether the string from start to end is neither a key
+// nor the value of one, nor an index.
+func isPositional(line string, start, end int) bool {
+	before := byteAt(line, skipBack(line, start, isSpace)-1)
+	after := byteAt(line, skip(line, end, isSpace))
+	return (isOneOf(before, "(,") || isAlnum(before)) && !isOneOf(after, ":=")
+}
+
+// grade says how surely the rest of the call makes the argument a credential.
+func (a argument) grade(line string) grade {
+	if accounts.has(a.previous) || isAddress(a.previous) || strings.HasPrefix(a.previous, "cn=") {
+		return possible
+	}
+	start := max(a.call, a.value.start-maxCall)
+	callee := line[start:skip(line[:a.value.start], start, isNameByte)]
+	after := line[a.value.end:min(a.value.end+maxCall, len(line))]
+	if end := strings.IndexAny(after, "()]};&#"); end >= 0 {
+		after = after[:end]
+	}
+	before := line[start:a.value.start]
+	isFirst := !strings.Contains(before, ",")
+	if words := splitWords(callee); len(words) > 0 && verbs.has(words[0]) && isFirst {
+		return unrelated // the argument says which credential to fetch
+	}
+	best := max(looseNameGrade(before), looseNameGrade(after))
+	receiver := line[max(start-maxLabel, 0):start]
+	receiver = receiver[skipBack(receiver, len(receiver), isNameByte):]
+	if takesSecret(receiver, callee) || isLoginCall(callee) && !isFirst || strings.Contains(before, "SecureString") {
+		return max(best, possible)
+	}
+	return best
+}
+
+// takesSecret reports whether a function's name, or its receiver's, hints at a secret.
+func takesSecret(receiver, callee string) bool {
+	words := splitWords(callee)
+	return hintReceivers.has(strings.TrimSuffix(receiver, ".")) ||
+		slices.ContainsFunc(words, hintWords.has) && !slices.ContainsFunc(words, properties.has)
+}
+
+// looseNameGrade returns the best grade, from likely up, among the names in a
+// text that have no value of their own and are not part of a sentence.
+func looseNameGrade(text string) (best grade) {
+	var place context
+	for at := findWord(text, 0); at >= 0; at = findWord(text, at) {
+		start := skipBack(text, at, isNameByte)
+		at = skip(text, at, isNameByte)
+		place.advance(text, start)
+		next := byteAt(text, skip(text, at, func(c byte) bool { return c == ' ' || isQuote(c) }))
+		isProse := place.comment || place.quote != 0 && byteAt(text, at) == ' '
+		if g := gradeOf(lastPart(text[start:at])); g >= likely && !isOneOf(next, ":=") && !isProse {
+			best = max(best, g)
+		}
+	}
+	return best
+}
+
+// isChosenPassword reports whether a value looks as people's passwords do: a
+// word with a number or a mark after it. Names of things seldom end so.
+func isChosenPassword(value string) bool {
+	if len(value) > maxName || !has(value, isLower) || !isAlnum(value[0]) || gradeOf(value) == possible {
+		return false
+	}
+	if strings.ContainsAny(value, ";|&<>") { // may be a command for a shell
+		return false
+	}
+	last := value[len(value)-1]
+	looksChosen := isDigit(last) || has(value, isDigit) && (isOneOf(last, "!@#$%*?") || isScrambled(value))
+	return looksChosen && secretLength(value, likely) == len(value)
+}
+
+// hasEveryClass reports whether a value is made to pass a password policy, as
+// Summer2024! is: it has both cases and a digit, and ends in a mark.
+func hasEveryClass(value string) bool {
+	return has(value, isUpper) && has(value, isLower) && has(value, isDigit) && isOneOf(value[len(value)-1], "!@#$")
+}
