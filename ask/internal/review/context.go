@@ -12,8 +12,8 @@ import (
 
 // Limits on the context of one part, in bytes.
 const (
-	maxWholeFiles = 80_000
-	maxEnclosing  = 40_000
+	maxWholeFiles = 60_000
+	maxEnclosing  = 80_000
 	// maxRelated is for definitions and callers together.
 	maxRelated = 60_000
 )

@@ -13,7 +13,7 @@ const (
 
 	// An enclosing function over maxEnclosingLines is shown only for
 	// windowLines on either side of the change.
-	maxEnclosingLines, windowLines = 400, 60
+	maxEnclosingLines, windowLines = 600, 60
 	// maxOtherLines is the most that is shown of a block that is no function.
 	maxOtherLines = 60
 	// maxCommentLines is the most that is shown of what precedes a declaration.

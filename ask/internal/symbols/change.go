@@ -15,7 +15,7 @@ const (
 
 // A Change is what some diffs touch and use.
 type Change struct {
-	// Enclosing has the rest of each changed function.
+	// Enclosing has the rest of each changed function, the shortest first.
 	Enclosing []Piece
 
 	files   []*file // as they are now
@@ -38,6 +38,7 @@ func NewChange(diffs []excerpt.Comparison) *Change {
 			c.readDiff(diff)
 		}
 	}
+	slices.SortStableFunc(c.Enclosing, shortestFirst)
 	return c
 }
 
@@ -123,7 +124,12 @@ func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, 
 			}
 		}
 	}
-	return definitionPieces(matches), s.callerPieces(targets)
+	// Callers that the change leaves alone are the ones that it may have broken,
+	// so those in its own files do not use up their share.
+	callers = slices.Concat(
+		s.callerPieces(targets, func(f *file) bool { return !isChanged[f.doc.Path] }),
+		s.callerPieces(targets, func(f *file) bool { return isChanged[f.doc.Path] }))
+	return definitionPieces(matches), callers
 }
 
 // reachesOut reports whether a use could refer to something in another directory.

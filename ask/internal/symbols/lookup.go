@@ -43,7 +43,7 @@ func (s *Snapshot) Lookup(ctx context.Context, written, under string) (definitio
 		asFunction.kind = function
 		matches, targets[i] = append(matches, match{d, certain}), &asFunction
 	}
-	if callers = search.callerPieces(targets); callers == nil {
+	if callers = search.callerPieces(targets, func(*file) bool { return true }); callers == nil {
 		for _, u := range q.uses[:min(len(q.uses), maxCallers)] {
 			callers = append(callers, u.piece())
 		}

@@ -24,6 +24,15 @@ type Piece struct {
 	ranges []excerpt.Range
 }
 
+func (p Piece) length() (lines int) {
+	for _, r := range p.ranges {
+		lines += r.Last - r.First + 1
+	}
+	return lines
+}
+
+func shortestFirst(a, b Piece) int { return a.length() - b.length() }
+
 // definitionPieces returns the first lines of every match, the likeliest
 // first, and then the rest of each, the shortest first.
 func definitionPieces(matches []match) []Piece {
@@ -36,13 +45,12 @@ func definitionPieces(matches []match) []Piece {
 		}
 		seen[m.declaration] = true
 		heads = append(heads, m.piece(m.line, headLines))
-		if m.likelihood >= near {
+		if m.likelihood >= possible {
 			limit := map[kind]int{function: functionLines, class: typeLines, value: valueLines}[m.kind]
 			bodies = append(bodies, m.piece(m.file.start(m.line), limit))
 		}
 	}
-	length := func(p Piece) int { return p.ranges[0].Last - p.ranges[0].First }
-	slices.SortStableFunc(bodies, func(a, b Piece) int { return cmp.Compare(length(a), length(b)) })
+	slices.SortStableFunc(bodies, shortestFirst)
 	return append(heads, bodies...)
 }
 
@@ -57,13 +65,14 @@ func (d *declaration) piece(first, limit int) Piece {
 }
 
 // callerPieces takes one caller of each target in turn, so that a popular
-// function leaves room for the others. Functions go first.
-func (s *scan) callerPieces(targets []*declaration) (pieces []Piece) {
+// function leaves room for the others. Functions go first. Only uses in the
+// files that pass a test count.
+func (s *scan) callerPieces(targets []*declaration, counts func(*file) bool) (pieces []Piece) {
 	var ofFunctions, ofOthers [][]use
 	found := map[string]map[symbol][]use{}
 	for _, d := range targets {
 		if found[d.name] == nil {
-			found[d.name] = s.queries[d.name].usesBySymbol(targets)
+			found[d.name] = s.queries[d.name].usesBySymbol(targets, counts)
 		}
 		if uses := found[d.name][d.symbol()]; d.kind == function {
 			ofFunctions = append(ofFunctions, uses[:min(len(uses), maxCallers)])
@@ -85,7 +94,7 @@ func (s *scan) callerPieces(targets []*declaration) (pieces []Piece) {
 
 // usesBySymbol sorts a name's uses by what they refer to, the likeliest first.
 // targets are candidates too, since the scan cannot find one that was removed.
-func (q *query) usesBySymbol(targets []*declaration) map[symbol][]use {
+func (q *query) usesBySymbol(targets []*declaration, counts func(*file) bool) map[symbol][]use {
 	if len(q.uses) == 0 {
 		return nil
 	}
@@ -102,6 +111,9 @@ func (q *query) usesBySymbol(targets []*declaration) map[symbol][]use {
 	}
 	var callers []caller
 	for _, u := range q.uses {
+		if !counts(u.file) {
+			continue
+		}
 		for _, m := range u.resolve(candidates) {
 			callers = append(callers, caller{u, m.symbol(), u.rank(m)})
 		}

@@ -16,7 +16,7 @@ const (
 	unlikely  = 0.15
 
 	// threshold is the least for which anything is sent.
-	threshold = 0.2
+	threshold = 0.17
 )
 
 // A match is a declaration that a use may refer to.
@@ -25,30 +25,37 @@ type match struct {
 	likelihood float64
 }
 
-// resolve returns those declarations of its name that a use fits best. The
-// more symbols fit equally well, the less likely each is, so that a name such
-// as String, with nothing to go by, matches none.
+// resolve returns the declarations of its name that a use may refer to. One
+// that is likely rules out those that fit worse. The more symbols are left, the
+// less likely each is, so that a name such as String, with nothing to go by,
+// matches none.
 func (u use) resolve(candidates []*declaration) (matches []match) {
 	if len(candidates) == 0 {
 		return nil
 	}
-	origin, best, rivals := u.origin(), threshold, map[symbol]bool{}
+	origin, best := u.origin(), 0.0
 	for _, d := range candidates {
-		fit := u.fit(d, origin)
-		if fit > best {
-			best, matches = fit, matches[:0]
-			clear(rivals)
-		}
-		if fit == best {
-			matches, rivals[d.symbol()] = append(matches, match{d, fit}), true
+		if fit := u.fit(d, origin); fit >= threshold {
+			matches, best = append(matches, match{d, fit}), max(best, fit)
 		}
 	}
-	for i := range matches {
-		if matches[i].likelihood /= float64(len(rivals)+1) / 2; matches[i].likelihood < threshold {
-			return nil
-		}
+	if best >= likely {
+		matches = slices.DeleteFunc(matches, func(m match) bool { return m.likelihood < best })
 	}
-	return matches
+	fits := map[symbol]float64{}
+	for _, m := range matches {
+		fits[m.symbol()] = m.likelihood
+	}
+	for i, m := range matches {
+		asGood := 0
+		for _, fit := range fits {
+			if fit >= m.likelihood {
+				asGood++
+			}
+		}
+		matches[i].likelihood /= float64(asGood+1) / 2
+	}
+	return slices.DeleteFunc(matches, func(m match) bool { return m.likelihood < threshold })
 }
 
 // fit returns how well a use fits a declaration, whatever others there are.
@@ -194,12 +201,28 @@ func (u use) fitMember(d *declaration, origin string) float64 {
 		return likely
 	}
 	switch {
-	case u.isNear(d):
+	case u.isNear(d) && abbreviates(x, d.owner):
+		return (plausible + likely) / 2
+	case u.isNear(d), abbreviates(x, d.owner):
 		return plausible
 	case f.dir == d.file.dir:
 		return near
 	}
 	return possible
+}
+
+// abbreviates reports whether a variable could be named after a type, as c and
+// ctx are after Context.
+func abbreviates(variable, typeName string) bool {
+	rest := strings.ToLower(typeName)
+	for i, letter := range strings.ToLower(variable) {
+		at := strings.IndexRune(rest, letter)
+		if at < 0 || i == 0 && at > 0 {
+			return false
+		}
+		rest = rest[at+1:]
+	}
+	return variable != ""
 }
 
 // owner returns the type in whose body a use is, if any.

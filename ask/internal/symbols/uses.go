@@ -32,8 +32,8 @@ func (f *file) uses(n int) (all []use) {
 	for i, name := range words(code) {
 		if d != nil && name == d.name && d.kind != extension && !strings.HasSuffix(code[:i], ".") {
 			d = nil
-		} else if isName(name) && !keywords[name] {
-			all = append(all, f.readUse(n, code[:i], name, code[i+len(name):]))
+		} else if u := f.readUse(n, code[:i], name, code[i+len(name):]); isName(name) && (!keywords[name] || u.qualifier != "") {
+			all = append(all, u)
 		}
 	}
 	return all
