@@ -16,8 +16,8 @@ const (
 	maxEnclosingLines, windowLines = 600, 60
 	// maxOtherLines is the most that is shown of a block that is no function.
 	maxOtherLines = 60
-	// maxCommentLines is the most that is shown of what precedes a declaration.
-	maxCommentLines = 4
+	// These are the most that is shown of what precedes a declaration.
+	maxCommentLines, maxAnnotations = 4, 8
 )
 
 // continues reports whether a line goes on with a statement that started at
@@ -57,7 +57,7 @@ func (f *file) parent(n int) int {
 // ancestry returns line n and the lines that open the blocks around it, from
 // the inside out. An annotation counts as the line that it annotates.
 func (f *file) ancestry(n int) (lines []int) {
-	for last := min(n+maxCommentLines, f.length()); n < last && f.isAnnotation(n); {
+	for last := min(n+maxAnnotations, f.length()); n < last && f.isAnnotation(n); {
 		n++
 	}
 	for ; n > 0 && len(lines) < maxDepth; n = f.parent(n) {
@@ -85,13 +85,18 @@ func (f *file) end(n, limit int) int {
 	return last
 }
 
-// start returns the first of the comments and annotations just above line n.
-func (f *file) start(n int) int {
-	first := n
-	for first > max(1, n-maxCommentLines) && (f.isAnnotation(first-1) || f.code(first-1) == "" && strings.TrimSpace(f.masked(first-1)) != "") {
+// preface returns the annotations just above line n, and the first lines of
+// the comment above those, which is where its summary is.
+func (f *file) preface(n int) []excerpt.Range {
+	annotated := n
+	for annotated > max(1, n-maxAnnotations) && f.isAnnotation(annotated-1) {
+		annotated--
+	}
+	first := annotated
+	for first > max(1, n-maxOtherLines) && f.code(first-1) == "" && strings.TrimSpace(f.masked(first-1)) != "" {
 		first--
 	}
-	return first
+	return []excerpt.Range{{First: first, Last: min(first+maxCommentLines, annotated) - 1}, {First: annotated, Last: n - 1}}
 }
 
 // suiteWords start the callbacks that only group tests.
@@ -121,7 +126,7 @@ func (f *file) enclosing(n int) (ranges []excerpt.Range, through int) {
 	if first := f.function(ancestry); first > 0 {
 		last := f.end(first, maxBlockLines)
 		if last-first < maxEnclosingLines {
-			return append(ranges, excerpt.Range{First: f.start(first), Last: last}), last
+			return append(append(ranges, f.preface(first)...), excerpt.Range{First: first, Last: last}), last
 		}
 		return append(ranges, excerpt.Range{First: max(first, n-windowLines), Last: min(last, n+windowLines)}), n
 	}

@@ -47,6 +47,15 @@ func (c *Change) readDiff(diff excerpt.Comparison) {
 	if after.language != unknown {
 		c.files = append(c.files, after)
 	}
+	for i, edit := range edits {
+		if edit.Removed.Last < edit.Removed.First {
+			edits[i].Added = after.align(edit.Added)
+		} else if edit.Added.Last < edit.Added.First {
+			edits[i].Removed = before.align(edit.Removed)
+			shift := edits[i].Removed.First - edit.Removed.First
+			edits[i].Added = excerpt.Range{First: edit.Added.First + shift, Last: edit.Added.Last + shift}
+		}
+	}
 	through := 0
 	for _, edit := range edits {
 		for n := edit.Added.First; n <= edit.Added.Last && c.lines < maxChangedLines; n++ {
@@ -67,6 +76,16 @@ func (c *Change) readDiff(diff excerpt.Comparison) {
 			}
 		}
 	}
+}
+
+// align moves lines that were inserted or removed down past the closing
+// brackets that they start with. A diff may give a new function the bracket of
+// the one before it, which has not changed.
+func (f *file) align(r excerpt.Range) excerpt.Range {
+	for limit := r.First + maxDepth; r.First < limit && r.Last < f.length() && f.continues(r.First) && f.masked(r.First) == f.masked(r.Last+1); {
+		r.First, r.Last = r.First+1, r.Last+1
+	}
+	return r
 }
 
 func (c *Change) enclose(f *file, n int) (through int) {

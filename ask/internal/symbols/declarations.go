@@ -46,7 +46,7 @@ func (f *file) declaration(n int) *declaration { return f.declarationAt(n, maxDe
 
 func (f *file) declarationAt(n, depth int) *declaration {
 	d, known := f.declared[n]
-	if !known && depth > 0 && f.language != unknown && f.code(n) != "" && f.indents[n] != inSpan && !f.continues(n) {
+	if !known && depth > 0 && f.language != unknown && f.code(n) != "" && f.opens[n] == "" && !f.continues(n) {
 		parent := f.parent(n)
 		if d = f.parse(f.code(n), parent, f.declarationAt(parent, depth-1)); d != nil {
 			d.file, d.line = f, n
@@ -66,6 +66,8 @@ func (f *file) parse(code string, parent int, around *declaration) *declaration 
 	case parent == 0, around != nil && around.kind == group:
 		if d == nil {
 			d = f.parseTopLevel(code, parent > 0)
+		} else if around != nil && around.name == "tests" { // Rust keeps them in a module of the file
+			d.scope = parent
 		}
 	case around != nil && f.holdsMembers(around):
 		if d == nil || f.language == golang {
@@ -123,7 +125,7 @@ func (f *file) parseKeyword(code string) *declaration {
 		d.kind, d.name = function, firstWord(strings.TrimLeft(rest, "*! "))
 	case typeWords[keyword]:
 		d.kind = class
-	case !valueWords[keyword] || f.language == java:
+	case !valueWords[keyword], f.language == java, f.language == rust && keyword == "let":
 		return nil
 	case f.language == javascript && holdsFunction(rest):
 		d.kind = function

@@ -12,8 +12,6 @@ import (
 const (
 	// A line over maxCodeBytes is minified or is data, and has no names.
 	maxCodeBytes = 1000
-	// inSpan is the indentation of a line that starts inside a string or comment.
-	inSpan = 1 << 20
 	// maskByte stands for a mask in code. It joins the words that it touches,
 	// which are then no names: masking must not make a name out of half a word.
 	maskByte = "\xff"
@@ -63,16 +61,21 @@ func (f *file) outline() *file {
 	f.indents = make([]int32, len(f.text.Lines)+2)
 	f.opens, f.codes, f.parents = map[int]string{}, map[int]string{}, map[int]int{}
 	f.declared, f.mentions = map[int]*declaration{}, map[string][]int{}
-	open := ""
+	open, openerIndent := "", int32(0)
 	for i, line := range f.text.Lines {
 		n, body := i+1, strings.TrimLeft(line, " \t")
-		f.indents[n] = int32(len(line) - len(body))
-		holds := func(delimiter string) bool { return strings.Contains(body, delimiter) }
-		if open != "" {
-			f.indents[n], f.opens[n] = inSpan, open
-		} else if body == "" {
+		switch {
+		case open == "*/":
+			f.indents[n], f.opens[n] = openerIndent, open
+		case open != "": // a string's lines are inside the statement that it is part of
+			f.indents[n], f.opens[n] = openerIndent+1, open
+		case body == "":
 			f.indents[n] = -1
+		default:
+			openerIndent = int32(len(line) - len(body))
+			f.indents[n] = openerIndent
 		}
+		holds := func(delimiter string) bool { return strings.Contains(body, delimiter) }
 		if open != "" && holds(open) || open == "" && slices.ContainsFunc(f.language.spans, holds) {
 			_, open = f.language.strip(f.masked(n), open)
 		}
@@ -109,16 +112,20 @@ const maxMentions = 500
 // linesWith returns the lines whose code has a word.
 func (f *file) linesWith(word string) []int {
 	lines, known := f.mentions[word]
-	if !known && hasWord(f.doc.Text, word) {
-		for i := 0; i < f.length() && len(lines) < maxMentions; i++ {
-			if hasWord(f.text.Lines[i], word) && hasWord(f.code(i+1), word) {
-				lines = append(lines, i+1)
-			}
+	if known {
+		return lines
+	}
+	for rest, n := f.doc.Text, 1; len(lines) < maxMentions; n++ {
+		at := indexWord(rest, word)
+		if at < 0 {
+			break
 		}
+		if n += strings.Count(rest[:at], "\n"); hasWord(f.code(n), word) {
+			lines = append(lines, n)
+		}
+		_, rest, _ = strings.Cut(rest[at:], "\n")
 	}
-	if !known {
-		f.mentions[word] = lines
-	}
+	f.mentions[word] = lines
 	return lines
 }
 

@@ -106,6 +106,8 @@ func (f *file) leadsTo(source string, target *file) float64 {
 			return likely
 		}
 		return plausible
+	case f.language == rust && (hasWord(source, "crate") || hasWord(source, "super")) && crateOf(f) != crateOf(target):
+		return 0
 	case hasWord(source, target.module()) && (f.language != java || hasWord(source, path.Base(target.dir))):
 		return certain
 	case f.language == java:
@@ -119,6 +121,12 @@ func (f *file) leadsTo(source string, target *file) float64 {
 		return plausible
 	}
 	return possible
+}
+
+// crateOf returns the directory above a Rust file's src, or else its own.
+func crateOf(f *file) string {
+	crate, _, _ := strings.Cut("/"+f.dir+"/", "/src/")
+	return crate
 }
 
 func withoutEnding(file string) string { return strings.TrimSuffix(file, path.Ext(file)) }

@@ -44,20 +44,20 @@ func definitionPieces(matches []match) []Piece {
 			continue
 		}
 		seen[m.declaration] = true
-		heads = append(heads, m.piece(m.line, headLines))
-		if m.likelihood >= possible {
+		heads = append(heads, m.piece(headLines))
+		if m.likelihood > possible {
 			limit := map[kind]int{function: functionLines, class: typeLines, value: valueLines}[m.kind]
-			bodies = append(bodies, m.piece(m.file.start(m.line), limit))
+			bodies = append(bodies, Piece{m.file, append(m.piece(limit).ranges, m.file.preface(m.line)...)})
 		}
 	}
 	slices.SortStableFunc(bodies, shortestFirst)
 	return append(heads, bodies...)
 }
 
-// piece shows a declaration from the line first on, for at most limit lines
-// of its own, and the line that says whose member it is.
-func (d *declaration) piece(first, limit int) Piece {
-	ranges := []excerpt.Range{{First: first, Last: d.file.end(d.line, limit)}}
+// piece shows at most limit lines of a declaration, and the line that says
+// whose member it is.
+func (d *declaration) piece(limit int) Piece {
+	ranges := []excerpt.Range{{First: d.line, Last: d.file.end(d.line, limit)}}
 	if parent := d.file.parent(d.line); parent > 0 {
 		ranges = append(ranges, excerpt.Range{First: parent, Last: parent})
 	}

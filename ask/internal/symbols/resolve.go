@@ -71,10 +71,16 @@ func (u use) fit(d *declaration, origin string) float64 {
 		return 0
 	}
 	fit := u.fitMember(d, origin)
-	if u.file.language != python && u.file.language != javascript && u.isCall != (d.kind == function) {
-		fit *= likely
+	if source, isImported := u.file.imported().from[d.owner]; isImported && u.file.leadsTo(source, d.file) < near {
+		fit *= near // the type that the file knows by that name is another
 	}
-	return fit
+	switch l := u.file.language; {
+	case u.isCall == (d.kind == function), l == python, l == javascript, u.qualifier == d.owner:
+		return fit
+	case l == golang: // where a method can be a value, and a field a function
+		return fit * likely
+	}
+	return fit * unlikely
 }
 
 // canSee applies the rules of visibility that need no more than names and paths.
@@ -87,8 +93,16 @@ func (u use) canSee(d *declaration) bool {
 		return from == to && slices.Contains(from.ancestry(u.line), d.scope)
 	case from.language == golang && (!isCapitalised(d.name) || strings.HasSuffix(to.doc.Path, "_test.go")):
 		return from.dir == to.dir
+	case from.language == rust && !d.isPublicInRust():
+		return strings.HasPrefix(from.dir, to.dir)
 	}
-	return !strings.HasPrefix(d.name, "#") || u.isBeside(d)
+	return u.isBeside(d) || !strings.HasPrefix(d.name, "#") && firstWord(to.code(d.line)) != "private"
+}
+
+// isPublicInRust also takes what needs no "pub": a macro, a variant, a trait's method.
+func (d *declaration) isPublicInRust() bool {
+	first, around := firstWord(d.file.code(d.line)), d.file.code(d.file.parent(d.line))
+	return first == "pub" || first == "macro_rules" || hasWord(around, "enum") || hasWord(around, "trait") || hasWord(around, "for")
 }
 
 // isBeside reports whether a use is in a declaration's file, in either version.
@@ -136,7 +150,9 @@ func packageOf(f *file) string {
 
 func (u use) fitWildcard(d *declaration) (best float64) {
 	for _, source := range u.file.imported().wildcards {
-		best = max(best, u.file.leadsTo(source, d.file)*near)
+		if fit := u.file.leadsTo(source, d.file); fit >= likely || fit >= plausible && u.file.dir == d.file.dir {
+			best = max(best, fit*likely)
+		}
 	}
 	return best
 }
@@ -146,7 +162,7 @@ func (u use) fitWildcard(d *declaration) (best float64) {
 func (u use) fitBareMember(d *declaration) float64 {
 	source, isImported := u.file.imported().from[u.name]
 	switch {
-	case u.file.language != java:
+	case u.file.language != java, isConstructor(d) && !u.isCall:
 		return 0
 	case u.isBeside(d):
 		return certain

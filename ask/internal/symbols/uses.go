@@ -32,7 +32,7 @@ func (f *file) uses(n int) (all []use) {
 	for i, name := range words(code) {
 		if d != nil && name == d.name && d.kind != extension && !strings.HasSuffix(code[:i], ".") {
 			d = nil
-		} else if u := f.readUse(n, code[:i], name, code[i+len(name):]); isName(name) && (!keywords[name] || u.qualifier != "") {
+		} else if u := f.readUse(n, code[:i], name, code[i+len(name):]); isName(name) && (!keywords[name] || u.form == selected || u.form == chained) {
 			all = append(all, u)
 		}
 	}
@@ -53,7 +53,7 @@ func (f *file) readUse(n int, before, name, after string) use {
 		} else if strings.HasSuffix(holder, "."+u.qualifier) && !strings.HasSuffix(holder, ".."+u.qualifier) {
 			u.form = chained
 		}
-	case before == "" && f.language == golang && strings.HasSuffix(f.code(n-1), "."):
+	case before == "" && f.language == golang && strings.HasSuffix(f.code(n-1), "."), f.isMarkup(before, name, after):
 		u.form = chained
 	case strings.HasPrefix(after, ":") && !startsWithAny(after[1:], ":=") && f.language != python && f.language != java:
 		if before = strings.TrimSpace(before); before == "" || startsWithAny(before[len(before)-1:], "{,") && !strings.HasPrefix(before, "case ") {
@@ -61,6 +61,14 @@ func (f *file) readUse(n int, before, name, after string) use {
 		}
 	}
 	return u
+}
+
+// isMarkup reports whether a name is a plain tag or an attribute in JSX, both
+// of which are declared as members of some type.
+func (f *file) isMarkup(before, name, after string) bool {
+	isTag := strings.HasSuffix(before, "<") && lastWord(before[:len(before)-1]) == "" && !isCapitalised(name)
+	isAttribute := strings.HasPrefix(after, "=") && startsWithAny(after[1:], `"'{`)
+	return (isTag || isAttribute) && strings.HasSuffix(f.doc.Path, "sx")
 }
 
 // callee returns the f of code that ends in "f(…)" or "f[…]".

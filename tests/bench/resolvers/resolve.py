@@ -27,6 +27,8 @@ QUESTION = json.load(sys.stdin)
 FILES: list[str] = QUESTION["files"]
 # Installed packages are left out, since one may be another version of the checkout.
 PROJECT = jedi.Project(".", sys_path=[os.path.abspath("src"), os.getcwd(), sysconfig.get_path("stdlib")])
+# Guessing a parameter's type from the function's callers takes minutes for one commit.
+jedi.settings.dynamic_params = False
 
 
 @functools.cache
@@ -57,7 +59,26 @@ def definition_lines(path: str) -> set[int]:
     return {node.lineno for node, _ in outside_functions(tree(path)) if isinstance(node, kinds)}
 
 
+@functools.cache
+def imported_modules(path: str) -> set[str]:
+    imports = [node for node in tree(path).body if isinstance(node, ast.Import)]
+    return {alias.asname or alias.name for node in imports for alias in node.names}
+
+
+MODULE_MEMBERS: dict[tuple[str, str], list[Place]] = {}
+
+
 def definitions_of(path: str, node: ast.Name | ast.Attribute) -> list[Place]:
+    """Asks only once in each file about a name of the form module.member."""
+    if not isinstance(node, ast.Attribute) or ast.unparse(node.value) not in imported_modules(path):
+        return ask_jedi(path, node)
+    key = (path, ast.unparse(node))
+    if key not in MODULE_MEMBERS:
+        MODULE_MEMBERS[key] = ask_jedi(path, node)
+    return MODULE_MEMBERS[key]
+
+
+def ask_jedi(path: str, node: ast.Name | ast.Attribute) -> list[Place]:
     try:
         names = script(path).goto(node.end_lineno, (node.end_col_offset or 1) - 1, follow_imports=True)
     except Exception:  # jedi gives up on some code, which then has no facts
