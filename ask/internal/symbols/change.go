@@ -101,8 +101,11 @@ func (c *Change) readLine(f *file, n int) []use {
 		return nil
 	}
 	for i, line := range f.ancestry(n) {
-		// A type changes only with its own line, and not with each of its members.
-		if d := f.declaration(line); d.isNamed() && (d.kind != class || i == 0) && !c.symbols[d.symbol()] && len(c.changed) < maxChangedNames {
+		d := f.declaration(line)
+		// A type does not change with each of its members, and a local variable has no callers.
+		if !d.isNamed() || d.kind == class && i > 0 || d.kind == value && d.scope > 0 {
+			continue
+		} else if !c.symbols[d.symbol()] && len(c.changed) < maxChangedNames {
 			c.changed, c.symbols[d.symbol()] = append(c.changed, d), true
 		}
 	}
@@ -117,13 +120,13 @@ func (c *Change) HasNames() bool { return len(c.uses)+len(c.former)+len(c.change
 func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, callers []Piece) {
 	var s scan
 	for _, u := range slices.Concat(c.uses, c.former) {
-		s.want(u.name, u.file.dir, u.reachesOut())
+		s.want(u.name, u.file.home(), u.reachesOut())
 	}
 	targets := make([]*declaration, len(c.changed))
 	for i, d := range c.changed {
 		targets[i] = d.calledAs()
 		isPrivate := d.scope > 0 || d.file.language == golang && !isCapitalised(d.name)
-		s.want(targets[i].name, d.file.dir, !isPrivate).wantsUses = true
+		s.want(targets[i].name, d.file.home(), !isPrivate).wantsUses = true
 	}
 	isChanged := map[string]bool{}
 	for _, f := range c.files {
@@ -151,7 +154,7 @@ func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, 
 	return definitionPieces(matches), callers
 }
 
-// reachesOut reports whether a use could refer to something in another directory.
+// reachesOut reports whether a use could refer to something outside its file's home.
 func (u use) reachesOut() bool {
 	f := u.file
 	if f.language == golang {
@@ -159,7 +162,7 @@ func (u use) reachesOut() bool {
 	}
 	_, isImported := f.imported().from[u.name]
 	return u.form != bare || isImported || len(f.imported().wildcards) > 0 || f.language == java && (u.isCall || isCapitalised(u.name)) ||
-		f.language == rust && u.isCall
+		f.language == rust && u.isCall || f.language == python && f.isTest // a macro, or a fixture
 }
 
 // calledAs returns the declaration whose name callers write: for a constructor, its class.

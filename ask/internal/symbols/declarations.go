@@ -150,7 +150,7 @@ func (f *file) parseTopLevel(code string, inGroup bool) *declaration {
 			return &declaration{name: lastWord(target), kind: function, owner: holder}
 		} else if target == "module.exports" && rest == "{" {
 			return &declaration{kind: group}
-		} else if strings.Contains(target, ".") && holdsFunction("= "+rest) || inGroup && strings.HasSuffix(code, "{") {
+		} else if strings.Contains(target, "exports.") && holdsFunction("= "+rest) || inGroup && strings.HasSuffix(code, "{") {
 			return &declaration{name: lastWord(target[:strings.IndexAny(target+"(", "(:")]), kind: function}
 		}
 	}

@@ -88,6 +88,14 @@ func (f *file) outline() *file {
 	return f
 }
 
+// home is where a file's names are known without an import: its directory, or itself.
+func (f *file) home() string {
+	if f.language.sharesDirectory {
+		return f.dir
+	}
+	return f.doc.Path
+}
+
 func (f *file) length() int { return len(f.text.Lines) }
 
 func (f *file) masked(n int) string { return f.text.Masked(n - 1) }

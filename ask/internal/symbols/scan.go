@@ -18,9 +18,9 @@ const (
 
 // A query says what is wanted of one name, and collects it.
 type query struct {
-	// The name is sought everywhere, or else only in dirs.
+	// The name is sought everywhere, or else only in the files of some homes.
 	everywhere bool
-	dirs       map[string]bool
+	homes      map[string]bool
 	wantsUses  bool
 
 	declarations []*declaration
@@ -34,17 +34,17 @@ type scan struct {
 	uses, lines int
 }
 
-// want adds a name to be sought in dir, or everywhere.
-func (s *scan) want(name, dir string, everywhere bool) *query {
+// want adds a name to be sought in a home, or everywhere.
+func (s *scan) want(name, home string, everywhere bool) *query {
 	if s.queries == nil {
 		s.queries = map[string]*query{}
 	}
 	q := s.queries[name]
 	if q == nil {
-		q = &query{dirs: map[string]bool{}}
+		q = &query{homes: map[string]bool{}}
 		s.queries[name] = q
 	}
-	q.dirs[dir], q.everywhere = true, q.everywhere || everywhere
+	q.homes[home], q.everywhere = true, q.everywhere || everywhere
 	return q
 }
 
@@ -73,16 +73,26 @@ func (s *scan) run(ctx context.Context, files []*file) {
 	}
 }
 
-// mayWant rules out a word of an unmasked line, which saves masking it. It must
-// be true of every word that read would keep, or else the words inside a secret
-// could decide which lines are read.
+// mayWant is asked about a word twice: in the unmasked line, to save masking
+// it, and in the masked one. The first answer must be yes whenever the second
+// is, or else the words inside a secret could decide which lines are read.
 func (s *scan) mayWant(f *file, word, before string, usesHere map[string]int) bool {
 	q := s.queries[word]
-	if q == nil || !q.everywhere && !q.dirs[f.dir] {
+	if q == nil || !q.everywhere && !q.homes[f.home()] {
 		return false
 	}
-	isSelected := strings.HasSuffix(before, ".") && f.language != python && f.language != javascript
-	return s.wantsUse(q, usesHere[word]) || len(q.declarations) < maxDeclarations && !isSelected
+	return s.wantsUse(q, usesHere[word]) || len(q.declarations) < maxDeclarations && mayDeclare(before)
+}
+
+// mayDeclare reports whether a name that is being declared can follow some text.
+func mayDeclare(before string) bool {
+	if holder, isSelected := strings.CutSuffix(before, "."); isSelected {
+		holder = lastWord(holder)
+		return selfWords[holder] || holder == "prototype" || holder == "exports"
+	}
+	before = strings.TrimRight(before, " \t")
+	last := before[max(len(before)-1, 0):]
+	return last == "" || last != maskByte && isWordByte(last[0]) || startsWithAny(last, ")]>*!/")
 }
 
 func (s *scan) wantsUse(q *query, inFile int) bool {
@@ -92,10 +102,10 @@ func (s *scan) wantsUse(q *query, inFile int) bool {
 // read keeps what is wanted of a masked line.
 func (s *scan) read(f *file, n int, usesHere map[string]int) {
 	code := f.code(n)
-	wanted := map[string]*query{}
+	wanted, wantsUses := map[string]*query{}, false
 	for i, word := range words(code) {
 		if s.mayWant(f, word, code[:i], usesHere) {
-			wanted[word] = s.queries[word]
+			wanted[word], wantsUses = s.queries[word], wantsUses || s.queries[word].wantsUses
 		}
 	}
 	if len(wanted) == 0 {
@@ -104,6 +114,9 @@ func (s *scan) read(f *file, n int, usesHere map[string]int) {
 	s.lines++
 	if d := f.declaration(n); d.isNamed() && wanted[d.name] != nil && len(wanted[d.name].declarations) < maxDeclarations {
 		wanted[d.name].declarations = append(wanted[d.name].declarations, d)
+	}
+	if !wantsUses {
+		return
 	}
 	for _, u := range f.uses(n) {
 		if q := wanted[u.name]; q != nil && s.wantsUse(q, usesHere[u.name]) {
