@@ -38,13 +38,14 @@ func (s *surroundings) addContext(ctx context.Context, gate *excerpt.Gate, shown
 	if room() <= 0 {
 		return ctx.Err()
 	}
+	// In a huge repository, listing and reading take as long as all the rest.
+	snapshot := make(chan *symbols.Snapshot, 1)
+	go func() { snapshot <- s.snapshotFor(ctx, shown) }()
+
 	addWholeFiles(gate, shown, min(maxWholeFiles, room()/2))
 	change := symbols.NewChange(shown)
 	symbols.Send(gate, change.Enclosing, symbols.Enclosing, min(maxEnclosing, room()/2))
-	if !change.HasNames() {
-		return ctx.Err()
-	}
-	definitions, callers := change.Related(ctx, s.snapshotFor(ctx, shown))
+	definitions, callers := change.Related(ctx, <-snapshot)
 	related := min(maxRelated, room())
 	related -= symbols.Send(gate, definitions, symbols.Definitions, related*2/3)
 	symbols.Send(gate, callers, symbols.Callers, related)
@@ -61,6 +62,9 @@ func (s *surroundings) snapshotFor(ctx context.Context, shown []excerpt.Comparis
 	var changed []string
 	for _, diff := range shown {
 		changed = append(changed, cmp.Or(diff.After.Path, diff.Before.Path))
+	}
+	if !slices.ContainsFunc(changed, symbols.IsCode) {
+		return &symbols.Snapshot{}
 	}
 	files, nearest, err := excerpt.OpenSome(ctx, s.source, s.repo.Host(), func(paths []string) []string { return symbols.Nearest(paths, changed) })
 	if err != nil {

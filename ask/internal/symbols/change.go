@@ -112,9 +112,6 @@ func (c *Change) readLine(f *file, n int) []use {
 	return f.uses(n)
 }
 
-// HasNames reports whether there is anything to seek in other files.
-func (c *Change) HasNames() bool { return len(c.uses)+len(c.former)+len(c.changed) > 0 }
-
 // Related returns the definitions that the change uses and the callers of what
 // it changes, each in the order in which they deserve room.
 func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, callers []Piece) {

@@ -61,6 +61,7 @@ func (f *file) outline() *file {
 	f.indents = make([]int32, len(f.text.Lines)+2)
 	f.opens, f.codes, f.parents = map[int]string{}, map[int]string{}, map[int]int{}
 	f.declared, f.mentions = map[int]*declaration{}, map[string][]int{}
+	spans := slices.DeleteFunc(slices.Clone(f.language.spans), func(span string) bool { return !strings.Contains(f.doc.Text, span) })
 	open, openerIndent := "", int32(0)
 	for i, line := range f.text.Lines {
 		n, body := i+1, strings.TrimLeft(line, " \t")
@@ -76,7 +77,7 @@ func (f *file) outline() *file {
 			f.indents[n] = openerIndent
 		}
 		holds := func(delimiter string) bool { return strings.Contains(body, delimiter) }
-		if open != "" && holds(open) || open == "" && slices.ContainsFunc(f.language.spans, holds) {
+		if open != "" && holds(open) || open == "" && slices.ContainsFunc(spans, holds) {
 			_, open = f.language.strip(f.masked(n), open)
 		}
 	}

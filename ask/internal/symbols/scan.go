@@ -55,7 +55,7 @@ func (s *scan) run(ctx context.Context, files []*file) {
 		lengths[name[0]] |= 1 << (len(name) % 64)
 	}
 	for _, f := range files {
-		if ctx.Err() != nil || s.lines > maxLinesInAll {
+		if ctx.Err() != nil || len(s.queries) == 0 || s.lines > maxLinesInAll {
 			return
 		}
 		n, usesHere, limit := 0, map[string]int{}, s.lines+maxLinesInFile

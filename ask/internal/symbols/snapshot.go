@@ -28,6 +28,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 )
@@ -46,9 +47,9 @@ type Snapshot struct {
 	Partial bool
 }
 
-// Nearest returns the paths that are source or tests in a known language, by
-// their distance from those of around. It keeps one more than a Snapshot
-// reads, which shows that some were left out.
+// Nearest returns the paths of code among some that are sorted, by their
+// distance from those of around. It keeps one more than a Snapshot reads,
+// which shows that some were left out.
 func Nearest(paths, around []string) (nearest []string) {
 	distances := map[string]int{}
 	for _, name := range around {
@@ -59,29 +60,33 @@ func Nearest(paths, around []string) (nearest []string) {
 			distances[dir] = steps
 		}
 	}
-	byDir := map[string][]string{}
-	for _, name := range paths {
-		if dir, _ := path.Split(name); languageOf(name) != unknown {
-			byDir[dir] = append(byDir[dir], name)
+	byDistance := map[int][][]string{} // runs of paths that share a directory
+	for len(paths) > 0 {
+		dir, _ := path.Split(paths[0])
+		count := 1
+		for count < len(paths) && strings.HasPrefix(paths[count], dir) && !strings.Contains(paths[count][len(dir):], "/") {
+			count++
 		}
-	}
-	byDistance := map[int][]string{}
-	for dir := range byDir {
 		d := distance(path.Clean(dir), distances)
-		byDistance[d] = append(byDistance[d], dir)
+		byDistance[d], paths = append(byDistance[d], paths[:count]), paths[count:]
 	}
 	for _, d := range slices.Sorted(maps.Keys(byDistance)) {
-		for _, dir := range slices.Sorted(slices.Values(byDistance[d])) {
-			for _, name := range slices.Sorted(slices.Values(byDir[dir])) {
+		for _, run := range byDistance[d] {
+			for _, name := range run {
 				if len(nearest) > maxFiles {
 					return nearest
-				} else if excerpt.ClassOf(name) <= excerpt.ClassTest {
+				} else if IsCode(name) {
 					nearest = append(nearest, name)
 				}
 			}
 		}
 	}
 	return nearest
+}
+
+// IsCode reports whether a path is that of source or a test in a known language.
+func IsCode(name string) bool {
+	return languageOf(name) != unknown && excerpt.ClassOf(name) <= excerpt.ClassTest
 }
 
 // distance counts the steps up from dir to one whose distance is known, and adds that.
