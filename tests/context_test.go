@@ -222,7 +222,7 @@ func TestContextCannotConfirmASecret(t *testing.T) {
 	}
 	guess := strings.Repeat("q7Zx", 16)
 	textWith := func(token, body string) string {
-		c.commitFiles(map[string]string{"a.go": "package a\n", "b.go": "package a\n\nvar b = " + token + "()\n\nfunc masked() {}\n" + key(body)})
+		c.commitFiles(map[string]string{"a.go": "package a\n", "b.go": "package a\n\nvar b = " + token + "\n\nfunc masked() {}\n" + key(body)})
 		c.Write("a.go", "package a\n\nfunc "+guess+"() {}\nfunc ghp_() {}\n\nvar c = b\n")
 		return regexp.MustCompile(`(?s)=== diff.*`).FindString(c.preview().shows("var b = [masked]").hides("func masked").text)
 	}

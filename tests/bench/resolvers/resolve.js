@@ -39,7 +39,9 @@ function walk(node, visit) {
 /** @type {(name: ts.Node) => ts.Declaration[]} */
 function declarationsOf(name) {
   const symbol = checker.getSymbolAtLocation(name);
-  return (symbol && symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol)?.declarations ?? [];
+  return (
+    (symbol && symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol)?.declarations ?? []
+  );
 }
 
 /**

@@ -55,8 +55,8 @@ def outside_functions(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
 
 @functools.cache
 def definition_lines(path: str) -> set[int]:
-    kinds = Function | ast.ClassDef | ast.Assign | ast.AnnAssign
-    return {node.lineno for node, _ in outside_functions(tree(path)) if isinstance(node, kinds)}
+    nodes = (node for node, _ in outside_functions(tree(path)))
+    return {node.lineno for node in nodes if isinstance(node, Function | ast.ClassDef | ast.Assign | ast.AnnAssign)}
 
 
 @functools.cache
