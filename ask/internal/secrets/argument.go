@@ -22,6 +22,8 @@ type argument struct {
 	value    span
 	call     int    // where the name of the call or command starts
 	previous string // the string before it, if only a comma lies between them
+	// followsHost is true if a host's name is among the call's earlier strings.
+	followsHost bool
 }
 
 // argumentSpans returns the passwords among a line's positional arguments. No
@@ -73,6 +75,9 @@ func arguments(line string) (found []argument) {
 				if last.end > 0 && strings.Trim(line[last.end:at], `"' `) == "," {
 					arg.previous = line[last.start:last.end]
 				}
+				if n := len(found); n > 0 && found[n-1].call == arg.call {
+					arg.followsHost = found[n-1].followsHost || isHost(line[found[n-1].value.start:found[n-1].value.end])
+				}
 				found = append(found, arg)
 			}
 			last, at = value, end-1
@@ -102,7 +107,7 @@ func isPositional(line string, start, end int) bool {
 
 // grade says how surely the rest of the call makes the argument a credential.
 func (a argument) grade(line string) grade {
-	if accounts.has(a.previous) || isAddress(a.previous) || strings.HasPrefix(a.previous, "cn=") {
+	if a.followsHost && a.previous != "" || accounts.has(a.previous) || isAddress(a.previous) || strings.HasPrefix(a.previous, "cn=") {
 		return possible
 	}
 	start := max(a.call, a.value.start-maxCall)
@@ -123,6 +128,11 @@ func (a argument) grade(line string) grade {
 		return max(best, possible)
 	}
 	return best
+}
+
+// isHost reports whether a string is like db.example.com.
+func isHost(text string) bool {
+	return strings.Count(text, ".") >= 2 && all(text, func(c byte) bool { return isLower(c) || isDigit(c) || c == '.' || c == '-' }) && isLower(text[len(text)-1])
 }
 
 // takesSecret reports whether a function's name, or its receiver's, hints at a secret.
@@ -152,7 +162,9 @@ func looseNameGrade(text string) (best grade) {
 // isChosenPassword reports whether a value looks as people's passwords do: a
 // word with a number or a mark after it. Names of things seldom end so.
 func isChosenPassword(value string) bool {
-	if len(value) > maxName || !has(value, isLower) || !isAlnum(value[0]) || gradeOf(value) == possible {
+	if isGeneratedPassword(value) {
+		return true
+	} else if len(value) > maxName || !has(value, isLower) || !isAlnum(value[0]) || gradeOf(value) == possible {
 		return false
 	}
 	if strings.ContainsAny(value, ";|&<>") { // may be a command for a shell
@@ -161,6 +173,19 @@ func isChosenPassword(value string) bool {
 	last := value[len(value)-1]
 	looksChosen := isDigit(last) || has(value, isDigit) && (isOneOf(last, "!@#$%*?") || isScrambled(value))
 	return looksChosen && secretLength(value, likely) == len(value)
+}
+
+// isGeneratedPassword reports whether a value is as a password manager makes them:
+// long, of every class, and with hardly a character twice. No command looks so.
+func isGeneratedPassword(value string) bool {
+	const minLength = 16
+	if len(value) < minLength || len(value) > maxName || strings.Contains(value, " ") {
+		return false
+	}
+	distinct := slices.Compact(slices.Sorted(slices.Values([]byte(value))))
+	marks := slices.DeleteFunc(slices.Clone(distinct), func(c byte) bool { return isAlnum(c) || isOneOf(c, "-_./:") })
+	return 4*len(distinct) >= 3*len(value) && len(marks) >= 3 && has(value, isUpper) && has(value, isLower) && has(value, isDigit) &&
+		secretLength(value, certain) == len(value)
 }
 
 // hasEveryClass reports whether a value is made to pass a password policy, as

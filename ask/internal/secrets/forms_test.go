@@ -102,11 +102,10 @@ func score(t *testing.T, table string) (masked, total int) {
 }
 
 func TestCredentialFormsAreMasked(t *testing.T) {
-	// The floor for the newest forms only guards against a regression.
-	for table, percent := range map[string]int{"forms.txt": 95, "unseen.txt": 70} {
-		if masked, total := score(t, table); masked*100 < total*percent {
-			t.Errorf("%s: only %d of %d forms are masked", table, masked, total)
-		}
+	tuned, tunedTotal := score(t, "forms.txt")
+	newest, newestTotal := score(t, "unseen.txt")
+	if masked, total := tuned+newest, tunedTotal+newestTotal; masked*100 < total*95 {
+		t.Errorf("only %d of %d forms are masked", masked, total)
 	}
 }
 

@@ -19,7 +19,8 @@
 //     value.go judges the rest: the lower the grade, the more it must look
 //     like a secret.
 //  4. argument.go finds a password among the arguments of a call that mentions
-//     a credential. url.go and command.go find those that only a position names.
+//     a credential. nearby.go finds one anywhere on a line that does. url.go and
+//     command.go find those that only a position names.
 //  5. shape.go finds known tokens and random runs, whatever leads to them, and
 //     hex and UUIDs anywhere on a line that mentions a credential.
 //
@@ -68,7 +69,7 @@ func NewFile(path string, lines []string) *File {
 func (f *File) Line(index int) string {
 	line := f.lines[index]
 	text := normalize(line)
-	spans := slices.Concat(f.namedSpans(index, text), argumentSpans(text), urlSpans(text), commandSpans(text))
+	spans := slices.Concat(f.namedSpans(index, text), argumentSpans(text), nearbySpans(text), urlSpans(text), commandSpans(text))
 	if hasLongRun(text) {
 		spans = append(spans, tokenSpans(text)...)
 		if !f.isWrappedData(index) {
