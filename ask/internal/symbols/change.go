@@ -11,6 +11,8 @@ import (
 const (
 	maxChangedLines = 20_000
 	maxChangedNames = 1000
+	// Of the uses that are written alike in one file, maxAlike are resolved.
+	maxAlike, maxResolved = 5, 10_000
 )
 
 // A Change is what some diffs touch and use.
@@ -116,7 +118,9 @@ func (c *Change) readLine(f *file, n int) []use {
 // it changes, each in the order in which they deserve room.
 func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, callers []Piece) {
 	var s scan
-	for _, u := range slices.Concat(c.uses, c.former) {
+	current := withoutRepeats(c.uses)
+	uses := slices.Concat(current, withoutRepeats(c.former))
+	for _, u := range uses {
 		s.want(u.name, u.file.home(), u.reachesOut())
 	}
 	targets := make([]*declaration, len(c.changed))
@@ -133,9 +137,9 @@ func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, 
 	s.run(ctx, slices.Concat(c.files, others))
 
 	var matches []match
-	for i, u := range slices.Concat(c.uses, c.former) {
+	for i, u := range uses {
 		for _, m := range u.resolve(s.queries[u.name].declarations) {
-			if i >= len(c.uses) {
+			if i >= len(current) { // what only removed lines use matters less
 				m.likelihood *= near
 			}
 			if m.likelihood >= threshold {
@@ -149,6 +153,18 @@ func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, 
 		s.callerPieces(targets, func(f *file) bool { return !isChanged[f.doc.Path] }),
 		s.callerPieces(targets, func(f *file) bool { return isChanged[f.doc.Path] }))
 	return definitionPieces(matches), callers
+}
+
+func withoutRepeats(uses []use) (kept []use) {
+	counts := map[use]int{}
+	for _, u := range uses {
+		anywhere := u
+		anywhere.line = 0
+		if counts[anywhere]++; counts[anywhere] <= maxAlike && len(kept) < maxResolved {
+			kept = append(kept, u)
+		}
+	}
+	return kept
 }
 
 // reachesOut reports whether a use could refer to something outside its file's home.

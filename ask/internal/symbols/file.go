@@ -115,13 +115,13 @@ func (f *file) code(n int) string {
 	return code
 }
 
-// maxMentions bounds the lines of one file that are kept for one word.
-const maxMentions = 500
+// In one file, maxSought words are looked for, and maxMentions lines kept for each.
+const maxSought, maxMentions = 2000, 500
 
 // linesWith returns the lines whose code has a word.
 func (f *file) linesWith(word string) []int {
 	lines, known := f.mentions[word]
-	if known {
+	if known || len(f.mentions) == maxSought {
 		return lines
 	}
 	for rest, n := f.doc.Text, 1; len(lines) < maxMentions; n++ {

@@ -1,6 +1,7 @@
 package symbols
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -44,16 +45,12 @@ func (u use) resolve(candidates []*declaration) (matches []match) {
 	}
 	fits := map[symbol]float64{}
 	for _, m := range matches {
-		fits[m.symbol()] = m.likelihood
+		fits[m.symbol()] = max(fits[m.symbol()], m.likelihood)
 	}
+	sorted := slices.Sorted(maps.Values(fits))
 	for i, m := range matches {
-		asGood := 0
-		for _, fit := range fits {
-			if fit >= m.likelihood {
-				asGood++
-			}
-		}
-		matches[i].likelihood /= float64(asGood+1) / 2
+		worse, _ := slices.BinarySearch(sorted, m.likelihood)
+		matches[i].likelihood /= float64(len(sorted)-worse+1) / 2
 	}
 	return slices.DeleteFunc(matches, func(m match) bool { return m.likelihood < threshold })
 }
