@@ -1,8 +1,6 @@
 package symbols
 
-import (
-	"strings"
-)
+import "strings"
 
 // A kind is what a line declares.
 type kind int

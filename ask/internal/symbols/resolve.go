@@ -31,10 +31,10 @@ type match struct {
 // less likely each is, so that a name such as String, with nothing to go by,
 // matches none.
 func (u use) resolve(candidates []*declaration) (matches []match) {
-	if len(candidates) == 0 {
-		return nil
+	origin, best := "", 0.0
+	if slices.ContainsFunc(candidates, func(d *declaration) bool { return d.owner != "" }) {
+		origin = u.origin()
 	}
-	origin, best := u.origin(), 0.0
 	for _, d := range candidates {
 		if fit := u.fit(d, origin); fit >= threshold {
 			matches, best = append(matches, match{d, fit}), max(best, fit)

@@ -1,9 +1,6 @@
 package symbols
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // A form is how a name is written where it is used.
 type form int
@@ -87,28 +84,35 @@ func callee(code string) string {
 	return ""
 }
 
+// originLines is how far above a use its qualifier is first sought.
+const originLines = 100
+
 // origin returns the code that gives a use's qualifier its value or its type:
-// the nearest such line above, or else the first below.
+// the nearest such line above, or else the first in the file.
 func (u use) origin() string {
-	lines := u.file.linesWith(u.qualifier)
-	split, _ := slices.BinarySearch(lines, u.line+1)
-	for i := range min(len(lines), maxOriginTries) {
-		at := i
-		if i < split {
-			at = split - 1 - i
+	f, x := u.file, u.qualifier
+	if x == "" || selfWords[x] {
+		return ""
+	}
+	for n := u.line; n > max(0, u.line-originLines); n-- {
+		if hasWord(f.text.Lines[n-1], x) && f.binds(f.code(n), x) {
+			return f.code(n)
 		}
-		if code := u.file.code(lines[at]); u.file.binds(code, u.qualifier) {
-			return code
+	}
+	for _, n := range f.linesWith(x) {
+		if f.binds(f.code(n), x) {
+			return f.code(n)
 		}
 	}
 	return ""
 }
 
-const maxOriginTries = 100
-
 // binds reports whether code looks as if it declares or assigns a variable.
 func (f *file) binds(code, name string) bool {
 	at := indexWord(code, name)
+	if at < 0 {
+		return false
+	}
 	before, after := strings.TrimSpace(code[:at]), strings.TrimLeft(code[at+len(name):], " \t?")
 	switch {
 	case assigns(after):
