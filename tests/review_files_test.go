@@ -84,7 +84,7 @@ func TestReviewBudgets(t *testing.T) {
 
 	writeAll(body + "one more\n")
 	p := c.preview().leavesOut(nil).shows("401| one more\n")
-	if whole := p.bytesOf("file"); whole > 60_000 || whole < 50_000 || strings.Count(p.text, "+one more\n") != 30 {
+	if whole := p.bytesOf("file"); whole > 25_000 || whole < 15_000 || strings.Count(p.text, "+one more\n") != 30 {
 		t.Errorf("small diffs: %d bytes of whole files", whole)
 	}
 	if strings.LastIndex(p.text, "=== diff") > strings.Index(p.text, "=== file") {

@@ -13,7 +13,10 @@ import (
 // Limits on the context of one part, in bytes.
 const (
 	maxWholeFiles = 60_000
-	maxEnclosing  = 80_000
+	// With over manyFiles, few could go whole, and their functions say more for the bytes.
+	manyFiles, maxWholeAmongMany = 10, 25_000
+
+	maxEnclosing = 80_000
 	// maxRelated is for definitions and callers together.
 	maxRelated = 60_000
 )
@@ -42,7 +45,11 @@ func (s *surroundings) addContext(ctx context.Context, gate *excerpt.Gate, shown
 	snapshot := make(chan *symbols.Snapshot, 1)
 	go func() { snapshot <- s.snapshotFor(ctx, shown) }()
 
-	addWholeFiles(gate, shown, min(maxWholeFiles, room()/2))
+	wholeRoom := maxWholeFiles
+	if len(shown) > manyFiles {
+		wholeRoom = maxWholeAmongMany
+	}
+	addWholeFiles(gate, shown, min(wholeRoom, room()/2))
 	change := symbols.NewChange(shown)
 	symbols.Send(gate, change.Enclosing, symbols.Enclosing, min(maxEnclosing, room()/2))
 	definitions, callers := change.Related(ctx, <-snapshot)
