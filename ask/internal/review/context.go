@@ -25,12 +25,37 @@ const (
 // serves every part of a review, and must be closed.
 type surroundings struct {
 	source excerpt.Source
-	repo   *repo.Repo
+	host   repo.Host
 
-	snapshot *symbols.Snapshot // nil until a part needs it
+	// first delivers the snapshot for the first part, and is then closed.
+	first    chan *symbols.Snapshot
+	cancel   context.CancelFunc
+	snapshot *symbols.Snapshot // the latest
 }
 
-func (s *surroundings) close() { s.snapshot = nil }
+// newSurroundings starts to read the source files, which in a huge repository
+// takes as long as making the diffs. What the change withholds must be known.
+func newSurroundings(ctx context.Context, c *comparison) *surroundings {
+	s := &surroundings{source: c.source(), host: c.assessor.repo.Host(), first: make(chan *symbols.Snapshot, 1)}
+	var changed []string
+	for _, change := range c.changes {
+		if c.assessor.withheld[change.Path] == "" && !c.assessor.paths.excludes(change.Path) {
+			changed = append(changed, change.Path)
+		}
+	}
+	ctx, s.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(s.first)
+		s.first <- s.read(ctx, changed)
+	}()
+	return s
+}
+
+// close waits for the reading to end, so that its processes and scratch files are gone.
+func (s *surroundings) close() {
+	s.cancel()
+	<-s.first
+}
 
 // addContext adds to a gate what helps to read the diffs that are in it. shown
 // has those that deserve context, source first. A deleted file's After is empty.
@@ -41,10 +66,6 @@ func (s *surroundings) addContext(ctx context.Context, gate *excerpt.Gate, shown
 	if room() <= 0 {
 		return ctx.Err()
 	}
-	// In a huge repository, listing and reading take as long as all the rest.
-	snapshot := make(chan *symbols.Snapshot, 1)
-	go func() { snapshot <- s.snapshotFor(ctx, shown) }()
-
 	wholeRoom := maxWholeFiles
 	if len(shown) > manyFiles {
 		wholeRoom = maxWholeAmongMany
@@ -52,34 +73,40 @@ func (s *surroundings) addContext(ctx context.Context, gate *excerpt.Gate, shown
 	addWholeFiles(gate, shown, min(wholeRoom, room()/2))
 	change := symbols.NewChange(shown)
 	symbols.Send(gate, change.Enclosing, symbols.Enclosing, min(maxEnclosing, room()/2))
-	definitions, callers := change.Related(ctx, <-snapshot)
+	definitions, callers := change.Related(ctx, s.snapshotFor(ctx, shown))
 	related := min(maxRelated, room())
 	related -= symbols.Send(gate, definitions, symbols.Definitions, related*2/3)
 	symbols.Send(gate, callers, symbols.Callers, related)
 	return ctx.Err()
 }
 
-// snapshotFor reads the source files once, or for each part if there are so
-// many that only the nearest are read. Context is no part of coverage, so a
-// repository that cannot be listed, such as a partial clone, just has none.
+// snapshotFor gives every part the same snapshot, unless there are so many
+// files that it holds only those nearest to an earlier one.
 func (s *surroundings) snapshotFor(ctx context.Context, shown []excerpt.Comparison) *symbols.Snapshot {
-	if s.snapshot != nil && !s.snapshot.Partial {
-		return s.snapshot
+	if s.snapshot == nil {
+		s.snapshot = <-s.first
+	} else if s.snapshot.Partial {
+		var changed []string
+		for _, diff := range shown {
+			changed = append(changed, cmp.Or(diff.After.Path, diff.Before.Path))
+		}
+		s.snapshot = s.read(ctx, changed)
 	}
-	var changed []string
-	for _, diff := range shown {
-		changed = append(changed, cmp.Or(diff.After.Path, diff.Before.Path))
+	return s.snapshot
+}
+
+// read returns the source files nearest to some that changed. Context is no
+// part of coverage, so a repository that cannot be listed just has none.
+func (s *surroundings) read(ctx context.Context, changed []string) *symbols.Snapshot {
+	if changed = slices.DeleteFunc(changed, func(name string) bool { return !symbols.IsCode(name) }); len(changed) == 0 {
+		return &symbols.Snapshot{Partial: true} // so that a later part, which may have code, reads again
 	}
-	if !slices.ContainsFunc(changed, symbols.IsCode) {
-		return &symbols.Snapshot{}
-	}
-	files, nearest, err := excerpt.OpenSome(ctx, s.source, s.repo.Host(), func(paths []string) []string { return symbols.Nearest(paths, changed) })
+	files, nearest, err := excerpt.OpenSome(ctx, s.source, s.host, func(paths []string) []string { return symbols.Nearest(paths, changed) })
 	if err != nil {
 		return &symbols.Snapshot{}
 	}
 	defer files.Close()
-	s.snapshot = symbols.Read(ctx, files, nearest)
-	return s.snapshot
+	return symbols.Read(ctx, files, nearest)
 }
 
 // addWholeFiles adds edited source files while they fit in room, the shortest first.

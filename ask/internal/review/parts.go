@@ -140,7 +140,7 @@ func (d diff) pieces(limit int) (pieces []diff) {
 }
 
 // writeParts makes each part's prompt. opening is the brief and the focus.
-func (a *assembly) writeParts(ctx context.Context, opening []excerpt.Excerpt) (parts []Part, err error) {
+func (a *assembly) writeParts(ctx context.Context, opening []excerpt.Excerpt, surroundings *surroundings) (parts []Part, err error) {
 	if len(a.diffs) == 0 {
 		gate := excerpt.NewGate(opening, excerpt.Manifest{})
 		gate.NoteLeftOut(a.leftOut)
@@ -150,8 +150,6 @@ func (a *assembly) writeParts(ctx context.Context, opening []excerpt.Excerpt) (p
 	if err != nil {
 		return nil, err
 	}
-	surroundings := &surroundings{source: a.source(), repo: a.assessor.repo}
-	defer surroundings.close()
 	all := split(a.diffs, a.partRoom)
 	for i, diffs := range all {
 		part := Part{Gate: excerpt.NewGate(nil, excerpt.Manifest{})}

@@ -106,6 +106,8 @@ func Prepare(ctx context.Context, r *repo.Repo, req Request) (Prepared, error) {
 	if req.Focus != "" {
 		opening.Quote("the author's focus", req.Focus)
 	}
+	surroundings := newSurroundings(ctx, c)
+	defer surroundings.close()
 	a, err := assemble(ctx, c, opening.Room()-introductionBytes)
 	if err != nil {
 		return Prepared{}, err
@@ -113,7 +115,7 @@ func Prepare(ctx context.Context, r *repo.Repo, req Request) (Prepared, error) {
 		return Prepared{}, c.nothingToReview()
 	}
 	a.warnOfLimit(req.Dir)
-	parts, err := a.writeParts(ctx, opening.Excerpts())
+	parts, err := a.writeParts(ctx, opening.Excerpts(), surroundings)
 	return Prepared{c.scope, c.baseName, c.source(), c.coverage, c.warnings, parts, a.leftOut}, err
 }
 
