@@ -13,7 +13,7 @@ import (
 )
 
 // The baseline is `git status` and then `git diff`. The targets are a ratio of
-// at most 2, and a peak under 64 MiB.
+// at most 2, and a peak under 128 MiB.
 func BenchmarkPreview(b *testing.B) {
 	const files, changed = 50_000, 500
 	home := harness.NewHome(b)
