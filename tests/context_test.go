@@ -52,6 +52,17 @@ func (p reviewPreview) partsOf(name string, want ...string) reviewPreview {
 	return p
 }
 
+// sendsOf checks that a section about a file holds some text.
+func (p reviewPreview) sendsOf(name, text string) {
+	p.t.Helper()
+	for section := range strings.SplitSeq(p.text, "\n=== ") {
+		if heading, body, _ := strings.Cut(section, "\n"); strings.Contains(heading, `"`+name+`"`) && strings.Contains(body, text) {
+			return
+		}
+	}
+	p.t.Errorf("no section of %s has %q in:\n%.3000s", name, text, p.text)
+}
+
 // once checks that each of parts is sent exactly once.
 func (p reviewPreview) once(parts ...string) reviewPreview {
 	p.t.Helper()
@@ -148,6 +159,43 @@ func TestContextHasTheCallersOfWhatIsGone(t *testing.T) {
 	c.inEveryScope(func(p reviewPreview) { p.once("5| renamed(1)", "5| a.removed(2)", "5| deleted(3)", "5| Box(4)") })
 }
 
+// In each case the file "lib" declares a function that "user" calls by another
+// name. A change to either must bring the line of the other that says "wanted".
+func TestContextFollowsOtherNamesForAFunction(t *testing.T) {
+	const gap = "\n\n\n\n\n"
+	const jsLib = "export function levy(n) {\n  return OLD // wanted\n}\n"
+	const jsDefault = "export default function levy(n) {\n  return OLD // wanted\n}\n"
+	const jsCall = gap + "charge(OLD) // wanted\n"
+	for name, test := range map[string]struct{ libPath, lib, userPath, user string }{
+		"Python": {"tax.py", "def levy(n):\n    return OLD  # wanted\n",
+			"till.py", "from tax import (\n    levy as charge,\n)" + gap + "charge(OLD)  # wanted\n"},
+		"Rust": {"src/tax.rs", "pub fn levy(n: u8) -> u8 {\n    OLD // wanted\n}\n",
+			"src/till.rs", "use crate::tax::{levy as charge, Cart};" + gap + "fn f() {\n    charge(OLD); // wanted\n}\n"},
+		"Java method reference": {"Tax.java", "class Tax {\n  int levy(int n) {\n    return OLD; // wanted\n  }\n}\n",
+			"Till.java", "class Till {\n  void f(Tax t) {\n    OLD.map(t::levy); // wanted\n  }\n}\n"},
+		"import":     {"tax.ts", jsLib, "till.ts", "import { levy as charge } from './tax'" + jsCall + gap + "function levy() {}\n"},
+		"require":    {"tax.js", jsLib, "till.js", "const { levy: charge } = require('./tax')" + jsCall},
+		"default":    {"sales-tax.js", jsDefault, "till.js", "import charge, { other } from './sales-tax.js'" + jsCall},
+		"as default": {"tax/index.js", jsDefault, "till.js", "import { default as charge } from './tax'" + jsCall},
+		"default, declared apart": {"tax.js", "const levy = (n) => {\n  return OLD // wanted\n}\nexport default levy;\n",
+			"till.js", "import charge from './tax'" + jsCall},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := emptyCheckout(t)
+			c.commitFiles(map[string]string{
+				test.libPath: test.lib, test.userPath: test.user,
+				"old/tax.js":  "export default function levy(decoy) {}\n",
+				"old/till.js": "import charge from './tax'" + gap + "charge(decoy)\n",
+			})
+			c.replace(test.libPath, "OLD", "NEW")
+			c.preview().partsOf(test.userPath, "callers").hides("decoy").sendsOf(test.userPath, "wanted")
+			c.Commit()
+			c.replace(test.userPath, "OLD", "NEW")
+			c.preview().partsOf(test.libPath, "definitions").hides("decoy").sendsOf(test.libPath, "wanted")
+		})
+	}
+}
+
 func TestContextByTheKindOfFile(t *testing.T) {
 	c := emptyCheckout(t)
 	names := []string{"main.c", "script.rb", "README.md", "config.yaml", "testdata/data.go"}
@@ -238,6 +286,7 @@ func TestContextOfBadInputIsBounded(t *testing.T) {
 		"bundle.js":  "import {popular} from './a';" + strings.Repeat("popular(a.b);", 100_000),
 		"lines.js":   strings.Repeat("a\n", 1_000_000),
 		"callers.js": "import { popular } from './a'\n" + strings.Repeat("popular()\n", 100_000),
+		"renamed.js": indexedLines("import { popular as p%[1]d } from './a'; p%[1]d()", 30_000),
 		"same.js":    strings.Repeat("function a() {}\n", 100_000),
 		"deep.js":    indexedLines("%[1]*[1]d popular(() => {", 1500),
 		"comment.js": strings.Repeat("//\n", 300_000) + strings.Repeat(" a.a\n", 200_000),

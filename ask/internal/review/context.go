@@ -34,7 +34,8 @@ type surroundings struct {
 }
 
 // newSurroundings starts to read the source files, which in a huge repository
-// takes as long as making the diffs. What the change withholds must be known.
+// takes as long as making the diffs. Call it only once the change
+// has been assessed, so that the files which it withholds are not read.
 func newSurroundings(ctx context.Context, c *comparison) *surroundings {
 	s := &surroundings{source: c.source(), host: c.assessor.repo.Host(), first: make(chan *symbols.Snapshot, 1)}
 	var changed []string

@@ -31,7 +31,8 @@ type request struct {
 	startLine         int
 }
 
-// requests returns those of a known kind. asked is true if there are any at all.
+// requests returns the reply's requests that are of a known kind. asked is true
+// if it makes any request, even one that cannot be served.
 func (r Reply) requests() (known []request, asked bool) {
 	for _, object := range r.Objects {
 		for _, item := range object.List("requests") {

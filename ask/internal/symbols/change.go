@@ -11,7 +11,8 @@ import (
 const (
 	maxChangedLines = 20_000
 	maxChangedNames = 1000
-	// Of the uses that are written alike in one file, maxAlike are resolved.
+	// At most maxAlike uses that are written alike in one file are resolved,
+	// and maxResolved uses in all.
 	maxAlike, maxResolved = 5, 10_000
 )
 
@@ -20,12 +21,12 @@ type Change struct {
 	// Enclosing has the rest of each changed function, the shortest first.
 	Enclosing []Piece
 
-	files   []*file // as they are now
-	uses    []use   // on added lines
-	former  []use   // on removed lines
-	changed []*declaration
-	symbols map[symbol]bool // those of changed
-	lines   int
+	files       []*file // as they are now
+	uses        []use   // on added lines
+	removedUses []use   // on removed lines
+	changed     []*declaration
+	symbols     map[symbol]bool // those of changed
+	lines       int             // read so far, towards maxChangedLines
 }
 
 // NewChange reads the diffs of source files and tests, and passes over others.
@@ -74,7 +75,7 @@ func (c *Change) readDiff(diff excerpt.Comparison) {
 	for _, edit := range edits {
 		for n := edit.Removed.First; n <= edit.Removed.Last && c.lines < maxChangedLines; n++ {
 			if uses := c.readLine(before, n); after.length() > 0 {
-				c.former = append(c.former, uses...)
+				c.removedUses = append(c.removedUses, uses...)
 			}
 		}
 	}
@@ -117,24 +118,27 @@ func (c *Change) readLine(f *file, n int) []use {
 // Related returns the definitions that the change uses and the callers of what
 // it changes, each in the order in which they deserve room.
 func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, callers []Piece) {
-	var s scan
+	isChanged := map[string]bool{}
+	for _, f := range c.files {
+		isChanged[f.doc.Path] = true
+	}
+	others := slices.DeleteFunc(slices.Clone(snapshot.files), func(f *file) bool { return isChanged[f.doc.Path] })
+	s := newScan(slices.Concat(c.files, others))
+
 	current := withoutRepeats(c.uses)
-	uses := slices.Concat(current, withoutRepeats(c.former))
-	for _, u := range uses {
-		s.want(u.name, u.file.home(), u.reachesOut())
+	uses := slices.Concat(current, withoutRepeats(c.removedUses))
+	for i, u := range uses {
+		uses[i] = s.modules.unalias(u)
+		s.want(uses[i].name, u.file.home(), u.reachesOut())
 	}
 	targets := make([]*declaration, len(c.changed))
 	for i, d := range c.changed {
 		targets[i] = d.calledAs()
 		isPrivate := d.scope > 0 || d.file.language == golang && !isCapitalised(d.name)
 		s.want(targets[i].name, d.file.home(), !isPrivate).wantsUses = true
+		s.wantDefaultImports(targets[i])
 	}
-	isChanged := map[string]bool{}
-	for _, f := range c.files {
-		isChanged[f.doc.Path] = true
-	}
-	others := slices.DeleteFunc(slices.Clone(snapshot.files), func(f *file) bool { return isChanged[f.doc.Path] })
-	s.run(ctx, slices.Concat(c.files, others))
+	s.run(ctx)
 
 	var matches []match
 	for i, u := range uses {

@@ -14,7 +14,9 @@ type imports struct {
 	from map[string]string
 	// wildcards is the same for the statements that import every name.
 	wildcards []string
-	lines     map[int]bool
+	aliases   []alias
+	// lines are those of the import statements.
+	lines map[int]bool
 }
 
 func (f *file) imported() *imports {
@@ -53,6 +55,7 @@ func (f *file) readImport(n int) {
 			source = quoted(f.masked(i))
 		}
 	}
+	f.readAliases(code)
 	if f.language != javascript {
 		source = code
 	}

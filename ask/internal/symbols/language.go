@@ -49,7 +49,8 @@ var (
 	modifiers     = setOf(`export default declare pub async unsafe extern public private protected
 		final abstract sealed readonly override synchronized native transient volatile static const mut get set`)
 	selfWords = setOf("self this cls Self")
-	// keywords are looked up only as members. Other words that nothing declares cost only time.
+	// keywords count as names only after a dot. The list need not be complete,
+	// since a word that nothing declares matches nothing.
 	keywords = setOf(`if else elif for while do switch case break continue return yield await try catch except
 		finally raise throw import from as in is not and or func def fn function class struct interface const let
 		var pub use impl self this cls Self super nil null None true false True False`)

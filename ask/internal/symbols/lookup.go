@@ -22,10 +22,10 @@ func (s *Snapshot) Lookup(ctx context.Context, written, under string) (definitio
 	if !isName(name) {
 		return nil, nil, 0
 	}
-	var search scan
+	search := newScan(s.files)
 	q := search.want(name, "", true)
 	q.wantsUses = true
-	search.run(ctx, s.files)
+	search.run(ctx)
 
 	found := slices.DeleteFunc(slices.Clone(q.declarations), func(d *declaration) bool {
 		return under != "." && !strings.HasPrefix(d.file.doc.Path+"/", under+"/")

@@ -66,13 +66,13 @@ func (d *declaration) piece(limit int) Piece {
 
 // callerPieces takes one caller of each target in turn, so that a popular
 // function leaves room for the others. Functions go first. Only uses in the
-// files that pass a test count.
-func (s *scan) callerPieces(targets []*declaration, counts func(*file) bool) (pieces []Piece) {
+// files that include accepts are taken.
+func (s *scan) callerPieces(targets []*declaration, include func(*file) bool) (pieces []Piece) {
 	var ofFunctions, ofOthers [][]use
 	found := map[string]map[symbol][]use{}
 	for _, d := range targets {
 		if found[d.name] == nil {
-			found[d.name] = s.queries[d.name].usesBySymbol(targets, counts)
+			found[d.name] = s.queries[d.name].usesBySymbol(targets, include)
 		}
 		if uses := found[d.name][d.symbol()]; d.kind == function {
 			ofFunctions = append(ofFunctions, uses[:min(len(uses), maxCallers)])
@@ -94,7 +94,7 @@ func (s *scan) callerPieces(targets []*declaration, counts func(*file) bool) (pi
 
 // usesBySymbol sorts a name's uses by what they refer to, the likeliest first.
 // targets are candidates too, since the scan cannot find one that was removed.
-func (q *query) usesBySymbol(targets []*declaration, counts func(*file) bool) map[symbol][]use {
+func (q *query) usesBySymbol(targets []*declaration, include func(*file) bool) map[symbol][]use {
 	if len(q.uses) == 0 {
 		return nil
 	}
@@ -111,7 +111,7 @@ func (q *query) usesBySymbol(targets []*declaration, counts func(*file) bool) ma
 	}
 	var callers []caller
 	for _, u := range q.uses {
-		if !counts(u.file) {
+		if !include(u.file) {
 			continue
 		}
 		for _, m := range u.resolve(candidates) {

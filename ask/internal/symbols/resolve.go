@@ -60,11 +60,13 @@ func (u use) fit(d *declaration, origin string) float64 {
 	switch {
 	case !u.canSee(d):
 		return 0
+	case u.alias != "":
+		return u.fitAlias(d)
 	case d.owner == "":
 		return u.fitTopLevel(d)
 	case u.form == bare:
 		return u.fitBareMember(d)
-	case u.form == key && (d.kind != value || u.file.language == javascript && !u.isNear(d)):
+	case u.form == key && (d.kind != value || u.file.language == javascript && !u.namesOwner(d)):
 		return 0
 	}
 	fit := u.fitMember(d, origin)
@@ -93,7 +95,7 @@ func (u use) canSee(d *declaration) bool {
 	case from.language == rust && !d.isPublicInRust():
 		return strings.HasPrefix(from.dir, to.dir)
 	}
-	return u.isBeside(d) || !strings.HasPrefix(d.name, "#") && firstWord(to.code(d.line)) != "private"
+	return u.inFileOf(d) || !strings.HasPrefix(d.name, "#") && firstWord(to.code(d.line)) != "private"
 }
 
 // isPublicInRust also takes what needs no "pub": a macro, a variant, a trait's method.
@@ -102,11 +104,20 @@ func (d *declaration) isPublicInRust() bool {
 	return first == "pub" || first == "macro_rules" || hasWord(around, "enum") || hasWord(around, "trait") || hasWord(around, "for")
 }
 
-// isBeside reports whether a use is in a declaration's file, in either version.
-func (u use) isBeside(d *declaration) bool { return u.file.doc.Path == d.file.doc.Path }
+// inFileOf reports whether a use is in a declaration's file, in either version.
+func (u use) inFileOf(d *declaration) bool { return u.file.doc.Path == d.file.doc.Path }
 
-// isNear reports whether a use's file names the type that d is a member of.
-func (u use) isNear(d *declaration) bool { return len(u.file.linesWith(d.owner)) > 0 }
+// namesOwner reports whether a use's file names the type that d is a member of.
+func (u use) namesOwner(d *declaration) bool { return len(u.file.linesWith(d.owner)) > 0 }
+
+// fitAlias rules out the use's own file, since a clash with a name there is
+// the usual reason to rename an import.
+func (u use) fitAlias(d *declaration) float64 {
+	if d.owner != "" || u.inFileOf(d) {
+		return 0
+	}
+	return u.file.leadsTo(u.file.imported().from[u.alias], d.file)
+}
 
 func (u use) fitTopLevel(d *declaration) float64 {
 	f := u.file
@@ -121,9 +132,9 @@ func (u use) fitTopLevel(d *declaration) float64 {
 	switch source, isImported := f.imported().from[u.name]; {
 	case u.form == chained, u.form == key && f.language != golang:
 		return 0
-	case u.isBeside(d) && d.scope > 0:
-		return certain + unlikely // it hides the file's own
-	case u.isBeside(d):
+	case u.inFileOf(d) && d.scope > 0:
+		return certain + unlikely // a local declaration shadows one at the top level
+	case u.inFileOf(d):
 		return certain
 	case isImported && f.language != golang:
 		return f.leadsTo(source, d.file)
@@ -161,7 +172,7 @@ func (u use) fitBareMember(d *declaration) float64 {
 	switch {
 	case u.file.language != java, isConstructor(d) && !u.isCall:
 		return 0
-	case u.isBeside(d):
+	case u.inFileOf(d):
 		return certain
 	case isImported:
 		return u.file.leadsTo(source, d.file)
@@ -189,7 +200,7 @@ func (u use) fitMember(d *declaration, origin string) float64 {
 	f, x := u.file, u.qualifier
 	_, isImported := f.imported().from[x]
 	switch {
-	case x == d.owner:
+	case x == d.owner, f.original(x) == d.owner:
 		return certain
 	case selfWords[x] || x == "super":
 		if !u.inherits(d) {
@@ -201,7 +212,7 @@ func (u use) fitMember(d *declaration, origin string) float64 {
 	case u.form == key:
 		if parent := f.parent(u.line); hasWord(f.code(u.line), d.owner) || hasWord(f.code(parent), d.owner) {
 			return certain
-		} else if f.language == javascript || !u.isNear(d) {
+		} else if f.language == javascript || !u.namesOwner(d) {
 			return unlikely
 		}
 	case u.form == selected && isImported && f.language == golang && origin == "":
@@ -214,9 +225,9 @@ func (u use) fitMember(d *declaration, origin string) float64 {
 		return likely
 	}
 	switch {
-	case u.isNear(d) && abbreviates(x, d.owner):
+	case u.namesOwner(d) && abbreviates(x, d.owner):
 		return (plausible + likely) / 2
-	case u.isNear(d), abbreviates(x, d.owner):
+	case u.namesOwner(d), abbreviates(x, d.owner):
 		return plausible
 	case f.dir == d.file.dir:
 		return near

@@ -12,7 +12,7 @@ const (
 	maxUsesInFile   = 40
 	maxUsesInAll    = 30_000
 
-	// Of the lines that have a wanted name, so many are read.
+	// These bound how many lines with a wanted name are read.
 	maxLinesInFile, maxLinesInAll = 10_000, 200_000
 )
 
@@ -29,16 +29,29 @@ type query struct {
 
 // A scan is the queries for one pass over some files, by name.
 type scan struct {
+	files   []*file
 	queries map[string]*query
+	// modules are the files of the pass. defaultModules has, as "/name", those
+	// whose default export is wanted.
+	modules        modules
+	defaultModules map[string]bool
 	// uses and lines count towards the limits.
 	uses, lines int
 }
 
+func newScan(files []*file) *scan {
+	s := &scan{files: files, queries: map[string]*query{}, modules: modules{}, defaultModules: map[string]bool{}}
+	for _, f := range files {
+		s.modules.add(f)
+	}
+	return s
+}
+
+// covers reports whether the name is sought in a file.
+func (q *query) covers(f *file) bool { return q.everywhere || q.homes[f.home()] }
+
 // want adds a name to be sought in a home, or everywhere.
 func (s *scan) want(name, home string, everywhere bool) *query {
-	if s.queries == nil {
-		s.queries = map[string]*query{}
-	}
 	q := s.queries[name]
 	if q == nil {
 		q = &query{homes: map[string]bool{}}
@@ -48,13 +61,13 @@ func (s *scan) want(name, home string, everywhere bool) *query {
 	return q
 }
 
-func (s *scan) run(ctx context.Context, files []*file) {
+func (s *scan) run(ctx context.Context) {
 	// Most words are ruled out by their first byte and length, which is quicker than the map.
 	var lengths [256]uint64
 	for name := range s.queries {
 		lengths[name[0]] |= 1 << (len(name) % 64)
 	}
-	for _, f := range files {
+	for _, f := range s.files {
 		if ctx.Err() != nil || len(s.queries) == 0 || s.lines > maxLinesInAll {
 			return
 		}
@@ -70,6 +83,10 @@ func (s *scan) run(ctx context.Context, files []*file) {
 				}
 			}
 		}
+		// An import that renames a wanted name is itself a use of it.
+		if len(usesHere) > 0 && f.language != golang && f.language != java || s.importsByDefault(f) {
+			s.readAliasUses(f, usesHere)
+		}
 	}
 }
 
@@ -78,7 +95,7 @@ func (s *scan) run(ctx context.Context, files []*file) {
 // is, or else the words inside a secret could decide which lines are read.
 func (s *scan) mayWant(f *file, word, before string, usesHere map[string]int) bool {
 	q := s.queries[word]
-	if q == nil || !q.everywhere && !q.homes[f.home()] {
+	if q == nil || !q.covers(f) {
 		return false
 	}
 	return s.wantsUse(q, usesHere[word]) || len(q.declarations) < maxDeclarations && mayDeclare(before)
@@ -119,10 +136,16 @@ func (s *scan) read(f *file, n int, usesHere map[string]int) {
 		return
 	}
 	for _, u := range f.uses(n) {
-		if q := wanted[u.name]; q != nil && s.wantsUse(q, usesHere[u.name]) {
-			q.uses = append(q.uses, u)
-			usesHere[u.name]++
-			s.uses++
+		if q := wanted[u.name]; q != nil {
+			s.keepUse(q, u, usesHere)
 		}
+	}
+}
+
+func (s *scan) keepUse(q *query, u use, usesHere map[string]int) {
+	if s.wantsUse(q, usesHere[u.name]) {
+		q.uses = append(q.uses, u)
+		usesHere[u.name]++
+		s.uses++
 	}
 }

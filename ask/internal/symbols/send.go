@@ -8,7 +8,7 @@ import (
 	"codex-grok-mcp/ask/internal/excerpt"
 )
 
-// A Part is what pieces are, as their heading and the manifest say it.
+// A Part labels pieces in their headings and in the manifest.
 type Part string
 
 const (
@@ -20,8 +20,8 @@ const (
 const (
 	// headingBytes is a section's heading, without its path.
 	headingBytes = 40
-	// After maxMisfits pieces have found no room, the rest are not even masked.
-	maxMisfits = 50
+	// After maxOversized pieces have found no room, the rest are not even masked.
+	maxOversized = 50
 )
 
 // A fileLine is one line of a file, as it is under review.
@@ -36,7 +36,7 @@ type fileLine struct {
 func Send(gate *excerpt.Gate, pieces []Piece, part Part, room int) (used int) {
 	var files []*file
 	sent, chosen := sentLines(gate), map[*file]map[int]bool{}
-	left, misfits := min(room, gate.Room()), 0
+	left, oversized := min(room, gate.Room()), 0
 	for _, p := range pieces {
 		lines, size := p.missing(sent, chosen[p.file])
 		if chosen[p.file] == nil {
@@ -45,7 +45,7 @@ func Send(gate *excerpt.Gate, pieces []Piece, part Part, room int) (used int) {
 		if len(lines) == 0 {
 			continue
 		} else if size > left {
-			if misfits++; misfits == maxMisfits {
+			if oversized++; oversized == maxOversized {
 				break
 			}
 			continue

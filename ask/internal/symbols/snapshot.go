@@ -16,7 +16,7 @@
 //     Below a threshold of likelihood it matches nothing.
 //
 // A Change (change.go) and Lookup (lookup.go) turn matches into pieces of
-// files, and a Sender (send.go) adds to the gate those lines that it lacks.
+// files, and Send (send.go) adds to the gate those lines that it lacks.
 //
 // What is sent must not tell anything about a secret. So files come only from
 // excerpt.Files, as for a search; names are read only from masked lines; and
@@ -47,8 +47,8 @@ type Snapshot struct {
 	Partial bool
 }
 
-// Nearest returns the paths of code among some that are sorted, by their
-// distance from those of around. It keeps one more than a Snapshot reads,
+// Nearest returns the code files among paths, which must be sorted, in order
+// of their distance by directory from the files in around. It keeps one more than a Snapshot reads,
 // which shows that some were left out.
 func Nearest(paths, around []string) (nearest []string) {
 	distances := map[string]int{}

@@ -8,7 +8,7 @@ type form int
 const (
 	bare     form = iota // name
 	selected             // x.name or x::name, where x may be a package
-	chained              // a.x.name or x().name, where x is none
+	chained              // a.x.name or x().name, where x cannot be a package
 	key                  // name: value
 )
 
@@ -17,7 +17,9 @@ type use struct {
 	file *file
 	line int
 	name string
-	form form
+	// alias is what the line has in place of name, if the file renames that on import.
+	alias string
+	form  form
 	// qualifier is the x of the forms above. It is empty if that is on another line.
 	qualifier string
 	isCall    bool
@@ -39,7 +41,9 @@ func (f *file) uses(n int) (all []use) {
 func (f *file) readUse(n int, before, name, after string) use {
 	u := use{file: f, line: n, name: name, isCall: strings.HasPrefix(skipBrackets(strings.TrimLeft(after, "!:"), '<', '>'), "(")}
 	holder, isSelected := strings.CutSuffix(before, "::")
-	if !isSelected && !strings.HasSuffix(before, "..") {
+	if isSelected && f.language == java { // a method reference
+		u.isCall = true
+	} else if !isSelected && !strings.HasSuffix(before, "..") {
 		holder, isSelected = strings.CutSuffix(before, ".")
 	}
 	switch holder = strings.TrimRight(holder, "?!"); {
