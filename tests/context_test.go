@@ -196,6 +196,20 @@ func TestContextFollowsOtherNamesForAFunction(t *testing.T) {
 	}
 }
 
+func TestContextLeavesOutTheCallersOfANeighbour(t *testing.T) {
+	c := emptyCheckout(t)
+	const kept, extra = "  @Override\n  int kept() {\n    return 1;\n  }\n", "  @Override\n  int extra() {\n    return 2;\n  }\n\n"
+	c.commitFiles(map[string]string{
+		"Tax.java":  "class Tax {\n" + kept + "}\n",
+		"Till.java": "class Till {\n  void f(Tax tax) {\n    tax.kept();\n  }\n}\n",
+	})
+	c.replace("Tax.java", kept, extra+kept)
+	c.preview().partsOf("Till.java")
+	c.Commit()
+	c.replace("Tax.java", extra, "")
+	c.preview().partsOf("Till.java")
+}
+
 func TestContextByTheKindOfFile(t *testing.T) {
 	c := emptyCheckout(t)
 	names := []string{"main.c", "script.rb", "README.md", "config.yaml", "testdata/data.go"}

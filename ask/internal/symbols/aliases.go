@@ -1,7 +1,9 @@
 package symbols
 
 import (
+	"maps"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -11,9 +13,6 @@ const maxAliases = 200
 // defaultExport stands for what JavaScript's "import x from" renames. Only the
 // imported file can say which name that is.
 const defaultExport = "default"
-
-// An alias is the name under which a file imports something declared elsewhere.
-type alias struct{ local, original string }
 
 // readAliases records the names that an import statement gives to what it imports.
 func (f *file) readAliases(code string) {
@@ -41,25 +40,25 @@ func (f *file) readAliases(code string) {
 
 func (m *imports) addAlias(local, original string) {
 	if isName(local) && isName(original) && local != original && len(m.aliases) < maxAliases {
-		m.aliases = append(m.aliases, alias{local, original})
+		m.aliases[local] = original
 	}
 }
 
 // original returns the name that f imports as local, or "" if it renames none so.
-func (f *file) original(local string) string {
-	for _, a := range f.imported().aliases {
-		if a.local == local {
-			return a.original
-		}
-	}
-	return ""
-}
+func (f *file) original(local string) string { return f.imported().aliases[local] }
 
 // defaultName returns the name of what a JavaScript file exports by default, or "".
 func (f *file) defaultName() string {
 	if f.language != javascript {
 		return ""
+	} else if f.exportedByDefault == nil {
+		name := f.findDefaultName()
+		f.exportedByDefault = &name
 	}
+	return *f.exportedByDefault
+}
+
+func (f *file) findDefaultName() string {
 	for _, n := range f.outline().linesWith(defaultExport) {
 		if rest, ok := strings.CutPrefix(f.code(n), "export default "); !ok {
 			continue
@@ -111,20 +110,20 @@ func (m modules) unalias(u use) use {
 
 // readAliasUses collects the uses of wanted names that a file has under other names.
 func (s *scan) readAliasUses(f *file, usesHere map[string]int) {
-	for _, a := range f.outline().imported().aliases {
-		name := s.modules.declaredName(f, a.local)
+	for _, local := range slices.Sorted(maps.Keys(f.outline().imported().aliases)) {
+		name := s.modules.declaredName(f, local)
 		q := s.queries[name]
-		if q == nil || name == a.local || !q.covers(f) {
+		if q == nil || name == local || !q.covers(f) {
 			continue
 		}
-		for _, n := range f.linesWith(a.local) {
+		for _, n := range f.linesWith(local) {
 			if !s.wantsUse(q, usesHere[name]) {
 				break
 			}
 			s.lines++
 			for _, u := range f.uses(n) {
-				if u.name == a.local && u.form == bare && !f.imported().lines[n] {
-					u.name, u.alias = name, a.local
+				if u.name == local && u.form == bare && !f.imported().lines[n] {
+					u.name, u.alias = name, local
 					s.keepUse(q, u, usesHere)
 				}
 			}

@@ -82,11 +82,15 @@ func (c *Change) readDiff(diff excerpt.Comparison) {
 }
 
 // align moves lines that were inserted or removed down past the closing
-// brackets that they start with. A diff may give a new function the bracket of
-// the one before it, which has not changed.
+// brackets that they start with, and up past the annotations that they end
+// with. A diff may give a new function the bracket of the one before it, or the
+// annotation of the one after it, neither of which has changed.
 func (f *file) align(r excerpt.Range) excerpt.Range {
 	for limit := r.First + maxDepth; r.First < limit && r.Last < f.length() && f.continues(r.First) && f.masked(r.First) == f.masked(r.Last+1); {
 		r.First, r.Last = r.First+1, r.Last+1
+	}
+	for limit := max(1, r.First-maxAnnotations); r.First > limit && f.isAnnotation(r.Last) && f.masked(r.First-1) == f.masked(r.Last); {
+		r.First, r.Last = r.First-1, r.Last-1
 	}
 	return r
 }

@@ -37,6 +37,8 @@ type file struct {
 	declared map[int]*declaration
 	mentions map[string][]int
 	imports  *imports
+
+	exportedByDefault *string
 }
 
 func newFile(doc excerpt.Document) *file {

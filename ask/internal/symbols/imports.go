@@ -14,7 +14,8 @@ type imports struct {
 	from map[string]string
 	// wildcards is the same for the statements that import every name.
 	wildcards []string
-	aliases   []alias
+	// aliases has the original of each name that an import renames.
+	aliases map[string]string
 	// lines are those of the import statements.
 	lines map[int]bool
 }
@@ -23,7 +24,7 @@ func (f *file) imported() *imports {
 	if f.imports != nil {
 		return f.imports
 	}
-	f.imports = &imports{from: map[string]string{}, lines: map[int]bool{}}
+	f.imports = &imports{from: map[string]string{}, aliases: map[string]string{}, lines: map[int]bool{}}
 	keywords := []string{"import"}
 	if f.language == rust {
 		keywords = []string{"use"}
