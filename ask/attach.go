@@ -76,6 +76,10 @@ func (o *Order) attach(ctx context.Context, s Settings, dir string, c Consult) e
 	}
 	gate := o.gates[0]
 	for _, file := range a.named {
+		// A follow-up may have sent it already, as one that has changed.
+		if slices.ContainsFunc(gate.Sent, func(s excerpt.Sent) bool { return s.Path == file.path }) {
+			continue
+		}
 		if err := gate.Attach(ctx, files, file.path, file.who, file.ranges); err != nil {
 			return err
 		}

@@ -88,7 +88,7 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 		if _, _, err := (Place{string(t.Source.Root), c.Workspace}).resolve(ctx, s); err != nil {
 			return err
 		}
-		o.task.Source, o.task.Private = t.Source, true
+		o.task.Source, o.task.Private, o.task.Head, o.task.Unreviewed = t.Source, true, t.Head, t.Unreviewed
 	}
 	if t.Private {
 		if err := refuseNewlyIgnored(ctx, s, t.Source, stored.excerpts); err != nil {
@@ -100,7 +100,10 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	}
 	o.gates[0] = gate
 	o.gates[0].Quote("your reply", stored.result.Reply)
-	return nil
+	if !t.Private {
+		return nil
+	}
+	return o.addChangedFiles(ctx, s, stored)
 }
 
 // refuseNewlyIgnored keeps a follow-up from sending again what a .grokignore names

@@ -1,8 +1,8 @@
 package ask
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +12,7 @@ import (
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/review"
+	"codex-grok-mcp/ask/internal/repo"
 )
 
 // A Job is a review or a consult, without its result.
@@ -45,16 +45,23 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 	if err := o.sendable(); err != nil {
 		return "", false, err
 	}
-	// A missing CLI or login should fail the call, not a job in the background.
-	backend, err := s.open()
-	if err != nil {
-		return "", false, err
+	if !o.task.NoCall {
+		// A missing CLI or login should fail the call, not a job in the background.
+		backend, err := s.open()
+		if err != nil {
+			return "", false, err
+		}
+		backend.Close()
+		o.job.UsageBoundary = s.usageBoundary()
 	}
-	backend.Close()
-
-	o.job.UsageBoundary = s.usageBoundary()
 	record := jobs.Record{Job: o.job, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}
-	record.Key = fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, textOf(o.gates, nil), o.result()})))
+	record.Key = cmp.Or(o.key, o.makeKey())
+	if o.job.Kind == kindReview && o.task.Head != "" && o.task.Source.Kind != repo.OnDisk {
+		o.noteUnreviewed(ctx, s)
+	}
+	if o.baseline != nil {
+		o.task.Memory.Mark = o.baseline()
+	}
 	files := storedFiles(o.task, o.gates[0], o.result())
 	if o.parts != nil { // the worker fills in excerptsFile at the end, for a follow-up
 		files[partsFile], files[sentFile], files[excerptsFile] = encode(o.parts), []byte(textOf(o.gates, nil)), []byte("[]")
@@ -115,7 +122,7 @@ func reportOn(store jobs.Store, record jobs.Record) Report {
 		r.Sent = nil
 	}
 	if job.State != Done {
-		r.Verdict, r.Findings, r.Coverage = "", review.Merge(r.Draft), nil
+		r.Verdict, r.Findings, r.Coverage = "", r.Draft, nil
 	}
 	if job.Error != nil && job.Error.Spent && r.Text == "" && job.Error.Code != model.CodeWrongModel {
 		text, _ := os.ReadFile(store.Path(job.ID, partialFile))

@@ -2,6 +2,7 @@ package ask
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,8 +34,15 @@ type Order struct {
 	coverage *review.Coverage
 	parts    []storedPart // if there are several
 	leftOut  []excerpt.LeftOut
+	baseline func() *review.Baseline
 
 	warnings []string
+	key      string // if it is not makeKey's, as the order stands
+}
+
+// makeKey is equal for two orders only if one job would do for both.
+func (o *Order) makeKey(more ...any) string {
+	return fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, textOf(o.gates, nil), o.result(), more})))
 }
 
 // Text is what the service would get in the first round, after our fixed
@@ -109,7 +117,7 @@ func unlessInterrupted(ctx context.Context, o *Order, err error) (*Order, error)
 // sendable refuses to pay for a job that would show Grok none of what was meant.
 func (o *Order) sendable() error {
 	manifest := o.result().Manifest
-	if len(manifest.Sent) > 0 || len(manifest.LeftOut) == 0 {
+	if o.task.NoCall || len(manifest.Sent) > 0 || len(manifest.LeftOut) == 0 {
 		return nil
 	}
 	code, text := model.CodeNoChanges, "Every file was left out, so nothing was sent:"

@@ -41,16 +41,23 @@ type storedPart struct {
 	Key string `json:"key"`
 }
 
-// A partAnswer is the outcome of a part that is done.
+// A partAnswer is Grok's answer to one part, or to all together.
 type partAnswer struct {
-	Verdict  string    `json:"verdict"`
-	Summary  string    `json:"summary"`
-	Findings []Finding `json:"findings"`
-	Warnings []string  `json:"warnings"`
+	Approves bool `json:"approves"`
+	// Doubtful is true if a reply ended for an unknown reason.
+	Doubtful bool              `json:"doubtful,omitzero"`
+	Summary  string            `json:"summary"`
+	Findings []Finding         `json:"findings"`
+	Fixed    map[string]string `json:"fixed,omitzero"`
+	Warnings []string          `json:"warnings"`
 	// Read holds the digests of the files that later rounds showed, by path.
 	Read map[string]string `json:"read,omitzero"`
 	// Manifest covers the rounds after the first.
 	excerpt.Manifest
+}
+
+func newPartAnswer(reader *review.Reader, raw model.Reply, gate *excerpt.Gate) partAnswer {
+	return partAnswer{reader.Approves(), raw.Doubtful, reader.Summary, review.Verify(reader.Findings, gate.Excerpts()), reader.Fixed, reader.Warnings, nil, gate.Manifest}
 }
 
 func (p storedPart) answerFile() string { return "part-" + p.Key + ".json" }
@@ -87,14 +94,15 @@ type partsRun struct {
 	// earlier holds the answers that an unfinished review got to these parts, by index.
 	earlier map[int]partAnswer
 
-	verdicts, summaries []string
-	failures            []*model.Error
+	all       partAnswer
+	summaries []string
+	failures  []*model.Error
 }
 
 // runParts fails only if it is cancelled, or no part is answered. Otherwise the
 // files of a part that fails are missed.
 func (w *worker) runParts(ctx context.Context) error {
-	run := &partsRun{worker: w}
+	run := &partsRun{worker: w, all: partAnswer{Approves: true, Fixed: map[string]string{}}}
 	if err := w.store().ReadJSON(w.record.ID, partsFile, &run.parts); err != nil || len(run.parts) != len(w.result.Parts) {
 		return jobs.ErrDamaged
 	}
@@ -112,14 +120,17 @@ func (w *worker) runParts(ctx context.Context) error {
 
 	if ctx.Err() != nil && model.Interrupted(ctx).Code != model.CodeTimeout && run.failures != nil {
 		return model.Interrupted(ctx)
-	} else if run.verdicts == nil {
+	} else if run.summaries == nil {
 		return run.failures[0]
 	}
-	findings := review.Merge(w.result.Draft)
-	w.result.Verdict = review.MergeVerdicts(run.verdicts, run.failures == nil && w.result.Coverage.Missed == 0)
-	w.result.Text, w.result.Findings, w.result.Draft = strings.Join(run.summaries, "\n\n"), findings, nil
-	w.result.Reply = string(encode(map[string]any{"verdict": w.result.Verdict, "summary": w.result.Text, "findings": findings}))
-	return w.store().WriteJSON(w.record.ID, excerptsFile, review.Recap(run.gates, findings))
+	var sent []excerpt.Excerpt
+	for _, part := range run.parts {
+		sent = append(sent, part.Excerpts...)
+	}
+	run.all.Findings, run.all.Summary = w.result.Draft, strings.Join(run.summaries, "\n\n")
+	w.conclude(ctx, run.all, sent)
+	w.result.Reply = string(encode(map[string]any{"verdict": w.result.Verdict, "summary": w.result.Text, "findings": w.result.Findings}))
+	return w.store().WriteJSON(w.record.ID, excerptsFile, review.Recap(run.gates, w.result.Findings))
 }
 
 // findUnfinished returns the answers of the latest job that had any of these parts.
@@ -177,7 +188,8 @@ func (run *partsRun) runPart(ctx context.Context, i int) (err error) {
 	}
 	run.store().WriteJSON(run.record.ID, run.parts[i].answerFile(), answer) // if this fails, a repeat pays again
 	run.result.Parts[i].State = state
-	run.verdicts = append(run.verdicts, answer.Verdict)
+	run.all.Approves, run.all.Doubtful = run.all.Approves && answer.Approves, run.all.Doubtful || answer.Doubtful
+	maps.Copy(run.all.Fixed, answer.Fixed)
 	run.summaries = append(run.summaries, fmt.Sprintf("Part %d: %s", i+1, answer.Summary))
 	run.add(answer)
 	return nil
@@ -192,7 +204,7 @@ func (run *partsRun) ask(ctx context.Context, i int) (partAnswer, error) {
 		return partAnswer{}, model.Fail(model.CodeCostLimit, "It was not sent, since "+c.DescribeCost()+".")
 	}
 	c.Gate, c.BeforeCall = gate, func() error { return run.beforePartCall(i) }
-	var reader review.Reader
+	reader := review.Reader{Reminded: run.task.Memory.HasReminder()}
 	earlierWarnings := c.Warnings
 	raw, err := c.Run(ctx, &reader)
 	if raw.Truncated { // the warning would be taken to be about the whole review
@@ -202,7 +214,7 @@ func (run *partsRun) ask(ctx context.Context, i int) (partAnswer, error) {
 		run.add(partAnswer{Findings: review.Verify(reader.Earlier, gate.Excerpts()), Manifest: gate.Manifest})
 		return partAnswer{}, err
 	}
-	return partAnswer{reader.Verdict(!raw.Doubtful), reader.Summary, review.Verify(reader.Findings, gate.Excerpts()), reader.Warnings, nil, gate.Manifest}, nil
+	return newPartAnswer(&reader, raw, gate), nil
 }
 
 // beforePartCall puts the prompts, and the findings so far, on record.
@@ -219,7 +231,7 @@ func (run *partsRun) beforePartCall(i int) error {
 
 func (run *partsRun) add(answer partAnswer) {
 	r := &run.result
-	r.Draft, r.Sent, r.LeftOut = append(r.Draft, answer.Findings...), append(r.Sent, answer.Sent...), append(r.LeftOut, answer.LeftOut...)
+	r.Draft, r.Sent, r.LeftOut = review.Merge(append(r.Draft, answer.Findings...)), append(r.Sent, answer.Sent...), append(r.LeftOut, answer.LeftOut...)
 	for _, warning := range answer.Warnings {
 		if !slices.Contains(r.Warnings, warning) && len(r.Warnings) < maxPartWarnings {
 			r.Warnings = append(r.Warnings, warning)

@@ -27,7 +27,7 @@ func (r Report) String() string {
 		out.WriteString("\n" + indent("  ", r.Text))
 	}
 	if r.Draft && len(r.Findings) > 0 {
-		out.WriteString("\nDraft findings, which Grok gave before the job failed (not a review):\n")
+		out.WriteString("\nDraft findings, which Grok gave before the job failed or which are open still (not a review):\n")
 	}
 	for _, f := range r.Findings {
 		note := map[string]string{"corrected": " (location corrected)", "unverified": " (UNVERIFIED: this quote is not in what was sent)"}[f.Location]
@@ -35,6 +35,12 @@ func (r Report) String() string {
 			note += " (removed code)"
 		}
 		fmt.Fprintf(&out, "\n[%s] %s:%d%s\n%s%s%s", f.Severity, showPath(f.File), f.Line, note, indent("  | ", f.Quote), indent("  ", f.Problem), indent("  ", "Fix: "+f.Fix))
+		if f.ID != "" {
+			fmt.Fprintf(&out, "  Its id is %s, and it is %s.\n", f.ID, f.Status)
+		}
+	}
+	for _, f := range r.Closed {
+		fmt.Fprintf(&out, "\nClosed: %s is %s, at %s:%d.\n%s", f.ID, f.Status, showPath(f.File), f.Line, indent("  ", "Why: "+f.Reason))
 	}
 	return out.String() + "\n" + r.Footer()
 }
@@ -51,6 +57,9 @@ func (r Report) headline() string {
 		return "Grok's answer:"
 	}
 	text := fmt.Sprintf("Verdict: %s. Findings: %d.", strings.ReplaceAll(r.Verdict, "_", " "), r.FindingCount)
+	if c := r.Counts; c != nil {
+		text += fmt.Sprintf(" (%d new, %d open, %d fixed, %d dismissed.)", c.New, c.Open, c.Fixed, c.Dismissed)
+	}
 	missed := r.Unseen // a version 1 job has no coverage, and counted every file left out
 	if r.Coverage != nil {
 		missed = r.Coverage.Missed
@@ -78,6 +87,9 @@ func (r Report) describeCoverage() string {
 	}
 	if c.Operation != "" {
 		to += ", during a git " + c.Operation
+	}
+	if c.Since != "" {
+		to += ", as far as it has changed since the review at " + repo.Abbreviate(c.Since)
 	}
 	return fmt.Sprintf("Files: %d reviewed, %d skipped, %d missed. Compared %s with %s.", c.Reviewed, c.Skipped, c.Missed, from, to)
 }

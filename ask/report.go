@@ -2,6 +2,7 @@ package ask
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -16,6 +17,8 @@ import (
 type Report struct {
 	// Verdict is set for a review that is done.
 	Verdict string `json:"verdict,omitzero" enum:"approve,needs_attention,partial"`
+	// Counts is set for a review that is done.
+	Counts *findingCounts `json:"counts,omitzero"`
 	// Coverage is set for a review that is done, and for a preview of one.
 	Coverage *review.Coverage `json:"coverage,omitzero"`
 	Job
@@ -30,25 +33,41 @@ type Report struct {
 	Warnings []string `json:"warnings,omitzero"`
 
 	// Text is a review's summary, a consult's answer, or a failed job's partial text.
-	Text     string            `json:"text,omitzero"`
-	Findings []Finding         `json:"findings,omitzero"`
-	Sources  []model.Source    `json:"sources,omitzero"`
-	LeftOut  []excerpt.LeftOut `json:"left_out,omitzero"`
-	Sent     []excerpt.Sent    `json:"sent,omitzero"`
+	Text     string    `json:"text,omitzero"`
+	Findings []Finding `json:"findings,omitzero"`
+	// Closed holds the findings that are fixed or dismissed. They fail no gate.
+	Closed  []Finding         `json:"closed,omitzero"`
+	Sources []model.Source    `json:"sources,omitzero"`
+	LeftOut []excerpt.LeftOut `json:"left_out,omitzero"`
+	Sent    []excerpt.Sent    `json:"sent,omitzero"`
 
 	NextCursor string `json:"next_cursor,omitzero"`
+}
+
+type findingCounts struct {
+	New       int `json:"new"`
+	Open      int `json:"open"`
+	Fixed     int `json:"fixed"`
+	Dismissed int `json:"dismissed"`
 }
 
 func newReport(job Job, r result) Report {
 	report := Report{
 		Verdict: r.Verdict, Coverage: r.Coverage, Job: job, Parts: r.Parts, FindingCount: len(r.Findings), Warnings: r.Warnings,
-		Text: r.Text, Findings: r.Findings, Sources: r.Sources, LeftOut: r.LeftOut, Sent: r.Sent,
+		Text: r.Text, Findings: r.Findings, Closed: r.Closed, Sources: r.Sources, LeftOut: r.LeftOut, Sent: r.Sent,
 		Draft: job.State != Done && len(r.Findings) > 0,
 	}
 	for _, out := range r.LeftOut {
 		if out.Round == 1 {
 			report.Unseen++
 		}
+	}
+	if r.Verdict != "" {
+		count := map[string]int{}
+		for _, f := range slices.Concat(r.Findings, r.Closed) {
+			count[cmp.Or(f.Status, review.New)]++
+		}
+		report.Counts = &findingCounts{count[review.New], count[review.Open], count[review.Fixed], count[review.Dismissed]}
 	}
 	return report
 }
@@ -76,17 +95,13 @@ const (
 // what was left out and what was sent. The empty cursor is the start.
 func (r Report) Page(cursor string) (Report, error) {
 	page := r
-	page.Text, page.Findings, page.Sources, page.LeftOut, page.Sent = "", nil, nil, nil, nil
+	page.Text, page.Findings, page.Closed, page.Sources, page.LeftOut, page.Sent = "", nil, nil, nil, nil, nil
 	var items []pageItem
 	for piece := range slices.Chunk([]rune(r.Text), textPiece) {
 		items = append(items, pageItem{string(piece), func() { page.Text += string(piece) }})
 	}
-	shortened := make([]Finding, len(r.Findings))
-	for i, f := range r.Findings {
-		f.File, f.Quote, f.Problem, f.Fix = shorten(f.File), shorten(f.Quote), shorten(f.Problem), shorten(f.Fix)
-		shortened[i] = f
-	}
-	items = slices.Concat(items, itemsOf(shortened, &page.Findings), itemsOf(r.Sources, &page.Sources), itemsOf(r.LeftOut, &page.LeftOut), itemsOf(r.Sent, &page.Sent))
+	items = slices.Concat(items, itemsOf(shortened(r.Findings), &page.Findings), itemsOf(shortened(r.Closed), &page.Closed),
+		itemsOf(r.Sources, &page.Sources), itemsOf(r.LeftOut, &page.LeftOut), itemsOf(r.Sent, &page.Sent))
 
 	from, err := strconv.Atoi("0" + cursor)
 	if err != nil || from > len(items) {
@@ -118,6 +133,14 @@ func itemsOf[T any](all []T, onPage *[]T) (items []pageItem) {
 func shownSize(value any) int {
 	data, _ := json.Marshal(value)                                 // plain values
 	return len(data) + len("  | ")*bytes.Count(data, []byte(`\n`)) // the text form indents each line
+}
+
+func shortened(findings []Finding) (short []Finding) {
+	for _, f := range findings {
+		f.File, f.Quote, f.Problem, f.Fix, f.Reason = shorten(f.File), shorten(f.Quote), shorten(f.Problem), shorten(f.Fix), shorten(f.Reason)
+		short = append(short, f)
+	}
+	return short
 }
 
 func shorten(text string) string {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/memory"
+	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/repo"
 	"codex-grok-mcp/ask/internal/review"
 )
@@ -33,6 +35,10 @@ type Review struct {
 	Paths        *Paths
 	// Gate is for a review that decides whether work may pass. The scope auto is then all.
 	Gate bool
+
+	// Fresh ignores what earlier reviews found. SinceLast sends only what has
+	// changed since the branch's last complete review.
+	Fresh, SinceLast bool
 }
 
 // Paths narrows or widens a review. Each is relative to the Place.
@@ -51,6 +57,9 @@ func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 	o, err := newOrder(s, kindReview, r.Choice)
 	if err == nil && r.Focus != "" {
 		err = checkText("The focus", r.Focus)
+	}
+	if err == nil && r.Fresh && r.SinceLast {
+		err = model.Fail(model.CodeInvalidInput, "A fresh review knows of no last one; nothing was sent. Leave one of the two out.")
 	}
 	if err == nil {
 		err = o.addReview(ctx, s, r)
@@ -77,9 +86,17 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include, Gate: r.Gate,
 	}
 	request.Dir, _ = repo.Relative(root, dir)
+	store, branch := s.memoryOf(ctx, root), cmp.Or(repository.Branch(ctx, "HEAD"), repository.BranchInCI())
+	if request.SinceLast = r.SinceLast; r.SinceLast {
+		request.Last = store.LastReview(branch)
+	}
 	prepared, err := review.Prepare(ctx, repository, request)
 	if err != nil {
 		return err
+	} else if prepared.IsCheckedOut {
+		o.task.Head, branch = prepared.Coverage.HeadCommit, cmp.Or(prepared.Coverage.Branch, branch)
+	} else {
+		branch = prepared.Coverage.Branch
 	}
 	o.job.Repository, o.job.Scope, o.job.Base = excerpt.ShowPath(root), prepared.Scope, prepared.Base
 	o.task.Source, o.task.Private = prepared.Source, true
@@ -92,6 +109,18 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 	}
 	if r.Path != "" && dir != root && len(paths.Only) == 0 {
 		o.warnings = append(o.warnings, fmt.Sprintf("A path only picks the repository, and this review covers all of it. For that directory alone, use --only %s.", repo.ShellWord(excerpt.Escape(request.Dir))))
+	}
+
+	recalled, err := store.Recall(ctx, repository, prepared, memory.Options{Branch: branch, Fresh: r.Fresh, SinceLast: r.SinceLast})
+	if err != nil {
+		return err
+	}
+	// The key leaves out the earlier findings, which the job itself will change: a
+	// repeat must still find that job.
+	o.task.NoCall = r.SinceLast && len(o.result().Sent) == 0 && prepared.Coverage.Missed == 0
+	o.key = o.makeKey(branch, r.Fresh, recalled.Dismissals())
+	if o.task.Memory, o.baseline = recalled, prepared.Baseline; len(o.result().Sent) > 0 {
+		recalled.Remind(prepared.Parts)
 	}
 	return nil
 }

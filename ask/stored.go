@@ -7,6 +7,7 @@ import (
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/jobs"
+	"codex-grok-mcp/ask/internal/memory"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/review"
 )
@@ -38,6 +39,14 @@ type task struct {
 	Backend string `json:"backend"`
 	// Private is set once anything from this machine's files is in the prompt.
 	Private bool `json:"private"`
+
+	// Head is the commit of a review of what was checked out.
+	Head string `json:"head,omitzero"`
+	// Unreviewed holds the digests of the files that were uncommitted, if it was not of the disk.
+	Unreviewed map[string]string `json:"unreviewed,omitzero"`
+	Memory     *memory.Recalled  `json:"memory,omitzero"` // for a review
+	// NoCall is for a review that has nothing new to send, and reports from memory.
+	NoCall bool `json:"no_call,omitzero"`
 }
 
 // searches reports whether Grok can send text of its choosing to third parties.
@@ -49,6 +58,7 @@ type result struct {
 	Coverage *review.Coverage `json:"coverage,omitzero"`
 	Text     string           `json:"text"`
 	Findings []Finding        `json:"findings"`
+	Closed   []Finding        `json:"closed,omitzero"`
 	// Draft is the findings of the rounds so far, until the job is done.
 	Draft    []Finding      `json:"draft,omitzero"`
 	Warnings []string       `json:"warnings"`

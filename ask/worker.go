@@ -8,6 +8,7 @@ import (
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/jobs"
+	"codex-grok-mcp/ask/internal/memory"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/review"
 	"codex-grok-mcp/ask/internal/rounds"
@@ -43,6 +44,10 @@ func Work(ctx context.Context, s Settings, id string) error {
 	}
 	failure := asFailure(err)
 	w.record.State, w.result.Text = jobs.Failed, failure.Partial
+	if w.task.Memory != nil { // a failure excuses no finding that is open already
+		w.result.Draft = w.settle(ctx, memory.Answer{Findings: w.resultSoFar().Draft, Failed: true}).Findings
+		w.review.Earlier = nil
+	}
 	w.record.Error = &model.Error{Code: failure.Code, Message: failure.Message, Spent: failure.Spent || w.conversation.Rounds > 0}
 	if failure.Code == model.CodeCancelled {
 		w.record.State = jobs.Cancelled
@@ -53,6 +58,9 @@ func Work(ctx context.Context, s Settings, id string) error {
 func (w *worker) run(ctx context.Context) (err error) {
 	if w.storedJob, err = load(w.store(), w.record); err != nil {
 		return err
+	} else if w.task.NoCall {
+		w.conclude(ctx, partAnswer{Approves: true, Summary: "Nothing that Grok would read has changed since the last review, so it was not called."}, nil)
+		return nil
 	}
 	// One backend for all rounds: its directory's name is in what xAI caches.
 	w.Backend = w.task.Backend
@@ -83,16 +91,48 @@ func (w *worker) run(ctx context.Context) (err error) {
 }
 
 func (w *worker) runReview(ctx context.Context) error {
+	w.review.Reminded = w.task.Memory.HasReminder()
 	raw, err := w.conversation.Run(ctx, &w.review)
 	if err != nil {
 		return err
 	}
-	sawAll := !raw.Doubtful && !newReport(w.record.Job, w.result).Missed()
-	w.result.Verdict, w.result.Text, w.result.Reply = w.review.Verdict(sawAll), w.review.Summary, raw.Text
-	w.result.Findings = review.Verify(w.review.Findings, w.conversation.Gate.Excerpts())
-	w.result.Warnings = append(w.result.Warnings, w.review.Warnings...)
+	w.result.Reply, w.result.Warnings = raw.Text, append(w.result.Warnings, w.review.Warnings...)
+	w.conclude(ctx, newPartAnswer(&w.review, raw, w.conversation.Gate), w.excerpts)
 	return nil
 }
+
+// conclude makes a review's result from Grok's answer and the earlier findings.
+// sent is the first round of every part.
+func (w *worker) conclude(ctx context.Context, a partAnswer, sent []excerpt.Excerpt) {
+	missed := map[string]bool{}
+	for _, out := range w.result.LeftOut {
+		missed[out.Path] = missed[out.Path] || out.Round == 1 && out.State == excerpt.Missed
+	}
+	sawAll := !a.Doubtful && !newReport(w.record.Job, w.result).Missed()
+	settled := w.settle(ctx, memory.Answer{Findings: a.Findings, Fixed: a.Fixed, Sent: sent, Missed: missed, Complete: sawAll, Doubtful: a.Doubtful})
+	r := &w.result
+	r.Text, r.Findings, r.Closed, r.Draft = a.Summary, settled.Findings, settled.Closed, nil
+	r.Verdict, r.Warnings = review.Verdict(a.Approves || settled.AllDismissed, r.Findings, sawAll), append(r.Warnings, settled.Warnings...)
+}
+
+func (w *worker) settle(ctx context.Context, answer memory.Answer) memory.Settled {
+	if w.task.Memory == nil { // the job was started by a version without it
+		return memory.Settled{Findings: answer.Findings}
+	}
+	// An answer that came just in time is paid for, and must be kept.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleLimit)
+	defer cancel()
+	var files *excerpt.Files
+	if len(answer.Findings) > 0 {
+		if files, _ = excerpt.OpenFiles(ctx, w.task.Source, w.host()); files != nil {
+			defer files.Close()
+		}
+	}
+	return w.task.Memory.Settle(ctx, answer, files)
+}
+
+// settleLimit bounds the reading of findings' files, and the wait for the memory's lock.
+const settleLimit = 30 * time.Second
 
 // beforeCall puts a later round's prompt on record before it is sent, and
 // starts the file that takes the reply.
@@ -138,7 +178,7 @@ func (w *worker) resultSoFar() result {
 	r := w.result
 	r.Warnings = slices.Concat(r.Warnings, w.conversation.Warnings)
 	if gate := w.conversation.Gate; gate != nil {
-		if r.Manifest = gate.Manifest; w.record.State != jobs.Done {
+		if r.Manifest = gate.Manifest; w.record.State != jobs.Done && w.review.Earlier != nil {
 			r.Draft = review.Verify(w.review.Earlier, gate.Excerpts())
 		}
 	}

@@ -37,7 +37,7 @@ func TestJobCommandAsAGate(t *testing.T) {
 
 	d.model.Script(judging("approve"))
 	d.repo.Write("package-lock.json", "{}\n")
-	wantExit(t, d.home.Run("review", "--fail-on", "low"), 0, "Verdict: approve", "1 reviewed, 1 skipped, 0 missed")
+	wantExit(t, d.home.Run("review", "--fresh", "--fail-on", "low"), 0, "Verdict: approve", "1 reviewed, 1 skipped, 0 missed")
 	d.repo.Write("big.go", strings.Repeat("var x = 1\n", 250_000))
 	wantExit(t, d.home.Run("review", "--fail-on", "critical"), 1, "[REVIEW_FAILED]", "could not be sent")
 

@@ -71,10 +71,10 @@ func TestJobPagesFindingsAndFiles(t *testing.T) {
 	}
 	wantText(t, d.home.Run("jobs", d.newest()).Stdout, strings.TrimSpace(findings[7]["problem"].(string)))
 
-	page := d.do("grok_review", harness.Object{"preview": true})
+	page := d.do("grok_review", harness.Object{"preview": true, "fresh": true})
 	previewed := len(page.Sent)
 	for page.Cursor != "" {
-		page = d.do("grok_review", harness.Object{"preview": true, "cursor": page.Cursor})
+		page = d.do("grok_review", harness.Object{"preview": true, "fresh": true, "cursor": page.Cursor})
 		previewed += len(page.Sent)
 	}
 	if sent != count+1 || previewed != sent { // each diff shows all of its file

@@ -69,6 +69,7 @@ func (d *desk) restart(settings ...string) {
 }
 
 type jobFinding struct {
+	ID, Status, Reason                       string
 	Severity, File, Quote, Problem, Location string
 	Line                                     int
 	Removed                                  bool `json:"in_removed_code"`
@@ -84,7 +85,8 @@ type jobReport struct {
 	Cursor                    string  `json:"next_cursor"`
 	Usage                     map[string]int
 	Warnings                  []string
-	Findings                  []jobFinding
+	Findings, Closed          []jobFinding
+	Counts                    struct{ New, Open, Fixed, Dismissed int }
 	Sent                      []struct{ Path string }
 	LeftOut                   []leftOut `json:"left_out"`
 	Coverage                  coverage

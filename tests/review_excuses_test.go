@@ -47,7 +47,7 @@ func TestBaseExcusesWhatIsNotWorthReading(t *testing.T) {
 	} {
 		c.Write(name, content)
 	}
-	wantExit(t, c.gate(), 0, "Verdict: approve. Findings: 0.\nFiles: 1 reviewed, 6 skipped, 0 missed.", "go.sum (lockfile): skipped")
+	wantExit(t, c.gate(), 0, "Verdict: approve. Findings: 0. (0 new, 0 open, 0 fixed, 0 dismissed.)\nFiles: 1 reviewed, 6 skipped, 0 missed.", "go.sum (lockfile): skipped")
 	c.inEveryScope(func(p reviewPreview) {
 		p.diffs("by-hand-now.go").shows("+written()\n", `not shown: "go.sum"`).accounts(map[string]string{
 			"go.sum": "skipped lockfile", "app.min.js": "skipped minified", "gen.go": "skipped generated",

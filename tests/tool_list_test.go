@@ -18,6 +18,7 @@ func TestToolAnnotations(t *testing.T) {
 		"grok_consult":          "openWorld",
 		"grok_jobs":             "readOnly idempotent",
 		"grok_cancel_job":       "idempotent",
+		"grok_dismiss_finding":  "idempotent",
 		"grok_bridge_status":    "readOnly idempotent openWorld",
 		"grok_list_bots":        "readOnly idempotent openWorld",
 		"grok_read_bot":         "readOnly idempotent openWorld",

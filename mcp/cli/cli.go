@@ -31,6 +31,8 @@ func commands() []command {
 		{"ask", "Ask Grok one question", runAsk},
 		{"review", "Have Grok review a git change", runReview},
 		{"consult", "Ask Grok about files, or with the web", runConsult},
+		{"findings", "List what reviews have found", runFindings},
+		{"dismiss", "Dismiss a finding, or undo that", runDismiss},
 		{"jobs", "List reviews and consults, or show one", runJobs},
 		{"cancel", "Stop a review or consult", runCancel},
 		{"bots", "List, read and message Grok Bots", runBots},

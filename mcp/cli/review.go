@@ -12,14 +12,13 @@ import (
 
 // jobFlags are those that review and consult share.
 type jobFlags struct {
-	place                           ask.Place
+	place                           *ask.Place
 	choice                          ask.Choice
 	preview, text, background, json bool
 }
 
 func (f *flags) jobFlags() *jobFlags {
-	j := new(jobFlags)
-	f.StringVar(&j.place.Path, "path", "", "use the repository that holds `DIR` (default: the working directory)")
+	j := &jobFlags{place: f.place()}
 	f.choice("profile", &j.choice.Profile, ask.Profiles(), "a preset `NAME` for model and effort: fast (a quicker model), thrifty (low effort) or deep (more effort and more reading)")
 	f.modelChoice(&j.choice.Model, &j.choice.Effort)
 	f.BoolVar(&j.preview, "preview", false, "list what would be sent and left out, and send nothing")
@@ -43,6 +42,8 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	f.repeated("include", &r.Paths.Include, "send the file at `PATH`, masked, even if it is ignored or withheld; repeat for more")
 	f.StringVar(&r.Focus, "focus", "", "`TEXT` that says what to look at hardest")
 	f.BoolVar(&r.Adversarial, "adversarial", false, "attack the design and its assumptions too")
+	f.BoolVar(&r.Fresh, "fresh", false, "ignore what earlier reviews found, and what was dismissed")
+	f.BoolVar(&r.SinceLast, "since-last", false, "send only what has changed since this branch's last complete review; its open findings still count")
 	f.choice("fail-on", &failOn, ask.Severities(), "exit 1 on a finding of this `SEVERITY` or worse (critical, high, medium, low), or if a changed file is missed")
 	if words, err := f.parse(args); err != nil {
 		return err
@@ -52,7 +53,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	if failOn != "" && (j.background || j.preview || j.text) {
 		return usagef("review", "--fail-on needs the findings, so it cannot go with --background or a preview")
 	}
-	r.Place, r.Choice, r.Base, r.Focus = j.place, j.choice, strings.TrimSpace(r.Base), strings.TrimSpace(r.Focus)
+	r.Place, r.Choice, r.Base, r.Focus = *j.place, j.choice, strings.TrimSpace(r.Base), strings.TrimSpace(r.Focus)
 	r.Gate = failOn != ""
 	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareReview(ctx, s, r) })
 	failure, _ := errors.AsType[*ask.Error](err)
@@ -87,7 +88,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	if q.Question, err = c.readText(ctx, "consult", words, ask.MaxPromptBytes); err != nil {
 		return err
 	}
-	q.Place, q.Choice = j.place, j.choice
+	q.Place, q.Choice = *j.place, j.choice
 	_, err = c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareConsult(ctx, s, q) })
 	return err
 }

@@ -37,6 +37,8 @@ type reviewInput struct {
 	Exclude     []string `json:"exclude,omitzero" range:"0-50" chars:"4096" doc:"Paths or globs to leave out."`
 	Focus       string   `json:"focus,omitzero" bytes:"8192" doc:"The change's intent, or what to look at hardest."`
 	Adversarial bool     `json:"adversarial,omitzero" doc:"Attack the design and its assumptions too."`
+	SinceLast   bool     `json:"since_last,omitzero" doc:"Send only what changed since the last review."`
+	Fresh       bool     `json:"fresh,omitzero" doc:"Ignore earlier findings and dismissals."`
 	Preview     bool     `json:"preview,omitzero" doc:"Only list what would be sent and withheld."`
 	Cursor      string   `json:"cursor,omitzero" chars:"16" doc:"A preview's next_cursor."`
 	jobOptions
@@ -64,7 +66,7 @@ func (t *toolbox) reviewTool() mcp.Tool {
 			return mcp.Result{}, err
 		}
 		order, err := ask.PrepareReview(ctx, settings, ask.Review{
-			Place: in.place(call), Choice: in.choice(), Focus: in.Focus, Adversarial: in.Adversarial,
+			Place: in.place(call), Choice: in.choice(), Focus: in.Focus, Adversarial: in.Adversarial, SinceLast: in.SinceLast, Fresh: in.Fresh,
 			Scope: in.Scope, Base: in.Base, Head: in.Head, Commit: in.Commit, Paths: &ask.Paths{Only: in.Only, Exclude: in.Exclude},
 		})
 		if err != nil {

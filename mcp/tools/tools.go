@@ -44,7 +44,7 @@ func NewServer(cfg Config) *mcp.Server {
 func (t *toolbox) offered() []mcp.Tool { return t.tools(t.Bridge.Ready()) }
 
 func (t *toolbox) tools(withBots bool) []mcp.Tool {
-	tools := []mcp.Tool{t.askTool(), t.reviewTool(), t.consultTool(), t.jobsTool(), t.cancelTool(), t.statusTool()}
+	tools := []mcp.Tool{t.askTool(), t.reviewTool(), t.consultTool(), t.jobsTool(), t.cancelTool(), t.dismissTool(), t.statusTool()}
 	if withBots {
 		tools = append(tools, t.listTool(), t.readTool(), t.waitTool(), t.sendTool(), t.pingTool(),
 			t.askBotTool(), t.checkTool(), t.answerTool(), t.interruptTool())

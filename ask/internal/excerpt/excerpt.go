@@ -32,6 +32,9 @@ type Excerpt struct {
 	Path  repo.Name `json:"path,omitzero"`
 	About string    `json:"about"`
 	Runs  []Run     `json:"runs,omitzero"`
+	// Digest is that of the whole Document, for telling later whether it has changed.
+	// It is never sent.
+	Digest string `json:"digest,omitzero"`
 }
 
 // A Side is the version of a file that a diff's lines are in.
@@ -127,7 +130,7 @@ func (e Excerpt) SplitDiff(limit int) (pieces []Excerpt) {
 	for _, run := range e.Runs {
 		for room -= hunkHeader; len(run.Lines) > 0; {
 			if len(run.Lines[0])+2 > room {
-				pieces, room = append(pieces, Excerpt{Kind: e.Kind, Path: e.Path, About: e.About}), limit-hunkHeader
+				pieces, room = append(pieces, Excerpt{Kind: e.Kind, Path: e.Path, About: e.About, Digest: e.Digest}), limit-hunkHeader
 			}
 			count := 0
 			for ; count < len(run.Lines) && (count == 0 || len(run.Lines[count])+2 <= room); count++ {
@@ -147,7 +150,7 @@ func Listing(dir string, names []string, total int) Excerpt {
 	for i, name := range names {
 		quoted[i] = strconv.Quote(name)
 	}
-	return Excerpt{KindList, repo.Name(dir), fmt.Sprintf("%d of %d entries", len(names), total), []Run{{Lines: quoted}}}
+	return Excerpt{KindList, repo.Name(dir), fmt.Sprintf("%d of %d entries", len(names), total), []Run{{Lines: quoted}}, ""}
 }
 
 // Escape writes as \xNN or \uNNNN whatever a terminal would drop or obey, and

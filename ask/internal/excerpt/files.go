@@ -166,6 +166,28 @@ func (f *Files) IsDeleted(name string) bool {
 	return errors.Is(err, fs.ErrNotExist) && !f.listed[name].SkipWorktree
 }
 
+// Exists reports whether the Source has a file, whether or not it may be read.
+func (f *Files) Exists(name string) bool {
+	if f.repo == nil || f.source.Kind == repo.OnDisk {
+		return (f.repo == nil || f.Lists(name)) && !f.IsDeleted(name)
+	}
+	return f.Lists(name)
+}
+
+// ChangedSince lists the paths that differ on disk from a commit, if there is one.
+func (f *Files) ChangedSince(ctx context.Context, commit string) (paths []string) {
+	if f.repo == nil || commit == "" {
+		return nil
+	}
+	// If git fails, Grok can still ask for these files.
+	staged, _ := f.repo.Staged(ctx, commit)
+	status, _ := f.repo.Status(ctx)
+	for _, c := range repo.Compose(staged, status.Unstaged) {
+		paths = append(paths, c.Path)
+	}
+	return paths
+}
+
 // refuse gives the reasons that need no look at a file's content.
 func (f *Files) refuse(name string, who Asker) Code {
 	entry, listed := f.listed[name]

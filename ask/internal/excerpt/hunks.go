@@ -166,6 +166,7 @@ func Heading(path, about string) Excerpt {
 // is shorter, and does not: long lines are then cut even where they changed.
 func (c Comparison) Excerpt(path, about string, cutChanges bool) Excerpt {
 	e := Heading(path, about)
+	e.Digest = c.After.Digest()
 	a, b := 0, 0
 	keep := func(count int) {
 		lines := make([]string, count)

@@ -50,6 +50,15 @@ func NewEvidence(excerpts []Excerpt) Evidence {
 	return e
 }
 
+// Squeezed returns the lines as a quote's Readings are compared with them.
+func (t *Text) Squeezed() []string {
+	lines := make([]string, len(t.Lines))
+	for i := range lines {
+		lines[i] = squeeze(Escape(t.Masked(i)))
+	}
+	return lines
+}
+
 func squeeze(line string) string { return strings.Join(strings.Fields(line), " ") }
 
 // A Location is where a quote starts.
@@ -67,7 +76,7 @@ func (e Evidence) Locate(name string, line int, quote string) (at Location, foun
 		name = path.Clean(readPath(name))
 	}
 	distance := func(p place) int { return max(p.Line-line, line-p.Line) }
-	for _, lines := range readings(quote) {
+	for _, lines := range Readings(quote) {
 		var here, elsewhere []place
 		for _, p := range e.find(lines) {
 			if p.Path != name {
@@ -78,9 +87,9 @@ func (e Evidence) Locate(name string, line int, quote string) (at Location, foun
 				here = append(here, p)
 			}
 		}
-		if len(here) == 1 || len(here) > 1 && distinctive(lines) {
+		if len(here) == 1 || len(here) > 1 && IsDistinctive(lines) {
 			return slices.MinFunc(here, func(a, b place) int { return distance(a) - distance(b) }).Location, true, false
-		} else if len(elsewhere) == 1 && distinctive(lines) {
+		} else if len(elsewhere) == 1 && IsDistinctive(lines) {
 			return elsewhere[0].Location, true, false
 		}
 	}
@@ -93,13 +102,14 @@ type place struct {
 	end int
 }
 
-func distinctive(quote []string) bool { return len(strings.Join(quote, "")) >= 8 }
+// IsDistinctive reports whether a quote is long enough to be found within a line.
+func IsDistinctive(quote []string) bool { return len(strings.Join(quote, "")) >= 8 }
 
 // find returns every place of a quote, present code first and then by line. A
 // file's old version counts only where the quote has a line that was removed.
 func (e Evidence) find(quote []string) (places []place) {
 	// A quote such as "}" or "c" is everywhere, and proves nothing.
-	if !strings.ContainsFunc(strings.Join(quote, ""), unicode.IsLetter) && !distinctive(quote) {
+	if !strings.ContainsFunc(strings.Join(quote, ""), unicode.IsLetter) && !IsDistinctive(quote) {
 		return nil
 	}
 	var gone []place
@@ -108,7 +118,7 @@ func (e Evidence) find(quote []string) (places []place) {
 			end, ok := matchAt(code, start, quote)
 			p := place{Location{v.path, start, v.old}, end}
 			switch {
-			case !ok || !distinctive(quote) && code[start] != quote[0]:
+			case !ok || !IsDistinctive(quote) && code[start] != quote[0]:
 			case !v.old:
 				places = append(places, p)
 			case e.anyRemoved(p):
@@ -131,9 +141,9 @@ func (e Evidence) anyRemoved(p place) bool {
 	return false
 }
 
-// readings are a quote's lines as given, and without the line numbers or signs
+// Readings are a quote's lines as given, and without the line numbers or signs
 // that may have been copied with them.
-func readings(quote string) [][]string {
+func Readings(quote string) [][]string {
 	var given, bare []string
 	for _, line := range splitLines(quote) {
 		// Grok may give the very character where it was shown an escape.

@@ -46,7 +46,7 @@ func (t *Text) run(r Range, limit int) Run {
 // Excerpt shows some of the lines, with long ones cut. The ranges must be in
 // order, and lie within the text.
 func (t *Text) Excerpt(about string, ranges ...Range) Excerpt {
-	e := Excerpt{Kind: KindFile, Path: repo.Name(t.Path), About: t.about(about)}
+	e := t.excerpt(about, nil)
 	for _, r := range ranges {
 		e.Runs = append(e.Runs, t.run(r, longLine))
 	}
@@ -78,7 +78,22 @@ func (t *Text) Ranges(ranges []Range, room int) (e Excerpt, part string, err err
 		names, e.Runs = append(names, fmt.Sprintf("%d-%d", r.First, r.Last)), append(e.Runs, t.run(r, MaxText))
 	}
 	part = "lines " + strings.Join(names, ", ")
-	return Excerpt{KindFile, repo.Name(t.Path), t.about(fmt.Sprintf("%s of %d", part, len(t.Lines))), e.Runs}, part, nil
+	return t.excerpt(fmt.Sprintf("%s of %d", part, len(t.Lines)), e.Runs), part, nil
+}
+
+func (d Document) excerpt(about string, runs []Run) Excerpt {
+	return Excerpt{KindFile, repo.Name(d.Path), d.about(about), runs, d.Digest()}
+}
+
+// MaskedText is the whole text with its secrets masked, and its line ends kept.
+func (d Document) MaskedText() string {
+	var masked strings.Builder
+	t, i := d.Split(), 0
+	for line := range strings.Lines(d.Text) {
+		masked.WriteString(t.Masked(i) + line[len(t.Lines[i]):])
+		i++
+	}
+	return masked.String()
 }
 
 // Digest is equal for two documents only if their text is.
@@ -97,7 +112,7 @@ func (d Document) Whole(room int) (_ Excerpt, ok bool) {
 		return Excerpt{}, false
 	}
 	t := d.Split()
-	return Excerpt{KindFile, repo.Name(d.Path), d.about("whole"), []Run{t.run(Range{1, len(t.Lines)}, room)}}, true
+	return d.excerpt("whole", []Run{t.run(Range{1, len(t.Lines)}, room)}), true
 }
 
 // HasLongLine reports whether a diff would cut any of the document's lines.
@@ -126,7 +141,7 @@ func (d Document) Lines(first, room int) (_ Excerpt, part string) {
 		run.Lines = append(run.Lines, shown)
 	}
 	part = fmt.Sprintf("lines %d-%d", run.New, run.New+len(run.Lines)-1)
-	return Excerpt{KindFile, repo.Name(d.Path), d.about(fmt.Sprintf("%s of %d", part, len(lines))), []Run{run}}, part
+	return d.excerpt(fmt.Sprintf("%s of %d", part, len(lines)), []Run{run}), part
 }
 
 // AboutWhole is what the heading of a Beginning says if nothing is left out.
@@ -147,7 +162,7 @@ func (d Document) Beginning(room int) (_ Excerpt, used int) {
 		}
 		run.Lines, used = append(run.Lines, line), used+len(line)+perLine
 	}
-	return Excerpt{KindFile, repo.Name(d.Path), d.about(about), []Run{run}}, used
+	return d.excerpt(about, []Run{run}), used
 }
 
 // maxMatchBytes is how much is shown of a line that a search finds.

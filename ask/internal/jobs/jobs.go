@@ -8,6 +8,7 @@
 package jobs
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -104,18 +105,23 @@ func validID(id string) bool {
 // Path names a file of a job.
 func (s Store) Path(id, name string) string { return filepath.Join(s.Dir, id, name) }
 
-// Write replaces a file of a job, so that readers see all of it or none.
+// Write replaces a file of a job.
 func (s Store) Write(id, name string, data []byte) error {
-	temp, err := os.CreateTemp(s.Path(id, ""), ".*.tmp")
+	return unwritable(Replace(s.Path(id, name), data))
+}
+
+// Replace writes a private file, so that readers see all of it or none.
+func Replace(path string, data []byte) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".*.tmp")
 	if err != nil {
-		return unwritable(err)
+		return err
 	}
 	defer os.Remove(temp.Name())
 	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), s.Path(id, name))
+	if err = cmp.Or(err, temp.Sync(), temp.Close()); err != nil {
+		return err
 	}
-	return unwritable(err)
+	return os.Rename(temp.Name(), path)
 }
 
 // WriteJSON is Write for a value.

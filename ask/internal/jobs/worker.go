@@ -32,7 +32,7 @@ func (s Store) Start(ctx context.Context, r Record, files map[string][]byte, wor
 		return r, false, unwritable(err)
 	}
 	// One starter at a time, so that the two checks below stay true.
-	starting, err := lock(ctx, filepath.Join(s.Dir, "start.lock"))
+	starting, err := Lock(ctx, filepath.Join(s.Dir, "start.lock"))
 	if err != nil {
 		return r, false, err
 	}
@@ -84,7 +84,7 @@ func (s Store) create(ctx context.Context, r Record, files map[string][]byte) (*
 	if err := s.WriteJSON(stagingDir, recordFile, r); err != nil {
 		return nil, err
 	}
-	held, err := lock(ctx, s.Path(stagingDir, lockFile))
+	held, err := Lock(ctx, s.Path(stagingDir, lockFile))
 	if err != nil {
 		return nil, err
 	}
@@ -95,9 +95,9 @@ func (s Store) create(ctx context.Context, r Record, files map[string][]byte) (*
 	return held, nil
 }
 
-// lock waits for a file's lock until ctx ends. It polls, because a blocking
+// Lock waits for a file's lock until ctx ends. It polls, because a blocking
 // flock cannot be interrupted.
-func lock(ctx context.Context, path string) (*os.File, error) {
+func Lock(ctx context.Context, path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, unwritable(err)

@@ -45,6 +45,7 @@ const (
 	CodeUnknownBase      = "UNKNOWN_BASE"
 
 	CodeCostLimit       = "COST_LIMIT"
+	CodeFindingNotFound = "FINDING_NOT_FOUND"
 	CodeJobDamaged      = "JOB_DAMAGED"
 	CodeJobNotFound     = "JOB_NOT_FOUND"
 	CodeStateUnwritable = "STATE_UNWRITABLE"

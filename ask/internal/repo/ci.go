@@ -30,6 +30,12 @@ func (r *Repo) InCI() bool {
 	return run.isPullRequest() || run.isPush
 }
 
+// BranchInCI names the branch under test, which a CI system may check out detached.
+func (r *Repo) BranchInCI() string {
+	get := r.host.getenv
+	return cmp.Or(get("GITHUB_HEAD_REF"), get("GITHUB_REF_NAME"), get("CI_COMMIT_REF_NAME"))
+}
+
 func readCI(host Host) ciRun {
 	var event struct {
 		Before      string

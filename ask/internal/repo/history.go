@@ -92,3 +92,18 @@ func (r *Repo) Messages(ctx context.Context, limit int, selection ...string) (me
 	}
 	return messages, err
 }
+
+// ForkPoint returns the last commit that two share. It is "" if there is none, or
+// if a is not the id of a commit that this clone has.
+func (r *Repo) ForkPoint(ctx context.Context, a, b string) string {
+	if !isObjectID(a) {
+		return ""
+	}
+	fork, _ := r.forkPoint(ctx, a, []string{b})
+	return fork
+}
+
+// IsAncestor reports whether commit a is b or leads to it.
+func (r *Repo) IsAncestor(ctx context.Context, a, b string) bool {
+	return a == b || a != "" && r.ForkPoint(ctx, a, b) == a
+}

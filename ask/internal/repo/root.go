@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -109,4 +110,16 @@ func behindLink(root, name string) bool {
 		}
 	}
 	return false
+}
+
+// Identify names a working tree, and the repository that it shares with its
+// siblings. In CI, where the checkout's path may differ from run to run, both
+// are the project's name.
+func Identify(ctx context.Context, root string, host Host) (repository, worktree string) {
+	for project, checkout := range map[string]string{"GITHUB_REPOSITORY": "GITHUB_WORKSPACE", "CI_PROJECT_PATH": "CI_PROJECT_DIR"} {
+		if name := host.getenv(project); name != "" && sameFile(root, host.getenv(checkout)) {
+			return name, name
+		}
+	}
+	return cmp.Or(sharedGitDir(ctx, root, host), root), root
 }

@@ -66,12 +66,17 @@ type assembly struct {
 	retained    int // of files that are held for finding their context
 
 	noRoomCount int
+
+	// seen is for the next review to start from. seenText holds the documents that git does not.
+	seen      map[string]seenFile
+	seenText  map[string]excerpt.Document
+	seenBytes int
 }
 
 // assemble chooses the diffs that fit, in order of rank. It counts each change as
 // reviewed, or lists it with its reason.
 func assemble(ctx context.Context, c *comparison, partRoom int) (*assembly, error) {
-	a := &assembly{comparison: c, room: maxDiffBytes, partRoom: partRoom}
+	a := &assembly{comparison: c, room: maxDiffBytes, partRoom: partRoom, seen: map[string]seenFile{}, seenText: map[string]excerpt.Document{}}
 	changes := slices.Clone(c.changes)
 	slices.SortStableFunc(changes, func(a, b repo.Change) int { return cmp.Compare(excerpt.ClassOf(a.Path), excerpt.ClassOf(b.Path)) })
 
@@ -139,6 +144,9 @@ func (a *assembly) add(ctx context.Context, c repo.Change, queue int) (belongs i
 		return queue, nil
 	}
 	v, err := a.assessor.assess(ctx, c)
+	if err == nil && v.shown {
+		v = a.narrow(ctx, c, v)
+	}
 	if err != nil || !v.shown {
 		if v.why != "" {
 			a.record(c, v.why)

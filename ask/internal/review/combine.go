@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"slices"
 
 	"codex-grok-mcp/ask/internal/excerpt"
@@ -13,7 +12,7 @@ import (
 // same code, so of two findings with the same place and problem the worse is kept.
 func Merge(findings []Finding) (merged []Finding) {
 	findings = slices.Clone(findings)
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(Rank(a.Severity), Rank(b.Severity)) })
+	SortFindings(findings)
 	seen := map[Finding]bool{}
 	for _, f := range findings {
 		key := Finding{File: f.File, Line: f.Line, Removed: f.Removed, Problem: f.Problem}
@@ -22,17 +21,6 @@ func Merge(findings []Finding) (merged []Finding) {
 		}
 	}
 	return merged
-}
-
-// MergeVerdicts approves only if every part does, and nothing went unseen.
-func MergeVerdicts(verdicts []string, sawAll bool) string {
-	switch {
-	case slices.Contains(verdicts, NeedsAttention):
-		return NeedsAttention
-	case !sawAll || slices.ContainsFunc(verdicts, func(verdict string) bool { return verdict != Approve }):
-		return Partial
-	}
-	return Approve
 }
 
 // Recap is what a follow-up starts from, since the parts together are too large:

@@ -18,9 +18,11 @@ const (
 	partDiffBytes = 280_000
 	// maxOtherFilesBytes bounds the list of what the other parts hold.
 	maxOtherFilesBytes = 2_000
-	// introductionBytes is room for all that goes before a part's diffs, but for
+	// MaxReminderBytes is the room that each part leaves for earlier findings.
+	MaxReminderBytes = 16_000
+	// introductionBytes is room for all that goes beside a part's diffs, but for
 	// the brief and the focus. Escapes and line numbers are counted in the limits.
-	introductionBytes = maxMessageBytes + maxRuleBytes + maxOtherFilesBytes + 4_000
+	introductionBytes = MaxReminderBytes + maxMessageBytes + maxRuleBytes + maxOtherFilesBytes + 4_000
 )
 
 // A Part is one prompt of a review. Most reviews have one.

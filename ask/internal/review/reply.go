@@ -25,8 +25,23 @@ func Severities() []string { return []string{"critical", "high", "medium", "low"
 // Rank orders severities, worst first. One that is unknown comes before all.
 func Rank(severity string) int { return slices.Index(Severities(), severity) }
 
+// The statuses of a finding. The first two count against a change.
+const (
+	New       = "new"
+	Open      = "open"
+	Fixed     = "fixed"
+	Dismissed = "dismissed"
+)
+
+// Unverified is the Location of a finding whose quote is not in what was sent.
+const Unverified = "unverified"
+
 // A Finding is one problem that Grok reports.
 type Finding struct {
+	// ID and Status are ours. A job from before findings had them has neither.
+	ID     string `json:"id,omitzero"`
+	Status string `json:"status,omitzero" enum:"new,open,fixed,dismissed"`
+
 	Severity string `json:"severity" enum:"critical,high,medium,low"`
 	File     string `json:"file"`
 	Line     int    `json:"line"`
@@ -38,6 +53,8 @@ type Finding struct {
 	Location string `json:"location" enum:"confirmed,corrected,unverified"`
 	// Removed means that the change deletes the quote, and Line is its old one.
 	Removed bool `json:"in_removed_code,omitzero"`
+	// Reason says why it is fixed or dismissed.
+	Reason string `json:"reason,omitzero"`
 }
 
 // Words that Grok uses in place of those in the schema.
@@ -58,9 +75,13 @@ const unknownSeverity = "high"
 
 // A Reader reads a review's replies. It is a rounds.Reader.
 type Reader struct {
+	// Reminded is set if the prompt lists earlier findings, which a reply may refer to.
+	Reminded bool
+
 	// These are from the latest reply.
 	Summary  string
 	Findings []Finding
+	Fixed    map[string]string // why, by the id of an earlier finding
 	Warnings []string
 	verdict  string
 
@@ -69,20 +90,21 @@ type Reader struct {
 }
 
 // Fields implements rounds.Reader.
-func (*Reader) Fields() rounds.Schema {
+func (r *Reader) Fields() rounds.Schema {
 	text := rounds.Type("string")
-	return rounds.Schema{
-		"findings": rounds.ListOf(rounds.Schema{
-			"severity": rounds.OneOf(Severities()...), "file": text, "line": rounds.Type("integer"), "quote": text, "problem": text, "fix": text,
-		}),
-		"summary": text, "verdict": rounds.OneOf(Approve, NeedsAttention),
+	finding := rounds.Schema{"severity": rounds.OneOf(Severities()...), "file": text, "line": rounds.Type("integer"), "quote": text, "problem": text, "fix": text}
+	fields := rounds.Schema{"summary": text, "verdict": rounds.OneOf(Approve, NeedsAttention)}
+	if r.Reminded {
+		finding["id"], fields["fixed"] = text, rounds.ListOf(rounds.Schema{"id": text, "why": text})
 	}
+	fields["findings"] = rounds.ListOf(finding)
+	return fields
 }
 
 // Read implements rounds.Reader. It is lenient about findings and strict about
 // approval, which needs every review in the reply to approve in so many words.
 func (r *Reader) Read(reply rounds.Reply) (complete bool) {
-	*r = Reader{Earlier: r.Earlier}
+	*r = Reader{Reminded: r.Reminded, Earlier: r.Earlier, Fixed: map[string]string{}}
 	allApprove, anyRejects := len(reply.Objects) > 0, false
 	for _, o := range reply.Objects {
 		verdict := verdictWords[o.Word("verdict")]
@@ -95,6 +117,10 @@ func (r *Reader) Read(reply rounds.Reply) (complete bool) {
 		r.Summary = cmp.Or(o.Text("summary"), r.Summary)
 		for _, item := range findingsIn(o) {
 			r.addFinding(item)
+		}
+		for _, item := range o.List("fixed") {
+			fields, _ := item.(map[string]any)
+			r.Fixed[rounds.Object(fields).Word("id")] = strings.TrimSpace(rounds.Object(fields).Text("why", "reason"))
 		}
 	}
 	if reply.Prose != "" {
@@ -121,7 +147,7 @@ func findingsIn(o rounds.Object) []any {
 	items := o.List("findings")
 	for _, key := range slices.Sorted(maps.Keys(o)) {
 		for _, item := range o.List(key) {
-			if fields, _ := item.(map[string]any); !strings.EqualFold(key, "findings") && rounds.Object(fields).Has("severity") {
+			if fields, _ := item.(map[string]any); !strings.EqualFold(key, "findings") && !strings.EqualFold(key, "fixed") && rounds.Object(fields).Has("severity") {
 				items = append(items, item)
 			}
 		}
@@ -133,7 +159,7 @@ func (r *Reader) addFinding(item any) {
 	fields, _ := item.(map[string]any)
 	o := rounds.Object(fields)
 	f := Finding{
-		Severity: o.Word("severity"), File: o.Text("file", "path"), Line: o.Number("line"), Quote: o.Text("quote"),
+		ID: o.Word("id"), Severity: o.Word("severity"), File: o.Text("file", "path"), Line: o.Number("line"), Quote: o.Text("quote"),
 		Problem: cmp.Or(o.Text("problem", "description", "message", "title"), rounds.AsText(item)), Fix: o.Text("fix", "suggestion"),
 	}
 	if given := f.Severity; Rank(given) < 0 {
@@ -163,15 +189,24 @@ func (r *Reader) Draft() string {
 	return strings.Join(lines, "\n")
 }
 
-// Verdict lets Grok approve only a change that it saw whole and found no serious fault in.
-func (r *Reader) Verdict(sawAll bool) string {
+// Approves reports whether Grok said so.
+func (r *Reader) Approves() bool { return r.verdict == Approve }
+
+// Verdict lets Grok approve only a change that it saw whole, and that has no
+// serious finding, new or open.
+func Verdict(approves bool, findings []Finding, sawAll bool) string {
 	switch {
-	case r.verdict != Approve, slices.ContainsFunc(r.Findings, func(f Finding) bool { return Rank(f.Severity) <= Rank("high") }):
+	case !approves, slices.ContainsFunc(findings, func(f Finding) bool { return Rank(f.Severity) <= Rank("high") }):
 		return NeedsAttention
 	case !sawAll:
 		return Partial
 	}
 	return Approve
+}
+
+// SortFindings puts the worst first.
+func SortFindings(findings []Finding) {
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(Rank(a.Severity), Rank(b.Severity)) })
 }
 
 // Verify returns findings with each quote located in what was sent, worst first.
@@ -183,7 +218,7 @@ func Verify(findings []Finding, sent []excerpt.Excerpt) []Finding {
 	for i := range findings {
 		f := &findings[i]
 		at, found, exact := evidence.Locate(f.File, f.Line, f.Quote)
-		f.Location, f.Removed = "unverified", at.Removed
+		f.Location, f.Removed = Unverified, at.Removed
 		if found {
 			f.File, f.Line, f.Location = excerpt.ShowPath(at.Path), at.Line, "corrected"
 		}
@@ -191,6 +226,6 @@ func Verify(findings []Finding, sent []excerpt.Excerpt) []Finding {
 			f.Location = "confirmed"
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(Rank(a.Severity), Rank(b.Severity)) })
+	SortFindings(findings)
 	return findings
 }

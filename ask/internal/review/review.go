@@ -54,6 +54,9 @@ type Request struct {
 	Adversarial bool
 	// Gate makes Auto mean All, so that an edit cannot keep commits from review.
 	Gate bool
+	// SinceLast narrows the review to what has changed since Last, which may be nil.
+	SinceLast bool
+	Last      *Baseline
 }
 
 // Coverage accounts for every changed path, and says what was compared.
@@ -67,6 +70,8 @@ type Coverage struct {
 	BaseCommit string `json:"base_commit,omitzero"`
 	// HeadCommit is the new side, or the commit that uncommitted work is on.
 	HeadCommit string `json:"head_commit,omitzero"`
+	// Since is the commit that the last review was at, if this one has only what came after it.
+	Since string `json:"since_commit,omitzero"`
 	// Operation is a git command that has stopped halfway, such as a rebase.
 	Operation string `json:"operation,omitzero"`
 }
@@ -79,6 +84,23 @@ type Prepared struct {
 	Warnings    []string
 	Parts       []Part // at least one
 	LeftOut     []excerpt.LeftOut
+
+	// The rest is for remembering the review.
+	Digest string // equal for two changes that leave their files the same
+	// Baseline gives nil unless the review covers the checked-out branch. It masks
+	// whole files, which a preview need not wait for.
+	Baseline     func() *Baseline
+	IsCheckedOut bool                   // its head is HEAD
+	Renames      map[string]string      // new paths by old ones
+	Selects      func(path string) bool // whether --only and --exclude let a path in
+}
+
+// Excerpts returns the first round of every part.
+func (p Prepared) Excerpts() (all []excerpt.Excerpt) {
+	for _, part := range p.Parts {
+		all = append(all, part.Gate.Excerpts()...)
+	}
+	return all
 }
 
 // Prepare makes a review's prompts. It calls no model.
@@ -111,12 +133,22 @@ func Prepare(ctx context.Context, r *repo.Repo, req Request) (Prepared, error) {
 	a, err := assemble(ctx, c, opening.Room()-introductionBytes)
 	if err != nil {
 		return Prepared{}, err
-	} else if c.coverage.Reviewed+len(a.leftOut) == 0 {
+	} else if c.coverage.Reviewed+len(a.leftOut) == 0 && (!req.SinceLast || c.unfinished != "") {
 		return Prepared{}, c.nothingToReview()
 	}
 	a.warnOfLimit(req.Dir)
 	parts, err := a.writeParts(ctx, opening.Excerpts(), surroundings)
-	return Prepared{c.scope, c.baseName, c.source(), c.coverage, c.warnings, parts, a.leftOut}, err
+	renames := map[string]string{}
+	for _, change := range c.changes {
+		if change.Renamed() {
+			renames[excerpt.ShowPath(change.Old.Path)] = excerpt.ShowPath(change.Path)
+		}
+	}
+	return Prepared{
+		Scope: c.scope, Base: c.baseName, Source: c.source(), Coverage: c.coverage, Warnings: c.warnings, Parts: parts, LeftOut: a.leftOut,
+		Digest: a.digest(), Baseline: func() *Baseline { return a.baseline(req) }, IsCheckedOut: c.isCheckedOut, Renames: renames,
+		Selects: func(path string) bool { return paths.selects(repo.Change{Path: path}) },
+	}, err
 }
 
 func brief(adversarial bool) string {
@@ -154,6 +186,10 @@ func (req Request) normalise() (Request, error) {
 		return req, invalid("A head or a range goes only with the scope branch. Leave one of them out.")
 	case req.Base != "" && (req.Scope == WorkingTree || req.Scope == Staged):
 		return req, invalid("A base goes only with the scope branch or all. Leave one of them out.")
+	case req.SinceLast && (req.Commit != "" || req.Head != "" || req.Scope == WorkingTree || req.Scope == Staged):
+		return req, invalid("A review since the last one is of the checked-out branch, with the scope all or branch. Leave out the commit, head or scope.")
+	case req.SinceLast && req.Scope != Branch:
+		req.Scope = All
 	case req.Commit != "":
 		req.Scope = oneCommit
 	case req.Head != "", req.Base != "" && req.Scope == "":

@@ -29,6 +29,11 @@ type comparison struct {
 	warnings []string
 	// unfinished describes an operation that has more commits of this scope to apply.
 	unfinished string
+	// leavesCommits is true if the branch has, or may have, commits that are not covered.
+	leavesCommits bool
+	isCheckedOut  bool // the head is HEAD
+	// last is what an earlier review saw, if this one is narrowed to what came after.
+	last map[string]seenFile
 }
 
 // source is the new side, with what must not be read from it.
@@ -60,6 +65,7 @@ func chooseScope(ctx context.Context, r *repo.Repo, req Request, paths selection
 	if c, err = ch.choose(ctx); err != nil {
 		return nil, err
 	}
+	c.isCheckedOut = c.coverage.HeadCommit == ch.head
 	if op := ch.operation; op.Name != "" {
 		description := describeOperation(op, c.merged != nil)
 		c.coverage.Operation, c.warnings = op.Name, slices.Insert(c.warnings, 0, description)
@@ -88,6 +94,9 @@ func (ch *chooser) choose(ctx context.Context) (c *comparison, err error) {
 	}
 	if ch.status, err = ch.repo.Status(ctx); err != nil {
 		return nil, err
+	}
+	if ch.req.SinceLast {
+		return ch.sinceLast(ctx)
 	}
 	switch ch.req.Scope {
 	case Auto:

@@ -57,6 +57,7 @@ func (ch *chooser) warnOfCommits(ctx context.Context, c, committed *comparison) 
 	if committed == nil || ch.selected(committed.changes) == nil {
 		return
 	}
+	c.leavesCommits = true
 	commits := "the commits"
 	if n, err := ch.repo.CountSince(ctx, committed.from, ch.head); err == nil {
 		commits = count(n, "commit")

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"codex-grok-mcp/ask"
+)
+
+func runFindings(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("findings", "[--path DIR] [--json]", "List the findings that reviews of this worktree have left: open, dismissed\nand fixed. Each is as the last review that knew of it saw it.")
+	place, asJSON := f.place(), f.jsonOutput()
+	if err := f.parseNone(args); err != nil {
+		return err
+	}
+	v, _ := c.settings() // an error in them is about Grok, which is not called
+	found, err := ask.Findings(ctx, v.ask, *place)
+	return c.showRemembered(found, err, *asJSON)
+}
+
+func runDismiss(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("dismiss", "ID --reason TEXT | ID --undo", "Dismiss a finding, in every worktree of the repository. It then fails no gate,\nunless Grok finds it to be worse.")
+	reason := f.String("reason", "", "`TEXT` that says why it is no fault; later reviews tell Grok")
+	undo := f.Bool("undo", false, "make a dismissed finding count again")
+	place, asJSON := f.place(), f.jsonOutput()
+	words, err := f.parse(args)
+	switch {
+	case err != nil:
+		return err
+	case len(words) != 1:
+		return usagef("dismiss", "Give one ID from `%s findings`, and put the reason in quotes", program)
+	case *undo == (strings.TrimSpace(*reason) != ""):
+		return usagef("dismiss", "Give either --reason TEXT or --undo")
+	}
+	v, _ := c.settings() // an error in them is about Grok, which is not called
+	var changed ask.Remembered
+	if *undo {
+		changed, err = ask.Undismiss(ctx, v.ask, *place, words[0])
+	} else {
+		changed, err = ask.Dismiss(ctx, v.ask, *place, words[0], *reason)
+	}
+	return c.showRemembered(changed, err, *asJSON)
+}
+
+func (f *flags) place() *ask.Place {
+	place := new(ask.Place)
+	f.StringVar(&place.Path, "path", "", "use the repository that holds `DIR` (default: the working directory)")
+	return place
+}
+
+func (c *console) showRemembered(r ask.Remembered, err error, asJSON bool) error {
+	if c.warn(r.Warnings...); err != nil {
+		return err
+	}
+	return c.show(asJSON, r, r.String())
+}
