@@ -25,7 +25,7 @@ type Consult struct {
 	// from a person, never from a model.
 	Include      []string
 	Web, XSearch bool
-	Continue     string // the id of the job to follow up
+	Continue     string // the id of the job to follow up, or "last"
 }
 
 // PrepareConsult assembles a consult. It calls no model.
@@ -66,7 +66,11 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 }
 
 func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
-	earlier, err := s.store().Look(cleanID(c.Continue))
+	id, err := resolveID(s.store(), c.Continue)
+	if err != nil {
+		return err
+	}
+	earlier, err := s.store().Look(id)
 	if err != nil {
 		return err
 	} else if earlier.State != jobs.Done {

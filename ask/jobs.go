@@ -30,8 +30,19 @@ func storeIn(stateDir string) jobs.Store {
 
 func (s Settings) store() jobs.Store { return storeIn(s.StateDir) }
 
-// cleanID allows for the punctuation around an id in a sentence.
-func cleanID(id string) string { return strings.ToLower(strings.Trim(id, " \t\r\n.,\"'`")) }
+// resolveID reads a job's id as a person or a model gives it: perhaps with the
+// punctuation of a sentence around it, or as "last", for the newest job.
+func resolveID(store jobs.Store, typed string) (string, error) {
+	id := strings.ToLower(strings.Trim(typed, " \t\r\n.,\"'`"))
+	if id != "last" {
+		return id, nil
+	}
+	all := store.List()
+	if len(all) == 0 {
+		return "", model.Fail(model.CodeJobNotFound, "There is no last job: no review or consult was started in the last 7 days. Start one.")
+	}
+	return all[0].ID, nil
+}
 
 // Start is StartContext with no way to interrupt it.
 func (o *Order) Start(s Settings) (id string, attached bool, err error) {
@@ -72,11 +83,15 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 
 // Await returns a job's report once it has ended, or as it is after patience or
 // when ctx ends. Neither stops the job. progress, if set, is told about once a
-// second what the job is doing.
+// second what the job is doing. As wherever a job is named, id may be "last".
 func Await(ctx context.Context, stateDir, id string, patience time.Duration, progress func(string)) (Report, error) {
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	store, id := storeIn(stateDir), cleanID(id)
+	store := storeIn(stateDir)
+	id, err := resolveID(store, id)
+	if err != nil {
+		return Report{}, err
+	}
 	for {
 		second, stop := context.WithTimeout(waiting, time.Second)
 		r, err := store.Wait(second, id)
@@ -142,7 +157,12 @@ func Jobs(stateDir string) []Job {
 
 // Cancel stops a job, and returns it. One that has ended is unchanged.
 func Cancel(stateDir, id string) (Job, error) {
-	r, err := storeIn(stateDir).Cancel(cleanID(id))
+	store := storeIn(stateDir)
+	id, err := resolveID(store, id)
+	if err != nil {
+		return Job{}, err
+	}
+	r, err := store.Cancel(id)
 	return r.Job, err
 }
 

@@ -21,7 +21,7 @@ func runWorker(ctx context.Context, c *console, id string) error {
 }
 
 func runJobs(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("jobs", "[ID] [--wait] [--json]", "List the reviews and consults of the last 7 days, or show one.")
+	f := c.newFlags("jobs", "[ID] [--wait] [--json]", "List the reviews and consults of the last 7 days, or show one. The ID last\nmeans the newest.")
 	wait, asJSON := f.Bool("wait", false, "wait for the job to end; Ctrl-C stops only the wait"), f.jsonOutput()
 	words, err := f.parse(args)
 	switch {
@@ -50,7 +50,7 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 }
 
 func runCancel(_ context.Context, c *console, args []string) error {
-	f := c.newFlags("cancel", "ID", "Stop a running review or consult. Its partial text is kept.")
+	f := c.newFlags("cancel", "ID", "Stop a running review or consult. Its partial text is kept. The ID last means\nthe newest job.")
 	words, err := f.parse(args)
 	if err != nil {
 		return err
@@ -78,12 +78,12 @@ func (c *console) showReport(r ask.Report, asJSON bool) (err error) {
 			return r.Error
 		}
 	case r.Error != nil:
-		return fmt.Errorf("%s", r)
+		return failedJob{r}
 	case r.State == ask.Done && r.Verdict == "":
 		err = c.print(r.Text)
 		fmt.Fprintln(c.stderr, printable(r.Footer()))
 	default:
-		err = c.print(r.String())
+		err = c.printReport(r)
 	}
 	if err != nil && r.ID != "" {
 		return fmt.Errorf("%w. The result is kept: see `%s jobs %s`.", err, program, r.ID)

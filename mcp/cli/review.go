@@ -80,7 +80,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	f.repeated("include", &q.Include, "attach the file at `PATH`, masked, even if it is ignored or withheld; repeat for more")
 	f.BoolVar(&q.Web, "web", false, "let Grok search the web; it then sees only the files named here")
 	f.BoolVar(&q.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")
-	f.StringVar(&q.Continue, "continue", "", "follow up the consult or review with this `ID`")
+	f.StringVar(&q.Continue, "continue", "", "follow up the consult or review with this `ID`; last is the newest")
 	words, err := f.parse(args)
 	if err != nil {
 		return err
@@ -107,7 +107,9 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	if err != nil {
 		return ask.Report{}, err
 	}
+	erase := c.showPhase("reading the files")
 	order, err := prepare(v.ask)
+	erase()
 	switch {
 	case err != nil:
 		return ask.Report{}, err
@@ -117,7 +119,9 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	case j.preview:
 		return ask.Report{}, unlessReaderLeft(c.showReport(order.Preview(), j.json))
 	}
+	erase = c.showPhase("starting the job")
 	id, attached, err := order.StartContext(ctx, v.ask)
+	erase()
 	if err != nil {
 		return ask.Report{}, err
 	}

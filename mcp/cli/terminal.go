@@ -65,16 +65,6 @@ func (c *console) warn(warnings ...string) {
 	}
 }
 
-// statusLine returns functions that redraw and erase one line on stderr. Away
-// from a terminal they do nothing.
-func (c *console) statusLine() (show func(string), erase func()) {
-	if !isTerminal(c.stderr) {
-		return func(string) {}, func() {}
-	}
-	show = func(text string) { fmt.Fprint(c.stderr, "\r\x1b[K", printable(text)) }
-	return show, func() { show("") }
-}
-
 // readText returns the text that a command's last arguments stand for: TEXT,
 // stdin (no argument, or "-"), or both (TEXT -).
 func (c *console) readText(ctx context.Context, command string, words []string, limit int) (string, error) {

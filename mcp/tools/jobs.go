@@ -83,7 +83,7 @@ type consultInput struct {
 	Files    []string `json:"files,omitzero" range:"0-100" chars:"4096" doc:"Files, directories, globs or FILE:FROM-TO, relative to path or the workspace."`
 	Web      bool     `json:"web,omitzero" doc:"Let Grok search the web. It then sees only this call's files."`
 	XSearch  bool     `json:"x_search,omitzero" doc:"Let Grok search X, as web does the web. Needs the API backend."`
-	Continue string   `json:"continue,omitzero" chars:"64" doc:"The job_id of a consult or review to follow up."`
+	Continue string   `json:"continue,omitzero" chars:"64" doc:"The job_id of a consult or review to follow up, or last."`
 	jobOptions
 }
 
@@ -150,7 +150,7 @@ func reportResult(report ask.Report, cursor string) (mcp.Result, error) {
 }
 
 type jobsInput struct {
-	JobID  string `json:"job_id,omitzero" chars:"64" doc:"Omit to list the jobs."`
+	JobID  string `json:"job_id,omitzero" chars:"64" doc:"An id, or last. Omit to list the jobs."`
 	Wait   int    `json:"wait_seconds,omitzero" range:"0-3600" doc:"How long to wait for it to end. Omit to return at once."`
 	Cursor string `json:"cursor,omitzero" chars:"16" doc:"next_cursor of the last page."`
 }
@@ -198,7 +198,7 @@ func listJobs(all []ask.Job, cursor string) (mcp.Result, error) {
 }
 
 type cancelInput struct {
-	JobID string `json:"job_id" chars:"64" doc:"From a review, a consult or grok_jobs."`
+	JobID string `json:"job_id" chars:"64" doc:"From a review, a consult or grok_jobs; or last."`
 }
 
 func (t *toolbox) cancelTool() mcp.Tool {
