@@ -92,7 +92,7 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 		if _, _, err := (Place{string(t.Source.Root), c.Workspace}).resolve(ctx, s); err != nil {
 			return err
 		}
-		o.task.Source, o.task.Private, o.task.Head, o.task.Unreviewed = t.Source, true, t.Head, t.Unreviewed
+		o.task.Source, o.task.Private, o.task.reviewed = t.Source, true, t.reviewed
 	}
 	if t.Private {
 		if err := refuseNewlyIgnored(ctx, s, t.Source, stored.excerpts); err != nil {

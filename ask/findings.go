@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/memory"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/repo"
@@ -43,7 +44,7 @@ func Dismiss(ctx context.Context, s Settings, p Place, id, reason string) (Remem
 	if err != nil {
 		return Remembered{}, err
 	}
-	finding, warnings, err := store.Dismiss(ctx, id, reason)
+	finding, warnings, err := store.Dismiss(ctx, id, excerpt.Document{Text: reason}.MaskedText())
 	return Remembered{[]memory.Listed{finding}, warnings}, err
 }
 
@@ -53,7 +54,7 @@ func Undismiss(ctx context.Context, s Settings, p Place, id string) (Remembered,
 	if err != nil {
 		return Remembered{}, err
 	}
-	finding, warnings, err := store.Restore(ctx, id)
+	finding, warnings, err := store.Undismiss(ctx, id)
 	return Remembered{[]memory.Listed{finding}, warnings}, err
 }
 

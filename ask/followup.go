@@ -14,10 +14,9 @@ import (
 // maxChangedBytes bounds the files that a follow-up sends unasked.
 const maxChangedBytes = 150_000
 
-// addChangedFiles gives a follow-up the current text of the files that have
-// changed since Grok saw them, and after a review also of those that have changed
-// besides. Later rounds then read the disk. A review of the index is an exception to
-// both: its author has chosen not to show the rest.
+// addChangedFiles gives a follow-up the current text of the files that have changed
+// since Grok saw them. After a review that was not narrowed, it adds the files that
+// have joined the change. Later rounds then read the disk, unless the index was reviewed.
 func (o *Order) addChangedFiles(ctx context.Context, s Settings, earlier storedJob) error {
 	source := o.task.Source
 	if source.Kind != excerpt.InFolder {
@@ -44,7 +43,7 @@ func (o *Order) addChangedFiles(ctx context.Context, s Settings, earlier storedJ
 		shown := excerpt.ShowPath(name)
 		wasSent := slices.ContainsFunc(earlier.result.Sent, func(s excerpt.Sent) bool { return s.Path == shown })
 		wasLeftOut := slices.ContainsFunc(earlier.result.LeftOut, func(out excerpt.LeftOut) bool { return out.Path == shown })
-		if o.task.Source.Kind != repo.InIndex && seen[name] == "" && !wasSent && !wasLeftOut {
+		if !o.task.IsNarrow && seen[name] == "" && !wasSent && !slices.Contains(o.task.Changed, shown) && !wasLeftOut {
 			names = append(names, name)
 		}
 	}

@@ -71,7 +71,7 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 		o.noteUnreviewed(ctx, s)
 	}
 	if o.baseline != nil {
-		o.task.Memory.Mark = o.baseline()
+		o.task.Memory.Baseline = o.baseline()
 	}
 	files := storedFiles(o.task, o.gates[0], o.result())
 	if o.parts != nil { // the worker fills in excerptsFile at the end, for a follow-up

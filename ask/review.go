@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/memory"
@@ -87,9 +89,7 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 	}
 	request.Dir, _ = repo.Relative(root, dir)
 	store, branch := s.memoryOf(ctx, root), cmp.Or(repository.Branch(ctx, "HEAD"), repository.BranchInCI())
-	if request.SinceLast = r.SinceLast; r.SinceLast {
-		request.Last = store.LastReview(branch)
-	}
+	request.SinceLast, request.Last = r.SinceLast, store.LastReview(branch)
 	prepared, err := review.Prepare(ctx, repository, request)
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 		branch = prepared.Coverage.Branch
 	}
 	o.job.Repository, o.job.Scope, o.job.Base = excerpt.ShowPath(root), prepared.Scope, prepared.Base
-	o.task.Source, o.task.Private = prepared.Source, true
+	o.task.Source, o.task.Private, o.task.IsNarrow = prepared.Source, true, len(paths.Only) > 0 || prepared.Source.Kind == repo.InIndex
 	o.coverage, o.warnings, o.leftOut, o.gates = &prepared.Coverage, prepared.Warnings, prepared.LeftOut, nil
 	for _, part := range prepared.Parts {
 		o.gates = append(o.gates, part.Gate)
@@ -115,9 +115,12 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 	if err != nil {
 		return err
 	}
+	if r.SinceLast {
+		o.task.Changed = slices.Sorted(maps.Keys(prepared.Changed))
+	}
+	o.task.NoCall = r.SinceLast && len(o.result().Sent) == 0 && prepared.Coverage.Missed == 0
 	// The key leaves out the earlier findings, which the job itself will change: a
 	// repeat must still find that job.
-	o.task.NoCall = r.SinceLast && len(o.result().Sent) == 0 && prepared.Coverage.Missed == 0
 	o.key = o.makeKey(branch, r.Fresh, recalled.Dismissals())
 	if o.task.Memory, o.baseline = recalled, prepared.Baseline; len(o.result().Sent) > 0 {
 		recalled.Remind(prepared.Parts)

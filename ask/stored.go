@@ -40,13 +40,22 @@ type task struct {
 	// Private is set once anything from this machine's files is in the prompt.
 	Private bool `json:"private"`
 
-	// Head is the commit of a review of what was checked out.
-	Head string `json:"head,omitzero"`
-	// Unreviewed holds the digests of the files that were uncommitted, if it was not of the disk.
-	Unreviewed map[string]string `json:"unreviewed,omitzero"`
-	Memory     *memory.Recalled  `json:"memory,omitzero"` // for a review
+	reviewed
+	Memory *memory.Recalled `json:"memory,omitzero"` // for a review
 	// NoCall is for a review that has nothing new to send, and reports from memory.
 	NoCall bool `json:"no_call,omitzero"`
+}
+
+// reviewed is what a follow-up needs to know of the review that it goes back to.
+type reviewed struct {
+	// Head is the commit of a review of what was checked out.
+	Head string `json:"head,omitzero"`
+	// Changed names the files of the change, some of which --since-last did not send.
+	Changed []string `json:"changed,omitzero"`
+	// IsNarrow is true if its author chose some of the work, by staging it or with --only.
+	IsNarrow bool `json:"is_narrow,omitzero"`
+	// Unreviewed holds the digests of the files that were uncommitted, if it was not of the disk.
+	Unreviewed map[string]string `json:"unreviewed,omitzero"`
 }
 
 // searches reports whether Grok can send text of its choosing to third parties.

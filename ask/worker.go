@@ -45,7 +45,7 @@ func Work(ctx context.Context, s Settings, id string) error {
 	failure := asFailure(err)
 	w.record.State, w.result.Text = jobs.Failed, failure.Partial
 	if w.task.Memory != nil { // a failure excuses no finding that is open already
-		w.result.Draft = w.settle(ctx, memory.Answer{Findings: w.resultSoFar().Draft, Failed: true}).Findings
+		w.result.Draft = w.reconcile(ctx, memory.Answer{Findings: w.resultSoFar().Draft, Failed: true}).Findings
 		w.review.Earlier = nil
 	}
 	w.record.Error = &model.Error{Code: failure.Code, Message: failure.Message, Spent: failure.Spent || w.conversation.Rounds > 0}
@@ -109,18 +109,18 @@ func (w *worker) conclude(ctx context.Context, a partAnswer, sent []excerpt.Exce
 		missed[out.Path] = missed[out.Path] || out.Round == 1 && out.State == excerpt.Missed
 	}
 	sawAll := !a.Doubtful && !newReport(w.record.Job, w.result).Missed()
-	settled := w.settle(ctx, memory.Answer{Findings: a.Findings, Fixed: a.Fixed, Sent: sent, Missed: missed, Complete: sawAll, Doubtful: a.Doubtful})
+	reconciled := w.reconcile(ctx, memory.Answer{Findings: a.Findings, Fixed: a.Fixed, Sent: sent, Missed: missed, Complete: sawAll, Doubtful: a.Doubtful})
 	r := &w.result
-	r.Text, r.Findings, r.Closed, r.Draft = a.Summary, settled.Findings, settled.Closed, nil
-	r.Verdict, r.Warnings = review.Verdict(a.Approves || settled.AllDismissed, r.Findings, sawAll), append(r.Warnings, settled.Warnings...)
+	r.Text, r.Findings, r.Closed, r.Draft = a.Summary, reconciled.Findings, reconciled.Closed, nil
+	r.Verdict, r.Warnings = review.Verdict(a.Approves || reconciled.AllDismissed, r.Findings, sawAll), append(r.Warnings, reconciled.Warnings...)
 }
 
-func (w *worker) settle(ctx context.Context, answer memory.Answer) memory.Settled {
+func (w *worker) reconcile(ctx context.Context, answer memory.Answer) memory.Reconciled {
 	if w.task.Memory == nil { // the job was started by a version without it
-		return memory.Settled{Findings: answer.Findings}
+		return memory.Reconciled{Findings: answer.Findings}
 	}
 	// An answer that came just in time is paid for, and must be kept.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleLimit)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reconcileLimit)
 	defer cancel()
 	var files *excerpt.Files
 	if len(answer.Findings) > 0 {
@@ -128,11 +128,11 @@ func (w *worker) settle(ctx context.Context, answer memory.Answer) memory.Settle
 			defer files.Close()
 		}
 	}
-	return w.task.Memory.Settle(ctx, answer, files)
+	return w.task.Memory.Reconcile(ctx, answer, files)
 }
 
-// settleLimit bounds the reading of findings' files, and the wait for the memory's lock.
-const settleLimit = 30 * time.Second
+// reconcileLimit bounds the reading of findings' files, and the wait for the memory's lock.
+const reconcileLimit = 30 * time.Second
 
 // beforeCall puts a later round's prompt on record before it is sent, and
 // starts the file that takes the reply.

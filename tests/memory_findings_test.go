@@ -121,6 +121,94 @@ func TestDismissedNitHidesNothingWorse(t *testing.T) {
 	s.review("", inShop("low", badLog)).has("dismissed "+badLog, "open "+badLog)
 }
 
+func TestDismissalCoversOnlyItsOwnCode(t *testing.T) {
+	s := newShop(t)
+	const wide = "func Pay() {\n" + badLog
+	s.dismiss(s.review("", faultAt("high", "shop.go", 16, wide)).Findings[0].ID)
+	s.dismiss(s.review("", inShop("high", badTotal)).Findings[0].ID)
+	s.edit("shop.go", badLog, "run(userInput)\n\t"+badLog)
+	s.review("", inShop("high", "run(userInput)")).has("dismissed "+badTotal, "open run(userInput)")
+	s.repo.Commit()
+
+	s.repo.Git("checkout", "--quiet", "-b", "other", "main")
+	for _, name := range []string{"other.go", "shop.go"} {
+		s.repo.Write(name, shopBefore+"\nfunc Sum() int {\n\t"+badTotal+"\n}\n")
+		if got := s.review("--only "+name, faultAt("high", name, 9, badTotal)); got.passed {
+			t.Errorf("in %s: %s", name, got.shown)
+		}
+	}
+}
+
+func TestUnfixedFindingSurvives(t *testing.T) {
+	for name, steps := range map[string]func(s shop, id string) gateResult{
+		"a formatter": func(s shop, _ string) gateResult {
+			s.edit("shop.go", "amount * 2", "amount*2")
+			return s.review("")
+		},
+		"a narrower review": func(s shop, id string) gateResult {
+			return s.reviewWith("--only shop.go", sayingFixed(id, "Trust me."))
+		},
+		"an edit to prose": func(s shop, id string) gateResult {
+			s.repo.Write("README.md", "It is fixed.\n")
+			return s.reviewWith("--since-last", sayingFixed(id, "The README says so."))
+		},
+		"a fix that is undone": func(s shop, id string) gateResult {
+			s.edit("shop.go", badRefund, "guard()\n\t"+badRefund)
+			s.reviewWith("", sayingFixed(id, "The guard.")).has("fixed " + badRefund)
+			s.review("", inShop("low", badRefund)).has("open " + badRefund)
+			s.repo.Write("shop.go", shopAfter)
+			s.review("", inShop("high", badRefund))
+			s.edit("shop.go", badRefund, "guardWell()\n\t"+badRefund)
+			s.reviewWith("", sayingFixed(id, "The guard.")).has("fixed " + badRefund)
+			s.repo.Write("shop.go", shopAfter)
+			s.repo.Write("other.go", "package changed\n")
+			return s.review("")
+		},
+		"a fresh review of its twin": func(s shop, _ string) gateResult {
+			s.repo.Write("shop.go", shopAfter+"\nfunc Twin() {\n\t"+badRefund+"\n}\n")
+			s.review("--fresh", faultAt("high", "shop.go", 21, badRefund))
+			s.repo.Write("shop.go", shopAfter)
+			return s.review("")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShop(t)
+			s.repo.Write("other.go", "package other\n")
+			id := s.review("", inShop("high", badRefund)).Findings[0].ID
+			if got := steps(s, id); got.passed || got.Findings[0].ID != id {
+				t.Errorf("got %s", got.shown)
+			}
+		})
+	}
+}
+
+func TestFindingOnAnUnchangedLineFollowsTwoRenames(t *testing.T) {
+	s := newShop(t)
+	s.repo.Write("shop.go", shopBefore+"var a = 1\n")
+	s.review("", inShop("high", "unlock(door)"))
+	for _, move := range [][2]string{{"shop.go", "a.go"}, {"a.go", "b.go"}, {"b.go", "shop.go"}} {
+		s.repo.Git("mv", move[0], move[1])
+		s.review("").has("open unlock(door)")
+	}
+}
+
+func TestMilderProblemOnTheSameLineIsNotLost(t *testing.T) {
+	s := newShop(t)
+	s.review("", inShop("critical", badLog))
+	wantText(t, s.review("", faultAt("high", "shop.go", 17, badLog)).Findings[0].Problem, "About "+badLog, "It is wrong.")
+}
+
+func TestNothingOfAnIncludedFileOrASecretIsStored(t *testing.T) {
+	s := newShop(t)
+	token := "ghp_" + strings.Repeat("a1B2", 9)
+	s.repo.Write(".gitignore", "private.txt\n")
+	s.repo.Write("private.txt", "the canary is quoted\nand this canary is not\n")
+	first := s.review("--include private.txt", faultAt("high", "private.txt", 1, "the canary is quoted"), inShop("low", badLog))
+	wantExit(t, s.home.Run("dismiss", first.of(badLog).ID, "--reason", token), 0)
+	stored, _ := os.ReadFile(s.memoryFile())
+	wantAbsent(t, "the store", string(stored), "canary", token)
+}
+
 func TestFindingsOutsideTheChangeDoNotCount(t *testing.T) {
 	s := newShop(t)
 	caller := faultAt("high", "lib/tax.go", 3, "const TaxPercent = 20")

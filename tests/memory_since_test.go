@@ -117,6 +117,55 @@ func TestSinceLastOnTheDefaultBranch(t *testing.T) {
 	s.sends("c.go")
 }
 
+func TestSinceLastSendsWhatIsTakenBack(t *testing.T) {
+	s := newShop(t)
+	s.repo.Write("shop.go", strings.Replace(shopBefore, "\tcheckLicence(owner)\n", "", 1))
+	s.repo.Write("guard.go", "package guard\n")
+	s.repo.Git("add", "guard.go")
+	s.repo.Git("commit", "--quiet", "--message=Guard")
+	s.review("", inShop("high", "checkLicence(owner)"))
+	s.repo.Git("rm", "--quiet", "guard.go")
+	s.repo.Write("shop.go", shopBefore)
+	s.sends("guard.go", "shop.go").shows("-package guard", "+\tcheckLicence(owner)")
+	s.review("--since-last")
+	s.sends()
+	s.review("--since-last").has()
+	s.checkout.refuses("--since-last --base nosuch", "[UNKNOWN_BASE]")
+}
+
+func TestSinceLastSeesARebaseThatUndoesTheBase(t *testing.T) {
+	s := newShop(t)
+	s.repo.Commit()
+	s.review("")
+	s.repo.Git("checkout", "--quiet", "main")
+	s.checkout.commit("shop.go", shopBefore+"\nvar safe = securityFix()\n")
+	s.repo.Git("rebase", "--quiet", "--strategy-option=theirs", "main", "topic")
+	s.sends("shop.go").shows("-var safe")
+}
+
+func TestPlainReviewPassesOverNoCommitForSinceLast(t *testing.T) {
+	s := newShop(t)
+	s.repo.Git("checkout", "--quiet", "--force", "main")
+	s.review("--since-last")
+	s.checkout.commit("unseen.go", "package unseen\n")
+	s.repo.Write("b.go", "package b\n")
+	s.review("")
+	s.sends("unseen.go", "b.go")
+}
+
+func TestFollowUpAddsNothingOutsideWhatWasChosen(t *testing.T) {
+	s := newShop(t)
+	s.review("")
+	s.repo.Write("b.go", "package b\n")
+	for _, flags := range []string{"--since-last", "--only b.go"} {
+		id := s.review(flags).ID
+		if flags != "--since-last" {
+			s.repo.Write("diary.txt", "canary\n")
+		}
+		wantAbsent(t, flags, s.home.Run("consult", "--preview-text", "--continue", id, "Well?").Stdout, "having changed")
+	}
+}
+
 func TestFollowUpSeesTheFilesAsTheyAreNow(t *testing.T) {
 	for _, scope := range []string{"working-tree", "staged", "branch"} {
 		t.Run(scope, func(t *testing.T) {

@@ -9,17 +9,17 @@ import (
 	"codex-grok-mcp/ask/internal/excerpt"
 )
 
-// Limits on a cause.
-const maxCauseLines, maxCausePaths = 24, 12
+// Limits on an origin.
+const maxOriginLines, maxOriginPaths = 24, 12
 
-// A cause is the change that a finding was made about. It tells whether a later
+// An origin is the change that a finding was made about. It tells whether a later
 // review is of that change still, which the finding's own code cannot when it is
 // a caller that did not change, a line that was removed, or was never found.
-type cause struct {
+type origin struct {
 	Base  string   `json:"base"`
 	Head  string   `json:"head"`
 	Paths []string `json:"paths"`
-	Lines []string `json:"lines"` // hashes of some that it adds or removes
+	Lines []string `json:"lines"` // hashes of a sample of its added and removed lines
 }
 
 // A change is the diffs of one review, indexed.
@@ -31,17 +31,23 @@ type change struct {
 	// added holds the added lines' text, and edited their places.
 	added  map[string]*strings.Builder
 	edited map[string][]excerpt.Range
+	// versions has a hash of each changed file's path and text, unless it is prose or data.
+	versions []string
 }
 
+func versionOf(path, digest string) string { return hash(8, path, digest) }
+
 func newChange(sent []excerpt.Excerpt) change {
-	const tellingBytes = 12
-	c := change{map[string][]string{}, map[string]bool{}, map[string]*strings.Builder{}, map[string][]excerpt.Range{}}
+	const minLineBytes = 12
+	c := change{map[string][]string{}, map[string]bool{}, map[string]*strings.Builder{}, map[string][]excerpt.Range{}, nil}
 	for _, e := range sent {
 		name := excerpt.ShowPath(string(e.Path))
 		if e.Kind != excerpt.KindDiff {
 			continue
 		} else if c.added[name] == nil {
-			c.added[name] = new(strings.Builder)
+			if c.added[name] = new(strings.Builder); excerpt.ClassOf(name) < excerpt.ClassProse {
+				c.versions = append(c.versions, versionOf(name, e.Digest))
+			}
 		}
 		for _, run := range e.Runs {
 			switch run.Side {
@@ -51,7 +57,7 @@ func newChange(sent []excerpt.Excerpt) change {
 				c.edited[name] = append(c.edited[name], excerpt.Range{First: run.New, Last: run.New + len(run.Lines) - 1})
 			}
 			for _, line := range run.Lines {
-				if line = strings.Join(strings.Fields(line), " "); len(line) >= tellingBytes {
+				if line = strings.Join(strings.Fields(line), ""); len(line) >= minLineBytes {
 					digest := hash(10, name, string(run.Side), line)
 					c.lines[name], c.hasLine[digest] = append(c.lines[name], digest), true
 				}
@@ -72,17 +78,17 @@ func (c change) adds(path string, place excerpt.Range) bool {
 	return slices.ContainsFunc(c.edited[path], func(r excerpt.Range) bool { return overlap(r, place) })
 }
 
-// causeOf samples the change to a finding's file, or the whole change if that file has none.
-func (c change) causeOf(path, base, head string) cause {
+// originOf samples the change to a finding's file, or the whole change if that file has none.
+func (c change) originOf(path, base, head string) origin {
 	paths := []string{path}
 	if !c.has(path) {
-		paths = spread(c.paths(), maxCausePaths)
+		paths = spread(c.paths(), maxOriginPaths)
 	}
 	var lines []string
 	for _, name := range paths {
 		lines = append(lines, c.lines[name]...)
 	}
-	return cause{base, head, paths, spread(lines, maxCauseLines)}
+	return origin{base, head, paths, spread(lines, maxOriginLines)}
 }
 
 // spread picks at most count items, evenly.

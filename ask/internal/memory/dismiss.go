@@ -70,8 +70,8 @@ func (s Store) Dismiss(ctx context.Context, typedID, reason string) (dismissed L
 	return dismissed, warnings, err
 }
 
-// Restore undoes a dismissal.
-func (s Store) Restore(ctx context.Context, typedID string) (restored Listed, warnings []string, err error) {
+// Undismiss undoes a dismissal.
+func (s Store) Undismiss(ctx context.Context, typedID string) (restored Listed, warnings []string, err error) {
 	warnings, err = s.update(ctx, func(l *ledger) error {
 		r, err := lookUp(s.visible(l), typedID)
 		if err == nil && r.Status != review.Dismissed {

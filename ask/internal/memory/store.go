@@ -4,8 +4,8 @@
 // branch what its last complete review saw. A review uses it twice:
 //
 //  1. Before any model call, Recall looks for each earlier finding's code in the
-//     version under review, and decides which findings bear on this change.
-//  2. After Grok has answered, Settle matches its findings with those, gives each
+//     version under review, and decides which findings apply to this change.
+//  2. After Grok has answered, Reconcile matches its findings with those, gives each
 //     a status, and stores the outcome.
 //
 // A finding is known by its code, never by its line number or Grok's words.
@@ -40,9 +40,9 @@ const formatVersion = 1
 const (
 	maxFindings   = 500
 	maxDismissals = 1000
-	maxMarks      = 50
-	// marksWithText is how many marks keep the text of uncommitted files.
-	marksWithText = 4
+	maxBaselines  = 50
+	// baselinesWithText is how many baselines keep the text of uncommitted files.
+	baselinesWithText = 4
 	// retention is how long the memory of a repository lasts with no review.
 	retention = 365 * 24 * time.Hour
 )
@@ -72,10 +72,10 @@ func hash(digits int, words ...string) string {
 
 // A ledger is the content of a repository's file.
 type ledger struct {
-	Version    int      `json:"version"`
-	Findings   []record `json:"findings"`
-	Dismissals []record `json:"dismissals"` // each a copy of a finding, with its Reason
-	Marks      []mark   `json:"marks"`
+	Version    int              `json:"version"`
+	Findings   []record         `json:"findings"`
+	Dismissals []record         `json:"dismissals"` // each a copy of a finding, with its Reason
+	Baselines  []branchBaseline `json:"baselines"`
 }
 
 // A record is a finding as it was last seen.
@@ -87,15 +87,22 @@ type record struct {
 
 	// Anchor is nil if the quote was not in the code. Then only Grok can call it fixed.
 	Anchor *anchor `json:"anchor,omitzero"`
-	Cause  cause   `json:"cause"`
-	// OpenIn holds the digests of the latest changes in which it was open.
-	OpenIn []string `json:"open_in"`
-	// FixedOn is the branch on which Grok said that it was fixed.
-	FixedOn *string `json:"fixed_on,omitzero"`
+	Origin origin  `json:"origin"`
+	// BasePath is its file's name in the base, if the change renames that.
+	BasePath string `json:"base_path,omitzero"`
+
+	// OpenDigests holds the digests of the latest changes in which it was open, and
+	// OpenVersions the versions of their files. Grok's word fixes it only in other code.
+	OpenDigests  []string `json:"open_digests"`
+	OpenVersions []string `json:"open_versions"`
+	// FixedOn is the branch on which Grok said that it was fixed. FixedInFile is true
+	// if the finding's own file had changed then.
+	FixedOn     *string `json:"fixed_on,omitzero"`
+	FixedInFile bool    `json:"fixed_in_file,omitzero"`
 }
 
-// A mark is where --since-last starts on one branch.
-type mark struct {
+// A branchBaseline is where --since-last starts on one branch.
+type branchBaseline struct {
 	Worktree string `json:"worktree"`
 	Branch   string `json:"branch"`
 	review.Baseline
@@ -130,7 +137,7 @@ func isUnsound(r record) bool {
 }
 
 // update changes the ledger under its lock. A damaged file is set aside, with a
-// warning, and change is given an empty ledger. Nothing is written if it fails.
+// warning, and change is given an empty ledger. If change fails, nothing is written.
 func (s Store) update(ctx context.Context, change func(*ledger) error) (warnings []string, err error) {
 	unusable := func(cause error) error {
 		return model.Fail(model.CodeStateUnwritable, fmt.Sprintf("The memory of findings, %q, cannot be used: %v. Correct that, or delete it.", s.path(), cause))
@@ -181,8 +188,8 @@ func (l *ledger) trim() (warnings []string) {
 		}
 		l.Findings = l.Findings[:maxFindings]
 	}
-	l.Dismissals, l.Marks = newest(l.Dismissals, maxDismissals), newest(l.Marks, maxMarks)
-	for _, m := range l.Marks[:max(len(l.Marks)-marksWithText, 0)] {
+	l.Dismissals, l.Baselines = newest(l.Dismissals, maxDismissals), newest(l.Baselines, maxBaselines)
+	for _, m := range l.Baselines[:max(len(l.Baselines)-baselinesWithText, 0)] {
 		m.DropText()
 	}
 	return warnings
@@ -202,8 +209,8 @@ func (s Store) forgetOldRepositories() {
 
 // LastReview returns what a branch's last complete review saw, or nil.
 func (s Store) LastReview(branch string) *review.Baseline {
-	l, _ := s.read() // Settle reports a failure
-	for _, m := range l.Marks {
+	l, _ := s.read() // Reconcile reports a failure
+	for _, m := range l.Baselines {
 		if m.Worktree == s.Worktree && m.Branch == branch {
 			return &m.Baseline
 		}

@@ -22,10 +22,11 @@ type assessor struct {
 	// Only base can excuse a file from review. Either side can withhold one.
 	base, current sideRules
 	withheld      map[string]excerpt.Code
+	last          map[string]seenFile
 }
 
 func newAssessor(ctx context.Context, r *repo.Repo, c *comparison, paths selection) (a *assessor, err error) {
-	a = &assessor{repo: r, paths: paths, merged: c.merged, withheld: map[string]excerpt.Code{}}
+	a = &assessor{repo: r, paths: paths, merged: c.merged, last: c.last, withheld: map[string]excerpt.Code{}}
 	if a.base, err = readRules(ctx, r, repo.At(c.from), c.changes, excerpt.Source{Base: c.from, BaseTip: c.baseTip}.BaseVersions()...); err != nil {
 		return nil, err
 	} else if a.current, err = readRules(ctx, r, c.to, c.changes, excerpt.Source{Version: c.to}.RuleVersions()...); err != nil {
@@ -247,6 +248,9 @@ type side struct {
 func (a *assessor) read(ctx context.Context, f repo.File) (side, error) {
 	if !f.Exists() {
 		return side{complete: true}, nil
+	} else if f.Object == storedText {
+		text := a.last[excerpt.ShowPath(f.Path)].Text
+		return side{data: text, complete: true, doc: excerpt.Document{Path: f.Path, Text: text}}, nil
 	}
 	limit := int64(repo.MaxFileBytes)
 	if f.IsRegular() && excerpt.HasBinaryName(f.Path) { // a sample nearly always settles it

@@ -90,6 +90,8 @@ type Prepared struct {
 	// Baseline gives nil unless the review covers the checked-out branch. It masks
 	// whole files, which a preview need not wait for.
 	Baseline     func() *Baseline
+	Changed      map[string]bool // every path, sent or not
+	Included     []string
 	IsCheckedOut bool                   // its head is HEAD
 	Renames      map[string]string      // new paths by old ones
 	Selects      func(path string) bool // whether --only and --exclude let a path in
@@ -138,15 +140,16 @@ func Prepare(ctx context.Context, r *repo.Repo, req Request) (Prepared, error) {
 	}
 	a.warnOfLimit(req.Dir)
 	parts, err := a.writeParts(ctx, opening.Excerpts(), surroundings)
-	renames := map[string]string{}
+	c.leavesCommits = c.leavesCommits || c.passesOverCommits(ctx, req.Last)
+	renames, changed := map[string]string{}, map[string]bool{}
 	for _, change := range c.changes {
-		if change.Renamed() {
+		if changed[excerpt.ShowPath(change.Path)] = !c.undone[change.Path]; change.Renamed() {
 			renames[excerpt.ShowPath(change.Old.Path)] = excerpt.ShowPath(change.Path)
 		}
 	}
 	return Prepared{
 		Scope: c.scope, Base: c.baseName, Source: c.source(), Coverage: c.coverage, Warnings: c.warnings, Parts: parts, LeftOut: a.leftOut,
-		Digest: a.digest(), Baseline: func() *Baseline { return a.baseline(req) }, IsCheckedOut: c.isCheckedOut, Renames: renames,
+		Digest: a.digest(), Baseline: func() *Baseline { return a.baseline(req) }, IsCheckedOut: c.isCheckedOut, Renames: renames, Changed: changed, Included: paths.include,
 		Selects: func(path string) bool { return paths.selects(repo.Change{Path: path}) },
 	}, err
 }

@@ -33,7 +33,8 @@ type comparison struct {
 	leavesCommits bool
 	isCheckedOut  bool // the head is HEAD
 	// last is what an earlier review saw, if this one is narrowed to what came after.
-	last map[string]seenFile
+	last   map[string]seenFile
+	undone map[string]bool // the changes that lead from that back to the base
 }
 
 // source is the new side, with what must not be read from it.

@@ -19,7 +19,8 @@ const (
 	// maxWordBytes bounds each text that a record keeps.
 	maxWordBytes = 2000
 	// maxHistory bounds a record's lists of branches and of changes.
-	maxHistory = 8
+	maxHistory  = 8
+	maxVersions = 200
 )
 
 // An Answer is what came of a review's model calls.
@@ -39,8 +40,8 @@ type Answer struct {
 	Complete bool
 }
 
-// Settled is every finding of a review, with its id and status.
-type Settled struct {
+// Reconciled is every finding of a review, with its id and status.
+type Reconciled struct {
 	Findings []review.Finding // new and open
 	Closed   []review.Finding // fixed and dismissed
 	// AllDismissed is true if Grok gave findings, and each is dismissed.
@@ -48,50 +49,55 @@ type Settled struct {
 	Warnings     []string
 }
 
-// A settlement is one run of Settle.
-type settlement struct {
+// A reconciliation is one run of Reconcile.
+type reconciliation struct {
 	*Recalled
 	Answer
-	Settled
+	Reconciled
 	change change
 	ledger *ledger
 }
 
-// Settle joins Grok's answer with the earlier findings, and stores the outcome.
+// Reconcile joins Grok's answer with the earlier findings, and stores the outcome.
 // files is the version under review, or nil if that cannot be read. If the store
 // cannot be used, the result is the same, with a warning.
-func (r *Recalled) Settle(ctx context.Context, answer Answer, files *excerpt.Files) Settled {
-	s := &settlement{Recalled: r, Answer: answer, change: newChange(answer.Sent)}
+func (r *Recalled) Reconcile(ctx context.Context, answer Answer, files *excerpt.Files) Reconciled {
+	s := &reconciliation{Recalled: r, Answer: answer, change: newChange(answer.Sent)}
 	reported := s.anchor(ctx, files)
-	settle := func(l *ledger) error {
+	reconcile := func(l *ledger) error {
 		s.ledger = l
-		s.settle(reported)
+		s.reconcile(reported)
 		return nil
 	}
 	if !answer.Failed {
-		warnings, err := r.Store.update(ctx, settle)
+		warnings, err := r.Store.update(ctx, reconcile)
 		if s.Warnings = warnings; err != nil {
 			s.Warnings = append(s.Warnings, "This review will not be remembered. "+err.Error())
 		}
 	}
 	if s.ledger == nil {
 		l, _ := r.Store.read()
-		settle(&l)
+		reconcile(&l)
 	}
-	review.SortFindings(s.Settled.Findings)
+	review.SortFindings(s.Reconciled.Findings)
 	review.SortFindings(s.Closed)
-	return s.Settled
+	return s.Reconciled
 }
 
 // anchor finds the code of each finding that Grok has reported.
-func (s *settlement) anchor(ctx context.Context, files *excerpt.Files) (reported []earlier) {
+func (s *reconciliation) anchor(ctx context.Context, files *excerpt.Files) (reported []located) {
 	v := version{files, map[string]*code{}}
 	for _, f := range s.Answer.Findings {
-		e := earlier{record: record{Finding: f}}
-		if files != nil && f.Location != review.Unverified && !f.Removed {
-			if file, _ := v.open(ctx, f.File); file != nil {
-				e.Anchor, e.Place = file.anchorAt(f.Quote, f.Line)
-			}
+		e := located{record: record{Finding: f}}
+		var file *code
+		if files != nil {
+			file, _ = v.open(ctx, f.File)
+		}
+		if file != nil {
+			e.Version = versionOf(f.File, file.digest)
+		}
+		if file != nil && f.Location != review.Unverified && !f.Removed {
+			e.Anchor, e.Place = file.anchorAt(f.Quote, f.Line)
 		}
 		if e.Anchor != nil {
 			e.Anchor.Elsewhere = newest(slices.DeleteFunc(s.change.paths(), func(name string) bool {
@@ -103,7 +109,7 @@ func (s *settlement) anchor(ctx context.Context, files *excerpt.Files) (reported
 	return reported
 }
 
-func (s *settlement) settle(reported []earlier) {
+func (s *reconciliation) reconcile(reported []located) {
 	s.refreshDismissals()
 	matches, dismissed := s.match(reported), 0
 	matched := map[int]bool{}
@@ -119,35 +125,35 @@ func (s *settlement) settle(reported []earlier) {
 		} else if f.ID == "" {
 			f.ID = s.newID(f)
 		}
-		f.Cause = s.change.causeOf(f.File, s.Base, s.Head)
+		f.Origin = s.change.originOf(f.File, s.Base, s.Head)
 		s.keepOpen(f)
 	}
 	s.AllDismissed = dismissed > 0 && dismissed == len(reported)
 
 	for i, e := range s.Earlier {
-		if !matched[i] && e.Bears && !e.IsDismissal {
-			s.settleUnreported(e)
+		if !matched[i] && e.Applies && !e.IsDismissal {
+			s.reconcileUnreported(e)
 		}
 	}
 	for _, d := range s.Earlier {
-		if d.IsDismissal && d.Bears && !d.Gone {
+		if d.IsDismissal && d.Applies && !d.Gone {
 			s.close(d, review.Dismissed, d.Reason)
 		}
 	}
-	if s.Complete && s.Mark != nil && !s.Fresh {
-		s.ledger.Marks = slices.DeleteFunc(s.ledger.Marks, func(m mark) bool { return m.Worktree == s.Store.Worktree && m.Branch == s.Branch })
-		s.ledger.Marks = append(s.ledger.Marks, mark{s.Store.Worktree, s.Branch, *s.Mark})
+	if s.Complete && s.Baseline != nil && !s.Fresh {
+		s.ledger.Baselines = slices.DeleteFunc(s.ledger.Baselines, func(m branchBaseline) bool { return m.Worktree == s.Store.Worktree && m.Branch == s.Branch })
+		s.ledger.Baselines = append(s.ledger.Baselines, branchBaseline{s.Store.Worktree, s.Branch, *s.Baseline})
 	}
 }
 
 // refreshDismissals takes in those that were made or undone while Grok was at work.
-func (s *settlement) refreshDismissals() {
-	s.Earlier = slices.DeleteFunc(s.Earlier, func(e earlier) bool {
+func (s *reconciliation) refreshDismissals() {
+	s.Earlier = slices.DeleteFunc(s.Earlier, func(e located) bool {
 		return e.IsDismissal && !slices.ContainsFunc(s.ledger.Dismissals, e.isSame)
 	})
 	for _, d := range s.ledger.Dismissals {
-		isKnown := slices.ContainsFunc(s.Earlier, func(e earlier) bool { return e.IsDismissal && e.isSame(d) })
-		if i := slices.IndexFunc(s.Earlier, func(e earlier) bool { return e.isSame(d) }); i >= 0 && !isKnown {
+		isKnown := slices.ContainsFunc(s.Earlier, func(e located) bool { return e.IsDismissal && e.isSame(d) })
+		if i := slices.IndexFunc(s.Earlier, func(e located) bool { return e.isSame(d) }); i >= 0 && !isKnown {
 			e := s.Earlier[i]
 			e.IsDismissal, e.Severity, e.Reason = true, d.Severity, d.Reason
 			s.Earlier = append(s.Earlier, e)
@@ -159,7 +165,7 @@ func (r record) isSame(other record) bool { return r.ID == other.ID && r.Worktre
 
 // match pairs reported findings with earlier ones, the likeliest first. It gives
 // the index in Earlier for each index in reported that has a match.
-func (s *settlement) match(reported []earlier) map[int]int {
+func (s *reconciliation) match(reported []located) map[int]int {
 	type pair struct {
 		reported, earlier int
 		likeness          float64
@@ -171,7 +177,7 @@ func (s *settlement) match(reported []earlier) map[int]int {
 			// What is worse than a dismissed finding, or is in other code, is a finding of its own.
 			if e.IsDismissal || d != nil && (review.Rank(f.Severity) < review.Rank(d.Severity) || !isSameCode(e, f)) {
 				continue
-			} else if likeness := likeness(e, f); likeness > 0 {
+			} else if likeness := matchScore(e, f); likeness > 0 {
 				pairs = append(pairs, pair{i, j, likeness})
 			}
 		}
@@ -186,19 +192,19 @@ func (s *settlement) match(reported []earlier) map[int]int {
 	return matches
 }
 
-// likeness is 0 unless f may be e, reported again. The code decides where it
+// matchScore is 0 unless f may be e, reported again. The code decides where it
 // can. Where that is gone or was never found, Grok's id or its words do.
-func likeness(e, f earlier) float64 {
+func matchScore(e, f located) float64 {
 	words, hasItsID := sharedWords(e.Problem, f.Problem), e.ID == f.ID
 	switch {
 	case isSameCode(e, f):
-	case e.Bears && e.Place == excerpt.Range{} && (hasItsID || e.File == f.File && words >= 0.6):
-	case e.Bears && hasItsID && f.Anchor == nil:
+	case e.Applies && e.Place == excerpt.Range{} && (hasItsID || e.File == f.File && words >= 0.6):
+	case e.Applies && hasItsID && f.Anchor == nil:
 	default:
 		return 0
 	}
 	score := 1 + 2*words
-	for _, agrees := range []bool{hasItsID, e.Severity == f.Severity, squeezedQuote(e) == squeezedQuote(f), e.Bears} {
+	for _, agrees := range []bool{hasItsID, e.Severity == f.Severity, squeezedQuote(e) == squeezedQuote(f), e.Applies} {
 		if agrees {
 			score++
 		}
@@ -206,7 +212,7 @@ func likeness(e, f earlier) float64 {
 	return score
 }
 
-func isSameCode(a, b earlier) bool {
+func isSameCode(a, b located) bool {
 	switch {
 	case a.File != b.File || a.Gone || b.Gone || a.Removed != b.Removed:
 		return false
@@ -220,7 +226,7 @@ func isSameCode(a, b earlier) bool {
 }
 
 // squeezedQuote is without white space, and without any line numbers or diff signs.
-func squeezedQuote(e earlier) string {
+func squeezedQuote(e located) string {
 	readings := excerpt.Readings(e.Quote)
 	if len(readings) == 0 {
 		return ""
@@ -246,39 +252,52 @@ func sharedWords(a, b string) float64 {
 	return float64(shared) / float64(max(len(all), 1))
 }
 
-// reportedAgain gives an earlier finding Grok's latest words. While its code is
-// unchanged it keeps the worse severity, or asking again could talk it under a gate.
-func (e earlier) reportedAgain(f earlier) earlier {
-	if e.Status = review.Open; !e.Gone && (review.Rank(f.Severity) > review.Rank(e.Severity) || f.Anchor == nil && e.Anchor != nil) {
-		if review.Rank(f.Severity) < review.Rank(e.Severity) {
-			e.Severity = f.Severity
+// reportedAgain gives an earlier finding Grok's latest words. While it is open and its
+// code is there, it keeps the worse severity, or asking again could talk it under a gate.
+func (e located) reportedAgain(f located) located {
+	const leastSharedWords = 0.3
+	isStanding := !e.Gone && (e.FixedOn == nil || e.Applies)
+	switch e.Status = review.Open; {
+	case isStanding && review.Rank(f.Severity) > review.Rank(e.Severity):
+		if sharedWords(e.Problem, f.Problem) < leastSharedWords && !strings.Contains(e.Problem, f.Problem) {
+			e.Problem += "\nAlso reported there, as " + f.Severity + ": " + f.Problem
 		}
 		return e
+	case isStanding && f.Anchor == nil && e.Anchor != nil: // a worse quote must not lose the place
+		e.Severity, e.Problem, e.Fix = f.Severity, f.Problem, f.Fix
+		return e
 	}
-	f.ID, f.Status, f.Branches, f.OpenIn = e.ID, review.Open, e.Branches, e.OpenIn
+	f.ID, f.Status, f.Branches, f.OpenDigests, f.OpenVersions = e.ID, review.Open, e.Branches, e.OpenDigests, e.OpenVersions
 	return f
 }
 
-// newID comes from the path and the quote. It is numbered if another finding has those.
-func (s *settlement) newID(f earlier) string {
+// newID comes from the path and the quote. It is numbered if another finding has
+// those, even one that this review has not recalled.
+func (s *reconciliation) newID(f located) string {
 	for n := 0; ; n++ {
 		id := hash(idDigits, f.File, squeezedQuote(f), strconv.Itoa(n))
-		isKnown := slices.ContainsFunc(s.Earlier, func(e earlier) bool { return e.ID == id })
-		if !isKnown && !slices.ContainsFunc(s.Settled.Findings, func(other review.Finding) bool { return other.ID == id }) {
+		isAnothers := slices.ContainsFunc(s.ledger.Findings, func(r record) bool {
+			return r.ID == id && r.Worktree == s.Store.Worktree && r.Anchor != nil && f.Anchor != nil &&
+				len(r.Anchor.Twins)+len(f.Anchor.Twins) > 0 && r.Anchor.Surroundings != f.Anchor.Surroundings
+		})
+		isRecalled := slices.ContainsFunc(s.Earlier, func(e located) bool { return e.ID == id })
+		if !isAnothers && !isRecalled && !slices.ContainsFunc(s.Reconciled.Findings, func(other review.Finding) bool { return other.ID == id }) {
 			return id
 		}
 	}
 }
 
-// settleUnreported deals with a finding that bears on the change, and that Grok has not repeated.
-func (s *settlement) settleUnreported(e earlier) {
+// reconcileUnreported deals with a finding that applies to the change, and that Grok has not repeated.
+func (s *reconciliation) reconcileUnreported(e located) {
 	why := s.Fixed[e.ID]
-	switch canBeFixed := !s.Failed && !s.Doubtful && !s.Missed[e.File] && !slices.Contains(e.OpenIn, s.Digest); {
+	isNew := func(version string) bool { return !slices.Contains(e.OpenVersions, version) }
+	hasNewCode := !slices.Contains(e.OpenDigests, s.Digest) && (e.Version != "" && isNew(e.Version) || slices.ContainsFunc(s.change.versions, isNew))
+	switch canBeFixed := !s.Failed && !s.Doubtful && !s.Missed[e.File]; {
 	case canBeFixed && e.Gone:
 		s.close(e, review.Fixed, cmp.Or(why, "Its code is gone."))
 	case s.closeIfDismissed(e):
-	case canBeFixed && why != "":
-		e.FixedOn = &s.Branch
+	case canBeFixed && hasNewCode && why != "":
+		e.FixedOn, e.FixedInFile = &s.Branch, isNew(e.Version)
 		s.close(e, review.Fixed, why)
 	default:
 		e.Status = review.Open
@@ -286,7 +305,7 @@ func (s *settlement) settleUnreported(e earlier) {
 	}
 }
 
-func (s *settlement) closeIfDismissed(f earlier) bool {
+func (s *reconciliation) closeIfDismissed(f located) bool {
 	d := s.dismissalOf(f)
 	if d != nil {
 		s.close(*d, review.Dismissed, d.Reason)
@@ -294,7 +313,7 @@ func (s *settlement) closeIfDismissed(f earlier) bool {
 	return d != nil
 }
 
-func (s *settlement) close(e earlier, status, reason string) {
+func (s *reconciliation) close(e located, status, reason string) {
 	e.Status, e.Reason = status, clip(reason)
 	if !slices.ContainsFunc(s.Closed, func(f review.Finding) bool { return f.ID == e.ID }) {
 		s.Closed = append(s.Closed, e.Finding)
@@ -304,26 +323,36 @@ func (s *settlement) close(e earlier, status, reason string) {
 	}
 }
 
-func (s *settlement) keepOpen(e earlier) {
+func (s *reconciliation) keepOpen(e located) {
 	e.Reason, e.FixedOn = "", nil
-	s.Settled.Findings = append(s.Settled.Findings, e.Finding)
-	e.Status, e.Branches = review.Open, withLatest(e.Branches, s.Branch)
+	s.Reconciled.Findings = append(s.Reconciled.Findings, e.Finding)
+	e.Status, e.Branches = review.Open, withLatest(e.Branches, maxHistory, s.Branch)
 	if !s.Missed[e.File] && !s.Doubtful {
-		e.OpenIn = withLatest(e.OpenIn, s.Digest)
+		e.OpenDigests = withLatest(e.OpenDigests, maxHistory, s.Digest)
+		e.OpenVersions = withLatest(e.OpenVersions, maxVersions, append(newest(slices.Clone(s.change.versions), maxVersions), e.Version)...)
+	}
+	for old, current := range s.Renames {
+		if current == e.File {
+			e.BasePath = old
+		}
 	}
 	s.save(e.record)
 }
 
-func withLatest(history []string, latest string) []string {
-	return newest(append(slices.DeleteFunc(slices.Clone(history), func(s string) bool { return s == latest }), latest), maxHistory)
+func withLatest(history []string, limit int, latest ...string) []string {
+	older := slices.DeleteFunc(slices.Clone(history), func(s string) bool { return slices.Contains(latest, s) })
+	return newest(append(older, latest...), limit)
 }
 
 // save touches only this record, so that a review which ran meanwhile loses none of its own.
-func (s *settlement) save(r record) {
+func (s *reconciliation) save(r record) {
+	if slices.Contains(s.Included, r.File) {
+		return
+	}
 	r.Worktree, r.Updated = s.Store.Worktree, time.Now().UTC()
 	r.File, r.Quote, r.Problem, r.Fix = clip(r.File), clip(r.Quote), clip(r.Problem), clip(r.Fix)
 	i := slices.IndexFunc(s.ledger.Findings, r.isSame)
-	switch wasRecalled := slices.ContainsFunc(s.Earlier, func(e earlier) bool { return e.isSame(r) }); {
+	switch wasRecalled := slices.ContainsFunc(s.Earlier, func(e located) bool { return e.isSame(r) }); {
 	case i < 0:
 		s.ledger.Findings = append(s.ledger.Findings, r)
 	// A review that did not know of the record cannot make it milder.
