@@ -54,6 +54,10 @@ type Question struct {
 	Model, Effort string // empty for the configured ones
 	// Progress, if set, is told about once a second what the run is doing.
 	Progress func(status string)
+	// Stream, if set, is given the text as it arrives, in whole characters, and
+	// perhaps while Progress runs. That text is no answer until Ask succeeds, and
+	// Answer.Text may then differ from it.
+	Stream func(text string)
 }
 
 // An Answer is what Grok said, and what is known about it.
@@ -106,7 +110,12 @@ func (c *Client) Ask(ctx context.Context, s Settings, q Question) (Answer, error
 	defer backend.Close()
 	report, stop := reportProgress(q.Progress)
 	defer stop()
-	req.Observe = report
+	req.Observe = func(a model.Activity) {
+		report(a)
+		if q.Stream != nil && a.Text != "" {
+			q.Stream(a.Text)
+		}
+	}
 	reply, err := rounds.Call(ctx, backend, req, s.IdleTimeout)
 	if err != nil {
 		return Answer{}, err

@@ -18,17 +18,19 @@ const maxReasonBytes = 2000
 type Remembered struct {
 	Findings []memory.Listed `json:"findings"`
 	Warnings []string        `json:"warnings,omitzero"`
+	// Repository is the top of the worktree, where the findings' file names start.
+	Repository string `json:"-"`
 }
 
 // Findings lists those that the reviews of a worktree have left, and every
 // dismissal in its repository.
 func Findings(ctx context.Context, s Settings, p Place) (Remembered, error) {
-	store, err := p.memory(ctx, s)
+	store, root, err := p.memory(ctx, s)
 	if err != nil {
 		return Remembered{}, err
 	}
 	all, warnings, err := store.List(ctx)
-	return Remembered{all, warnings}, err
+	return Remembered{all, warnings, root}, err
 }
 
 // Dismiss keeps a finding from failing any gate. Grok is told the reason in later
@@ -40,22 +42,22 @@ func Dismiss(ctx context.Context, s Settings, p Place, id, reason string) (Remem
 	} else if err := checkText("The reason", reason); err != nil {
 		return Remembered{}, err
 	}
-	store, err := p.memory(ctx, s)
+	store, root, err := p.memory(ctx, s)
 	if err != nil {
 		return Remembered{}, err
 	}
 	finding, warnings, err := store.Dismiss(ctx, id, excerpt.Document{Text: reason}.MaskedText())
-	return Remembered{[]memory.Listed{finding}, warnings}, err
+	return Remembered{[]memory.Listed{finding}, warnings, root}, err
 }
 
 // Undismiss makes a dismissed finding count again.
 func Undismiss(ctx context.Context, s Settings, p Place, id string) (Remembered, error) {
-	store, err := p.memory(ctx, s)
+	store, root, err := p.memory(ctx, s)
 	if err != nil {
 		return Remembered{}, err
 	}
 	finding, warnings, err := store.Undismiss(ctx, id)
-	return Remembered{[]memory.Listed{finding}, warnings}, err
+	return Remembered{[]memory.Listed{finding}, warnings, root}, err
 }
 
 // String gives each finding two lines, and a third for the reason that it is closed.
@@ -80,14 +82,14 @@ func (r Remembered) String() string {
 // PurgeFindings deletes the memory of every repository.
 func PurgeFindings(stateDir string) error { return memory.Purge(stateDir) }
 
-func (p Place) memory(ctx context.Context, s Settings) (memory.Store, error) {
-	_, root, err := p.resolve(ctx, s)
+func (p Place) memory(ctx context.Context, s Settings) (store memory.Store, root string, err error) {
+	_, root, err = p.resolve(ctx, s)
 	if err != nil {
-		return memory.Store{}, err
+		return memory.Store{}, "", err
 	} else if root == "" {
-		return memory.Store{}, repo.ErrNotRepository
+		return memory.Store{}, "", repo.ErrNotRepository
 	}
-	return s.memoryOf(ctx, root), nil
+	return s.memoryOf(ctx, root), root, nil
 }
 
 func (s Settings) memoryOf(ctx context.Context, root string) memory.Store {

@@ -17,8 +17,8 @@ import (
 func (r Report) String() string {
 	var out strings.Builder
 	fmt.Fprintln(&out, r.headline())
-	if r.Coverage != nil {
-		fmt.Fprintln(&out, r.describeCoverage())
+	if c := r.Coverage; c != nil {
+		fmt.Fprintf(&out, "Files: %d reviewed, %d skipped, %d missed. %s\n", c.Reviewed, c.Skipped, c.Missed, r.Compared())
 	}
 	if r.Text != "" {
 		if r.State != Done {
@@ -70,9 +70,13 @@ func (r Report) headline() string {
 	return text
 }
 
-// describeCoverage gives the three counts, and then the two sides.
-func (r Report) describeCoverage() string {
+// Compared names the two sides of a review, in a sentence. It is "" for a report
+// with no Coverage.
+func (r Report) Compared() string {
 	c := r.Coverage
+	if c == nil {
+		return ""
+	}
 	from, to := cmp.Or(repo.Abbreviate(c.BaseCommit), "an empty tree"), repo.Abbreviate(c.HeadCommit)
 	if side := map[string]string{review.WorkingTree: "the disk", review.All: "the disk", review.Staged: "the index"}[r.Scope]; side != "" {
 		if to = side; c.HeadCommit != c.BaseCommit {
@@ -91,7 +95,7 @@ func (r Report) describeCoverage() string {
 	if c.Since != "" {
 		to += ", as far as it has changed since the review at " + repo.Abbreviate(c.Since)
 	}
-	return fmt.Sprintf("Files: %d reviewed, %d skipped, %d missed. Compared %s with %s.", c.Reviewed, c.Skipped, c.Missed, from, to)
+	return "Compared " + from + " with " + to + "."
 }
 
 // Footer lists what was left out and sent, and what the job was and cost.

@@ -17,7 +17,7 @@ func (f *flags) modelChoice(model, effort *string) {
 
 func runAsk(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("ask", "[--model ID] [--effort LEVEL] [--json] [PROMPT] [-]",
-		"Ask Grok one question of at most 65536 bytes: PROMPT, or stdin without one, or\nboth with a final -. Grok sees nothing else. Stdout gets the answer alone.")
+		"Ask Grok one question of at most 65536 bytes: PROMPT, or stdin without one, or\nboth with a final -. Grok sees nothing else. Stdout gets the answer alone:\na terminal as it arrives, and a pipe only once it is whole.")
 	var q ask.Question
 	f.modelChoice(&q.Model, &q.Effort)
 	asJSON := f.Bool("json", false, "print the answer, model, tokens and cost as JSON")
@@ -33,19 +33,26 @@ func runAsk(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 
-	show, erase := c.statusLine()
-	q.Progress = show
+	stream := c.newAnswerStream()
+	q.Progress = stream.progress
+	if isTerminal(c.stdout) && !*asJSON { // a pipe's reader would take a part for the whole
+		q.Stream = stream.add
+	}
 	answer, err := new(ask.Client).Ask(ctx, v.ask, q)
-	erase()
-	if err != nil {
-		return err
+	if stream.eraseStatus(); err != nil {
+		return stream.fail(err)
 	}
 	defer c.warn(answer.Warnings...)
 	if *asJSON {
 		return c.printJSON(answer)
 	}
 	if isTerminal(c.stderr) {
-		defer fmt.Fprintf(c.stderr, "(%s)\n", answer.Summary())
+		p := newPage(c.stderr)
+		p.sentence("("+answer.Summary()+")", dim)
+		defer fmt.Fprint(c.stderr, p.String())
+	}
+	if q.Stream != nil {
+		return stream.finish(answer.Text)
 	}
 	return c.print(answer.Text)
 }

@@ -42,6 +42,7 @@ func commands() []command {
 		{"doctor", "Check the installation, and say how to fix it", runDoctor},
 		{"models", "List the models on offer", runModels},
 		{"config", "List or change settings", runConfig},
+		{"completion", "Print Tab completion for bash, zsh or fish", runCompletion},
 		{"serve", "Serve MCP on stdin and stdout (the default)", runServe},
 		{"version", "Print the version", runVersion},
 	}
@@ -51,6 +52,8 @@ func commands() []command {
 type console struct {
 	stdin, stdout, stderr *os.File
 	dirs                  directories
+	// defining, if set, takes a command's definition in place of its help.
+	defining *definition
 }
 
 type directories struct {
@@ -83,7 +86,7 @@ func Main(args []string) int {
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintln(c.stderr, printable(err.Error()))
+		c.printError(err)
 	}
 	if _, ok := errors.AsType[usageError](err); ok {
 		return 2
@@ -101,6 +104,8 @@ func (c *console) run(ctx context.Context, args []string) (err error) {
 		args[0] = args[0][2:]
 	} else if args[0] == workerCommand && len(args) == 2 {
 		return runWorker(ctx, c, args[1])
+	} else if args[0] == completeCommand && len(args) > 1 {
+		return runComplete(ctx, c, args[1:])
 	}
 	return c.dispatch(ctx, "", commands(), args)
 }
@@ -137,9 +142,17 @@ func commandNames(all []command) string {
 }
 
 func (c *console) printCommands(parent string, all []command) {
+	if c.defining != nil {
+		c.defining.subcommands = all
+		return
+	}
 	fmt.Fprintf(c.stdout, "Usage: %s COMMAND\n\n", strings.TrimSpace(program+" "+parent))
+	width := 0
 	for _, cmd := range all {
-		fmt.Fprintf(c.stdout, "  %-8s  %s\n", cmd.name, cmd.summary)
+		width = max(width, len(cmd.name))
+	}
+	for _, cmd := range all {
+		fmt.Fprintf(c.stdout, "  %-*s  %s\n", width, cmd.name, cmd.summary)
 	}
 	if parent == "" {
 		fmt.Fprint(c.stdout, "\nNew here? Run setup, then doctor. Only the Bots need pair.")

@@ -14,10 +14,14 @@ const maxSettingBytes = 4096
 
 func runConfig(_ context.Context, c *console, args []string) error {
 	about := "Settings are kept in a private file and read on every call, so they reach a\nserver that Codex starts with a bare environment. A variable of the same name\n(model is GROK_MCP_MODEL) wins over the file. Secrets are never stored.\n"
+	var names []string
 	for _, s := range settingTable() {
 		about += "\n" + helpRow(s.short(), s.about)
+		names = append(names, s.short())
 	}
-	words, err := c.newFlags("config", "list | set NAME VALUE | unset NAME", about).parse(args)
+	f := c.newFlags("config", "list | set NAME VALUE | unset NAME", about)
+	f.arguments = map[string][]string{"": {"list", "set", "unset"}, "set": names, "unset": names}
+	words, err := f.parse(args)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ func runFindings(ctx context.Context, c *console, args []string) error {
 	}
 	v, _ := c.settings() // an error in them is about Grok, which is not called
 	found, err := ask.Findings(ctx, v.ask, *place)
-	return c.showRemembered(found, err, *asJSON)
+	return c.showRemembered(found, err, *asJSON, true)
 }
 
 func runDismiss(ctx context.Context, c *console, args []string) error {
@@ -39,7 +39,7 @@ func runDismiss(ctx context.Context, c *console, args []string) error {
 	} else {
 		changed, err = ask.Dismiss(ctx, v.ask, *place, words[0], *reason)
 	}
-	return c.showRemembered(changed, err, *asJSON)
+	return c.showRemembered(changed, err, *asJSON, false)
 }
 
 func (f *flags) place() *ask.Place {
@@ -48,9 +48,17 @@ func (f *flags) place() *ask.Place {
 	return place
 }
 
-func (c *console) showRemembered(r ask.Remembered, err error, asJSON bool) error {
+func (c *console) showRemembered(r ask.Remembered, err error, asJSON, withCounts bool) error {
 	if c.warn(r.Warnings...); err != nil {
 		return err
 	}
-	return c.show(asJSON, r, r.String())
+	if asJSON || !isTerminal(c.stdout) || len(r.Findings) == 0 {
+		return c.show(asJSON, r, r.String())
+	}
+	p := newPage(c.stdout)
+	if withCounts {
+		p.rememberedCounts(r)
+	}
+	p.remembered(r)
+	return c.write(p.String())
 }

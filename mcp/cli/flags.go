@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 )
@@ -21,14 +20,23 @@ func usagef(command, format string, a ...any) error {
 // flags is one command's flag set and help text.
 type flags struct {
 	*flag.FlagSet
-	out             io.Writer
+	console         *console
 	synopsis, about string
+
+	// Completion offers these.
+	values    map[string][]string // by a flag's name
+	arguments map[string][]string // by the arguments before, joined with spaces
 }
 
 // newFlags starts a command's flags. In a flag's description, a word in
-// backquotes names its value. The error of a flag's Func says what is expected.
+// backquotes names its value, and PATH, FILE or DIR makes Tab complete it as one.
+// The error of a flag's Func says what is expected. A command must do nothing but
+// define its flags before it parses them, since completion runs it that far.
 func (c *console) newFlags(command, synopsis, about string) *flags {
-	return &flags{flag.NewFlagSet(command, flag.ContinueOnError), c.stdout, synopsis, about}
+	return &flags{
+		FlagSet: flag.NewFlagSet(command, flag.ContinueOnError), console: c, synopsis: synopsis, about: about,
+		values: map[string][]string{}, arguments: map[string][]string{},
+	}
 }
 
 // parse takes flags before, between and after the other arguments, up to "--",
@@ -62,10 +70,9 @@ func (f *flags) take(arg string, rest []string) ([]string, error) {
 	case option == nil:
 		return nil, usagef(f.Name(), "There is no flag %.40q; text that starts with a dash goes after --", typed)
 	}
-	_, isSwitch := option.Value.(interface{ IsBoolFlag() bool })
 	switch {
 	case hasValue:
-	case isSwitch:
+	case isSwitch(option):
 		value = "true"
 	case len(rest) == 0:
 		return nil, usagef(f.Name(), "--%s needs a value", name)
@@ -75,7 +82,7 @@ func (f *flags) take(arg string, rest []string) ([]string, error) {
 	default:
 		value, rest = rest[0], rest[1:]
 	}
-	if err := f.Set(name, value); err != nil && isSwitch {
+	if err := f.Set(name, value); err != nil && isSwitch(option) {
 		return nil, usagef(f.Name(), "--%s takes no value", name)
 	} else if err != nil {
 		return nil, usagef(f.Name(), "--%s must be %v", name, err)
@@ -92,6 +99,11 @@ func flagName(arg string) string {
 	return ""
 }
 
+func isSwitch(option *flag.Flag) bool {
+	_, ok := option.Value.(interface{ IsBoolFlag() bool })
+	return ok
+}
+
 func isHelp(name string) bool { return name == "help" || name == "h" }
 
 // parseNone is parse for a command that takes only flags.
@@ -104,11 +116,15 @@ func (f *flags) parseNone(args []string) error {
 }
 
 func (f *flags) printHelp() {
-	fmt.Fprintf(f.out, "Usage: %s\n\n%s\n", strings.TrimSpace(program+" "+f.Name()+" "+f.synopsis), f.about)
+	if f.console.defining != nil {
+		f.console.defining.flags = f
+		return
+	}
+	fmt.Fprintf(f.console.stdout, "Usage: %s\n\n%s\n", strings.TrimSpace(program+" "+f.Name()+" "+f.synopsis), f.about)
 	gap := "\n"
 	f.VisitAll(func(option *flag.Flag) {
 		value, text := flag.UnquoteUsage(option)
-		fmt.Fprintln(f.out, gap+helpRow("--"+option.Name+" "+value, text))
+		fmt.Fprintln(f.console.stdout, gap+helpRow("--"+option.Name+" "+value, text))
 		gap = ""
 	})
 }
@@ -130,6 +146,7 @@ func helpRow(label, text string) string {
 func (f *flags) jsonOutput() *bool { return f.Bool("json", false, "print the result as JSON") }
 
 func (f *flags) choice(name string, into *string, choices []string, about string) {
+	f.values[name] = choices
 	f.Func(name, about, func(text string) error { return oneOf(into, strings.TrimSpace(text), choices...) })
 }
 

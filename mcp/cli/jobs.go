@@ -22,6 +22,7 @@ func runWorker(ctx context.Context, c *console, id string) error {
 
 func runJobs(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("jobs", "[ID] [--wait] [--json]", "List the reviews and consults of the last 7 days, or show one. The ID last\nmeans the newest.")
+	f.arguments[""] = []string{"last"}
 	wait, asJSON := f.Bool("wait", false, "wait for the job to end; Ctrl-C stops only the wait"), f.jsonOutput()
 	words, err := f.parse(args)
 	switch {
@@ -51,6 +52,7 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 
 func runCancel(_ context.Context, c *console, args []string) error {
 	f := c.newFlags("cancel", "ID", "Stop a running review or consult. Its partial text is kept. The ID last means\nthe newest job.")
+	f.arguments[""] = []string{"last"}
 	words, err := f.parse(args)
 	if err != nil {
 		return err

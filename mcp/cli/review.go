@@ -81,6 +81,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	f.BoolVar(&q.Web, "web", false, "let Grok search the web; it then sees only the files named here")
 	f.BoolVar(&q.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")
 	f.StringVar(&q.Continue, "continue", "", "follow up the consult or review with this `ID`; last is the newest")
+	f.values["continue"] = []string{"last"}
 	words, err := f.parse(args)
 	if err != nil {
 		return err

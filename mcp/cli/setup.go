@@ -20,6 +20,8 @@ a list given with --approve stays until it is replaced, or cleared with "none".`
 func runSetup(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] [--replace] [--remove [--purge]]", setupAbout)
 	client := f.String("client", "codex", "the client's `NAME`: codex (the default) or claude")
+	clients := []string{"codex", "claude"}
+	f.values["client"], f.values["approve"] = clients, append(tools.Names(), "none")
 	replace := f.Bool("replace", false, `remove any other "grok" server that is in the way`)
 	remove := f.Bool("remove", false, "uninstall, keeping settings and data")
 	purge := f.Bool("purge", false, "uninstall, stop all jobs, and delete their records, the settings and the pairing; never ~/.grok")
@@ -33,7 +35,7 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 	}
 	*remove = *remove || *purge
 	switch {
-	case *client != "codex" && *client != "claude":
+	case !slices.Contains(clients, *client):
 		return usagef("setup", "--client must be codex or claude, not %.40q", *client)
 	case *remove && (*replace || approvals != nil):
 		return usagef("setup", "--remove cannot go with --replace or --approve")

@@ -2,18 +2,46 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"strings"
 	"sync"
 	"time"
 )
 
 // statusLine returns functions that redraw and erase one line on stderr. Away
-// from a terminal they do nothing.
+// from a terminal they do nothing. They must not be called at the same time.
 func (c *console) statusLine() (show func(string), erase func()) {
 	if !isTerminal(c.stderr) {
 		return func(string) {}, func() {}
 	}
-	show = func(text string) { fmt.Fprint(c.stderr, "\r\x1b[K", printable(text)) }
+	shown := ""
+	show = func(text string) {
+		// The last column stays free: a line that wraps cannot be erased.
+		text = fitStatus(strings.Join(strings.Fields(printable(text)), " "), terminalWidth(c.stderr)-1)
+		if text == shown {
+			return
+		}
+		wipe := "\r\x1b[K"
+		if os.Getenv("TERM") == "dumb" {
+			wipe = "\r" + strings.Repeat(" ", columns(shown)) + "\r"
+		}
+		fmt.Fprint(c.stderr, wipe, text)
+		shown = text
+	}
 	return show, func() { show("") }
+}
+
+// fitStatus cuts from the front, since a status ends with its phase and its time.
+func fitStatus(text string, width int) string {
+	for columns(text) > width {
+		_, rest, found := strings.Cut(text, " ")
+		if !found {
+			text, _ = cutAt(text, width)
+			break
+		}
+		text = rest
+	}
+	return text
 }
 
 // showPhase times work that reports no progress of its own, until erase is

@@ -24,18 +24,26 @@ func steersTerminal(r rune) bool {
 // printable makes outside text safe to show. Piped output gets it too, since a
 // pipe often ends at a terminal.
 func printable(text string) string {
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	return strings.Map(func(r rune) rune {
 		if steersTerminal(r) {
 			return -1
 		}
 		return r
-	}, text)
+	}, unixNewlines(text))
+}
+
+func unixNewlines(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }
 
 // print writes text to stdout as whole lines.
 func (c *console) print(text string) error {
-	if _, err := fmt.Fprintln(c.stdout, strings.TrimSuffix(printable(text), "\n")); err != nil {
+	return c.write(strings.TrimSuffix(printable(text), "\n") + "\n")
+}
+
+// write takes only text that is already safe: a page, or what printable returned.
+func (c *console) write(text string) error {
+	if _, err := io.WriteString(c.stdout, text); err != nil {
 		return fmt.Errorf("[OUTPUT_FAILED] The result could not be written to stdout: %w", errors.Unwrap(err))
 	}
 	return nil
@@ -57,12 +65,6 @@ func (c *console) printJSON(value any) error {
 		}
 	}
 	return c.print(escaped.String())
-}
-
-func (c *console) warn(warnings ...string) {
-	for _, text := range warnings {
-		fmt.Fprintln(c.stderr, "Warning:", printable(text))
-	}
 }
 
 // readText returns the text that a command's last arguments stand for: TEXT,
