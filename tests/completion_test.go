@@ -29,6 +29,7 @@ var completions = [][2]string{
 	{"review --focus no\t", "review|--focus|no"},
 	{"ask -- --js\t", "ask|--|--js"},
 	{"jobs \t", "jobs|last"},
+	{"consult --continue=\t", "consult|--continue=last"},
 	{"config set max-j\t", "config|set|max-jobs"},
 	{"setup --client cl\t", "setup|--client|claude"},
 	{"completion z\t", "completion|zsh"},
