@@ -27,6 +27,10 @@ SOAK_MINUTES ?= 10
 
 STATICCHECK_VERSION := v0.8.2
 STATICCHECK := .tools/bin/staticcheck
+ACTIONLINT_VERSION := v1.7.12
+ACTIONLINT := .tools/bin/actionlint
+REVIEWDOG_VERSION := v0.20.3
+REVIEWDOG := .tools/bin/reviewdog
 PEERS := tests/interop/node_modules/.peers
 JS_CHECKERS := relay/worker/node_modules/.checkers
 RESOLVERS := tests/bench/resolvers/node_modules/.resolvers
@@ -102,7 +106,7 @@ lint: $(STATICCHECK) $(JS_CHECKERS) $(RESOLVERS)
 	cd tests/bench/resolvers && node_modules/.bin/tsc && node_modules/.bin/pyright --warnings resolve.py
 
 # Modules are fetched first, because the tests run without a network.
-interop: $(PEERS)
+interop: $(PEERS) $(ACTIONLINT) $(REVIEWDOG)
 	go mod download
 	go -C tests/interop mod download
 	tests/interop/loopback-only go -C tests/interop test -count=1 -run '$(INTEROP)' ./...
@@ -139,6 +143,12 @@ clean:
 $(STATICCHECK):
 	GOBIN="$(CURDIR)/$(@D)" go install honnef.co/go/tools/cmd/staticcheck@$(STATICCHECK_VERSION)
 
+$(ACTIONLINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
+
+$(REVIEWDOG):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/reviewdog/reviewdog/cmd/reviewdog@$(REVIEWDOG_VERSION)
+
 $(JS_CHECKERS): relay/worker/package.json relay/worker/package-lock.json
 	cd relay/worker && npm install --ignore-scripts --no-save
 	touch $@
@@ -156,8 +166,10 @@ $(JEDI): tests/bench/resolvers/requirements.txt
 # Grok's install script would write to the real ~/.grok, so scripts are off and
 # its launcher unpacks the native binary into node_modules instead. The lock
 # file lacks Grok's builds for other platforms, which `npm ci` would not add.
+# The SARIF validator's script would only have made it executable.
 $(PEERS): tests/interop/package.json tests/interop/package-lock.json
 	cd tests/interop && npm install --ignore-scripts --no-save
+	find $(@D) -type f -name Sarif.Multitool -exec chmod +x {} +
 	rm -rf $(@D)/.grok
 	home="$(CURDIR)/$(@D)"; tests/interop/loopback-only env -i PATH="$$PATH" HOME="$$home" \
 		GROK_DISABLE_AUTOUPDATER=1 GROK_TELEMETRY_ENABLED=0 \

@@ -29,6 +29,8 @@ type partSummary struct {
 	Bytes  int `json:"bytes"` // of its first round
 	// State is empty until the part has ended.
 	State string `json:"state,omitzero" enum:"done,reused,failed"`
+	// ErrorCode says why the part failed.
+	ErrorCode string `json:"error_code,omitzero"`
 }
 
 const partReused = "reused"
@@ -117,6 +119,8 @@ func (w *worker) runParts(ctx context.Context) error {
 		}
 	}
 	w.conversation.Gate = nil // the result has every part's manifest already
+	w.result.Outage = run.failures != nil && !run.all.Doubtful &&
+		!slices.ContainsFunc(run.failures, func(failure *model.Error) bool { return !failure.IsOutage() })
 
 	if ctx.Err() != nil && model.Interrupted(ctx).Code != model.CodeTimeout && run.failures != nil {
 		return model.Interrupted(ctx)
@@ -245,7 +249,7 @@ const maxPartWarnings = 8
 // fail makes a part's files missed.
 func (run *partsRun) fail(i int, failure *model.Error) {
 	r := &run.result
-	r.Parts[i].State = jobs.Failed
+	r.Parts[i].State, r.Parts[i].ErrorCode = jobs.Failed, failure.Code
 	if !slices.ContainsFunc(run.failures, func(earlier *model.Error) bool { return earlier.Code == failure.Code }) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("Part %d failed: [%s] %s Run the review again to pay only for the parts that failed.", i+1, failure.Code, failure.Message))
 	}

@@ -25,6 +25,9 @@ type Report struct {
 	Progress string `json:"progress,omitzero"`
 	// Parts is set for a review that is too large for one prompt.
 	Parts []partSummary `json:"parts,omitzero"`
+	// Outage is true if the job, or some of its parts, failed because the service
+	// was down or rate-limited, and nothing else went wrong with any call.
+	Outage bool `json:"outage,omitzero"`
 	// Unseen counts the changed or named files that were skipped or missed.
 	Unseen       int `json:"unseen_file_count"`
 	FindingCount int `json:"finding_count"`
@@ -55,7 +58,7 @@ func newReport(job Job, r result) Report {
 	report := Report{
 		Verdict: r.Verdict, Coverage: r.Coverage, Job: job, Parts: r.Parts, FindingCount: len(r.Findings), Warnings: r.Warnings,
 		Text: r.Text, Findings: r.Findings, Closed: r.Closed, Sources: r.Sources, LeftOut: r.LeftOut, Sent: r.Sent,
-		Draft: job.State != Done && len(r.Findings) > 0,
+		Draft: job.State != Done && len(r.Findings) > 0, Outage: r.Outage,
 	}
 	for _, out := range r.LeftOut {
 		if out.Round == 1 {

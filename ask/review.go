@@ -41,6 +41,8 @@ type Review struct {
 	// Fresh ignores what earlier reviews found. SinceLast sends only what has
 	// changed since the branch's last complete review.
 	Fresh, SinceLast bool
+
+	push *repo.Push // set by ReviewsOfPush, in place of a scope and revisions
 }
 
 // Paths narrows or widens a review. Each is relative to the Place.
@@ -69,6 +71,30 @@ func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 	return unlessInterrupted(ctx, o, err)
 }
 
+// ReviewsOfPush returns a copy of r for each ref that a push gives new commits.
+// updates is the input of git's pre-push hook, and remote its first argument.
+func ReviewsOfPush(ctx context.Context, s Settings, r Review, remote, updates string) (reviews []Review, err error) {
+	ctx, cancel := withPrepareLimit(ctx)
+	defer cancel()
+	_, root, err := r.resolve(ctx, s)
+	if err != nil {
+		return nil, err
+	} else if root == "" {
+		return nil, repo.ErrNotRepository
+	}
+	repository, err := repo.Open(ctx, root, s.host())
+	if err != nil {
+		return nil, err
+	}
+	defer repository.Close()
+	pushes, err := repository.Pushes(ctx, remote, updates)
+	for _, push := range pushes {
+		r.push = &push
+		reviews = append(reviews, r)
+	}
+	return reviews, err
+}
+
 func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 	dir, root, err := r.resolve(ctx, s)
 	if err != nil {
@@ -85,7 +111,7 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 	paths := cmp.Or(r.Paths, &Paths{})
 	request := review.Request{
 		Scope: r.Scope, Base: r.Base, Head: r.Head, Commit: r.Commit, Focus: r.Focus, Adversarial: r.Adversarial,
-		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include, Gate: r.Gate,
+		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include, Gate: r.Gate, Push: r.push,
 	}
 	request.Dir, _ = repo.Relative(root, dir)
 	store, branch := s.memoryOf(ctx, root), cmp.Or(repository.Branch(ctx, "HEAD"), repository.BranchInCI())

@@ -73,6 +73,7 @@ type result struct {
 	Warnings []string       `json:"warnings"`
 	Sources  []model.Source `json:"sources,omitzero"`
 	Parts    []partSummary  `json:"parts,omitzero"`
+	Outage   bool           `json:"outage,omitzero"`
 	excerpt.Manifest
 	// Reply is Grok's last, as it came, for a follow-up.
 	Reply string `json:"reply"`

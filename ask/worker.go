@@ -44,6 +44,8 @@ func Work(ctx context.Context, s Settings, id string) error {
 	}
 	failure := asFailure(err)
 	w.record.State, w.result.Text = jobs.Failed, failure.Partial
+	// In a review in parts, failure is only the first. runParts has judged them all.
+	w.result.Outage = failure.IsOutage() && (w.result.Parts == nil || w.result.Outage)
 	if w.task.Memory != nil { // a failure excuses no finding that is open already
 		w.result.Draft = w.reconcile(ctx, memory.Answer{Findings: w.resultSoFar().Draft, Failed: true}).Findings
 		w.review.Earlier = nil

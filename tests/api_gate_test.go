@@ -2,7 +2,6 @@ package tests
 
 import (
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -10,8 +9,8 @@ import (
 	"codex-grok-mcp/tests/internal/standin"
 )
 
-// A manualReader types the commands of docs/api.md in a repository. Their Grok
-// objects to tillAfter, and to nothing else.
+// A manualReader types the commands of docs/api.md and docs/ci.md in a repository.
+// Their Grok objects to tillAfter, and to nothing else.
 type manualReader struct {
 	t     *testing.T
 	home  *harness.Home
@@ -34,20 +33,12 @@ func newManualReader(t *testing.T) manualReader {
 	return manualReader{t, home, repo, model}
 }
 
-// run runs the page's code block that holds marker.
+// run runs the code block that holds marker.
 func (m manualReader) run(marker, stdin string) harness.Outcome {
 	m.t.Helper()
-	page, err := os.ReadFile(repositoryPath(m.t, "docs/api.md"))
-	harness.Must(m.t, err)
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		if strings.Contains(block[1], marker) {
-			cmd := m.home.Command("/bin/sh", "-ec", block[1])
-			cmd.Stdin = strings.NewReader(stdin)
-			return harness.Run(m.t, cmd)
-		}
-	}
-	m.t.Fatalf("docs/api.md has no block with %q", marker)
-	return harness.Outcome{}
+	cmd := m.home.Command("/bin/sh", "-ec", harness.Recipe(m.t, marker, "docs/api.md", "docs/ci.md"))
+	cmd.Stdin = strings.NewReader(stdin)
+	return harness.Run(m.t, cmd)
 }
 
 func TestAPIManualSetsUpAKeyFile(t *testing.T) {

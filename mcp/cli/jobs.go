@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/cli/internal/format"
 )
 
 // workerCommand is how this program starts a job's worker. It is not for people.
@@ -21,33 +22,46 @@ func runWorker(ctx context.Context, c *console, id string) error {
 }
 
 func runJobs(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("jobs", "[ID] [--wait] [--json]", "List the reviews and consults of the last 7 days, or show one. The ID last\nmeans the newest.")
+	f := c.newFlags("jobs", "[ID] [--wait] [--format FORMAT] [--json]", "List the reviews and consults of the last 7 days, or show one. The ID last\nmeans the newest.")
 	f.arguments[""] = []string{"last"}
 	wait, asJSON := f.Bool("wait", false, "wait for the job to end; Ctrl-C stops only the wait"), f.jsonOutput()
+	chosen := f.outputFormat()
 	words, err := f.parse(args)
+	if err != nil {
+		return err
+	}
+	as, err := resolveFormat("jobs", *chosen, *asJSON)
+	forCI := as != format.Text && as != format.JSON
 	switch {
 	case err != nil:
 		return err
-	case len(words) > 1 || len(words) == 0 && *wait:
+	case len(words) > 1 || len(words) == 0 && (*wait || forCI):
 		return usagef("jobs", "Give one ID from `%s jobs`", program)
 	case len(words) == 0:
 		all, text := ask.Jobs(c.dirs.state), ""
 		for _, job := range all {
 			text += job.Started.Local().Format(time.DateTime) + "  " + ask.Describe(job) + "\n"
 		}
-		return c.show(*asJSON, map[string]any{"jobs": all}, cmp.Or(text, "There are no jobs."))
+		return c.show(as == format.JSON, map[string]any{"jobs": all}, cmp.Or(text, "There are no jobs."))
 	}
 	var patience time.Duration
 	if *wait {
 		patience = patient
 	}
 	report, err := c.await(ctx, words[0], patience)
-	if err != nil {
-		return err
-	} else if *wait && report.State == ask.Running {
-		return fmt.Errorf("[CANCELLED] Stopped waiting; job %s goes on.", report.ID)
+	switch {
+	case err != nil:
+	case *wait && report.State == ask.Running:
+		err = fmt.Errorf("[CANCELLED] Stopped waiting; job %s goes on.", report.ID)
+	case forCI && report.Kind == "consult":
+		err = fmt.Errorf("[INVALID_INPUT] Job %s is a consult, and --format %s shows only a review. Give a review's id.", report.ID, as)
 	}
-	return c.showReport(report, *asJSON)
+	if forCI {
+		return defuseError(c.conclude(gate{}, as, []outcome{{report, err}}))
+	} else if err == nil {
+		err = c.showReport(report, as == format.JSON)
+	}
+	return defuseError(err)
 }
 
 func runCancel(_ context.Context, c *console, args []string) error {
@@ -76,19 +90,26 @@ func (c *console) await(ctx context.Context, id string, patience time.Duration) 
 func (c *console) showReport(r ask.Report, asJSON bool) (err error) {
 	switch {
 	case asJSON:
-		if err = c.printJSON(r); err == nil && r.Error != nil {
+		if err = c.print(format.Render(format.JSON, version, format.Result{Report: r})); err == nil && r.Error != nil {
 			return r.Error
 		}
 	case r.Error != nil:
 		return failedJob{r}
 	case r.State == ask.Done && r.Verdict == "":
-		err = c.print(r.Text)
-		fmt.Fprintln(c.stderr, printable(r.Footer()))
+		err = c.print(defuse(r.Text))
+		fmt.Fprintln(c.stderr, printable(defuse(r.Footer())))
+	case inGitHubActions():
+		err = c.print(defuse(r.String()))
 	default:
 		err = c.printReport(r)
 	}
-	if err != nil && r.ID != "" {
-		return fmt.Errorf("%w. The result is kept: see `%s jobs %s`.", err, program, r.ID)
+	return pointToJob(err, r.ID)
+}
+
+// pointToJob adds to a failure to print a result where that result is kept.
+func pointToJob(err error, id string) error {
+	if err != nil && id != "" {
+		return fmt.Errorf("%w. The result is kept: see `%s jobs %s`.", err, program, id)
 	}
 	return err
 }

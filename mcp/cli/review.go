@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"syscall"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/cli/internal/format"
 )
 
 // jobFlags are those that review and consult share.
@@ -28,11 +30,15 @@ func (f *flags) jobFlags() *jobFlags {
 	return j
 }
 
+// waits reports whether the command sees its job to the end.
+func (j *jobFlags) waits() bool { return !j.background && !j.preview && !j.text }
+
 func runReview(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("review", "[FLAGS]", "Have Grok review a git change. Secrets are withheld, and each finding is checked\nagainst what was sent. Ctrl-C cancels the job.")
+	f := c.newFlags("review", "[FLAGS] [REMOTE URL]", "Have Grok review a git change. Secrets are withheld, and each finding is checked\nagainst what was sent. Ctrl-C cancels the job.")
 	r := ask.Review{Paths: new(ask.Paths)}
-	var failOn string
+	var g gate
 	j := f.jobFlags()
+	chosen := f.outputFormat()
 	f.choice("scope", &r.Scope, ask.Scopes(), "`WHAT` to review: working-tree (all that is uncommitted), staged, branch (commits since --base), all (both), or auto (the default: the working tree if a tracked file has changed, else all; with --fail-on, always all)")
 	f.StringVar(&r.Base, "base", "", "the `REF` that the branch is compared with, or a range A..B (default: the CI system's base, or the nearest default branch)")
 	f.revision("head", &r.Head, "compare --base with `REV`, in place of HEAD")
@@ -44,32 +50,99 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	f.BoolVar(&r.Adversarial, "adversarial", false, "attack the design and its assumptions too")
 	f.BoolVar(&r.Fresh, "fresh", false, "ignore what earlier reviews found, and what was dismissed")
 	f.BoolVar(&r.SinceLast, "since-last", false, "send only what has changed since this branch's last complete review; its open findings still count")
-	f.choice("fail-on", &failOn, ask.Severities(), "exit 1 on a finding of this `SEVERITY` or worse (critical, high, medium, low), or if a changed file is missed")
-	if words, err := f.parse(args); err != nil {
+	f.choice("fail-on", &g.failOn, ask.Severities(), "exit 1 on a finding of this `SEVERITY` or worse (critical, high, medium, low), or if a changed file is missed")
+	f.BoolVar(&g.allowOutage, "allow-outage", false, "let --fail-on pass, with a warning, if the service is down or rate-limited")
+	f.BoolVar(&g.prePush, "pre-push", false, "review what is being pushed; give it the stdin, REMOTE and URL of git's pre-push hook")
+	words, err := f.parse(args)
+	if err != nil {
 		return err
-	} else if len(words) > 0 {
-		return usagef("review", "review takes only flags: --base for a branch, --path for a directory, --focus for words")
-	}
-	if failOn != "" && (j.background || j.preview || j.text) {
-		return usagef("review", "--fail-on needs the findings, so it cannot go with --background or a preview")
 	}
 	r.Place, r.Choice, r.Base, r.Focus = *j.place, j.choice, strings.TrimSpace(r.Base), strings.TrimSpace(r.Focus)
-	r.Gate = failOn != ""
-	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareReview(ctx, s, r) })
-	failure, _ := errors.AsType[*ask.Error](err)
-	switch {
-	case failOn == "":
-	case failure != nil && failure.Code == ask.CodeNoChanges: // a gate has nothing to stop
-		c.warn(failure.Message)
-		return nil
-	case err == nil && report.Reaches(failOn):
-		return errors.New("[REVIEW_FAILED] There are findings of severity " + failOn + " or worse.")
-	case err == nil && report.Missed():
-		return errors.New("[REVIEW_FAILED] Some changed code could not be sent or reviewed, so the review cannot pass. The list of what was left out says why.")
-	case err == nil && report.Verdict == "partial":
-		return errors.New("[REVIEW_FAILED] Grok's reply may be incomplete, so the review cannot pass. The warnings say why.")
+	r.Gate = g.failOn != ""
+	as, err := resolveFormat("review", *chosen, j.json)
+	if err = cmp.Or(err, checkReviewFlags(r, j, g, as, words)); err != nil {
+		return err
 	}
-	return err
+	j.json = as == format.JSON
+
+	reviews := []ask.Review{r}
+	if g.prePush {
+		reviews, err = c.reviewsOfPush(ctx, r, words)
+	}
+	switch {
+	case !j.waits():
+		return defuseError(cmp.Or(err, c.startReviews(ctx, j, reviews)))
+	case err != nil:
+		return defuseError(c.conclude(g, as, []outcome{{err: err}}))
+	}
+	var outcomes []outcome
+	for _, r := range reviews {
+		report, err := c.runJob(ctx, j, preparing(ctx, r))
+		if outcomes = append(outcomes, outcome{report, err}); ctx.Err() != nil && err != nil {
+			break
+		}
+	}
+	return defuseError(c.conclude(g, as, outcomes))
+}
+
+func checkReviewFlags(r ask.Review, j *jobFlags, g gate, as string, words []string) error {
+	problem := ""
+	switch {
+	case len(words) > 0 && !g.prePush:
+		problem = "review takes only flags: --base for a branch, --path for a directory, --focus for words"
+	case len(words) > 2:
+		problem = "--pre-push takes only the hook's two arguments, REMOTE and URL"
+	case g.prePush && (r.Scope+r.Base+r.Head+r.Commit != "" || r.SinceLast):
+		problem = "--pre-push reviews what is pushed, so it cannot go with --scope, --base, --head, --commit or --since-last"
+	case g.failOn != "" && !j.waits():
+		problem = "--fail-on needs the findings, so it cannot go with --background or a preview"
+	case as != format.Text && as != format.JSON && !j.waits():
+		problem = "--format " + as + " needs the findings, so it cannot go with --background or a preview"
+	case g.allowOutage && g.failOn == "":
+		problem = "--allow-outage is for a gate, so it needs --fail-on"
+	default:
+		return nil
+	}
+	return usagef("review", "%s", problem)
+}
+
+func preparing(ctx context.Context, r ask.Review) func(ask.Settings) (*ask.Order, error) {
+	return func(s ask.Settings) (*ask.Order, error) { return ask.PrepareReview(ctx, s, r) }
+}
+
+// startReviews previews each review, or starts it in the background.
+func (c *console) startReviews(ctx context.Context, j *jobFlags, reviews []ask.Review) error {
+	var failures []error
+	for _, r := range reviews {
+		_, err := c.runJob(ctx, j, preparing(ctx, r))
+		failures = append(failures, err)
+	}
+	return joinFailures(failures)
+}
+
+// maxPushInput is room for about 100,000 refs.
+const maxPushInput = 16 << 20
+
+// reviewsOfPush reads the input of git's pre-push hook. words are the hook's arguments.
+func (c *console) reviewsOfPush(ctx context.Context, r ask.Review, words []string) ([]ask.Review, error) {
+	if isTerminal(c.stdin) {
+		return nil, usagef("review", "--pre-push is for git's hook of that name, whose input it reads from stdin")
+	}
+	updates, err := c.readStdin(ctx, maxPushInput)
+	if err != nil {
+		return nil, err
+	} else if len(updates) > maxPushInput {
+		return nil, errors.New("[INVALID_INPUT] The hook's input is over the limit of 16 MiB; nothing was sent. Push fewer refs at a time.")
+	}
+	v, err := c.settings()
+	if err != nil {
+		return nil, err
+	}
+	remote := ""
+	if len(words) > 0 {
+		remote = words[0]
+	}
+	return ask.ReviewsOfPush(ctx, v.ask, r, remote, updates)
 }
 
 func runConsult(ctx context.Context, c *console, args []string) error {
@@ -90,8 +163,11 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	q.Place, q.Choice = *j.place, j.choice
-	_, err = c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareConsult(ctx, s, q) })
-	return err
+	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareConsult(ctx, s, q) })
+	if err == nil && j.waits() {
+		err = c.showReport(report, j.json)
+	}
+	return defuseError(err)
 }
 
 // unlessReaderLeft drops the error of a pipe that was closed early, as head
@@ -103,6 +179,9 @@ func unlessReaderLeft(err error) error {
 	return err
 }
 
+// runJob returns the report of a job that has ended, for the caller to show. A
+// preview, or the id of a job in the background, it prints itself. If an order
+// cannot be started, the report beside the error says what it left out.
 func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Settings) (*ask.Order, error)) (ask.Report, error) {
 	v, err := c.settings()
 	if err != nil {
@@ -115,8 +194,8 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	case err != nil:
 		return ask.Report{}, err
 	case j.text:
-		c.warn(order.Preview().Warnings...)
-		return ask.Report{}, unlessReaderLeft(c.print(order.Text()))
+		c.warnDefused(order.Preview().Warnings...)
+		return ask.Report{}, unlessReaderLeft(c.print(defuse(order.Text())))
 	case j.preview:
 		return ask.Report{}, unlessReaderLeft(c.showReport(order.Preview(), j.json))
 	}
@@ -124,7 +203,7 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	id, attached, err := order.StartContext(ctx, v.ask)
 	erase()
 	if err != nil {
-		return ask.Report{}, err
+		return ask.Report{LeftOut: order.Preview().LeftOut}, err
 	}
 	if attached {
 		c.warn("The same request was already running, or had just ended unread; this is that job, and nothing more was sent.")
@@ -147,5 +226,5 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	} else if report.State == ask.Running {
 		return report, fmt.Errorf("[CANCELLED] Stopped waiting; the job goes on. See `%s jobs %s --wait`.", program, id)
 	}
-	return report, c.showReport(report, j.json)
+	return report, nil
 }

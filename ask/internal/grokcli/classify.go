@@ -2,6 +2,7 @@ package grokcli
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 
 	"codex-grok-mcp/ask/internal/model"
@@ -12,12 +13,24 @@ import (
 // got as far as a model call.
 func classify(message string, started bool) *model.Error {
 	code, text := explain(message, started)
-	return &model.Error{Code: code, Message: text, Spent: started}
+	return &model.Error{Code: code, Message: text, Spent: started, HTTPStatus: httpStatus(message)}
+}
+
+const statusPattern = `(?:"http_status": |Unauthorized \()(\d{3})`
+
+// httpStatus is 0 unless the message shows one. The CLI prints only the text of a
+// 429, so that is known by its words: a bare error may also be something else.
+func httpStatus(message string) int {
+	status, _ := strconv.Atoi(submatch(statusPattern, message))
+	if status == 0 && submatch(`(?i)(\b429\b|rate.?limit|too many requests)`, message) != "" {
+		return 429
+	}
+	return status
 }
 
 func explain(message string, started bool) (code, text string) {
 	has := func(phrase string) bool { return strings.Contains(strings.ToLower(message), phrase) }
-	status := submatch(`(?:"http_status": |Unauthorized \()(\d{3})`, message)
+	status := submatch(statusPattern, message)
 	switch {
 	case status == "401" || has("not signed in"):
 		return model.CodeAuthRequired, "The Grok login is missing or has expired. Run `grok login`."

@@ -62,6 +62,8 @@ type Error struct {
 	Spent bool `json:"may_have_been_billed"`
 	// Partial is the model's text up to the failure. It is not an answer.
 	Partial string `json:"partial_text,omitzero"`
+	// HTTPStatus is the one with which the service refused the call, or 0.
+	HTTPStatus int `json:"-"`
 }
 
 func (e *Error) Error() string {

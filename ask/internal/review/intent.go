@@ -31,6 +31,8 @@ func (c *comparison) commitMessages(ctx context.Context) (excerpt.Excerpt, error
 	switch r, base, head := c.assessor.repo, c.coverage.BaseCommit, c.coverage.HeadCommit; {
 	case c.scope == oneCommit:
 		messages, err = r.Messages(ctx, 1, head)
+	case base == "" && head != "": // a whole history is being pushed
+		messages, err = r.Messages(ctx, maxMessages, "--no-merges", head)
 	case base != head:
 		messages, err = r.Messages(ctx, maxMessages, "--no-merges", "^"+base, head)
 	}

@@ -57,6 +57,8 @@ type Request struct {
 	// SinceLast narrows the review to what has changed since Last, which may be nil.
 	SinceLast bool
 	Last      *Baseline
+	// Push, if set, names the commits to review, whatever is checked out.
+	Push *repo.Push
 }
 
 // Coverage accounts for every changed path, and says what was compared.

@@ -56,6 +56,9 @@ type chooser struct {
 }
 
 func chooseScope(ctx context.Context, r *repo.Repo, req Request, paths selection) (c *comparison, err error) {
+	if req.Push != nil {
+		return (&chooser{repo: r, req: req, paths: paths}).pushed(ctx, *req.Push)
+	}
 	ch := &chooser{repo: r, req: req, paths: paths, operation: r.Operation(ctx)}
 	ch.branch = cmp.Or(ch.operation.Branch, r.Branch(ctx, "HEAD"))
 	if ch.head, err = r.Head(ctx); err != nil {
@@ -161,6 +164,23 @@ func (ch *chooser) commit(ctx context.Context) (*comparison, error) {
 		c.warnings = append(c.warnings, "The commit is a merge, so the review covers all that it brings to its first parent.")
 	}
 	return c, nil
+}
+
+// pushed compares a pushed commit with its base, or with an empty tree if it has none.
+func (ch *chooser) pushed(ctx context.Context, p repo.Push) (c *comparison, err error) {
+	c = &comparison{scope: Branch, baseName: p.Base.Name, from: p.Base.Fork, baseTip: p.BaseTip, to: repo.At(p.Head)}
+	c.coverage = Coverage{Branch: p.Branch, BaseCommit: p.Base.Fork, HeadCommit: p.Head}
+	if c.from == "" {
+		c.warnings = append(c.warnings, "The remote is not known to have any of this history, so the review covers every file. "+
+			"If it does have some, fetch from it, and have the hook pass on its arguments.")
+		if c.from, err = ch.repo.EmptyTree(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if c.changes, err = ch.repo.Between(ctx, c.from, p.Head); err != nil {
+		return nil, err
+	}
+	return c, ch.addAssessor(ctx, c)
 }
 
 // base finds the base of tip, and starts a comparison from it.
@@ -310,7 +330,7 @@ func (c *comparison) nothingToReview() error {
 	return noChanges(map[string]string{
 		WorkingTree: "the working tree is clean",
 		Staged:      "nothing is staged",
-		Branch:      "the head has no change that " + c.baseName + " lacks",
+		Branch:      "the head has no change that " + cmp.Or(c.baseName, "an empty tree") + " lacks",
 		All:         "the working tree has no change that " + cmp.Or(c.baseName, "HEAD") + " lacks",
 		oneCommit:   "the commit changes no file",
 	}[c.scope], c.warnings)

@@ -73,7 +73,7 @@ func explainResponse(resp *http.Response) (failure *model.Error) {
 		failure = model.Fail(model.CodeServiceError, fmt.Sprintf("xAI refused the request or failed (HTTP %d). Ask again later.", status))
 	}
 	// A request that was refused outright is not billed.
-	failure.Spent = status == http.StatusOK || status >= 500
+	failure.Spent, failure.HTTPStatus = status == http.StatusOK || status >= 500, status
 	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 32); err == nil {
 		failure.Message += fmt.Sprintf(" Retry-After: %d s.", seconds)
 	} else if at, err := http.ParseTime(resp.Header.Get("Retry-After")); err == nil {

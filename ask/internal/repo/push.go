@@ -1,0 +1,159 @@
+package repo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// This file works out what a push gives a remote, without asking the remote.
+//
+// Git tells its pre-push hook where each pushed ref is there, which settles a
+// fast-forward. For a new ref or a forced push, the only other evidence taken is
+// this clone's copy of that remote's default branches. Other branches get deleted
+// and rewritten, so their copies prove nothing. Less evidence means a larger review.
+
+// A Push is the commits that one ref brings: those from Base.Fork to Head.
+type Push struct {
+	Head   string
+	Branch string // empty for a tag
+	// Base is zero if the whole history is new. BaseTip is the commit that it names.
+	Base    Base
+	BaseTip string
+}
+
+// A refUpdate is one line of the hook's input.
+type refUpdate struct {
+	localRef, localID, remoteRef, remoteID string
+}
+
+func (u refUpdate) isBranch() bool { return strings.HasPrefix(u.remoteRef, localRefs) }
+
+// isZeroID is true of the id that git gives for a ref that does not exist.
+func isZeroID(id string) bool { return strings.Trim(id, "0") == "" }
+
+// parseUpdates returns the branches first, so that a tag on one needs no review of its own.
+func parseUpdates(input string) ([]refUpdate, error) {
+	var branches, others []refUpdate
+	isID := func(id string) bool { return isObjectID(id) && len(id) >= 40 }
+	for line := range strings.Lines(input) {
+		// The local ref is as the user typed it, and may hold spaces.
+		words := strings.Split(strings.TrimRight(line, "\r\n"), " ")
+		n := len(words)
+		if strings.TrimSpace(line) == "" {
+			continue
+		} else if n < 4 || !isID(words[n-3]) || !isID(words[n-1]) {
+			return nil, model.Fail(model.CodeInvalidInput, "Stdin is not what git gives a pre-push hook; nothing was sent. Pass the hook's input on unchanged.")
+		}
+		if u := (refUpdate{strings.Join(words[:n-3], " "), words[n-3], words[n-2], words[n-1]}); u.isBranch() {
+			branches = append(branches, u)
+		} else {
+			others = append(others, u)
+		}
+	}
+	return append(branches, others...), nil
+}
+
+// Pushes reads the input of a pre-push hook. remote is a name or a URL, or empty
+// if it is not known. If the push brings no commit, the error is NO_CHANGES.
+func (r *Repo) Pushes(ctx context.Context, remote, input string) (pushes []Push, err error) {
+	updates, err := parseUpdates(input)
+	if err != nil {
+		return nil, err
+	}
+	defaults, err := r.remoteDefaults(ctx, remote, updates)
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range updates {
+		if isZeroID(u.localID) { // a deletion
+			continue
+		}
+		push, err := r.pushOf(ctx, u, defaults, pushes)
+		if err != nil {
+			return nil, err
+		}
+		isRepeat := slices.ContainsFunc(pushes, func(p Push) bool { return p.Head == push.Head && p.Base.Fork == push.Base.Fork })
+		if push.Base.Fork != push.Head && !isRepeat {
+			pushes = append(pushes, push)
+		}
+	}
+	if pushes == nil {
+		return nil, model.Fail(model.CodeNoChanges, "There is nothing to review: the push brings no new commit.")
+	}
+	return pushes, nil
+}
+
+// remoteDefaults returns a remote's default branches, as far as this clone has
+// their commits. Where the push updates one, git's word replaces our copy.
+func (r *Repo) remoteDefaults(ctx context.Context, remote string, updates []refUpdate) (known []branchRef, err error) {
+	for _, name := range r.remotes() {
+		if slices.Contains(r.config["remote."+name+".url"], remote) && !slices.Contains(r.remotes(), remote) {
+			remote = name
+		}
+	}
+	branches, err := r.branches(ctx)
+	branches = only(branches, func(b branchRef) bool { return b.remote != "" && b.remote == remote })
+	for _, b := range r.defaultBranches(branches, ciRun{}) {
+		if i := slices.IndexFunc(updates, func(u refUpdate) bool { return u.remoteRef == localRefs+b.name }); i >= 0 {
+			if isZeroID(updates[i].remoteID) {
+				return nil, err // the remote has been emptied or replaced, so no copy is of it
+			} else if b.commit, err = r.Commit(ctx, updates[i].remoteID); err != nil {
+				return nil, err
+			}
+		}
+		if b.commit != "" {
+			known = append(known, b)
+		}
+	}
+	return known, err
+}
+
+// pushOf finds the base of one update. earlier holds those of the same push that
+// will be reviewed before it.
+func (r *Repo) pushOf(ctx context.Context, u refUpdate, defaults []branchRef, earlier []Push) (Push, error) {
+	head, errHead := r.Commit(ctx, u.localID)
+	old, errOld := r.Commit(ctx, u.remoteID)
+	if err := cmp.Or(errHead, errOld); err != nil {
+		return Push{}, err
+	} else if head == "" {
+		return Push{}, model.Fail(model.CodeNothingSendable, fmt.Sprintf("What is pushed to %.100q is not a commit of this repository, so it cannot be reviewed. Push it alone, with --no-verify.", u.remoteRef))
+	}
+	var bases []branchRef
+	if old != "" {
+		bases = append(bases, branchRef{name: Abbreviate(old), commit: old})
+	}
+	if !r.IsAncestor(ctx, old, head) {
+		bases = append(bases, defaults...)
+	}
+	for _, p := range earlier {
+		// A branch that lacks some of an earlier one's commits may lack a fix, too.
+		if !u.isBranch() || isZeroID(u.remoteID) && r.IsAncestor(ctx, p.Head, head) {
+			bases = append(bases, branchRef{name: Abbreviate(p.Head), commit: p.Head})
+		}
+	}
+	ranked, err := r.rank(ctx, bases, Tip{Commits: []string{head}})
+	push := Push{Head: head, Branch: r.pushedBranch(ctx, u)}
+	switch {
+	case err != nil:
+		return Push{}, err
+	case len(ranked) > 0:
+		push.Base, push.BaseTip = ranked[0].base(), ranked[0].commit
+	case old == "" && !isZeroID(u.remoteID):
+		// Unless it is forced, git will refuse this push. Do not pay to review every file first.
+		return Push{}, unknownBase(fmt.Sprintf("The remote's %.100q is at a commit that this clone lacks, so what the push brings is unknown. Fetch from the remote, and push again.", u.remoteRef))
+	}
+	return push, nil
+}
+
+// pushedBranch prefers the local name, which is the one that other reviews remember.
+func (r *Repo) pushedBranch(ctx context.Context, u refUpdate) string {
+	if !u.isBranch() {
+		return ""
+	}
+	return cmp.Or(r.Branch(ctx, u.localRef), strings.TrimPrefix(u.remoteRef, localRefs))
+}

@@ -1,0 +1,34 @@
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+type object = map[string]any
+
+func jsonLines(results []Result) (lines string) {
+	for _, r := range results {
+		lines += encode(r)
+	}
+	return lines
+}
+
+// encode returns one line of JSON that is safe in a terminal and in a CI log.
+// What it respells can occur only inside a string, so the value is unchanged.
+func encode(value any) string {
+	var raw, escaped strings.Builder
+	encoder := json.NewEncoder(&raw)
+	encoder.SetEscapeHTML(false)
+	encoder.Encode(value) // plain values
+	for _, r := range raw.String() {
+		if r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return strings.ReplaceAll(escaped.String(), "##[", `##\u005b`)
+}

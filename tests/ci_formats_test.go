@@ -1,0 +1,283 @@
+package tests
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"path"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"codex-grok-mcp/tests/internal/harness"
+	"codex-grok-mcp/tests/internal/standin"
+)
+
+var (
+	alertFormats = []string{"sarif", "github", "gitlab"}
+	allFormats   = append([]string{"text", "json", "markdown"}, alertFormats...)
+
+	// unsendable is content that makes a source file missed.
+	unsendable = strings.Repeat("\x00", 4096)
+)
+
+// A ciAlert is what a consumer reads from one of alertFormats.
+type ciAlert struct {
+	rule, path           string
+	line                 int
+	message, fingerprint string
+}
+
+func readAlerts(t *testing.T, format, document string) (alerts []ciAlert) {
+	t.Helper()
+	switch format {
+	case "sarif":
+		var log struct {
+			Runs []struct {
+				Results []struct {
+					RuleID              string
+					Message             struct{ Text string }
+					PartialFingerprints struct{ PrimaryLocationLineHash string }
+					Locations           []struct {
+						PhysicalLocation struct {
+							ArtifactLocation struct{ URI string }
+							Region           struct{ StartLine int }
+						}
+					}
+				}
+			}
+		}
+		if json.Unmarshal([]byte(document), &log) != nil || len(log.Runs) != 1 || log.Runs[0].Results == nil {
+			t.Fatalf("not SARIF with one run: %s", document)
+		}
+		for _, r := range log.Runs[0].Results {
+			at := r.Locations[0].PhysicalLocation
+			uri, err := url.Parse(at.ArtifactLocation.URI)
+			harness.Must(t, err)
+			alerts = append(alerts, ciAlert{r.RuleID, uri.Path, at.Region.StartLine, r.Message.Text, r.PartialFingerprints.PrimaryLocationLineHash})
+		}
+	case "gitlab":
+		var issues []struct {
+			Description, Fingerprint string
+			Check                    string `json:"check_name"`
+			Location                 struct {
+				Path  string
+				Lines struct{ Begin int }
+			}
+		}
+		if json.Unmarshal([]byte(document), &issues) != nil || issues == nil {
+			t.Fatalf("not a Code Quality report: %s", document)
+		}
+		for _, i := range issues {
+			alerts = append(alerts, ciAlert{i.Check, i.Location.Path, i.Location.Lines.Begin, i.Description, i.Fingerprint})
+		}
+	case "github":
+		command := regexp.MustCompile(`^::(?:error|warning|notice) title=([^,:]+)(?:,file=([^,:]+),line=(\d+))?::(.+)$`)
+		for line := range strings.SplitSeq(strings.TrimSuffix(document, "\n"), "\n") {
+			m := command.FindStringSubmatch(line)
+			if m == nil {
+				t.Fatalf("not an annotation: %q", line)
+			} else if m[2] == "" {
+				m[2], m[3] = ".", "1"
+			}
+			file, err := url.PathUnescape(m[2])
+			harness.Must(t, err)
+			if number, _ := strconv.Atoi(m[3]); strings.HasPrefix(m[1], "grok/") {
+				alerts = append(alerts, ciAlert{rule: m[1], path: file, line: number, message: m[4]})
+			}
+		}
+	}
+	return alerts
+}
+
+// wantAlerts checks a document's alerts, as "KIND PATH:LINE", in order.
+func wantAlerts(t *testing.T, format, document string, want ...string) []ciAlert {
+	t.Helper()
+	alerts, got := readAlerts(t, format, document), []string(nil)
+	for _, a := range alerts {
+		got = append(got, fmt.Sprintf("%s %s:%d", strings.TrimPrefix(a.rule, "grok/"), a.path, a.line))
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("%s has the alerts %q, want %q: %s", format, got, want, document)
+	}
+	return alerts
+}
+
+// inEveryFormat runs a command for each format. Each stdout must have all of
+// words, and in alertFormats exactly these alerts.
+func inEveryFormat(t *testing.T, home *harness.Home, command string, code int, alerts []string, words ...string) {
+	t.Helper()
+	for _, format := range allFormats {
+		out := home.Run(strings.Fields(command + " --format " + format)...)
+		if wantExit(t, out, code); format == "text" {
+			out.Stdout += out.Stderr
+		} else if slices.Contains(alertFormats, format) {
+			wantAlerts(t, format, out.Stdout, alerts...)
+		} else if format == "json" && !json.Valid([]byte(out.Stdout)) {
+			t.Errorf("not JSON: %q", out.Stdout)
+		}
+		wantText(t, out.Stdout, words...)
+	}
+}
+
+func TestFormatsShowOpenFindingsAndMissedFilesAndNoClosedOne(t *testing.T) {
+	s := newShop(t)
+	first := s.review("", inShop("high", badTotal), inShop("high", badRefund), inShop("medium", badLog))
+	s.dismiss(first.of(badRefund).ID)
+	s.edit("shop.go", badTotal, "return price * count")
+	s.repo.Write("odd name.go", unsendable)
+	if second := s.review(""); len(second.Closed) != 2 {
+		t.Fatalf("want one fixed and one dismissed: %s", second.shown)
+	}
+
+	id, want := first.of(badLog).ID, []string{"incomplete .:1", "medium shop.go:17", "missed odd name.go:1"}
+	inEveryFormat(t, s.home, "jobs last", 0, want, "odd name.go", "About "+badLog, id)
+	for _, format := range []string{"sarif", "gitlab"} {
+		if got := readAlerts(t, format, s.home.Run("jobs", "last", "--format", format).Stdout)[1].fingerprint; got != id {
+			t.Errorf("the fingerprint in %s is %q, want %q", format, got, id)
+		}
+	}
+	s.wantPrompts(2)
+}
+
+func TestFormatsPlaceFindingsThatHaveNoGoodLine(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, judging("needs_attention",
+		faultAt("critical", "till.go", 4, "audit(price)"), faultAt("high", "till.go", 1<<40, "invented()"),
+		faultAt("medium", "../../outside.go", 3, "one()"), faultAt("medium", "/abs/outside.go", 3, "two()"),
+		faultAt("medium", "", 0, ""), faultAt("low", "a:b, 100% é.go", 0, "var spaced = 1"), faultAt("low", `caf\xe9.go`, 1, "var latin = 1")))
+	d.repo.Write("a:b, 100% é.go", "package shop\nvar spaced = 1\n")
+	if runtime.GOOS == "linux" { // macOS refuses such a name
+		d.repo.Write("caf\xe9.go", "var latin = 1\n")
+	}
+	wantExit(t, d.home.Run("review"), 0)
+	want := []string{"critical till.go:1", "high till.go:1", "medium .:1", "medium .:1", "medium .:1", "low a:b, 100% é.go:2", "low .:1"}
+	inEveryFormat(t, d.home, "jobs last", 0, want, "removed", "../../outside.go", "xe9.go")
+	wantText(t, d.home.Run("jobs", "last", "--format", "gitlab").Stdout, "at till.go:4; in removed code", "UNVERIFIED")
+}
+
+func TestFormatsAreValidAndNoAllClearWithoutAResult(t *testing.T) {
+	s := newShop(t)
+	incomplete := []string{"incomplete .:1"}
+	inEveryFormat(t, s.home, "review --scope staged --fail-on high", 0, nil)
+	inEveryFormat(t, s.home, "review --scope staged", 1, nil)
+	page := s.home.Run("review", "--scope", "staged", "--format", "markdown").Stdout
+	wantText(t, page, "Nothing was reviewed")
+	wantAbsent(t, "the page", page, "Verdict")
+	inEveryFormat(t, s.home, "review --base nowhere", 1, incomplete, "UNKNOWN_BASE")
+
+	s.repo.Write("blob.go", unsendable)
+	inEveryFormat(t, s.home, "review --only blob.go", 1, append(incomplete, "missed blob.go:1"), "NOTHING_SENDABLE", "blob.go")
+
+	s.review("", inShop("high", badTotal))
+	s.model.Script(draftOf(inShop("medium", badLog)), standin.Reply{Status: 403})
+	wantExit(t, s.home.Run("review"), 1, "[ACCESS_DENIED]")
+	inEveryFormat(t, s.home, "jobs last", 1, append(incomplete, "high shop.go:9", "medium shop.go:17", "missed blob.go:1"), "ACCESS_DENIED")
+	wantText(t, s.home.Run("jobs", "last", "--format", "sarif").Stdout, `"executionSuccessful":false`, "a draft", "still open")
+
+	s.hold(answering("Yes."))
+	wantExit(t, s.home.Run("review", "--background"), 0)
+	wantAlerts(t, "gitlab", s.home.Run("jobs", "last", "--format", "gitlab").Stdout, incomplete...)
+	wantExit(t, s.home.Run("consult", "--background", "Is it?"), 0)
+	wantExit(t, s.home.Run("jobs", "last", "--format", "sarif"), 1, "is a consult")
+	wantAlerts(t, "sarif", s.home.Run("jobs", "job-aaaaaaaaaaaa", "--format", "sarif").Stdout, incomplete...)
+}
+
+// draftOf is a first round that has a finding, and asks for more.
+func draftOf(finding harness.Object) standin.Reply {
+	return saying(harness.Object{
+		"verdict": "needs_attention", "summary": "So far.", "findings": []any{finding},
+		"requests": []harness.Object{{"kind": "read", "path": "lib/tax.go", "start_line": 1}},
+	})
+}
+
+func TestFormatsFingerprintAFindingThatHasNoID(t *testing.T) {
+	t.Parallel()
+	const id = "job-qxtweavsw7gq"
+	d := newDesk(t)
+	for name, content := range version1Files(t, "jobs/"+id) {
+		d.home.WriteFile(path.Join(jobsDir, id, name), content)
+	}
+	d.editRecord(id, "started", time.Now())
+	inEveryFormat(t, d.home, "jobs "+id, 0, []string{"high till.go:4"}, "It is wrong.")
+	if got := readAlerts(t, "gitlab", d.home.Run("jobs", id, "--format", "gitlab").Stdout)[0]; len(got.fingerprint) < 16 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestHostileTextIsInertInEveryFormat(t *testing.T) {
+	t.Parallel()
+	const hostile = "a\n::error::EVIL\r \u00a0::add-mask::EVIL\n:\u200b:stop-commands::EVIL ##[error]EVIL #\x1b#[group]EVIL %0A::error::EVIL\n" +
+		"/close EVIL\n```\n` @EVIL #123 <img src=EVIL> [EVIL](https://evil.example) ![EVIL](1) {0} **EVIL** ``\n# EVIL\\"
+	const name, missedName = "::error::EVIL ##[error]`@EVIL<b>.go", "x\n::error::EVIL ##[error][EVIL](1).go"
+	finding := harness.Object{"severity": hostile, "id": hostile, "file": hostile, "line": 1, "quote": hostile, "problem": hostile, "fix": hostile}
+	d := newDesk(t, saying(harness.Object{"verdict": "needs_attention", "summary": hostile, "findings": []any{finding, faultAt("low", name, 1, "var named = 1")}}))
+	d.home.Setenv("GITHUB_ACTIONS", "true")
+	d.repo.Git("checkout", "--quiet", "-b", "@EVIL/<b>#123")
+	d.repo.Write(name, "var named = 1\n")
+	d.repo.Write(missedName, unsendable)
+
+	command := regexp.MustCompile(`(?m)^[\s\p{Z}]*:\p{Cf}*:|##\[`)
+	code := regexp.MustCompile("(?m)^```text\n(\\| .*\n)+```$|`[^`\n]+`")
+	check := func(exit int, args ...string) {
+		for _, format := range allFormats {
+			out := d.home.Run(append(args, "--format", format)...)
+			wantExit(t, out, exit, "EVIL")
+			logged := out.Stdout
+			if format == "github" { // readAlerts refuses any line but an annotation of ours
+				logged = regexp.MustCompile(`(?m)^::`).ReplaceAllString(logged, "")
+				wantAbsent(t, format, logged, "%0A")
+			}
+			if found := command.FindString(logged + "\n" + out.Stderr); found != "" {
+				t.Errorf("%s has the command %q: %+v", format, found, out)
+			}
+			if format == "markdown" {
+				wantAbsent(t, "the page outside code", code.ReplaceAllString(out.Stdout, ""), "EVIL", "#123", "`", "\n/")
+			}
+			for _, a := range readAlerts(t, format, out.Stdout) {
+				wantAbsent(t, format, a.message+a.path+a.fingerprint, "\n", "@EVIL", "#123", "<img", "<b>", "](", "://", "##[")
+				if format == "sarif" {
+					wantAbsent(t, "SARIF outside code", code.ReplaceAllString(a.message, ""), "EVIL")
+					wantAbsent(t, "SARIF", strings.ReplaceAll(a.message, "{{", ""), "{")
+				}
+			}
+		}
+	}
+	check(0, "review")
+	var exact jobReport
+	harness.Must(t, json.Unmarshal([]byte(d.home.Run("jobs", "last", "--json").Stdout), &exact))
+	if exact.Text != hostile {
+		t.Errorf("JSON changed the summary to %q", exact.Text)
+	}
+	check(1, "review", "--only", "x*")
+	d.model.Script(standin.Reply{Text: hostile, Ending: standin.Disconnected})
+	check(1, "review")
+	for _, args := range [][]string{{"review", "--preview"}, {"review", "--preview-text"}, {"consult", "Why?"}} {
+		if out := d.home.Run(args...); command.MatchString(out.Stdout+"\n"+out.Stderr) || !strings.Contains(out.Stdout+out.Stderr, "EVIL") {
+			t.Errorf("%s: %+v", args, out)
+		}
+	}
+}
+
+func TestCIFlagsRefuseContradictions(t *testing.T) {
+	t.Parallel()
+	home := harness.NewHome(t)
+	for line, says := range map[string]string{
+		"review --json --format sarif":       "contradicts",
+		"jobs last --format text --json":     "contradicts",
+		"review --format xml":                "one of text, json, markdown, sarif, github, gitlab",
+		"jobs --format sarif":                "Give one ID",
+		"review --format sarif --preview":    "needs the findings",
+		"review --allow-outage":              "needs --fail-on",
+		"review --pre-push --base main":      "cannot go with",
+		"review --pre-push origin URL other": "two arguments",
+		"review origin URL":                  "takes only flags",
+	} {
+		wantExit(t, home.Run(strings.Fields(line)...), 2, "[USAGE]", says)
+	}
+	wantExit(t, home.Run("jobs", "--json", "--format", "json"), 0, `{"jobs":[]}`)
+}
