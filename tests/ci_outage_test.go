@@ -62,17 +62,18 @@ func TestOnlyAnOutageIsExcusedOnBothBackends(t *testing.T) {
 	}
 }
 
-func TestAWrongAddressIsNoOutage(t *testing.T) {
+func TestOutageIsToldFromAWrongAddress(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)
-	d.home.UseAPI(standin.Reply{Status: 502, Body: "<html>No upstream</html>"}, standin.Events(firstWords, `{"type":"error","status":503}`))
+	d.home.UseAPI(standin.Reply{Status: 502, Body: "<html>No upstream</html>"}, standin.Reply{Status: 404, Body: "<html>No such page</html>"}, standin.Events(firstWords, `{"type":"error","status":503}`))
+	wantExcused(t, d.home, true, "NOT_THE_API")
 	wantExcused(t, d.home, false, "[NOT_THE_API]")
 	wantExcused(t, d.home, false, "[STREAM_ERROR]")
 	untrusted := httptest.NewTLSServer(http.NotFoundHandler())
 	d.home.Setenv("GROK_BASE_URL", untrusted.URL)
 	wantExcused(t, d.home, false, "[SERVICE_ERROR]", "certificate")
 	untrusted.Close()
-	wantExcused(t, d.home, false, "[SERVICE_ERROR]", "unreachable")
+	wantExcused(t, d.home, true, "unreachable")
 }
 
 func TestAnOutageExcusesNoFindingAndNoMissedFile(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 // printError writes a command's failure to stderr.
 func (c *console) printError(err error) {
 	if !isTerminal(c.stderr) {
-		fmt.Fprintln(c.stderr, printable(err.Error()))
+		fmt.Fprintln(c.stderr, printable(defuse(err.Error())))
 		return
 	}
 	p := newPage(c.stderr)

@@ -13,7 +13,11 @@ import (
 	"golang.org/x/term"
 )
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+// isTerminal is false for output in GitHub Actions, which reaches the runner even
+// through a terminal. Only the plain forms have its workflow commands broken up.
+func isTerminal(f *os.File) bool {
+	return term.IsTerminal(int(f.Fd())) && (f == os.Stdin || !inGitHubActions())
+}
 
 // steersTerminal reports whether r can move the cursor, start an escape
 // sequence or reorder text.

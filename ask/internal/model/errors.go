@@ -64,6 +64,8 @@ type Error struct {
 	Partial string `json:"partial_text,omitzero"`
 	// HTTPStatus is the one with which the service refused the call, or 0.
 	HTTPStatus int `json:"-"`
+	// NoAnswer is true if the service's address is known, and took no connection.
+	NoAnswer bool `json:"-"`
 }
 
 func (e *Error) Error() string {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"codex-grok-mcp/ask/internal/model"
 )
@@ -27,7 +28,10 @@ func explainTransport(ctx context.Context, err error) *model.Error {
 		return model.Fail(model.CodeServiceError, "The API's TLS certificate is not trusted, and nothing was sent. Check any proxy, GROK_BASE_URL and the clock.")
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-		return model.Fail(model.CodeServiceError, "The API is unreachable, and nothing was sent. Check the network, any proxy and GROK_BASE_URL.")
+		failure := model.Fail(model.CodeServiceError, "The API is unreachable, and nothing was sent. Check the network, any proxy and GROK_BASE_URL.")
+		_, isUnknownHost := errors.AsType[*net.DNSError](err)
+		failure.NoAnswer = op.Op == "dial" && !isUnknownHost && (op.Timeout() || errors.Is(err, syscall.ECONNREFUSED))
+		return failure
 	}
 	return model.FailSpent(model.CodeServiceError, "The connection to xAI broke off. Check the network and any proxy, then ask again.")
 }
