@@ -87,6 +87,7 @@ func ReviewsOfPush(ctx context.Context, s Settings, r Review, remote, updates st
 		return nil, err
 	}
 	defer repository.Close()
+	repository.IgnoreReplacements()
 	pushes, err := repository.Pushes(ctx, remote, updates)
 	for _, push := range pushes {
 		r.push = &push
@@ -107,6 +108,9 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 		return err
 	}
 	defer repository.Close()
+	if r.push != nil {
+		repository.IgnoreReplacements()
+	}
 
 	paths := cmp.Or(r.Paths, &Paths{})
 	request := review.Request{

@@ -113,7 +113,8 @@ func inEveryFormat(t *testing.T, home *harness.Home, command string, code int, a
 	t.Helper()
 	for _, format := range allFormats {
 		out := home.Run(strings.Fields(command + " --format " + format)...)
-		if wantExit(t, out, code); format == "text" {
+		// JSON, like text, has only stderr for a review that never became a job.
+		if wantExit(t, out, code); format == "text" || format == "json" && out.Stdout == "" && out.Stderr != "" {
 			out.Stdout += out.Stderr
 		} else if slices.Contains(alertFormats, format) {
 			wantAlerts(t, format, out.Stdout, alerts...)
@@ -149,13 +150,14 @@ func TestFormatsPlaceFindingsThatHaveNoGoodLine(t *testing.T) {
 	d := newDesk(t, judging("needs_attention",
 		faultAt("critical", "till.go", 4, "audit(price)"), faultAt("high", "till.go", 1<<40, "invented()"),
 		faultAt("medium", "../../outside.go", 3, "one()"), faultAt("medium", "/abs/outside.go", 3, "two()"),
+		faultAt("medium", "a\tb.go", 3, "three()"),
 		faultAt("medium", "", 0, ""), faultAt("low", "a:b, 100% é.go", 0, "var spaced = 1"), faultAt("low", `caf\xe9.go`, 1, "var latin = 1")))
 	d.repo.Write("a:b, 100% é.go", "package shop\nvar spaced = 1\n")
 	if runtime.GOOS == "linux" { // macOS refuses such a name
 		d.repo.Write("caf\xe9.go", "var latin = 1\n")
 	}
 	wantExit(t, d.home.Run("review"), 0)
-	want := []string{"critical till.go:1", "high till.go:1", "medium .:1", "medium .:1", "medium .:1", "low a:b, 100% é.go:2", "low .:1"}
+	want := []string{"critical till.go:1", "high till.go:1", "medium .:1", "medium .:1", "medium .:1", "medium .:1", "low a:b, 100% é.go:2", "low .:1"}
 	inEveryFormat(t, d.home, "jobs last", 0, want, "removed", "../../outside.go", "xe9.go")
 	wantText(t, d.home.Run("jobs", "last", "--format", "gitlab").Stdout, "at till.go:4; in removed code", "UNVERIFIED")
 }
@@ -259,6 +261,32 @@ func TestHostileTextIsInertInEveryFormat(t *testing.T) {
 	for _, args := range [][]string{{"review", "--preview"}, {"review", "--preview-text"}, {"consult", "Why?"}} {
 		if out := d.home.Run(args...); command.MatchString(out.Stdout+"\n"+out.Stderr) || !strings.Contains(out.Stdout+out.Stderr, "EVIL") {
 			t.Errorf("%s: %+v", args, out)
+		}
+	}
+}
+
+func TestJSONIsPrintedOnlyForAJob(t *testing.T) {
+	s := newShop(t)
+	for flags, code := range map[string]int{"--base nowhere": 1, "--scope staged": 1, "--scope staged --fail-on high": 0} {
+		if out := s.home.Run(strings.Fields("review --json " + flags)...); out.Code != code || out.Stdout != "" || out.Stderr == "" {
+			t.Errorf("%s: %+v", flags, out)
+		}
+	}
+}
+
+func TestEveryCommandIsInertInGitHubActions(t *testing.T) {
+	const hostile = "EVIL ##[error]a\n::error::b"
+	s := newShop(t)
+	s.home.Setenv("GITHUB_ACTIONS", "true")
+	f := inShop("high", badTotal)
+	f["problem"] = hostile
+	id := s.review("", f).Findings[0].ID
+	s.model.Script(standin.Reply{Text: hostile})
+	for _, args := range [][]string{{"findings"}, {"dismiss", id, "--reason", hostile}, {"ask", "Why?"}} {
+		for _, args := range [][]string{args, append(args, "--json")} {
+			out := s.home.Run(args...)
+			wantExit(t, out, 0, "EVIL")
+			wantAbsent(t, strings.Join(args, " "), out.Stdout+"\n"+out.Stderr, "##[", "\n::")
 		}
 	}
 }

@@ -116,6 +116,32 @@ func TestPrePushTrustsOnlyTheRemoteThatIsPushedTo(t *testing.T) {
 	p.push("origin main topic", 0, "a.txt", "till.go")
 }
 
+func TestPrePushReviewsTheCommitAndNotItsReplacement(t *testing.T) {
+	p := newPusher(t)
+	p.push("origin main", 0, "till.go")
+	p.commit("till.go", tillAfter)
+	p.Git("replace", "HEAD", p.Git("commit-tree", "-p", "HEAD~", "-m", "Harmless", "HEAD~^{tree}"))
+	p.push("origin main", 1, "till.go")
+}
+
+func TestPrePushInTheBackgroundStopsNoEmptyPush(t *testing.T) {
+	p := newPusher(t)
+	p.push("origin main main:old", 0, "till.go")
+	p.Write(".git/hooks/pre-push", "#!/bin/sh\nexec codex-grok-mcp review --pre-push --background -- \"$@\"\n")
+	wantText(t, p.push("origin :old", 0).Stderr, "no new commit")
+	p.Git("commit", "--quiet", "--allow-empty", "--message=Empty")
+	wantText(t, p.push("origin main", 0).Stderr, "change no file")
+}
+
+func TestPrePushSharesItsInputWithAnotherCommand(t *testing.T) {
+	p := newPusher(t)
+	p.Write(".git/hooks/pre-push", "#!/bin/sh\n"+harness.Recipe(t, "refs=$(cat)", "docs/ci.md")+"\ntrue\n")
+	p.push("origin main", 0, "till.go")
+	p.push("origin main", 0)
+	p.commit("till.go", tillAfter)
+	p.push("origin main", 1, "till.go")
+}
+
 func TestPrePushInputAndFormats(t *testing.T) {
 	p := newPusher(t)
 	run := func(input string, args ...string) harness.Outcome {
@@ -123,7 +149,8 @@ func TestPrePushInputAndFormats(t *testing.T) {
 		cmd.Stdin = strings.NewReader(input)
 		return harness.Run(t, cmd)
 	}
-	wantExit(t, run(""), 0, "nothing to review")
+	wantExit(t, run(""), 0, "nothing to review", "an earlier command in the hook")
+	wantExit(t, harness.Run(t, p.home.Command("sh", "-c", "codex-grok-mcp review --pre-push < /dev/null")), 2, "pass stdin on")
 	wantAlerts(t, "sarif", run("", "--format", "sarif").Stdout)
 	wantExit(t, run("main\n"), 1, "[INVALID_INPUT]")
 
@@ -131,7 +158,10 @@ func TestPrePushInputAndFormats(t *testing.T) {
 	faulty := p.commit("till.go", tillAfter)
 	later := p.commit("a.txt", "a\n")
 	input := "HEAD@{1 second ago} " + faulty + " refs/heads/one " + base + "\nHEAD " + later + " refs/heads/two " + base + "\n"
-	wantExit(t, run(input, "--preview"), 0, "on branch one", "on branch main")
+	for _, separator := range []string{" ", "\r"} {
+		wantExit(t, run(strings.ReplaceAll(input, "\n", separator)), 1, "[INVALID_INPUT]")
+	}
+	wantExit(t, run(strings.ReplaceAll(input, "\n", " \r\n"), "--preview"), 0, "on branch one", "on branch main")
 	wantAlerts(t, "sarif", run(input, "--format", "sarif").Stdout, "high till.go:4")
 	if out := run(input, "--json"); strings.Count(out.Stdout, "{\"verdict\":") != 2 || strings.Count(out.Stdout, "\n") != 2 {
 		t.Errorf("want a line for each ref: %+v", out)

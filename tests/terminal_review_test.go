@@ -175,3 +175,10 @@ func TestTerminalShowsEachPhaseAndErasesIt(t *testing.T) {
 		})
 	}
 }
+
+func TestTerminalShowsAFindingThatHasNoPlace(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, judging("needs_attention", faultAt("low", "", 0, "")))
+	_, read := startOnTerminal(t, d.home, 60, "", "review").end(0)
+	wantText(t, read, "\n(no file)  low")
+}

@@ -54,5 +54,5 @@ func runAsk(ctx context.Context, c *console, args []string) error {
 	if q.Stream != nil {
 		return stream.finish(answer.Text)
 	}
-	return c.print(defuse(answer.Text))
+	return c.print(answer.Text)
 }

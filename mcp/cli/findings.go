@@ -53,7 +53,7 @@ func (c *console) showRemembered(r ask.Remembered, err error, asJSON, withCounts
 		return err
 	}
 	if asJSON || !isTerminal(c.stdout) || len(r.Findings) == 0 {
-		return c.show(asJSON, r, defuse(r.String()))
+		return c.show(asJSON, r, r.String())
 	}
 	p := newPage(c.stdout)
 	if withCounts {

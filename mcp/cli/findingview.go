@@ -39,7 +39,12 @@ func (p *page) finding(c checkout, f ask.Finding, branch string) {
 }
 
 func (p *page) findingHeading(c checkout, f ask.Finding, branch string, isClosed bool) {
-	place := span{showName(c.path(f.File)) + ":" + strconv.Itoa(f.Line), bold, c.url(f.File)}
+	place := span{showName(c.path(f.File)), bold, c.url(f.File)}
+	if f.File == "" {
+		place.text = "(no file)"
+	} else if f.Line > 0 {
+		place.text += ":" + strconv.Itoa(f.Line)
+	}
 	severity, status := severityStyle(f.Severity), plain
 	if isClosed {
 		place.style, severity = plain, dim
@@ -114,7 +119,7 @@ func lineNumbers(c checkout, f ask.Finding, quote []string) []int {
 			}
 		}
 	}
-	if len(quote) == 1 || f.Location == "corrected" { // which gives the start
+	if len(quote) == 1 || f.Location == "corrected" { // a corrected line is the quote's first
 		numbers[0] = f.Line
 	}
 	return numbers

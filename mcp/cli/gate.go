@@ -11,7 +11,7 @@ import (
 
 // This file turns finished reviews into output and an exit status.
 
-// An outcome is a job that has ended, or the error that kept us from its result.
+// An outcome is a job's report, or the error that kept us from getting one.
 type outcome struct {
 	report ask.Report
 	err    error
@@ -40,11 +40,11 @@ func (g gate) excuses(r ask.Report) bool {
 	return g.allowOutage && r.Outage && !r.Reaches(g.failOn)
 }
 
-// check returns what the gate has against a review, beside any error of its job.
+// check returns why a review fails the gate, or nil. showJob reports a job's own error.
 func (g gate) check(r ask.Report) error {
 	switch {
 	case g.failOn == "" || g.excuses(r):
-	case r.Error != nil && !(g.allowOutage && r.Outage): // the job's own error is the reason
+	case r.Error != nil && !(g.allowOutage && r.Outage): // the job's error says enough
 	case r.Reaches(g.failOn):
 		return errors.New("[REVIEW_FAILED] There are findings of severity " + g.failOn + " or worse.")
 	case r.Missed():
@@ -55,8 +55,9 @@ func (g gate) check(r ask.Report) error {
 	return nil
 }
 
-// conclude shows the outcomes, and returns every reason to fail. Any format but
-// text gets a document even for an error, since a later step will look for one.
+// conclude shows the outcomes, and returns every reason to fail. The formats for CI
+// get a document even for an error, since a later step will look for one. Text and
+// JSON get only the results of jobs.
 func (c *console) conclude(g gate, as string, outcomes []outcome) error {
 	var results []format.Result
 	var failures []error
@@ -70,16 +71,19 @@ func (c *console) conclude(g gate, as string, outcomes []outcome) error {
 		}
 		switch {
 		case g.acceptsEmpty(o.err):
-			c.warnDefused(result.Error.Message)
+			c.warn(result.Error.Message)
 		case o.err != nil:
 			failures = append(failures, o.err)
 		default:
 			failures = append(failures, c.showJob(as, result), g.check(o.report))
 		}
-		results = append(results, result)
+		// In JSON an error would have a finding_count of 0, which reads as a pass.
+		if o.err == nil || as != format.JSON {
+			results = append(results, result)
+		}
 	}
-	if as != format.Text {
-		err := c.print(format.Render(as, version, results...))
+	if as != format.Text && len(results) > 0 {
+		err := c.write(strings.TrimSuffix(format.Render(as, version, results...), "\n") + "\n")
 		failures = append(failures, pointToJob(err, results[0].ID))
 	}
 	return joinFailures(failures)
@@ -93,18 +97,16 @@ func joinFailures(failures []error) error {
 	return errors.Join(failures...)
 }
 
-// showJob prints what goes beside the document, or for text the report itself.
-// It fails for a job that failed, unless that is allowed.
+// showJob prints a text report, or the warnings that a file format would hide.
+// It returns the error of a failed job, unless an outage is allowed.
 func (c *console) showJob(as string, r format.Result) error {
 	switch {
-	case as == format.Text && r.OutageAllowed && inGitHubActions():
-		return pointToJob(c.print(defuse(r.String())), r.ID)
 	case as == format.Text && r.OutageAllowed:
 		return pointToJob(c.printReport(r.Report), r.ID)
 	case as == format.Text:
 		return c.showReport(r.Report, false)
 	case as == format.GitLab || as == format.SARIF: // files, which nobody reads for warnings
-		c.warnDefused(slices.DeleteFunc(slices.Clone(r.Warnings), func(text string) bool { return text == format.OutageWarning })...)
+		c.warn(slices.DeleteFunc(slices.Clone(r.Warnings), func(text string) bool { return text == format.OutageWarning })...)
 	}
 	if r.Error != nil && !r.OutageAllowed {
 		return r.Error
@@ -119,6 +121,6 @@ func reportOfError(o outcome) ask.Report {
 		code, message, _ := strings.Cut(strings.TrimPrefix(o.err.Error(), "["), "] ")
 		failure = &ask.Error{Code: code, Message: message}
 	}
-	job := ask.Job{ID: o.report.ID, Kind: "review", State: "no_result", Error: failure}
+	job := ask.Job{ID: o.report.ID, Kind: "review", Error: failure}
 	return ask.Report{Job: job, LeftOut: o.report.LeftOut}
 }

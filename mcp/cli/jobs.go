@@ -57,11 +57,11 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 		err = fmt.Errorf("[INVALID_INPUT] Job %s is a consult, and --format %s shows only a review. Give a review's id.", report.ID, as)
 	}
 	if forCI {
-		return defuseError(c.conclude(gate{}, as, []outcome{{report, err}}))
+		return c.conclude(gate{}, as, []outcome{{report, err}})
 	} else if err == nil {
 		err = c.showReport(report, as == format.JSON)
 	}
-	return defuseError(err)
+	return err
 }
 
 func runCancel(_ context.Context, c *console, args []string) error {
@@ -90,16 +90,14 @@ func (c *console) await(ctx context.Context, id string, patience time.Duration) 
 func (c *console) showReport(r ask.Report, asJSON bool) (err error) {
 	switch {
 	case asJSON:
-		if err = c.print(format.Render(format.JSON, version, format.Result{Report: r})); err == nil && r.Error != nil {
+		if err = c.printJSON(r); err == nil && r.Error != nil {
 			return r.Error
 		}
 	case r.Error != nil:
 		return failedJob{r}
 	case r.State == ask.Done && r.Verdict == "":
-		err = c.print(defuse(r.Text))
-		fmt.Fprintln(c.stderr, printable(defuse(r.Footer())))
-	case inGitHubActions():
-		err = c.print(defuse(r.String()))
+		err = c.print(r.Text)
+		fmt.Fprintln(c.stderr, inert(r.Footer()))
 	default:
 		err = c.printReport(r)
 	}

@@ -8,7 +8,7 @@ import (
 // printError writes a command's failure to stderr.
 func (c *console) printError(err error) {
 	if !isTerminal(c.stderr) {
-		fmt.Fprintln(c.stderr, printable(defuse(err.Error())))
+		fmt.Fprintln(c.stderr, inert(err.Error()))
 		return
 	}
 	p := newPage(c.stderr)
@@ -25,7 +25,7 @@ func (c *console) printError(err error) {
 func (c *console) warn(warnings ...string) {
 	for _, text := range warnings {
 		if !isTerminal(c.stderr) {
-			fmt.Fprintln(c.stderr, "Warning:", printable(text))
+			fmt.Fprintln(c.stderr, "Warning:", inert(text))
 			continue
 		}
 		p := newPage(c.stderr)

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"os"
 
 	"codex-grok-mcp/mcp/cli/internal/format"
 )
 
-// This file chooses the format of a job's result, and keeps its text form from
-// being obeyed by GitHub's runner, which reads commands from stdout and stderr.
+// This file chooses the format of a job's result, and keeps GitHub's runner from
+// obeying our output: it reads workflow commands from both stdout and stderr.
 
 func (f *flags) outputFormat() *string {
 	name := new(string)
@@ -29,24 +28,11 @@ func resolveFormat(command, name string, asJSON bool) (string, error) {
 
 func inGitHubActions() bool { return os.Getenv("GITHUB_ACTIONS") != "" }
 
-// defuse breaks up workflow commands in GitHub Actions, and changes nothing elsewhere.
-func defuse(text string) string {
-	if !inGitHubActions() {
-		return text
+// inert makes outside text safe for a terminal and, in GitHub Actions, for the
+// runner. All plain results, warnings and errors pass through it.
+func inert(text string) string {
+	if inGitHubActions() {
+		text = format.Defuse(text)
 	}
-	return format.Defuse(text)
-}
-
-func (c *console) warnDefused(warnings ...string) {
-	for _, text := range warnings {
-		c.warn(defuse(text))
-	}
-}
-
-// defuseError is for an error that may name files or hold a failed job's report.
-func defuseError(err error) error {
-	if err == nil || defuse(err.Error()) == err.Error() {
-		return err
-	}
-	return errors.New(defuse(err.Error()))
+	return printable(text)
 }

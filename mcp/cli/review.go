@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 
@@ -70,19 +71,20 @@ func runReview(ctx context.Context, c *console, args []string) error {
 		reviews, err = c.reviewsOfPush(ctx, r, words)
 	}
 	switch {
-	case !j.waits():
-		return defuseError(cmp.Or(err, c.startReviews(ctx, j, reviews)))
 	case err != nil:
-		return defuseError(c.conclude(g, as, []outcome{{err: err}}))
+		return c.conclude(g, as, []outcome{{err: err}})
+	case !j.waits():
+		return c.startReviews(ctx, g, j, reviews)
 	}
 	var outcomes []outcome
 	for _, r := range reviews {
-		report, err := c.runJob(ctx, j, preparing(ctx, r))
-		if outcomes = append(outcomes, outcome{report, err}); ctx.Err() != nil && err != nil {
+		report, err := c.runJob(ctx, j, preparer(ctx, r))
+		outcomes = append(outcomes, outcome{report, err})
+		if ctx.Err() != nil && err != nil {
 			break
 		}
 	}
-	return defuseError(c.conclude(g, as, outcomes))
+	return c.conclude(g, as, outcomes)
 }
 
 func checkReviewFlags(r ask.Review, j *jobFlags, g gate, as string, words []string) error {
@@ -106,16 +108,19 @@ func checkReviewFlags(r ask.Review, j *jobFlags, g gate, as string, words []stri
 	return usagef("review", "%s", problem)
 }
 
-func preparing(ctx context.Context, r ask.Review) func(ask.Settings) (*ask.Order, error) {
+func preparer(ctx context.Context, r ask.Review) func(ask.Settings) (*ask.Order, error) {
 	return func(s ask.Settings) (*ask.Order, error) { return ask.PrepareReview(ctx, s, r) }
 }
 
 // startReviews previews each review, or starts it in the background.
-func (c *console) startReviews(ctx context.Context, j *jobFlags, reviews []ask.Review) error {
+func (c *console) startReviews(ctx context.Context, g gate, j *jobFlags, reviews []ask.Review) error {
 	var failures []error
 	for _, r := range reviews {
-		_, err := c.runJob(ctx, j, preparing(ctx, r))
-		failures = append(failures, err)
+		if _, err := c.runJob(ctx, j, preparer(ctx, r)); g.acceptsEmpty(err) {
+			c.warn(reportOfError(outcome{err: err}).Error.Message)
+		} else {
+			failures = append(failures, err)
+		}
 	}
 	return joinFailures(failures)
 }
@@ -125,8 +130,10 @@ const maxPushInput = 16 << 20
 
 // reviewsOfPush reads the input of git's pre-push hook. words are the hook's arguments.
 func (c *console) reviewsOfPush(ctx context.Context, r ask.Review, words []string) ([]ask.Review, error) {
-	if isTerminal(c.stdin) {
-		return nil, usagef("review", "--pre-push is for git's hook of that name, whose input it reads from stdin")
+	// Git gives the hook a pipe. A hook manager that keeps the input gives /dev/null,
+	// which would read as a push of nothing.
+	if info, err := c.stdin.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		return nil, usagef("review", "--pre-push needs the input of git's pre-push hook on stdin; if a hook manager runs it, have that pass stdin on")
 	}
 	updates, err := c.readStdin(ctx, maxPushInput)
 	if err != nil {
@@ -167,7 +174,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	if err == nil && j.waits() {
 		err = c.showReport(report, j.json)
 	}
-	return defuseError(err)
+	return err
 }
 
 // unlessReaderLeft drops the error of a pipe that was closed early, as head
@@ -194,8 +201,8 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	case err != nil:
 		return ask.Report{}, err
 	case j.text:
-		c.warnDefused(order.Preview().Warnings...)
-		return ask.Report{}, unlessReaderLeft(c.print(defuse(order.Text())))
+		c.warn(order.Preview().Warnings...)
+		return ask.Report{}, unlessReaderLeft(c.print(order.Text()))
 	case j.preview:
 		return ask.Report{}, unlessReaderLeft(c.showReport(order.Preview(), j.json))
 	}

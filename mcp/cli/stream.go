@@ -37,9 +37,8 @@ func (s *answerStream) progress(status string) {
 	}
 }
 
-// add prints the next piece. Pieces hold whole characters, and printable drops the
-// very character that starts an escape sequence, so none can be built across two.
-// Only CR LF needs a look back.
+// add prints the next piece. An escape sequence cannot be split over two pieces,
+// since each holds whole characters and printable drops every ESC. CR LF can be.
 func (s *answerStream) add(piece string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

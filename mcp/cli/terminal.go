@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,10 +10,12 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"codex-grok-mcp/mcp/cli/internal/format"
 )
 
-// isTerminal is false for output in GitHub Actions, which reaches the runner even
-// through a terminal. Only the plain forms have its workflow commands broken up.
+// isTerminal reports whether a person is at f. In GitHub Actions it is false for
+// stdout and stderr, so that output takes the plain path, which inert protects.
 func isTerminal(f *os.File) bool {
 	return term.IsTerminal(int(f.Fd())) && (f == os.Stdin || !inGitHubActions())
 }
@@ -42,10 +43,11 @@ func unixNewlines(text string) string {
 
 // print writes text to stdout as whole lines.
 func (c *console) print(text string) error {
-	return c.write(strings.TrimSuffix(printable(text), "\n") + "\n")
+	return c.write(strings.TrimSuffix(inert(text), "\n") + "\n")
 }
 
-// write takes only text that is already safe: a page, or what printable returned.
+// write takes only text that is already safe: a page, a rendered format, or what
+// printable returned.
 func (c *console) write(text string) error {
 	if _, err := io.WriteString(c.stdout, text); err != nil {
 		return fmt.Errorf("[OUTPUT_FAILED] The result could not be written to stdout: %w", errors.Unwrap(err))
@@ -53,22 +55,9 @@ func (c *console) write(text string) error {
 	return nil
 }
 
-// printJSON keeps every character, escaping those that print would drop.
+// printJSON keeps every character, escaping those that print would change.
 func (c *console) printJSON(value any) error {
-	var raw, escaped strings.Builder
-	encoder := json.NewEncoder(&raw)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	for _, r := range raw.String() {
-		if steersTerminal(r) {
-			fmt.Fprintf(&escaped, `\u%04x`, r)
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return c.print(escaped.String())
+	return c.write(format.JSONLine(value))
 }
 
 // readText returns the text that a command's last arguments stand for: TEXT,

@@ -42,11 +42,13 @@ func parseUpdates(input string) ([]refUpdate, error) {
 	isID := func(id string) bool { return isObjectID(id) && len(id) >= 40 }
 	for line := range strings.Lines(input) {
 		// The local ref is as the user typed it, and may hold spaces.
-		words := strings.Split(strings.TrimRight(line, "\r\n"), " ")
+		words := strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' })
 		n := len(words)
-		if strings.TrimSpace(line) == "" {
+		if n == 0 {
 			continue
-		} else if n < 4 || !isID(words[n-3]) || !isID(words[n-1]) {
+		}
+		// An id inside the local ref means that lines were joined, as `echo $input` does.
+		if n < 4 || !isID(words[n-3]) || !isID(words[n-1]) || slices.ContainsFunc(words[1:n-3], isID) {
 			return nil, model.Fail(model.CodeInvalidInput, "Stdin is not what git gives a pre-push hook; nothing was sent. Pass the hook's input on unchanged.")
 		}
 		if u := (refUpdate{strings.Join(words[:n-3], " "), words[n-3], words[n-2], words[n-1]}); u.isBranch() {
@@ -58,12 +60,19 @@ func parseUpdates(input string) ([]refUpdate, error) {
 	return append(branches, others...), nil
 }
 
+// IgnoreReplacements makes r see commits as a push sends them, whatever `git replace`
+// shows in their place. Call it before reading any object.
+func (r *Repo) IgnoreReplacements() { r.git.env = append(r.git.env, "GIT_NO_REPLACE_OBJECTS=1") }
+
 // Pushes reads the input of a pre-push hook. remote is a name or a URL, or empty
 // if it is not known. If the push brings no commit, the error is NO_CHANGES.
 func (r *Repo) Pushes(ctx context.Context, remote, input string) (pushes []Push, err error) {
 	updates, err := parseUpdates(input)
 	if err != nil {
 		return nil, err
+	} else if len(updates) == 0 {
+		return nil, model.Fail(model.CodeNoChanges, "There is nothing to review: the hook's input names no ref. "+
+			"Unless the remote is up to date, an earlier command in the hook has read that input, and this push is NOT reviewed.")
 	}
 	defaults, err := r.remoteDefaults(ctx, remote, updates)
 	if err != nil {
@@ -89,7 +98,8 @@ func (r *Repo) Pushes(ctx context.Context, remote, input string) (pushes []Push,
 }
 
 // remoteDefaults returns a remote's default branches, as far as this clone has
-// their commits. Where the push updates one, git's word replaces our copy.
+// their commits. For one that the push updates, the commit in the hook's input
+// replaces this clone's copy, which may be stale.
 func (r *Repo) remoteDefaults(ctx context.Context, remote string, updates []refUpdate) (known []branchRef, err error) {
 	for _, name := range r.remotes() {
 		if slices.Contains(r.config["remote."+name+".url"], remote) && !slices.Contains(r.remotes(), remote) {
@@ -131,7 +141,8 @@ func (r *Repo) pushOf(ctx context.Context, u refUpdate, defaults []branchRef, ea
 		bases = append(bases, defaults...)
 	}
 	for _, p := range earlier {
-		// A branch that lacks some of an earlier one's commits may lack a fix, too.
+		// A tag may start from any earlier ref. A branch may only if it is new and has
+		// all of that ref's commits, since it could otherwise lack one that fixes a fault.
 		if !u.isBranch() || isZeroID(u.remoteID) && r.IsAncestor(ctx, p.Head, head) {
 			bases = append(bases, branchRef{name: Abbreviate(p.Head), commit: p.Head})
 		}
@@ -150,7 +161,7 @@ func (r *Repo) pushOf(ctx context.Context, u refUpdate, defaults []branchRef, ea
 	return push, nil
 }
 
-// pushedBranch prefers the local name, which is the one that other reviews remember.
+// pushedBranch prefers the local name, since memory files findings under that.
 func (r *Repo) pushedBranch(ctx context.Context, u refUpdate) string {
 	if !u.isBranch() {
 		return ""

@@ -32,6 +32,7 @@ type comparison struct {
 	// leavesCommits is true if the branch has, or may have, commits that are not covered.
 	leavesCommits bool
 	isCheckedOut  bool // the head is HEAD
+	isPush        bool
 	// last is what an earlier review saw, if this one is narrowed to what came after.
 	last   map[string]seenFile
 	undone map[string]bool // the changes that lead from that back to the base
@@ -168,7 +169,7 @@ func (ch *chooser) commit(ctx context.Context) (*comparison, error) {
 
 // pushed compares a pushed commit with its base, or with an empty tree if it has none.
 func (ch *chooser) pushed(ctx context.Context, p repo.Push) (c *comparison, err error) {
-	c = &comparison{scope: Branch, baseName: p.Base.Name, from: p.Base.Fork, baseTip: p.BaseTip, to: repo.At(p.Head)}
+	c = &comparison{scope: Branch, isPush: true, baseName: p.Base.Name, from: p.Base.Fork, baseTip: p.BaseTip, to: repo.At(p.Head)}
 	c.coverage = Coverage{Branch: p.Branch, BaseCommit: p.Base.Fork, HeadCommit: p.Head}
 	if c.from == "" {
 		c.warnings = append(c.warnings, "The remote is not known to have any of this history, so the review covers every file. "+
@@ -323,6 +324,9 @@ func (ch *chooser) addAssessor(ctx context.Context, c *comparison) (err error) {
 func (c *comparison) nothingToReview() error {
 	if c.unfinished != "" {
 		return model.Fail(model.CodeNothingSendable, c.unfinished+" Finish it, or name one of them with --commit.")
+	}
+	if c.isPush {
+		return model.Fail(model.CodeNoChanges, "There is nothing to review: the pushed commits, taken together, change no file.")
 	}
 	if c.coverage.HeadCommit == "" && c.scope != Staged {
 		return noChanges("there are no commits yet, and no files", c.warnings)

@@ -135,7 +135,8 @@ func findingAlerts(escape escaper, r Result) (alerts []alert) {
 	return alerts
 }
 
-// hasOurID is false in an older job, and in a draft whose id is still Grok's own word.
+// hasOurID reports whether memory gave the finding its id. An older job has no ids,
+// and a draft may have one that Grok made up.
 func hasOurID(f ask.Finding) bool { return f.ID != "" && f.Status != "" }
 
 func describe(escape escaper, f ask.Finding, isDraft bool) string {
@@ -168,7 +169,7 @@ func describe(escape escaper, f ask.Finding, isDraft bool) string {
 // byte that is not UTF-8. The alert's message still names the file.
 func usablePath(name string) string {
 	name = strings.TrimPrefix(name, "./")
-	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\n") || Defuse(name) != name || clip(name) != name {
+	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\n\t") || Defuse(name) != name || clip(name) != name {
 		return wholeRepository
 	}
 	return name
@@ -199,7 +200,7 @@ func headline(escape escaper, r Result) string {
 	return text
 }
 
-// warningsOf leaves out the one that whyIncomplete gives.
+// warningsOf returns all warnings but OutageWarning, which is in an alert already.
 func warningsOf(escape escaper, r Result) (warnings []string) {
 	for _, text := range r.Warnings {
 		if text != OutageWarning {

@@ -12,5 +12,5 @@ func codeQuality(results []Result) string {
 			"location":    object{"path": a.path, "lines": object{"begin": max(a.line, 1)}},
 		})
 	}
-	return encode(issues)
+	return JSONLine(issues)
 }

@@ -11,14 +11,14 @@ type object = map[string]any
 
 func jsonLines(results []Result) (lines string) {
 	for _, r := range results {
-		lines += encode(r)
+		lines += JSONLine(r)
 	}
 	return lines
 }
 
-// encode returns one line of JSON that is safe in a terminal and in a CI log.
-// What it respells can occur only inside a string, so the value is unchanged.
-func encode(value any) string {
+// JSONLine returns one line of JSON that is safe in a terminal and in a CI log.
+// The characters that it escapes occur only inside strings, so the value is unchanged.
+func JSONLine(value any) string {
 	var raw, escaped strings.Builder
 	encoder := json.NewEncoder(&raw)
 	encoder.SetEscapeHTML(false)

@@ -19,7 +19,7 @@ func sarif(results []Result, version string) string {
 			notifications = append(notifications, object{"level": "warning", "message": message(text)})
 		}
 	}
-	return encode(object{
+	return JSONLine(object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
 		"version": "2.1.0",
 		"runs": []object{{
