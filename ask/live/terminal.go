@@ -16,7 +16,7 @@ const terminalVersion = 1
 const (
 	// terminalFile is the user's consent: only while it is there is the terminal supervised.
 	terminalFile = "terminal.json"
-	// lockFile is locked by Run for as long as the terminal lives.
+	// lockFile is locked by the keeper for as long as the terminal lives.
 	lockFile = "lock"
 )
 
@@ -31,7 +31,7 @@ func HasBeenUsed(stateDir string) bool {
 // A terminal is one Grok terminal that Run has started.
 type terminal struct {
 	Version  int       `json:"version"`
-	PID      int       `json:"pid"` // the one that the Grok CLI records for its session
+	PID      int       `json:"pid"` // the Grok CLI, or its launcher
 	Socket   string    `json:"socket"`
 	GrokHome string    `json:"grok_home"`
 	Started  time.Time `json:"started"`
@@ -55,28 +55,52 @@ func terminals(stateDir string) (all []terminal) {
 
 // isSupervised is false once the terminal has ended, or its user has stopped supervision.
 func (t terminal) isSupervised() bool {
-	lock, err := os.Open(filepath.Join(t.dir, lockFile))
+	_, err := os.Stat(filepath.Join(t.dir, terminalFile))
+	// The keeper holds the lock a moment longer than the terminal lives.
+	return err == nil && isLocked(filepath.Join(t.dir, lockFile)) && isRunning(t.PID)
+}
+
+func isLocked(path string) bool {
+	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}
-	defer lock.Close()
-	_, err = os.Stat(filepath.Join(t.dir, terminalFile))
-	return err == nil && unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB) == unix.EWOULDBLOCK
+	defer file.Close()
+	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == unix.EWOULDBLOCK
 }
+
+func isRunning(pid int) bool { return parentOf(pid) != 0 }
 
 // sessionID returns the session that the terminal has open, or "". After /new the
 // old one stays in the leader, where a prompt would run out of the user's sight.
-func (t terminal) sessionID() string {
-	var active []struct {
-		SessionID string `json:"session_id"`
-		PID       int    `json:"pid"`
-	}
+func (t terminal) sessionID() string { return t.activeSession().ID }
+
+// An activeEntry is the Grok CLI's note of which session a process has open.
+type activeEntry struct {
+	ID  string `json:"session_id"`
+	PID int    `json:"pid"`
+}
+
+func (t terminal) activeSession() activeEntry {
+	var active []activeEntry
 	data, _ := os.ReadFile(filepath.Join(t.GrokHome, "active_sessions.json"))
 	json.Unmarshal(data, &active) // one that cannot be read names no session
 	for _, entry := range slices.Backward(active) {
-		if entry.PID == t.PID {
-			return entry.SessionID
+		if t.includes(entry.PID) {
+			return entry
 		}
 	}
-	return ""
+	return activeEntry{}
+}
+
+// includes reports whether pid is the terminal's process, or the CLI that a launcher
+// started for it. A Grok that the agent's shell runs is in another process group.
+func (t terminal) includes(pid int) bool {
+	group, err := unix.Getpgid(t.PID)
+	for ; err == nil && pid > 1 && pid != t.PID; pid = parentOf(pid) {
+		if other, _ := unix.Getpgid(pid); other != group {
+			return false
+		}
+	}
+	return pid == t.PID
 }

@@ -35,6 +35,7 @@ func commands() []command {
 		{"dismiss", "Dismiss a finding, or undo that", runDismiss},
 		{"jobs", "List reviews and consults, or show one", runJobs},
 		{"cancel", "Stop a review or consult", runCancel},
+		{"live", "Start a Grok terminal that Codex can supervise", runLive},
 		{"bots", "List, read and message Grok Bots", runBots},
 		{"pair", "Pair this machine with a Grok Bot VM", runPair},
 		{"unpair", "Delete the pairing", runUnpair},
@@ -104,6 +105,8 @@ func (c *console) run(ctx context.Context, args []string) (err error) {
 		args[0] = args[0][2:]
 	} else if args[0] == workerCommand && len(args) == 2 {
 		return runWorker(ctx, c, args[1])
+	} else if args[0] == keeperCommand && len(args) == 3 {
+		return runKeeper(ctx, c, args[1], args[2])
 	} else if args[0] == completeCommand && len(args) > 1 {
 		return runComplete(ctx, c, args[1:])
 	}

@@ -18,19 +18,11 @@ type Terminal struct {
 
 // OpenTerminal opens a terminal of 24 lines by 80 columns.
 func OpenTerminal() (*Terminal, error) {
-	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	master, tty, err := OpenPTY()
 	if err != nil {
 		return nil, err
 	}
-	t := &Terminal{master: master, drained: make(chan struct{})}
-	name, err := unlockTTY(int(master.Fd()))
-	if err == nil {
-		t.TTY, err = os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0)
-	}
-	if err != nil {
-		master.Close()
-		return nil, err
-	}
+	t := &Terminal{TTY: tty, master: master, drained: make(chan struct{})}
 	go func() {
 		defer close(t.drained)
 		io.Copy(&t.screen, master)
@@ -57,4 +49,25 @@ func (t *Terminal) Close() {
 	t.TTY.Close()
 	<-t.drained
 	t.master.Close()
+}
+
+// OpenPTY opens both ends of a pseudo-terminal. Closing master hangs it up, even
+// during a read.
+func OpenPTY() (master, tty *os.File, err error) {
+	if master, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
+		return nil, nil, err
+	}
+	var name string
+	raw, err := master.SyscallConn() // Fd would make reads block
+	if err == nil {
+		raw.Control(func(fd uintptr) { name, err = unlockTTY(int(fd)) })
+	}
+	if err == nil {
+		tty, err = os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0)
+	}
+	if err != nil {
+		master.Close()
+		return nil, nil, err
+	}
+	return master, tty, nil
 }

@@ -38,11 +38,20 @@ type Reply struct {
 	Model     string // who claims to have answered; by default, the model asked for
 	CostTicks int64  // 1e10 to the dollar; left out if zero
 
+	Release <-chan struct{} // if set, the reply stays open after its text until this closes
+	Call    *ToolCall       // follows the text
+
 	Status int         // if set, an HTTP error with Text as its message
 	Header http.Header // such as Retry-After
 
 	// Body, if set, is sent as it is, under Status or else 200.
 	Body string
+}
+
+// A ToolCall asks the client to run one of its tools.
+type ToolCall struct {
+	ID, Name  string
+	Arguments any
 }
 
 // Events returns a reply that streams exactly these events' data.
@@ -76,6 +85,13 @@ func (r Reply) write(ctx context.Context, w http.ResponseWriter, request Request
 		events.sendText(r.Text)
 	}
 
+	if r.Release != nil {
+		select {
+		case <-r.Release:
+		case <-ctx.Done():
+			return
+		}
+	}
 	switch r.Ending {
 	case Stalled:
 		<-ctx.Done()
@@ -109,10 +125,21 @@ func (r Reply) finish(response object) string {
 	}
 	response["status"] = status
 	response["usage"] = usage
-	response["output"] = []object{{
+	output := []object{{
 		"type": "message", "id": "msg", "role": "assistant", "status": status,
 		"content": []object{{"type": "output_text", "text": r.Text, "annotations": []object{}}},
 	}}
+	if r.Call != nil {
+		if r.Text == "" {
+			output = nil
+		}
+		arguments, _ := json.Marshal(r.Call.Arguments)
+		output = append(output, object{
+			"type": "function_call", "id": "fc_" + r.Call.ID, "call_id": r.Call.ID, "status": status,
+			"name": r.Call.Name, "arguments": string(arguments),
+		})
+	}
+	response["output"] = output
 	return status
 }
 

@@ -1,0 +1,13 @@
+package live
+
+import "golang.org/x/sys/unix"
+
+// parentOf returns 0 for a process that has ended, even if it is not yet reaped.
+func parentOf(pid int) int {
+	const zombie = 5 // SZOMB in sys/proc.h
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil || info.Proc.P_stat == zombie {
+		return 0
+	}
+	return int(info.Eproc.Ppid)
+}
