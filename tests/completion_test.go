@@ -32,6 +32,8 @@ var completions = [][2]string{
 	{"consult --continue=\t", "consult|--continue=last"},
 	{"config set max-j\t", "config|set|max-jobs"},
 	{"setup --client cl\t", "setup|--client|claude"},
+	{"live sta\t", "live|status"},
+	{"live --no-sub\t", "live|--no-subagents"},
 	{"completion z\t", "completion|zsh"},
 }
 

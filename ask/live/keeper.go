@@ -17,7 +17,7 @@ import (
 
 // watchInterval is how often a keeper looks at its terminal. A pipe would tell it
 // sooner, but whatever the terminal starts could inherit that and hold it open.
-const watchInterval = 100 * time.Millisecond
+const watchInterval = 200 * time.Millisecond
 
 // A keeperReply is all that a keeper writes to stdout, where Run reads it.
 type keeperReply struct {
@@ -56,7 +56,7 @@ func Keep(ctx context.Context, s ask.Settings, pid int, binary string) error {
 	context.AfterFunc(ctx, func() { t.withdraw() })
 
 	tellRun(keeperReply{Socket: t.Socket}, nil)
-	t.awaitEnd()
+	t.awaitEnd(process.trackCommands)
 	return nil
 }
 
@@ -79,11 +79,12 @@ func grokHome(s ask.Settings) string {
 	return filepath.Join(s.Home, ".grok")
 }
 
-// awaitEnd returns when the terminal has ended. Behind a launcher such as npm's,
+// awaitEnd calls tick until the terminal has ended. Behind a launcher such as npm's,
 // the CLI is a second process, which survives the launcher's death: it is ended too.
-func (t terminal) awaitEnd() {
+func (t terminal) awaitEnd(tick func()) {
 	cli := 0
 	for ; os.Getppid() == t.PID; time.Sleep(watchInterval) {
+		tick()
 		if cli == 0 || !isRunning(cli) {
 			cli = t.activeSession().PID
 		}

@@ -20,6 +20,8 @@ type leaderProcess struct {
 	socket string
 	pid    int           // of the command, which may be a launcher
 	exited chan struct{} // closed when that command has ended
+
+	commands commandTracker
 }
 
 // startLeader returns a leader that is ready, and speaks our version of the protocol.
@@ -37,7 +39,7 @@ func startLeader(ctx context.Context, binary string, environ []string, socket st
 	}()
 	held, err := p.connect(ctx)
 	if err != nil {
-		p.endCommand()
+		p.endGroup()
 		return nil, err
 	}
 	go holdOpen(held)
@@ -82,8 +84,8 @@ func (p *leaderProcess) hasExited() bool {
 	}
 }
 
-// endCommand ends the command's process group, which holds a launcher's child too.
-func (p *leaderProcess) endCommand() { endProcess(-p.pid, p.hasExited) }
+// endGroup ends the command's process group, which holds a launcher's child too.
+func (p *leaderProcess) endGroup() { endProcess(-p.pid, p.hasExited) }
 
 // stop ends the sessions and whichever leader has the socket now. If ours died, the
 // terminal has started a replacement, which never ends by itself.
@@ -92,11 +94,16 @@ func (p *leaderProcess) stop() {
 		pollUntil(2*time.Second, func() bool { return socketOwner(p.socket) != 0 }) // it may be starting
 	}
 	closeSessions(p.socket)
+	p.trackCommands()
 	if pid := socketOwner(p.socket); pid != 0 {
 		endProcess(pid, func() bool { return socketOwner(p.socket) != pid })
 	}
-	p.endCommand()
+	pollUntil(time.Second, p.hasExited)
+	p.endGroup()
+	p.trackCommands()
 }
+
+func (p *leaderProcess) trackCommands() { p.commands.update(p.socket) }
 
 // closeSessions stops each session's turn and commands, and keeps its history.
 // Ending the leader alone would leave the commands running.
@@ -118,7 +125,9 @@ func closeSessions(socket string) {
 func socketOwner(socket string) int {
 	path := leaderLockOf(socket)
 	text, _ := os.ReadFile(path)
-	if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 1 && isLocked(path) {
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	// Trying a dead leader's lock could get in the way of its replacement.
+	if pid > 1 && isRunning(pid) && isLocked(path) {
 		return pid
 	}
 	return 0

@@ -11,3 +11,13 @@ func parentOf(pid int) int {
 	}
 	return int(info.Eproc.Ppid)
 }
+
+func childrenOf(pid int) (children []int) {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", unix.Geteuid())
+	for _, info := range all {
+		if int(info.Eproc.Ppid) == pid {
+			children = append(children, int(info.Proc.P_pid))
+		}
+	}
+	return children
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/ask/live"
 	"codex-grok-mcp/mcp/plugin"
 )
 
@@ -45,6 +46,7 @@ func runDoctor(ctx context.Context, c *console, args []string) error {
 		r.add(ask.Diagnose(ctx, v.ask)...)
 	}
 	r.checkCodex(ctx)
+	r.add(live.Diagnose(ctx, c.dirs.state))
 	c.bridge().Diagnose(ctx, func(part, found string, err error) { r.add(ask.Check{Name: part, Found: found, Err: err}) })
 	if r.failed {
 		return errReported

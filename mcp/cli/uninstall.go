@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/ask/live"
 	"codex-grok-mcp/mcp/plugin"
 )
 
@@ -32,7 +33,7 @@ func (c *console) uninstall(ctx context.Context, client string, server plugin.Se
 		if err != nil {
 			return fmt.Errorf("[SETUP_FAILED] %s Not all the data could be deleted: %w", report, err)
 		}
-		if report += "\nJobs, settings and the pairing are deleted. So is the memory of findings."; paired {
+		if report += "\nJobs, settings and the pairing are deleted. So is the memory of findings, and no Grok terminal is supervised any more."; paired {
 			report += " " + oldCodeWarning
 		}
 	} else {
@@ -44,7 +45,7 @@ func (c *console) uninstall(ctx context.Context, client string, server plugin.Se
 // purge names each thing that it deletes. The Grok CLI's login and an API key
 // file are not ours, and a companion's receipts are not the workstation's.
 func (c *console) purge() (wasPaired bool, err error) {
-	if err := errors.Join(ask.PurgeJobs(c.dirs.state), ask.PurgeFindings(c.dirs.state)); err != nil {
+	if err := errors.Join(ask.PurgeJobs(c.dirs.state), ask.PurgeFindings(c.dirs.state), live.Purge(c.dirs.state)); err != nil {
 		return false, err
 	}
 	if err := c.bridge().PurgeRoutines(); err != nil {
