@@ -76,7 +76,7 @@ func (r *liveRig) wantNothingLeft(socket string) {
 	r.t.Helper()
 	defer func() {
 		if r.t.Failed() {
-			r.t.Logf("still running: %.200v", r.processes())
+			r.t.Logf("still running: %v", r.processes())
 		}
 	}()
 	harness.Eventually(r.t, "every process to end", func() bool { return len(r.processes()) == 0 })
