@@ -29,6 +29,7 @@ func newScriptedGrok(t *testing.T, terminalScript string) scriptedGrok {
 	g.WriteScript("bin/grok", `if [ "$1" = agent ]; then
 	echo "$PPID $$ $6" >~/leader.new; mv ~/leader.new ~/leader; exec sleep 1000
 fi
+[ "$1" = --leader ] || exit 1
 `+terminalScript)
 	return g
 }
