@@ -83,7 +83,7 @@ func valueSchema(p property) *schema {
 	case t.Kind() == reflect.Slice:
 		s = &schema{Type: "array", Items: valueSchema(p.element())}
 		if p.max > 0 {
-			s.MinItems, s.MaxItems, s.UniqueItems = new(p.min), p.max, true
+			s.MinItems, s.MaxItems, s.UniqueItems = new(p.min), p.max, p.bytes == 0
 		}
 	case t.Kind() == reflect.Bool:
 		s = &schema{Type: "boolean"}

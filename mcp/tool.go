@@ -45,7 +45,8 @@ type Result struct {
 //	default  the integer used when the field is absent
 //
 // A field is a string, an int, a bool, a pointer to one of those, or a list of
-// unique strings. No string may hold NUL. Null counts as absent.
+// strings, which must differ unless they are free text.
+// No string may hold NUL. Null counts as absent.
 func Handle[In any](tool Tool, handler func(context.Context, *Call, In) (Result, error)) Tool {
 	tool.input = reflect.TypeFor[In]()
 	tool.run = func(ctx context.Context, call *Call, arguments object) (Result, error) {

@@ -111,7 +111,7 @@ func (p property) decodeList(raw json.RawMessage) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(list, s) {
+		if p.bytes == 0 && slices.Contains(list, s) {
 			return nil, fmt.Errorf("%s holds the same item twice", p.name)
 		}
 		list = append(list, s)

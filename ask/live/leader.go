@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"time"
 
@@ -17,7 +19,7 @@ import (
 const (
 	protocolVersion = 1
 	// maxFrame is far below the leader's own limit. A larger frame is read past.
-	maxFrame = 8 << 20
+	maxFrame = 4 << 20
 	// callLimit bounds a request that the leader answers by itself.
 	callLimit = 10 * time.Second
 )
@@ -25,14 +27,14 @@ const (
 // methods are all that we ever send. Among those left out, initialize changes the
 // user's permission dialogs, and others reach files, terminals and the login.
 var methods = []string{
-	"_x.ai/sessions/list", "_x.ai/session/info", "_x.ai/session/state", "_x.ai/session/updates", "session/resume",
+	"_x.ai/sessions/list", "_x.ai/session/state", "_x.ai/session/updates", "session/resume",
 	"session/prompt", "_x.ai/interject", "_x.ai/queue/remove", "session/cancel", "session/set_mode",
 	"session/close",
 }
 
 var (
 	errLeaderGone = model.Fail(codeLeaderGone, "The connection to the Grok session's leader process failed. Look at its terminal, and list the sessions again.")
-	errTooLarge   = model.Fail(codeLeaderProtocol, "The Grok session sent a message of over 8 MiB, which was not read. Look at it in its terminal.")
+	errTooLarge   = model.Fail(codeLeaderProtocol, "The Grok session sent a message of over 4 MiB, which was not read. Look at it in its terminal.")
 )
 
 // A message is JSON-RPC from the leader: a reply, a notification or a request.
@@ -148,6 +150,22 @@ func (l *leader) next(ctx context.Context) (m message, err error) {
 		}
 		m = message{}
 	}
+}
+
+// poll waits for one frame, and leaves the connection usable if none begins in time.
+// The message is then empty, as it is for a frame that holds none.
+func (l *leader) poll(ctx context.Context, limit time.Duration) (m message, err error) {
+	l.conn.SetReadDeadline(time.Now().Add(limit))
+	_, err = l.reader.Peek(1)
+	l.conn.SetReadDeadline(time.Time{})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return m, nil
+	}
+	f, err := l.read(ctx)
+	if err != nil || f.Type != "acp" || json.Unmarshal([]byte(f.Payload), &m) != nil {
+		return message{}, err
+	}
+	return m, nil
 }
 
 func (l *leader) send(fields map[string]any) error {

@@ -10,13 +10,26 @@
 //   - It sends only the methods that leader.go lists, and answers no request but a
 //     question or a plan. Even an error would be taken as the answer to a
 //     permission prompt.
-//   - No text from a caller can be a command or attach a file.
+//   - No text from a caller can be a command or attach a file, and none from a
+//     session reaches a caller unmasked. text.go has both gates.
+//   - It delivers no message twice. store.go has the records that prevent it.
 //
 // There is no daemon: each call connects, does its work and disconnects.
 package live
 
 // Error codes. They are stable, and docs/errors.md explains each.
 const (
-	codeLeaderGone     = "LEADER_GONE"
-	codeLeaderProtocol = "LEADER_PROTOCOL"
+	codeAnswerMisfit      = "ANSWER_MISFIT"
+	codeDecisionClosed    = "DECISION_CLOSED"
+	codeNotQueued         = "NOT_QUEUED"
+	codeReceiptUnreadable = "RECEIPT_UNREADABLE"
+	codeRequestConflict   = "REQUEST_ID_REUSED"
+	codeSessionBusy       = "SESSION_BUSY"
+	codeSessionMoved      = "SESSION_MOVED"
+	codeSessionNotFound   = "SESSION_NOT_FOUND"
+	codeStaleRun          = "STALE_RUN"
+	codeUnconfirmed       = "UNCONFIRMED"
+	codeUserOnly          = "USER_ONLY"
+	codeLeaderGone        = "LEADER_GONE"
+	codeLeaderProtocol    = "LEADER_PROTOCOL"
 )

@@ -94,11 +94,15 @@ func describePage(page bridge.Page) string {
 	return fmt.Sprintf("%d messages; the Bot's state is %s, which does not prove a task done.", page.MessageCount, page.ActivityState)
 }
 
-// botResult repeats the data in the text as JSON, where a Bot's words cannot
-// pass for ours.
 func botResult(summary string, data any) mcp.Result {
+	return quotedResult(summary+" "+untrustedBotText, data)
+}
+
+// quotedResult repeats the data in the text as JSON, where another's words cannot
+// pass for ours.
+func quotedResult(summary string, data any) mcp.Result {
 	var text strings.Builder
-	text.WriteString(summary + " " + untrustedBotText + "\n")
+	text.WriteString(summary + "\n")
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.Encode(data) // plain structs, into memory

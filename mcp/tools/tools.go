@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/ask/live"
 	"codex-grok-mcp/bridge"
 	"codex-grok-mcp/mcp"
 )
@@ -41,13 +42,18 @@ func NewServer(cfg Config) *mcp.Server {
 	return &mcp.Server{Name: "codex-grok-mcp", Version: cfg.Version, Instructions: instructions, Tools: t.offered, Prompts: prompts()}
 }
 
-func (t *toolbox) offered() []mcp.Tool { return t.tools(t.Bridge.Ready()) }
+func (t *toolbox) offered() []mcp.Tool {
+	return t.tools(t.Bridge.Ready(), live.HasBeenUsed(t.StateDir))
+}
 
-func (t *toolbox) tools(withBots bool) []mcp.Tool {
+func (t *toolbox) tools(withBots, withSessions bool) []mcp.Tool {
 	tools := []mcp.Tool{t.askTool(), t.reviewTool(), t.consultTool(), t.jobsTool(), t.cancelTool(), t.dismissTool(), t.statusTool()}
 	if withBots {
 		tools = append(tools, t.listTool(), t.readTool(), t.waitTool(), t.sendTool(), t.pingTool(),
 			t.askBotTool(), t.checkTool(), t.answerTool(), t.interruptTool())
+	}
+	if withSessions {
+		tools = append(tools, t.sessionsTool(), t.sendToSessionTool(), t.answerSessionTool(), t.controlSessionTool())
 	}
 	return tools
 }
@@ -64,7 +70,7 @@ func (t *toolbox) waitFor(seconds int, usual time.Duration) time.Duration {
 // Names lists every tool, whether or not it is offered now.
 func Names() []string {
 	var names []string
-	for _, tool := range new(toolbox).tools(true) {
+	for _, tool := range new(toolbox).tools(true, true) {
 		names = append(names, tool.Name)
 	}
 	return names

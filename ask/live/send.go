@@ -1,0 +1,174 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// maxAnswer is in bytes of JSON, and leaves room for maxDecisions.
+const maxAnswer = 13_000
+
+// A Letter is a message for a session.
+type Letter struct {
+	SessionID string
+	Text      string
+	Mode      string // follow_up, the default, or steer
+	RequestID string // made up if empty
+}
+
+// Sent is what has become of a message.
+type Sent struct {
+	Receipt
+	// Repeated is true if the request id had been used, and this call sent nothing.
+	Repeated bool `json:"repeated"`
+	// RunID names the message while it is in the queue.
+	RunID     string `json:"run_id,omitzero"`
+	Answer    string `json:"answer,omitzero"`
+	AnswerCut bool   `json:"answer_cut,omitzero"`
+	Waiting
+}
+
+// newRequestID is short, since the user sees it and a long one would be masked.
+func newRequestID() string { return strings.ToLower(rand.Text()[:12]) }
+
+// runIDOf keeps a caller from choosing the id of one of the user's prompts.
+func runIDOf(requestID string) string { return runIDPrefix + requestID }
+
+const runIDPrefix = "codex-"
+
+func isRequestID(id string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	return len(id) <= 64 && strings.Trim(id, allowed) == ""
+}
+
+// Send delivers a message, unless its request id has been used. It then waits until
+// the message's turn ends or needs someone, or until wait has passed.
+func Send(ctx context.Context, stateDir string, l Letter, wait time.Duration) (Sent, error) {
+	l.Mode, l.RequestID = cmp.Or(l.Mode, "follow_up"), cmp.Or(l.RequestID, newRequestID())
+	if !isRequestID(l.RequestID) {
+		return Sent{}, model.Fail(model.CodeInvalidInput, "A request_id is up to 64 letters, digits, dots, hyphens and underscores. Nothing was sent.")
+	}
+	text, err := outgoing(l.RequestID, l.Text)
+	if err != nil {
+		return Sent{}, err
+	}
+	s, err := attach(ctx, stateDir, l.SessionID)
+	if err != nil {
+		return Sent{}, fmt.Errorf("%w This call sent nothing.", err)
+	}
+	defer s.close()
+
+	st := storeIn(stateDir)
+	r := record{Version: recordVersion, SessionID: s.ID, Digest: digest(s.ID, l.Mode, l.Text)}
+	r.Receipt = Receipt{RequestID: l.RequestID, Mode: l.Mode, State: stateUnknown}
+	var repeated, recorded bool
+	err = st.locked(ctx, func() (err error) {
+		if repeated, err = s.claim(ctx, st, &r); err != nil || repeated {
+			return err
+		}
+		recorded = true
+		return s.deliver(ctx, st, &r, text)
+	})
+	if err != nil && !recorded {
+		return Sent{}, err
+	} else if err == nil {
+		var sent Sent
+		if sent, err = s.follow(ctx, st, r, wait); err == nil {
+			sent.Repeated = repeated
+			return sent, nil
+		}
+	}
+	return Sent{}, fmt.Errorf("%w The message may have been delivered. To find out, repeat the call with request_id %s, which sends nothing.", err, l.RequestID)
+}
+
+// claim writes a new record, or replaces r with the one that its request id has.
+func (s *session) claim(ctx context.Context, st store, r *record) (repeated bool, err error) {
+	old, found, err := st.find(r.RequestID)
+	switch {
+	case err != nil:
+		return false, err
+	case found && old.Digest != r.Digest:
+		return false, model.Fail(codeRequestConflict, "That request_id was used for another text, mode or session. Nothing was sent. Use a new id for a new message.")
+	case found:
+		*r = old
+		return true, nil
+	}
+	if r.LogIndex, err = s.logLength(ctx); err != nil {
+		return false, err
+	}
+	r.SentAt = time.Now().UTC()
+	return false, st.create(*r)
+}
+
+// deliver returns once the leader has the message.
+func (s *session) deliver(ctx context.Context, st store, r *record, text string) (err error) {
+	runID := runIDOf(r.RequestID)
+	if r.Mode == "steer" {
+		err = s.steer(ctx, runID, text)
+	} else if err = s.prompt(runID, text); err == nil {
+		err = s.confirm(ctx, func() bool { return s.isQueued(runID) || s.hasTaken(runID) })
+	}
+	if err == nil {
+		r.State = stateSubmitted
+		st.write(*r) // if this fails the record says unknown, which is not false
+	}
+	return err
+}
+
+func (s *session) steer(ctx context.Context, id, text string) error {
+	return s.call(ctx, "_x.ai/interject", object{"text": text, "interjectionId": id}, nil)
+}
+
+// follow reads the log when a turn ends, and seldom in between.
+func (s *session) follow(ctx context.Context, st store, r record, wait time.Duration) (Sent, error) {
+	deadline := time.Now().Add(wait)
+	if wait > 0 {
+		if err := s.fetchRequests(ctx); err != nil {
+			return Sent{}, err
+		}
+	}
+	tr := s.trace(r)
+	t := tr.traces[0]
+	for {
+		turnsEnded := s.turnsEnded
+		if err := tr.update(ctx); err != nil {
+			return Sent{}, err
+		}
+		if t.isFinal() || len(s.requests) > 0 || !time.Now().Before(deadline) {
+			break
+		}
+		// The limit covers an end that reached the log after it reached the stream.
+		_, err := s.await(ctx, min(time.Until(deadline), 4*settleTime), func() bool { return s.turnsEnded != turnsEnded || len(s.requests) > 0 })
+		if err != nil {
+			return Sent{}, err
+		}
+	}
+	st.advance(ctx, t.record)
+	sent := Sent{Receipt: t.Receipt, Waiting: s.waiting()}
+	if runID := runIDOf(r.RequestID); s.isQueued(runID) {
+		sent.RunID = runID
+	}
+	if t.State == stateAnswered {
+		sent.Answer, sent.AnswerCut = t.showAnswer()
+	}
+	return sent, nil
+}
+
+// showAnswer keeps as many of the last messages as fit, or else the start of the last.
+func (t *trace) showAnswer() (answer string, isCut bool) {
+	for _, text := range slices.Backward(t.answer) {
+		longer := strings.TrimSpace(mask(text) + "\n\n" + answer)
+		if head := fit(longer, maxAnswer); head != longer {
+			return cmp.Or(answer, head), true
+		}
+		answer = longer
+	}
+	return answer, t.hasDropped
+}

@@ -1,0 +1,248 @@
+package live
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+const (
+	// consentInterval is how often a wait checks that it may go on.
+	consentInterval = 100 * time.Millisecond
+	// clientName marks our entries in a session's queue.
+	clientName = "codex-grok-mcp"
+)
+
+var (
+	errNotSupervised = model.Fail(codeSessionNotFound, "No supervised terminal has that session open: it has ended, its user has stopped supervision, or it was not started by `codex-grok-mcp live`. List the sessions again.")
+	errMovedOn       = model.Fail(codeSessionMoved, "The terminal has left that session for another, as /new does. List the sessions again.")
+	errUnconfirmed   = model.Fail(codeUnconfirmed, "The Grok session did not confirm the request in time, so it may or may not have taken effect. Read the session before trying again.")
+)
+
+type object = map[string]any
+
+// A session is a connection to the session that a supervised terminal has open, and
+// what its stream has said so far. It is for one goroutine, and must be closed.
+type session struct {
+	listedSession
+	terminal terminal
+	leader   *leader
+
+	// Only observe changes these.
+	hasQueue    bool
+	runID       string            // of the running turn, or ""
+	queue       []queueEntry      // the turns that wait
+	stopReasons map[string]string // by run id; "" for one that was seen to run and has not ended
+	turnsEnded  int
+	steered     []string  // the ids of messages that became steers
+	requests    []request // open questions, plans and permission prompts
+
+	// onUpdate, if set, is given each update in the stream.
+	onUpdate func(update)
+}
+
+type queueEntry struct{ ID, Owner, Text string }
+
+// attach connects to a session and follows its stream. That changes nothing in it.
+func attach(ctx context.Context, stateDir, id string) (*session, error) {
+	all := terminals(stateDir)
+	i := slices.IndexFunc(all, func(t terminal) bool { return id != "" && t.sessionID() == id })
+	if i < 0 {
+		return nil, explainAbsence(ctx, all, id)
+	}
+	l, err := dial(ctx, all[i].Socket)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{listedSession: listedSession{ID: id}, terminal: all[i], leader: l, stopReasons: map[string]string{}}
+	l.observe = s.observe
+	if err := s.subscribe(ctx); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) close() { s.leader.close() }
+
+// explainAbsence tells a session that a terminal left behind from any other.
+func explainAbsence(ctx context.Context, all []terminal, id string) error {
+	for _, t := range all {
+		if _, err := t.describe(ctx, id); err == nil {
+			return errMovedOn
+		}
+	}
+	return errNotSupervised
+}
+
+// describe looks a session up without naming it to the leader.
+func (t terminal) describe(ctx context.Context, id string) (listedSession, error) {
+	l, err := dial(ctx, t.Socket)
+	if err != nil {
+		return listedSession{}, err
+	}
+	defer l.close()
+	return l.resident(ctx, id)
+}
+
+func (l *leader) resident(ctx context.Context, id string) (listedSession, error) {
+	all, err := l.residentSessions(ctx)
+	if err != nil {
+		return listedSession{}, err
+	} else if i := slices.IndexFunc(all, func(s listedSession) bool { return s.ID == id }); i >= 0 {
+		return all[i], nil
+	}
+	return listedSession{}, model.Fail(codeLeaderGone, "The terminal's leader process does not hold the session now; it may be loading it. Look at the terminal, and list the sessions again.")
+}
+
+// subscribe looks the session up twice: before naming it, since it must be resident,
+// and after, since a question asked in between would be in neither the list nor the stream.
+func (s *session) subscribe(ctx context.Context) (err error) {
+	if s.listedSession, err = s.leader.resident(ctx, s.ID); err != nil {
+		return err
+	}
+	// No method returns the queue, but removing an entry that is not there announces it.
+	if err := s.notify("_x.ai/queue/remove", object{"id": clientName + ":none", "expectedVersion": 0}); err != nil {
+		return err
+	}
+	if ok, err := s.await(ctx, callLimit, func() bool { return s.hasQueue }); err != nil {
+		return err
+	} else if !ok {
+		return errLeaderGone
+	}
+	s.listedSession, err = s.leader.resident(ctx, s.ID)
+	return err
+}
+
+// checkConsent comes before everything that is sent to the session.
+func (s *session) checkConsent() error {
+	if !s.terminal.isSupervised() {
+		return errNotSupervised
+	}
+	switch s.terminal.sessionID() {
+	case s.ID:
+		return nil
+	case "":
+		return errNotSupervised
+	}
+	return errMovedOn
+}
+
+func (s *session) call(ctx context.Context, method string, params object, result any) error {
+	if err := s.checkConsent(); err != nil {
+		return err
+	}
+	params["sessionId"] = s.ID
+	return s.leader.call(ctx, method, params, result)
+}
+
+func (s *session) notify(method string, params object) error {
+	if err := s.checkConsent(); err != nil {
+		return err
+	}
+	params["sessionId"] = s.ID
+	return s.leader.notify(method, params)
+}
+
+// prompt starts a turn, or queues it. The reply, which comes when the turn ends, is
+// not used: it says "cancelled" of a prompt that was delivered as a steer.
+func (s *session) prompt(runID, text string) error {
+	if err := s.checkConsent(); err != nil {
+		return err
+	}
+	_, err := s.leader.begin("session/prompt", object{
+		"sessionId": s.ID,
+		"prompt":    []object{{"type": "text", "text": text}},
+		"_meta":     object{"promptId": runID, "clientIdentifier": clientName},
+	})
+	return err
+}
+
+// await follows the stream until done, and reports false if the limit came first.
+func (s *session) await(ctx context.Context, limit time.Duration, done func() bool) (bool, error) {
+	deadline, checked := time.Now().Add(limit), time.Now()
+	for !done() {
+		if time.Since(checked) >= consentInterval {
+			if err := s.checkConsent(); err != nil {
+				return false, err
+			}
+			checked = time.Now()
+		}
+		left := time.Until(deadline)
+		if left <= 0 || ctx.Err() != nil {
+			return false, ctx.Err()
+		}
+		if m, err := s.leader.poll(ctx, min(left, consentInterval)); err == nil {
+			s.observe(m)
+		} else if !errors.Is(err, errTooLarge) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// confirm is await for the effect of something that was just sent.
+func (s *session) confirm(ctx context.Context, done func() bool) error {
+	ok, err := s.await(ctx, callLimit, done)
+	if err == nil && !ok {
+		return errUnconfirmed
+	}
+	return err
+}
+
+// observe takes in one message from the stream. It never replies.
+func (s *session) observe(m message) {
+	var params struct {
+		SessionID       string
+		Entries         []queueEntry
+		RunningPromptID string
+		InterjectionID  string
+		Update          update
+	}
+	// A field of an unexpected type is skipped, and the rest is still decoded.
+	if json.Unmarshal(m.Params, &params); params.SessionID != s.ID {
+		return // a subagent's, or about no session
+	}
+	switch m.Method {
+	case "_x.ai/queue/changed":
+		s.hasQueue, s.queue, s.runID = true, params.Entries, params.RunningPromptID
+		if _, seen := s.stopReasons[s.runID]; !seen && s.runID != "" {
+			s.stopReasons[s.runID] = ""
+		}
+	case "_x.ai/session/interjection":
+		s.steered = append(s.steered, params.InterjectionID)
+	case methodQuestion, methodPlan, methodPermission:
+		s.openRequest(m)
+	case "session/update", "_x.ai/session_notification":
+		s.observeUpdate(params.Update)
+	}
+}
+
+func (s *session) observeUpdate(u update) {
+	switch u.Kind {
+	case "turn_completed":
+		s.stopReasons[u.PromptID] = u.StopReason
+		s.turnsEnded++
+	case "interaction_resolved":
+		s.closeRequest(u.ResolvedCallID)
+	}
+	if s.onUpdate != nil {
+		s.onUpdate(u)
+	}
+}
+
+func (s *session) isIdle() bool { return s.runID == "" && len(s.queue) == 0 }
+
+func (s *session) isQueued(runID string) bool {
+	return slices.ContainsFunc(s.queue, func(e queueEntry) bool { return e.ID == runID })
+}
+
+// hasTaken reports whether a prompt has left the queue for a turn, or as a steer.
+func (s *session) hasTaken(runID string) bool {
+	_, ran := s.stopReasons[runID]
+	return ran || slices.Contains(s.steered, runID)
+}

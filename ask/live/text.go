@@ -1,0 +1,124 @@
+package live
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+// maxMessage keeps a message whole: the Grok CLI cuts a steer at 25 KB, silently.
+const maxMessage = 20 << 10
+
+// The patterns compile on first use, so that a server's start does not pay for them.
+var (
+	// trigger matches the start of an image placeholder, of a data URI, and of a senderLine.
+	trigger = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)\[\s*(?:image\s*#|codex\s)|data:(?:image|application)/`)
+	})
+	// escapeSequence matches a terminal's CSI and OSC sequences, and the short ones.
+	escapeSequence = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`)
+	})
+)
+
+// senderLine begins every text that we send. It shows the user who wrote the text,
+// lets us find it in the log, and keeps a leading "/" from being a command.
+func senderLine(requestID string) string { return "[Codex " + requestID + "]\n" }
+
+// outgoing is the only way from a caller's text to a session. The Grok CLI attaches
+// the file named by an @path or an image placeholder without asking, and cuts out
+// data URIs, so one character of each becomes its fullwidth form.
+func outgoing(requestID, text string) (string, error) {
+	text = trigger().ReplaceAllStringFunc(printable(text), strings.NewReplacer("[", "\uFF3B", ":", "\uFF1A").Replace)
+	text = strings.ReplaceAll(text, "@", "\uFF20")
+	switch {
+	case strings.TrimSpace(text) == "":
+		return "", model.Fail(model.CodeInvalidInput, "The text is blank. Nothing was sent.")
+	case len(text) > maxMessage:
+		return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("The text is %d bytes, counting each @ as 3, which is over the limit of %d. Nothing was sent. Put it in a file, and name that.", len(text), maxMessage))
+	}
+	return senderLine(requestID) + text, nil
+}
+
+// incoming is the only way from a session's text to a caller. It takes a whole text,
+// since part of a secret does not look like one. It returns what fits in limit bytes
+// of JSON.
+func incoming(text string, limit int) string {
+	masked := mask(text)
+	if head := fit(masked, limit); head != masked {
+		return head + "…"
+	}
+	return masked
+}
+
+// mask removes escape sequences first, since one could split a secret.
+func mask(text string) string {
+	lines := strings.Split(printable(text), "\n")
+	file := secrets.NewFile("", lines)
+	for i := range lines {
+		lines[i] = file.Line(i)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// printable drops what would drive a terminal, reorder text or hide it from a person.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		isTag := r >= 0xE0000 && r <= 0xE007F
+		if r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || isTag {
+			return -1
+		}
+		return r
+	}, escapeSequence().ReplaceAllString(text, ""))
+}
+
+// fit returns the longest start of a printable text that takes at most limit bytes of JSON.
+func fit(text string, limit int) string {
+	for i, r := range text {
+		switch r {
+		case '<', '>', '&', '\u2028', '\u2029':
+			limit -= len(`\u0000`)
+		case '"', '\\', '\n', '\t':
+			limit -= 2
+		default:
+			limit -= len(string(r))
+		}
+		if limit < 0 {
+			return text[:i]
+		}
+	}
+	return text
+}
+
+func jsonSize(value any) int {
+	data, _ := json.Marshal(value) // plain values
+	return len(data)
+}
+
+// describeInput writes a tool's input as lines of "name: value". As JSON, its strings
+// would be escaped, and a private key in one would not be recognised.
+func describeInput(name string, value any) string {
+	var lines strings.Builder
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			lines.WriteString(describeInput(key, value[key]))
+		}
+	case []any:
+		for _, item := range value {
+			lines.WriteString(describeInput(name, item))
+		}
+	default:
+		return fmt.Sprintf("\n%s: %v", name, value)
+	}
+	return lines.String()
+}
