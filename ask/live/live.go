@@ -23,7 +23,7 @@ const (
 	codeDecisionClosed    = "DECISION_CLOSED"
 	codeNotQueued         = "NOT_QUEUED"
 	codeReceiptUnreadable = "RECEIPT_UNREADABLE"
-	codeRequestConflict   = "REQUEST_ID_REUSED"
+	codeRequestConflict   = "REQUEST_ID_CONFLICT"
 	codeSessionBusy       = "SESSION_BUSY"
 	codeSessionMoved      = "SESSION_MOVED"
 	codeSessionNotFound   = "SESSION_NOT_FOUND"
