@@ -20,7 +20,9 @@ func TestRepeatedRequestIDDeliversNothing(t *testing.T) {
 		s.script(textStep("only once"))
 		results, firsts := make(chan sessionResult), 0
 		for i := range 6 {
-			go func() { results <- s.try(servers[i%3], "grok_send_to_session", letter(mode, mode, "text of "+mode, 60)) }()
+			go func() {
+				results <- s.try(servers[i%3], "grok_send_to_session", letter(mode, mode, "text of "+mode, 60))
+			}()
 		}
 		for range 6 {
 			if r := <-results; r.State != "answered" || r.Answer != "only once" {
