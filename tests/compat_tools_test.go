@@ -16,6 +16,7 @@ func everyTool(t *testing.T) map[string]harness.Tool {
 	t.Helper()
 	home := harness.NewHome(t)
 	home.WriteFile(harness.PairingFile, version1(t, "bridge.json"))
+	home.WriteFile(".local/state/codex-grok-mcp/live/used", "")
 	list, err := home.Serve(harness.Options{}).Tools(t.Context())
 	harness.Must(t, err)
 	tools := map[string]harness.Tool{}

@@ -29,6 +29,10 @@ func TestToolAnnotations(t *testing.T) {
 		"grok_ask_bot":          "openWorld",
 		"grok_answer_bot":       "openWorld",
 		"grok_interrupt_bot":    "destructive openWorld",
+		"grok_sessions":         "readOnly idempotent openWorld",
+		"grok_send_to_session":  "destructive openWorld",
+		"grok_answer_session":   "destructive openWorld",
+		"grok_control_session":  "destructive openWorld",
 	}
 	for name, tool := range everyTool(t) {
 		set, pinned := hints[name]
@@ -54,15 +58,29 @@ func TestToolAnnotations(t *testing.T) {
 // The calling model reads these, and is billed for them, on every turn.
 func TestToolListStaysSmall(t *testing.T) {
 	t.Parallel()
-	const limit = 14_000
-	var shown []harness.Object
+	shown := map[int][]harness.Object{} // by their limit in bytes
 	for _, tool := range everyTool(t) {
-		shown = append(shown, harness.Object{"name": tool.Name, "description": tool.Description, "inputSchema": tool.InputSchema})
+		limit := 14_000
+		if strings.Contains(tool.Name, "_session") {
+			limit = 3_000
+		}
+		shown[limit] = append(shown[limit], harness.Object{"name": tool.Name, "description": tool.Description, "inputSchema": tool.InputSchema})
 	}
-	data, err := json.Marshal(shown)
+	for limit, tools := range shown {
+		data, err := json.Marshal(tools)
+		harness.Must(t, err)
+		t.Logf("%d tools in %d bytes", len(tools), len(data))
+		if len(data) >= limit {
+			t.Errorf("names, descriptions and input schemas must stay under %d bytes", limit)
+		}
+	}
+}
+
+func TestSessionToolsAreNotListedBeforeLiveIsUsed(t *testing.T) {
+	t.Parallel()
+	tools, err := harness.NewHome(t).Serve(harness.Options{}).Tools(t.Context())
 	harness.Must(t, err)
-	t.Logf("%d tools in %d bytes", len(shown), len(data))
-	if len(data) >= limit {
-		t.Errorf("names, descriptions and input schemas must stay under %d bytes", limit)
+	if len(tools) == 0 || slices.ContainsFunc(tools, func(tool harness.Tool) bool { return strings.Contains(tool.Name, "_session") }) {
+		t.Errorf("got %d tools, and want some, with none for sessions", len(tools))
 	}
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -22,13 +23,18 @@ const (
 	maxFrame = 4 << 20
 	// callLimit bounds a request that the leader answers by itself.
 	callLimit = 10 * time.Second
+	// A busy leader now and then loses a message, in either direction. What is safe to
+	// repeat is repeated after repeatAfter, and then after twice as long each time.
+	repeatAfter = 500 * time.Millisecond
 )
+
+const methodSteer = "_x.ai/interject"
 
 // methods are all that we ever send. Among those left out, initialize changes the
 // user's permission dialogs, and others reach files, terminals and the login.
 var methods = []string{
 	"_x.ai/sessions/list", "_x.ai/session/state", "_x.ai/session/updates", "session/resume",
-	"session/prompt", "_x.ai/interject", "_x.ai/queue/remove", "session/cancel", "session/set_mode",
+	"session/prompt", methodSteer, "_x.ai/queue/remove", "session/cancel", "session/set_mode",
 	"session/close",
 }
 
@@ -117,7 +123,7 @@ func (l *leader) write(value any) error {
 	return nil
 }
 
-// read returns ctx's own error if that is what ended it.
+// read returns ctx's cause if that is what ended it.
 func (l *leader) read(ctx context.Context) (f frame, err error) {
 	defer context.AfterFunc(ctx, l.close)()
 	var size uint32
@@ -132,24 +138,11 @@ func (l *leader) read(ctx context.Context) (f frame, err error) {
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return f, ctx.Err()
+		return f, context.Cause(ctx)
 	case err != nil || json.Unmarshal(data, &f) != nil:
 		return f, errLeaderGone
 	}
 	return f, nil
-}
-
-// next waits for a message. After errTooLarge, the connection can still be used.
-func (l *leader) next(ctx context.Context) (m message, err error) {
-	for {
-		f, err := l.read(ctx)
-		if err != nil {
-			return m, err
-		} else if f.Type == "acp" && json.Unmarshal([]byte(f.Payload), &m) == nil {
-			return m, nil
-		}
-		m = message{}
-	}
 }
 
 // poll waits for one frame, and leaves the connection usable if none begins in time.
@@ -161,7 +154,9 @@ func (l *leader) poll(ctx context.Context, limit time.Duration) (m message, err 
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return m, nil
 	}
-	f, err := l.read(ctx)
+	frameCtx, cancel := context.WithTimeoutCause(ctx, callLimit, errLeaderGone)
+	defer cancel()
+	f, err := l.read(frameCtx)
 	if err != nil || f.Type != "acp" || json.Unmarshal([]byte(f.Payload), &m) != nil {
 		return message{}, err
 	}
@@ -198,31 +193,38 @@ func (l *leader) begin(method string, params any) (id string, err error) {
 	return fmt.Sprint(l.lastID), l.send(map[string]any{"id": l.lastID, "method": method, "params": params})
 }
 
-// call sends a request, and decodes its reply into result unless that is nil.
+// call sends a request, and decodes its reply into result unless that is nil. It
+// repeats any request but a steer, which would be delivered again.
 func (l *leader) call(ctx context.Context, method string, params, result any) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, callLimit, errLeaderGone)
-	defer cancel()
-	id, err := l.begin(method, params)
-	for err == nil {
-		var m message
-		switch m, err = l.next(ctx); {
-		case err != nil:
-		case m.Method != "" || string(m.ID) != id:
-			if l.observe != nil {
-				l.observe(m)
+	var ids []string
+	start := time.Now()
+	for due := time.Duration(0); time.Since(start) < callLimit && ctx.Err() == nil; {
+		if time.Since(start) >= due && (ids == nil || method != methodSteer) {
+			id, err := l.begin(method, params)
+			if err != nil {
+				return err
 			}
-		case m.Error != nil:
-			return m.Error
-		case result != nil && json.Unmarshal(m.Result, result) != nil:
-			return model.Fail(codeLeaderProtocol, "The Grok session's reply to "+method+" is in a form that is not known here. Update codex-grok-mcp.")
-		default:
-			return nil
+			ids, due = append(ids, id), 2*due+repeatAfter
+		}
+		switch m, err := l.poll(ctx, repeatAfter/5); {
+		case err != nil:
+			return err
+		case m.Method == "" && slices.Contains(ids, string(m.ID)):
+			return m.decode(method, result)
+		case l.observe != nil:
+			l.observe(m)
 		}
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	return cmp.Or(ctx.Err(), error(errLeaderGone))
+}
+
+func (m message) decode(method string, result any) error {
+	if m.Error != nil {
+		return m.Error
+	} else if result != nil && json.Unmarshal(m.Result, result) != nil {
+		return model.Fail(codeLeaderProtocol, "The Grok session's reply to "+method+" is in a form that is not known here. Update codex-grok-mcp.")
 	}
-	return err
+	return nil
 }
 
 // A listedSession is one that a leader knows of. That is every session in the

@@ -5,12 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
+	"time"
 )
 
 // logBatch is how many entries are asked for at once. Tool output comes whole, so
 // reading the log at one go could take any amount of memory.
 const logBatch = 64
+
+// shortestPause is the first between looks at the log. Each is twice the one before.
+const shortestPause = time.Millisecond
 
 // An update is one event of a session, in its stream or in its log.
 type update struct {
@@ -69,7 +74,7 @@ func (s *session) logLength(ctx context.Context) (int, error) {
 }
 
 // readLog returns up to count entries from an index, and fewer only at the log's end.
-// It fails with errTooLarge only if count is over 1.
+// A negative index counts from the end. It fails with errTooLarge only if count is over 1.
 func (s *session) readLog(ctx context.Context, from, count int) ([]update, error) {
 	var reply logReply
 	err := s.call(ctx, "_x.ai/session/updates", object{"cwd": s.Dir, "offset": from, "limit": count}, &reply)
@@ -126,4 +131,25 @@ func (s *session) scanLogBack(ctx context.Context, end int, visit func(index int
 		count = min(2*count, logBatch)
 	}
 	return nil
+}
+
+// awaitLog reports whether an idle session's log has caught up with its stream,
+// within settleTime. The log is written in order, but a moment later.
+func (s *session) awaitLog(ctx context.Context) (bool, error) {
+	const tail = 4 // entries, since a few can follow a turn's end
+	deadline := time.Now().Add(settleTime)
+	for pause := shortestPause; s.lastRun != ""; pause *= 2 {
+		if _, err := s.await(ctx, pause, func() bool { return false }); err != nil {
+			return false, err
+		}
+		updates, err := s.readLog(ctx, -tail, tail)
+		if err != nil && !errors.Is(err, errTooLarge) {
+			return false, err
+		} else if slices.ContainsFunc(updates, func(u update) bool { return u.Kind == "turn_completed" && u.PromptID == s.lastRun }) {
+			break
+		} else if time.Now().After(deadline) || !s.isIdle() {
+			return false, nil
+		}
+	}
+	return true, nil
 }

@@ -41,7 +41,7 @@ func List(ctx context.Context, stateDir string) []Summary {
 		if id == "" || jsonSize(all) > maxResult {
 			continue
 		}
-		if listed, err := t.describe(ctx, id); err != nil {
+		if listed, err := t.lookUp(ctx, id); err != nil {
 			all = append(all, Summary{SessionID: id, Activity: "unreachable", Problem: err.Error()})
 		} else {
 			all = append(all, listed.summary())
@@ -91,16 +91,9 @@ func Read(ctx context.Context, stateDir, id, cursor string, wait time.Duration) 
 }
 
 func (s *session) awaitRest(ctx context.Context, wait time.Duration) error {
-	var lastRun string
-	_, err := s.await(ctx, wait, func() bool {
-		if s.runID != "" {
-			lastRun = s.runID
-		}
-		return s.isIdle() || len(s.requests) > 0
-	})
-	if err == nil && s.isIdle() && lastRun != "" {
-		// The queue empties just before the turn's last text is in the log.
-		_, err = s.await(ctx, settleTime, func() bool { return s.stopReasons[lastRun] != "" })
+	_, err := s.watch(ctx, wait, func() bool { return s.isIdle() || len(s.requests) > 0 })
+	if err == nil && s.isIdle() {
+		_, err = s.awaitLog(ctx)
 	}
 	return err
 }

@@ -18,7 +18,7 @@ const (
 )
 
 // settleTime is far longer than the log lags behind the stream.
-const settleTime = 500 * time.Millisecond
+const settleTime = time.Second
 
 // A Receipt says how far a message has come.
 type Receipt struct {
@@ -72,6 +72,7 @@ func (t *trace) visit(index int, u update) {
 		t.addText(string(u.Content))
 	case messageOf(index, u).role != "":
 		t.isMidMessage = false
+		t.hasDropped = t.hasDropped || u.Kind == kindTooLarge
 	}
 }
 
@@ -127,6 +128,15 @@ func (tr *tracer) update(ctx context.Context) error {
 		return err
 	}
 	if _, err := s.await(ctx, settleTime, hasStirred); err != nil {
+		return err
+	}
+	if hasStirred() {
+		return tr.scan(ctx)
+	}
+	if err := s.refresh(ctx); err != nil {
+		return err
+	}
+	if isCurrent, err := s.awaitLog(ctx); !isCurrent {
 		return err
 	}
 	if err := tr.scan(ctx); err != nil || hasStirred() {

@@ -123,10 +123,10 @@ func (s *session) deliver(ctx context.Context, st store, r *record, text string)
 }
 
 func (s *session) steer(ctx context.Context, id, text string) error {
-	return s.call(ctx, "_x.ai/interject", object{"text": text, "interjectionId": id}, nil)
+	return s.call(ctx, methodSteer, object{"text": text, "interjectionId": id}, nil)
 }
 
-// follow reads the log when a turn ends, and seldom in between.
+// follow waits for what becomes of a message, and saves it.
 func (s *session) follow(ctx context.Context, st store, r record, wait time.Duration) (Sent, error) {
 	deadline := time.Now().Add(wait)
 	if wait > 0 {
@@ -136,7 +136,8 @@ func (s *session) follow(ctx context.Context, st store, r record, wait time.Dura
 	}
 	tr := s.trace(r)
 	t := tr.traces[0]
-	for {
+	// A turn's end can reach the stream just before the log, so the pauses start short.
+	for pause := shortestPause; ; pause = min(2*pause, refreshInterval) {
 		turnsEnded := s.turnsEnded
 		if err := tr.update(ctx); err != nil {
 			return Sent{}, err
@@ -144,8 +145,13 @@ func (s *session) follow(ctx context.Context, st store, r record, wait time.Dura
 		if t.isFinal() || len(s.requests) > 0 || !time.Now().Before(deadline) {
 			break
 		}
-		// The limit covers an end that reached the log after it reached the stream.
-		_, err := s.await(ctx, min(time.Until(deadline), 4*settleTime), func() bool { return s.turnsEnded != turnsEnded || len(s.requests) > 0 })
+		hasNews := func() bool { return s.turnsEnded != turnsEnded || len(s.requests) > 0 }
+		_, err := s.await(ctx, min(time.Until(deadline), pause), hasNews)
+		if hasNews() {
+			pause = shortestPause
+		} else if err == nil && pause == refreshInterval {
+			err = s.catchUp(ctx)
+		}
 		if err != nil {
 			return Sent{}, err
 		}

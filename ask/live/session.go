@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,8 @@ import (
 const (
 	// consentInterval is how often a wait checks that it may go on.
 	consentInterval = 100 * time.Millisecond
+	// refreshInterval is how often a wait makes up for any message that was lost.
+	refreshInterval = 2 * time.Second
 	// clientName marks our entries in a session's queue.
 	clientName = "codex-grok-mcp"
 )
@@ -32,11 +35,12 @@ type session struct {
 	terminal terminal
 	leader   *leader
 
-	// Only observe changes these.
+	// What observe has learnt.
 	hasQueue    bool
 	runID       string            // of the running turn, or ""
 	queue       []queueEntry      // the turns that wait
 	stopReasons map[string]string // by run id; "" for one that was seen to run and has not ended
+	lastRun     string            // the latest that was seen to run or to end
 	turnsEnded  int
 	steered     []string  // the ids of messages that became steers
 	requests    []request // open questions, plans and permission prompts
@@ -72,15 +76,15 @@ func (s *session) close() { s.leader.close() }
 // explainAbsence tells a session that a terminal left behind from any other.
 func explainAbsence(ctx context.Context, all []terminal, id string) error {
 	for _, t := range all {
-		if _, err := t.describe(ctx, id); err == nil {
+		if _, err := t.lookUp(ctx, id); err == nil {
 			return errMovedOn
 		}
 	}
 	return errNotSupervised
 }
 
-// describe looks a session up without naming it to the leader.
-func (t terminal) describe(ctx context.Context, id string) (listedSession, error) {
+// lookUp finds a session without naming it to the leader.
+func (t terminal) lookUp(ctx context.Context, id string) (listedSession, error) {
 	l, err := dial(ctx, t.Socket)
 	if err != nil {
 		return listedSession{}, err
@@ -99,22 +103,34 @@ func (l *leader) resident(ctx context.Context, id string) (listedSession, error)
 	return listedSession{}, model.Fail(codeLeaderGone, "The terminal's leader process does not hold the session now; it may be loading it. Look at the terminal, and list the sessions again.")
 }
 
-// subscribe looks the session up twice: before naming it, since it must be resident,
-// and after, since a question asked in between would be in neither the list nor the stream.
-func (s *session) subscribe(ctx context.Context) (err error) {
-	if s.listedSession, err = s.leader.resident(ctx, s.ID); err != nil {
+// subscribe makes sure that the session is resident before it names it.
+func (s *session) subscribe(ctx context.Context) error {
+	if _, err := s.leader.resident(ctx, s.ID); err != nil {
 		return err
 	}
-	// No method returns the queue, but removing an entry that is not there announces it.
-	if err := s.notify("_x.ai/queue/remove", object{"id": clientName + ":none", "expectedVersion": 0}); err != nil {
-		return err
+	return s.refresh(ctx)
+}
+
+// refresh asks for the queue and the activity. The activity comes second, since the
+// first message that names the session is what starts its stream.
+func (s *session) refresh(ctx context.Context) error {
+	s.hasQueue = false
+	for pause := repeatAfter; !s.hasQueue; pause *= 2 {
+		if pause > callLimit {
+			return errLeaderGone
+		}
+		// No method returns the queue, but removing an entry that is not there announces it.
+		if err := s.notify("_x.ai/queue/remove", object{"id": clientName + ":none", "expectedVersion": 0}); err != nil {
+			return err
+		}
+		if _, err := s.await(ctx, pause, func() bool { return s.hasQueue }); err != nil {
+			return err
+		}
 	}
-	if ok, err := s.await(ctx, callLimit, func() bool { return s.hasQueue }); err != nil {
-		return err
-	} else if !ok {
-		return errLeaderGone
+	listed, err := s.leader.resident(ctx, s.ID)
+	if err == nil {
+		s.listedSession = listed
 	}
-	s.listedSession, err = s.leader.resident(ctx, s.ID)
 	return err
 }
 
@@ -185,10 +201,30 @@ func (s *session) await(ctx context.Context, limit time.Duration, done func() bo
 	return true, nil
 }
 
-// confirm is await for the effect of something that was just sent.
+// watch is await for what the leader may have lost on its way to us.
+func (s *session) watch(ctx context.Context, limit time.Duration, done func() bool) (bool, error) {
+	for deadline := time.Now().Add(limit); ; {
+		isDone, err := s.await(ctx, min(time.Until(deadline), refreshInterval), done)
+		if isDone || err != nil || !time.Now().Before(deadline) {
+			return isDone, err
+		}
+		if err := s.catchUp(ctx); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (s *session) catchUp(ctx context.Context) error {
+	if err := s.refresh(ctx); err != nil {
+		return err
+	}
+	return s.fetchRequests(ctx)
+}
+
+// confirm waits for the effect of something that was just sent.
 func (s *session) confirm(ctx context.Context, done func() bool) error {
-	ok, err := s.await(ctx, callLimit, done)
-	if err == nil && !ok {
+	isDone, err := s.watch(ctx, callLimit, done)
+	if err == nil && !isDone {
 		return errUnconfirmed
 	}
 	return err
@@ -211,7 +247,7 @@ func (s *session) observe(m message) {
 	case "_x.ai/queue/changed":
 		s.hasQueue, s.queue, s.runID = true, params.Entries, params.RunningPromptID
 		if _, seen := s.stopReasons[s.runID]; !seen && s.runID != "" {
-			s.stopReasons[s.runID] = ""
+			s.stopReasons[s.runID], s.lastRun = "", s.runID
 		}
 	case "_x.ai/session/interjection":
 		s.steered = append(s.steered, params.InterjectionID)
@@ -227,6 +263,7 @@ func (s *session) observeUpdate(u update) {
 	case "turn_completed":
 		s.stopReasons[u.PromptID] = u.StopReason
 		s.turnsEnded++
+		s.lastRun = cmp.Or(s.runID, u.PromptID)
 	case "interaction_resolved":
 		s.closeRequest(u.ResolvedCallID)
 	}

@@ -1,10 +1,12 @@
 package interop
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -182,5 +184,36 @@ func TestAnswersFitAndAreConfirmed(t *testing.T) {
 	s.read(60)
 	if got := s.toolResults()[1]; !strings.Contains(got, `="azure"`) || tap.count(`"result":`) != 2 {
 		t.Errorf("the model saw %s, after %d replies", got, tap.count(`"result":`))
+	}
+}
+
+// A busy leader now and then loses a message. Here the tap loses chosen ones.
+func TestLostMessagesAreMadeUpForButNeverResent(t *testing.T) {
+	t.Parallel()
+	s := newSupervisor(t, "")
+	tap := s.tap()
+	var lost sync.Map
+	tap.intercept(func(frame string) string {
+		for _, text := range []string{"sessions/list", "queue/changed", "_x.ai/ask_user_question", `status\":\"queued`} {
+			if strings.Contains(frame, text) {
+				if _, again := lost.LoadOrStore(text, true); !again {
+					return `{"type":"ping"}`
+				}
+			}
+		}
+		return frame
+	})
+	id := s.decide(questionStep("Which colour?", "red", "blue"))
+
+	// A steer's acknowledgement is lost, and the caller gives up after a repeat was due.
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	defer cancel()
+	steer := letter("steer", "unheard", "turn left", 0)
+	steer["session_id"] = s.session
+	s.server.Call(ctx, "grok_send_to_session", steer)
+	s.call("grok_answer_session", answering(id, "red"))
+	s.send(letter("steer", "unheard", "turn left", 60), "answered")
+	if sent := tap.count("turn left"); sent != 1 || s.timesSeen("turn left") != 1 {
+		t.Errorf("the steer was sent %d times", sent)
 	}
 }
