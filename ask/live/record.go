@@ -91,5 +91,5 @@ func (t terminal) withdraw() error {
 // Purge deletes all that is kept about terminals, which ends their supervision.
 func Purge(stateDir string) error {
 	removeAbandoned(dirIn(stateDir))
-	return os.RemoveAll(dirIn(stateDir))
+	return errors.Join(os.RemoveAll(dirIn(stateDir)), os.RemoveAll(string(storeIn(stateDir))))
 }

@@ -136,8 +136,13 @@ func (s *session) follow(ctx context.Context, st store, r record, wait time.Dura
 	}
 	tr := s.trace(r)
 	t := tr.traces[0]
-	// A turn's end can reach the stream just before the log, so the pauses start short.
-	for pause := shortestPause; ; pause = min(2*pause, refreshInterval) {
+	// Each look makes the leader read its whole log, so the pauses are short only just
+	// after a turn has ended, when the log is about to show that.
+	pause := refreshInterval
+	if s.isIdle() || s.turnsEnded > 0 {
+		pause = shortestPause
+	}
+	for ; ; pause = min(2*pause, refreshInterval) {
 		turnsEnded := s.turnsEnded
 		if err := tr.update(ctx); err != nil {
 			return Sent{}, err

@@ -5,13 +5,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"codex-grok-mcp/tests/internal/harness"
 )
 
-// BenchmarkLiveWait times a waiting call from the leader's announcement of the turn's
+// BenchmarkLiveWait times a waiting call from the leader's first sign of the turn's
 // end, as a tap sees it, to the caller having the result.
 func BenchmarkLiveWait(b *testing.B) {
 	s := newSupervisor(b, "")
@@ -19,10 +20,11 @@ func BenchmarkLiveWait(b *testing.B) {
 }
 
 func measureWaits(b *testing.B, s *supervisor, tap *leaderTap) {
-	ended := make(chan time.Time, 100)
+	var ended atomic.Pointer[time.Time]
 	tap.intercept(func(frame string) string {
-		if strings.Contains(frame, "_x.ai/session_notification") && strings.Contains(frame, "turn_completed") {
-			ended <- time.Now()
+		isIdle := strings.Contains(frame, "queue/changed") && !strings.Contains(frame, "runningPromptId")
+		if isIdle || strings.Contains(frame, "session_notification") && strings.Contains(frame, "turn_completed") {
+			ended.CompareAndSwap(nil, new(time.Now()))
 		}
 		return frame
 	})
@@ -38,11 +40,12 @@ func measureWaits(b *testing.B, s *supervisor, tap *leaderTap) {
 			}
 			waiting := s.start(tool, arguments)
 			time.Sleep(300 * time.Millisecond) // for the call to be waiting
+			ended.Store(nil)
 			release()
-			if r := <-waiting; !strings.Contains(r.text, "WORKING-"+id) {
+			if r := <-waiting; !strings.Contains(r.text, "WORKING-"+id) || ended.Load() == nil {
 				b.Fatalf("got %s", r.text)
 			}
-			*times = append(*times, s.server.LastArrival().Sub(<-ended).Seconds()*1000)
+			*times = append(*times, s.server.LastArrival().Sub(*ended.Load()).Seconds()*1000)
 		}
 	}
 	b.ReportMetric(0, "ns/op")

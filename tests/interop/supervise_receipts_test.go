@@ -80,6 +80,10 @@ func TestRepeatedRequestIDDeliversNothing(t *testing.T) {
 	if s.model.Saw("refused") || s.model.Saw("lost on the way") || s.timesSeen("text of steer") != 1 {
 		t.Error("the model saw a message that was not to be delivered")
 	}
+	s.Run("setup", "--remove", "--purge")
+	if _, err := os.Stat(store); err == nil {
+		t.Error("a purge left the receipts")
+	}
 }
 
 func TestReceiptsFollowSteersCancelsAndWithdrawals(t *testing.T) {
