@@ -19,6 +19,7 @@ import (
 
 const (
 	protocolVersion = 1
+	internalError   = -32603 // in JSON-RPC
 	// maxFrame is far below the leader's own limit. A larger frame is read past.
 	maxFrame = 4 << 20
 	// callLimit bounds a request that the leader answers by itself.
@@ -105,6 +106,9 @@ func (l *leader) register(ctx context.Context) error {
 		return err
 	}
 	f, err := l.read(ctx)
+	for err == nil && f.Type == "acp" { // a broadcast is no answer to the registration
+		f, err = l.read(ctx)
+	}
 	if err == nil && (f.Type != "registered" || f.Version != protocolVersion) {
 		return model.Fail(codeLeaderProtocol, fmt.Sprintf("This Grok CLI speaks version %d of its leader protocol, and only version %d is known here. Update codex-grok-mcp.", f.Version, protocolVersion))
 	}
@@ -209,6 +213,8 @@ func (l *leader) call(ctx context.Context, method string, params, result any) er
 		switch m, err := l.poll(ctx, repeatAfter/5); {
 		case err != nil:
 			return err
+		case m.Error != nil && m.Error.Code == internalError && method != methodSteer && len(ids) == 1:
+			// It may have read a file that it was writing, so the repeat gets its turn.
 		case m.Method == "" && slices.Contains(ids, string(m.ID)):
 			return m.decode(method, result)
 		case l.observe != nil:
