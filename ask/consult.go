@@ -89,7 +89,7 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	case t.Private && c.Path != "" && t.Source.Root != o.task.Source.Root:
 		return model.Fail(model.CodeInvalidInput, "That job is about another repository. Leave the path out.")
 	case t.Private:
-		if _, _, err := (Place{string(t.Source.Root), c.Workspace}).resolve(ctx, s); err != nil {
+		if _, _, err := (Place{string(t.Source.Root), c.Workspace, c.OtherWorkspaces}).resolve(ctx, s); err != nil {
 			return err
 		}
 		o.task.Source, o.task.Private, o.task.reviewed = t.Source, true, t.reviewed

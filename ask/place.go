@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"codex-grok-mcp/ask/internal/model"
@@ -19,6 +20,8 @@ type Place struct {
 	// Workspace is where the client says it works, if it does. Nothing outside
 	// it and its repository's worktrees can then be named.
 	Workspace string
+	// OtherWorkspaces, if set, are further directories that Path may name in that way.
+	OtherWorkspaces *[]string
 }
 
 // resolve returns the directory with no symlink in it, and the top of its
@@ -30,7 +33,9 @@ func (p Place) resolve(ctx context.Context, s Settings) (dir, root string, err e
 		return "", "", model.Fail(model.CodeInvalidInput, "The path is not a directory that exists. Give one in the repository.")
 	}
 	if p.Workspace != "" && p.Path != "" {
-		if err := p.checkInWorkspace(ctx, s, dir); err != nil {
+		holdsDir := func(workspace string) bool { return checkInWorkspace(ctx, s, workspace, dir) == nil }
+		err := checkInWorkspace(ctx, s, p.Workspace, dir)
+		if err != nil && (p.OtherWorkspaces == nil || !slices.ContainsFunc(*p.OtherWorkspaces, holdsDir)) {
 			return "", "", err
 		}
 	}
@@ -43,8 +48,8 @@ func (p Place) resolve(ctx context.Context, s Settings) (dir, root string, err e
 
 // checkInWorkspace allows the workspace, its repository, and that repository's
 // other worktrees.
-func (p Place) checkInWorkspace(ctx context.Context, s Settings, dir string) error {
-	home, homeRoot, err := Place{Path: p.Workspace}.resolve(ctx, s)
+func checkInWorkspace(ctx context.Context, s Settings, workspace, dir string) error {
+	home, homeRoot, err := Place{Path: workspace}.resolve(ctx, s)
 	if err != nil {
 		return err
 	} else if _, inside := repo.Relative(cmp.Or(homeRoot, home), dir); inside {

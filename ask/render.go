@@ -53,7 +53,7 @@ func (r Report) headline() string {
 		return "Job " + r.ID + " is running (" + r.Progress + ")."
 	case r.Error != nil:
 		return r.Error.Error()
-	case r.Kind == kindConsult:
+	case r.Kind != kindReview:
 		return "Grok's answer:"
 	}
 	text := fmt.Sprintf("Verdict: %s. Findings: %d.", strings.ReplaceAll(r.Verdict, "_", " "), r.FindingCount)

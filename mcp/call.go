@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,7 +47,8 @@ func (call *Call) Elapsed() time.Duration { return time.Since(call.started) }
 // sandboxMeta is a capability of ours that has Codex send its working directory.
 const sandboxMeta = "codex/sandbox-state-meta"
 
-// Workspace is the directory in which the client says it works, or "".
+// Workspace is the directory that the client has sent with the call, or "".
+// Workspaces also asks a client that has roots.
 func (call *Call) Workspace() string {
 	meta := call.params.child("_meta")
 	if cwd, err := url.Parse(meta.child(sandboxMeta).text("sandboxCwd")); err == nil && cwd.Path != "" {
@@ -147,7 +149,14 @@ func (call *Call) run(tool Tool, id json.RawMessage) (r *response) {
 	}
 	body := fields{"content": content}
 	if result.Data != nil && call.peer.version >= versionWithStructure {
-		body["structuredContent"] = result.Data
+		// Data is encoded here, so that a value that cannot be fails this call alone.
+		var data bytes.Buffer
+		encoder := json.NewEncoder(&data)
+		encoder.SetEscapeHTML(false)
+		if encoder.Encode(result.Data) != nil {
+			return failure(id, codeInternal, "the result of "+tool.Name+" could not be encoded")
+		}
+		body["structuredContent"] = json.RawMessage(data.Bytes())
 	}
 	return call.conn.success(call.peer, id, body)
 }

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
@@ -50,28 +49,14 @@ func (call *Call) Confirm(question, label string) (bool, error) {
 
 // askByRequest is the legacy way: a request of our own, while the call waits.
 func (call *Call) askByRequest(form fields) (object, error) {
-	id, answered := rand.Text(), make(chan object, 1)
-	call.conn.forms.awaited.Store(`"`+id, answered)
-	defer call.conn.forms.awaited.Delete(`"` + id)
-	call.conn.write(request{JSONRPC: "2.0", ID: id, Method: "elicitation/create", Params: form})
-
-	ctx, cancel := context.WithTimeout(call.ctx, formLifetime)
-	defer cancel()
-	select {
-	case answer := <-answered:
-		if answer == nil {
-			return nil, errNoForms
-		}
-		return answer, nil
-	case <-ctx.Done():
+	answer, inTime := call.askClient("elicitation/create", form, formLifetime)
+	if !inTime {
 		return nil, errFormExpired
+	} else if answer == nil {
+		return nil, errNoForms
 	}
+	return answer, nil
 }
-
-// inputRequired carries a stateless form out of the handler.
-type inputRequired struct{ result fields }
-
-func (*inputRequired) Error() string { return "waiting for a confirmation" }
 
 // askByResult is the stateless way: the form is the call's result, and the
 // answer comes with a repeat of the call.
@@ -89,11 +74,7 @@ func (call *Call) askByResult(form fields) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, &inputRequired{fields{
-		"resultType":    "input_required",
-		"requestState":  state,
-		"inputRequests": fields{formField: fields{"method": "elicitation/create", "params": form}},
-	}}
+	return nil, needInput(state, formField, "elicitation/create", form)
 }
 
 // digest identifies the tool and its arguments, however they are spelled.
@@ -104,10 +85,8 @@ func (call *Call) digest() [sha256.Size]byte {
 	return sha256.Sum256(canonical)
 }
 
-// forms tracks the questions that are out with the client.
+// forms tracks the stateless forms that are out with the client.
 type forms struct {
-	awaited sync.Map // legacy: idKey of our request → chan object
-
 	mu sync.Mutex
 	// A stateless form's requestState is a random key into this table, so it
 	// cannot be forged, and deleting the entry makes it single-use.
@@ -117,12 +96,6 @@ type forms struct {
 type issuedForm struct {
 	subject [sha256.Size]byte
 	expires time.Time
-}
-
-func (f *forms) deliver(m message) {
-	if answered, ok := f.awaited.LoadAndDelete(idKey(m.id)); ok {
-		answered.(chan object) <- m.result
-	}
 }
 
 func (f *forms) issue(subject [sha256.Size]byte) (string, error) {

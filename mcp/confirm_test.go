@@ -71,6 +71,10 @@ func TestRequestStateServesOneCallOnce(t *testing.T) {
 func TestLegacyFormAnsweredAfterCancellation(t *testing.T) {
 	serve(t, "", "2025-06-18", withForms, func(s *session) {
 		form := s.call(1, "ro", elicit)
-		s.wantSilence(s.send(cancelOne) + s.answer(form, elicit, yes))
+		s.want(s.send(cancelOne), "notifications/cancelled", member(form, "id"))
+		s.wantSilence(s.answer(form, elicit, yes))
+
+		form = s.call(1, "ro", elicit)
+		s.want(s.after(formLifetime), "[APPROVAL_EXPIRED]", `"requestId":"`+member(form, "id"))
 	})
 }

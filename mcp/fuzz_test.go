@@ -55,7 +55,7 @@ func (s *session) answeredIDs(output string) (ids []string) {
 		for _, item := range batch {
 			m, _ := item.(map[string]any)
 			id, hasID := m["id"]
-			if m["jsonrpc"] != "2.0" || m["method"] == nil && (!hasID || (m["result"] == nil) == (m["error"] == nil)) {
+			if m["jsonrpc"] != "2.0" || m["method"] == nil && (hasID && id == nil || (m["result"] == nil) == (m["error"] == nil)) {
 				s.Fatalf("the server wrote %q", line)
 			} else if m["method"] == nil {
 				ids = append(ids, fmt.Sprintf("%T %[1]v", id))
@@ -185,6 +185,14 @@ func readEcho(arguments map[string]any) (_ echoInput, ok bool) {
 	}
 	in := echoInput{Count: 2}
 	for name, value := range arguments {
+		if text, isText := value.(string); isText && (name == "count" || name == "tags" || name == "loud") {
+			if text = trimmed(text); name == "loud" {
+				text = strings.ToLower(text)
+			}
+			if inner, valid := decodeAny(text); valid && inner != nil {
+				value = inner
+			}
+		}
 		switch {
 		case value == nil:
 			ok = slices.Contains([]string{"text", "name", "mode", "count", "tags", "loud"}, name)

@@ -4,7 +4,7 @@
 // One Server speaks both eras of the protocol and picks one for each request:
 // the legacy revisions, which open with initialize, and the stateless revision
 // 2026-07-28, whose requests carry their own version and capabilities. Tools,
-// prompts and confirmation forms are written once and work in both.
+// prompts, roots and confirmation forms are written once and work in both.
 package mcp
 
 import (
@@ -35,9 +35,10 @@ type Server struct {
 
 // conn is the state of one Serve.
 type conn struct {
-	server *Server
-	forms  forms
-	active sync.WaitGroup // goroutines that still owe a reply
+	server  *Server
+	forms   forms
+	awaited sync.Map       // idKey of a request of ours → chan object
+	active  sync.WaitGroup // goroutines that still owe a reply
 
 	writeMu sync.Mutex
 	out     *json.Encoder
@@ -109,7 +110,7 @@ func (c *conn) handle(ctx context.Context, line []byte, reply func(*response)) {
 	case refusal != nil:
 		reply(refusal)
 	case m.method == "":
-		c.forms.deliver(m)
+		c.deliver(m)
 		reply(nil)
 	case m.id == nil:
 		if m.method == "notifications/cancelled" {

@@ -36,7 +36,7 @@ func TestMessages(t *testing.T) {
 	const version = `"tools/list","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":`
 	serve(t, "", "2025-11-25", "{}", func(s *session) {
 		for _, tc := range [][2]string{
-			{`{`, `"id":null,"error":{"code":-32700`},
+			{`{`, `"2.0","error":{"code":-32700`},
 			{"\"\xff\"", "-32700"},
 			{`7`, "-32600"},
 			{`null`, "-32600"},
@@ -107,7 +107,7 @@ func TestTagsGiveSchemaAndValidation(t *testing.T) {
 			{`"text":null`, "text is required"}, {`"text":1`, "must be a string"}, {`"text":" \n"`, "is blank"},
 			{`"text":"ééééx"`, "limit of 8"}, {`"text":"\u0000"`, "NUL"}, {`"Text":"x"`, "unknown field"},
 			{`"text":"x","name":"abcd"`, "limit of 3"}, {`"text":"x","name":"A"`, "must match"},
-			{`"text":"x","mode":"c"`, "one of a, b"}, {`"text":"x","loud":"true"`, "true or false"},
+			{`"text":"x","mode":"c"`, "one of a, b"}, {`"text":"x","loud":"yes"`, "true or false"},
 			{`"text":"x","count":0`, "1 to 5"}, {`"text":"x","count":6`, "1 to 5"}, {`"text":"x","count":1.5`, "1 to 5"},
 			{`"text":"x","tags":[]`, "1 to 2"}, {`"text":"x","tags":["a"," a"]`, "twice"}, {`"text":"x","tags":[null]`, "each of tags"},
 		} {

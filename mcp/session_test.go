@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -33,8 +34,10 @@ type echoInput struct {
 
 // opInput is the input of the tool that the Codex captures call.
 type opInput struct {
-	Op string `json:"op,omitzero"`
-	N  int    `json:"n,omitzero" range:"1-9"`
+	Op   string   `json:"op,omitzero"`
+	N    int      `json:"n,omitzero" range:"1-9"`
+	Any  int      `json:"any,omitzero"`
+	List []string `json:"list,omitzero"`
 }
 
 func runOp(ctx context.Context, call *Call, in opInput) (Result, error) {
@@ -42,6 +45,13 @@ func runOp(ctx context.Context, call *Call, in opInput) (Result, error) {
 	case "elicit":
 		yes, err := call.Confirm("Send it?", "Send")
 		return Result{Text: fmt.Sprint("confirmed=", yes)}, err
+	case "roots":
+		dirs, err := call.Workspaces()
+		return Result{Text: fmt.Sprint("in ", dirs)}, err
+	case "unbounded":
+		return Result{Text: fmt.Sprint(in.Any, in.List)}, nil
+	case "unencodable":
+		return Result{Data: math.NaN()}, nil
 	case "panic":
 		panic("private")
 	case "progress":

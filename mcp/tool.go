@@ -16,6 +16,9 @@ type Tool struct {
 	// Output holds a zero value of each struct that Result.Data can be.
 	Output []any
 
+	// MaxResultChars, if set, raises Claude Code's limit on what it shows its model.
+	MaxResultChars int
+
 	input reflect.Type
 	run   func(context.Context, *Call, object) (Result, error)
 }
@@ -45,8 +48,9 @@ type Result struct {
 //	default  the integer used when the field is absent
 //
 // A field is a string, an int, a bool, a pointer to one of those, or a list of
-// strings, which must differ unless they are free text.
-// No string may hold NUL. Null counts as absent.
+// strings, which must differ unless they are free text. No string may hold NUL.
+// Null counts as absent. A number, a bool or a list may also come as a string
+// that holds its JSON.
 func Handle[In any](tool Tool, handler func(context.Context, *Call, In) (Result, error)) Tool {
 	tool.input = reflect.TypeFor[In]()
 	tool.run = func(ctx context.Context, call *Call, arguments object) (Result, error) {
@@ -73,6 +77,9 @@ func (t Tool) describe(version string, outputs outputSchemas) fields {
 	}
 	if version >= versionWithStructure {
 		entry["title"] = t.Title
+		if t.MaxResultChars > 0 {
+			entry["_meta"] = fields{"anthropic/maxResultSizeChars": t.MaxResultChars}
+		}
 		if len(t.Output) > 0 {
 			entry["outputSchema"] = outputs.of(t.Output)
 		}

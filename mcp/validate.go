@@ -46,6 +46,9 @@ func decodeInput(arguments object, in reflect.Value) error {
 }
 
 func (p property) decode(raw json.RawMessage, into reflect.Value) error {
+	if kind := into.Kind(); kind != reflect.String && kind != reflect.Pointer {
+		raw = unquote(raw)
+	}
 	switch into.Kind() {
 	case reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
@@ -56,7 +59,10 @@ func (p property) decode(raw json.RawMessage, into reflect.Value) error {
 		}
 	case reflect.Int:
 		var n float64 // JSON Schema counts 20.0 as an integer
-		if json.Unmarshal(raw, &n) != nil || n != math.Trunc(n) || n < float64(p.min) || n > float64(p.max) {
+		isWhole := json.Unmarshal(raw, &n) == nil && n == math.Trunc(n) && math.Abs(n) <= maxExactInteger
+		if p.max == 0 && !isWhole {
+			return fmt.Errorf("%s must be an integer", p.name)
+		} else if p.max > 0 && (!isWhole || n < float64(p.min) || n > float64(p.max)) {
 			return fmt.Errorf("%s must be an integer from %d to %d", p.name, p.min, p.max)
 		}
 		into.SetInt(int64(n))
@@ -72,6 +78,26 @@ func (p property) decode(raw json.RawMessage, into reflect.Value) error {
 		panic("mcp: cannot decode " + into.Type().String())
 	}
 	return nil
+}
+
+// maxExactInteger is the largest that a JSON number holds for certain.
+const maxExactInteger = 1<<53 - 1
+
+// unquote returns the JSON that a string holds, since some clients send "10" for 10.
+// It returns any other value as it is, for its field's own rule to refuse.
+func unquote(raw json.RawMessage) json.RawMessage {
+	var text string
+	if json.Unmarshal(raw, &text) != nil {
+		return raw
+	}
+	text = strings.TrimFunc(text, isSpace)
+	if lower := strings.ToLower(text); lower == "true" || lower == "false" {
+		text = lower
+	}
+	if text == "null" || !json.Valid([]byte(text)) {
+		return raw
+	}
+	return json.RawMessage(text)
 }
 
 func (p property) decodeString(raw json.RawMessage) (string, error) {
@@ -102,7 +128,10 @@ func (p property) decodeString(raw json.RawMessage) (string, error) {
 
 func (p property) decodeList(raw json.RawMessage) ([]string, error) {
 	var items []json.RawMessage
-	if json.Unmarshal(raw, &items) != nil || len(items) < p.min || len(items) > p.max {
+	err := json.Unmarshal(raw, &items)
+	if p.max == 0 && err != nil {
+		return nil, fmt.Errorf("%s must be a list of strings", p.name)
+	} else if p.max > 0 && (err != nil || len(items) < p.min || len(items) > p.max) {
 		return nil, fmt.Errorf("%s must be a list of %d to %d strings", p.name, p.min, p.max)
 	}
 	var list []string

@@ -100,3 +100,23 @@ func TestJobListIsPagedNewestFirst(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestLongAnswerIsWholeAndAlsoInPages(t *testing.T) {
+	t.Parallel()
+	long := codeOf("answer", 120_000)
+	d := newDesk(t, standin.Reply{Text: long})
+	result, err := d.client.Call(t.Context(), "grok_ask", harness.Object{"prompt": "Go on."})
+	harness.Must(t, err)
+	id, _ := result.Structured["job_id"].(string)
+	if result.Structured["text"] != long || !strings.Contains(result.Structured["next_step"].(string), id) {
+		t.Fatalf("got %.300v", result.Structured)
+	}
+	paged := ""
+	for _, page := range d.pages(d.look(id)) {
+		paged += page.Text
+	}
+	if paged != long {
+		t.Errorf("the pages hold %d of %d bytes", len(paged), len(long))
+	}
+	d.fails("grok_jobs", harness.Object{"job_id": "answer-gone"}, "JOB_NOT_FOUND", "no longer held")
+}

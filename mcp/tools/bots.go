@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"codex-grok-mcp/ask"
 	"codex-grok-mcp/bridge"
 	"codex-grok-mcp/mcp"
 )
@@ -143,8 +142,7 @@ type messageInput struct {
 
 // extras checks the input's files as a consult's are checked.
 func (t *toolbox) extras(ctx context.Context, call *mcp.Call, in messageInput) (*bridge.Extras, error) {
-	settings, _ := t.AskSettings() // a wrong model must not cut off the Bots, and the rest is filled in
-	files, err := ask.CheckFiles(ctx, settings, ask.Place{Workspace: call.Workspace()}, in.Files)
+	files, err := t.checkFiles(ctx, call, in.Files)
 	return &bridge.Extras{Files: files, Continue: in.Continue}, err
 }
 

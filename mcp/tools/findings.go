@@ -29,9 +29,10 @@ func (t *toolbox) dismissTool() mcp.Tool {
 		Output:      []any{dismissOutput{}},
 	}, func(ctx context.Context, call *mcp.Call, in dismissInput) (_ mcp.Result, err error) {
 		settings, _ := t.AskSettings() // an error in them is about Grok, which is not called
-		place := ask.Place{Path: in.Path, Workspace: call.Workspace()}
+		place, err := placeOf(call, in.Path)
 		var changed ask.Remembered
 		switch {
+		case err != nil:
 		case in.Undo == (in.Reason != ""):
 			err = errors.New("[INVALID_INPUT] Give either the user's reason, or undo; nothing changed.")
 		case in.Undo:

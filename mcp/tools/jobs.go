@@ -20,10 +20,6 @@ type jobOptions struct {
 	Wait *int `json:"wait_seconds,omitzero" range:"0-3600" doc:"0 runs it in the background. Omit to wait as long as the client allows."`
 }
 
-func (o jobOptions) place(call *mcp.Call) ask.Place {
-	return ask.Place{Path: o.Path, Workspace: call.Workspace()}
-}
-
 func (o jobOptions) choice() ask.Choice {
 	return ask.Choice{Profile: o.Profile, Model: o.Model, Effort: o.Effort}
 }
@@ -65,8 +61,12 @@ func (t *toolbox) reviewTool() mcp.Tool {
 		if err != nil {
 			return mcp.Result{}, err
 		}
+		place, err := placeOf(call, in.Path)
+		if err != nil {
+			return mcp.Result{}, err
+		}
 		order, err := ask.PrepareReview(ctx, settings, ask.Review{
-			Place: in.place(call), Choice: in.choice(), Focus: in.Focus, Adversarial: in.Adversarial, SinceLast: in.SinceLast, Fresh: in.Fresh,
+			Place: place, Choice: in.choice(), Focus: in.Focus, Adversarial: in.Adversarial, SinceLast: in.SinceLast, Fresh: in.Fresh,
 			Scope: in.Scope, Base: in.Base, Head: in.Head, Commit: in.Commit, Paths: &ask.Paths{Only: in.Only, Exclude: in.Exclude},
 		})
 		if err != nil {
@@ -99,8 +99,14 @@ func (t *toolbox) consultTool() mcp.Tool {
 		if err != nil {
 			return mcp.Result{}, err
 		}
-		order, err := ask.PrepareConsult(ctx, settings, ask.Consult{
-			Place: in.place(call), Choice: in.choice(), Question: in.Question, Files: in.Files, Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
+		place, err := placeOf(call, in.Path)
+		if err != nil {
+			return mcp.Result{}, err
+		}
+		order, err := inAnyWorkspace(place, in.Files, func(place ask.Place) (*ask.Order, error) {
+			return ask.PrepareConsult(ctx, settings, ask.Consult{
+				Place: place, Choice: in.choice(), Question: in.Question, Files: in.Files, Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
+			})
 		})
 		if err != nil {
 			return mcp.Result{}, err
@@ -171,7 +177,13 @@ func (t *toolbox) jobsTool() mcp.Tool {
 		if in.JobID == "" {
 			return listJobs(ask.Jobs(t.StateDir), in.Cursor)
 		}
-		report, err := ask.Await(ctx, t.StateDir, in.JobID, time.Duration(in.Wait)*time.Second, call.Progress)
+		var report ask.Report
+		var err error
+		if strings.HasPrefix(in.JobID, answerPrefix) {
+			report, err = t.answers.find(in.JobID)
+		} else {
+			report, err = ask.Await(ctx, t.StateDir, in.JobID, time.Duration(in.Wait)*time.Second, call.Progress)
+		}
 		if err != nil {
 			return mcp.Result{}, err
 		}

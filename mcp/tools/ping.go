@@ -24,6 +24,7 @@ type pingStage struct {
 type pingPreview struct {
 	pingStage
 	bridge.Roster
+	Next string `json:"next_step,omitzero"`
 }
 
 type pingOutput struct {
@@ -45,9 +46,10 @@ func (t *toolbox) pingTool() mcp.Tool {
 func (t *toolbox) ping(ctx context.Context, call *mcp.Call, in pingInput) (mcp.Result, error) {
 	if in.Fingerprint == "" && in.BotIDs == nil && in.Confirmation == "" {
 		roster, err := t.Bridge.PreviewPing(ctx)
+		const next = "Preview; nothing was sent. To send, call again with roster_fingerprint, bot_ids in this order, and confirmation PING_ALL."
 		return mcp.Result{
-			Text: "Preview; nothing was sent. To send, call again with roster_fingerprint, bot_ids in this order, and confirmation PING_ALL.\n" + describeRoster(roster),
-			Data: pingPreview{pingStage{isExperimental, true, bridge.PingMessage}, roster},
+			Text: next + "\n" + describeRoster(roster),
+			Data: pingPreview{pingStage{isExperimental, true, bridge.PingMessage}, roster, next},
 		}, err
 	}
 	if in.Fingerprint == "" || in.BotIDs == nil || in.Confirmation == "" {

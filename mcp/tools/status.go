@@ -11,6 +11,7 @@ type offlineStatus struct {
 	experimental
 	bridge.Status
 	ServerVersion string `json:"server_version"`
+	Next          string `json:"next_step,omitzero"`
 }
 
 type connectedStatus struct {
@@ -33,7 +34,10 @@ func (t *toolbox) status(ctx context.Context, _ *mcp.Call, _ struct{}) (mcp.Resu
 	if err != nil {
 		return mcp.Result{}, err
 	}
-	data := offlineStatus{isExperimental, status, t.Version}
+	data := offlineStatus{isExperimental, status, t.Version, ""}
+	if status.Companion == nil { // some clients show a model only the data
+		data.Next = status.String()
+	}
 	result := mcp.Result{Text: status.String() + " Server " + t.Version + ".", Data: data}
 	if status.Companion != nil {
 		result.Data = connectedStatus{data, *status.Companion}

@@ -1,0 +1,55 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp"
+)
+
+// placeOf is the directory that a call means, bounded by the client's workspaces.
+// Its error must be returned as it is.
+func placeOf(call *mcp.Call, path string) (ask.Place, error) {
+	workspaces, err := call.Workspaces()
+	if len(workspaces) == 0 {
+		return ask.Place{Path: path}, err
+	}
+	return ask.Place{Path: path, Workspace: workspaces[0], OtherWorkspaces: new(workspaces[1:])}, nil
+}
+
+// inAnyWorkspace tries work in a place. If some files that are named by absolute
+// paths lie outside that, it tries each of the client's other workspaces.
+func inAnyWorkspace[T any](place ask.Place, files []string, work func(ask.Place) (T, error)) (T, error) {
+	isRelative := func(name string) bool { return !filepath.IsAbs(name) }
+	result, err := work(place)
+	if !isOutside(err) || place.Path != "" || place.OtherWorkspaces == nil || slices.ContainsFunc(files, isRelative) {
+		return result, err
+	}
+	for _, place.Path = range *place.OtherWorkspaces {
+		if result, err := work(place); !isOutside(err) {
+			return result, err
+		}
+	}
+	return result, err
+}
+
+func isOutside(err error) bool {
+	failure, ok := errors.AsType[*ask.Error](err)
+	return ok && failure.Code == "OUTSIDE_WORKSPACE"
+}
+
+// checkFiles returns the paths of files that may be sent to a Bot.
+func (t *toolbox) checkFiles(ctx context.Context, call *mcp.Call, names []string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	place, err := placeOf(call, "")
+	if err != nil {
+		return nil, err
+	}
+	settings, _ := t.AskSettings() // an error in them is about Grok, and leaves the few that CheckFiles uses
+	return inAnyWorkspace(place, names, func(p ask.Place) ([]string, error) { return ask.CheckFiles(ctx, settings, p, names) })
+}
