@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"encoding/json"
 	"io/fs"
 	"maps"
 	"os"
@@ -28,6 +29,11 @@ func TestSetupRefusals(t *testing.T) {
 		{[]string{"--approve", "grok_ask", "--client", "claude"}, 2, "--approve"},
 		{[]string{"--remove", "--replace"}, 2, "--remove"},
 		{[]string{"--remove", "--approve", "grok_ask"}, 2, "--remove"},
+		{[]string{"--replace", "--approve", "grok_ask", "--stop-gate"}, 1, "[CODEX_NOT_FOUND]"},
+		{[]string{"--client", "codex", "--stop-gate"}, 2, "for Claude Code"},
+		{[]string{"--stop-gate", "--no-stop-gate"}, 2, "contradicts"},
+		{[]string{"--remove", "--stop-gate"}, 2, "--remove"},
+		{[]string{"--print", "--purge"}, 2, "--print"},
 		{[]string{"claude"}, 2, "setup takes [--client codex|claude]"},
 	} {
 		home := harness.NewHome(t)
@@ -169,4 +175,27 @@ func TestSetupRemoveKeepsTheDataAndPurgeDeletesOnlyOurs(t *testing.T) {
 	if !maps.Equal(filesBelow(t, home.Path(".grok")), groks) || home.ReadFile("key") != "made-up" {
 		t.Error("--purge changed ~/.grok or the key file")
 	}
+}
+
+func TestSetupPrintsAnEntryThatStartsTheServer(t *testing.T) {
+	t.Parallel()
+	home := harness.NewHome(t)
+	out := home.Run("setup", "--print")
+	var printed struct {
+		MCPServers map[string]struct {
+			Command string
+			Args    []string
+			Env     map[string]string
+		}
+	}
+	harness.Must(t, json.Unmarshal([]byte(out.Stdout), &printed))
+	entry := printed.MCPServers["grok"]
+	if _, err := os.Stat(home.Path(".local")); err == nil || entry.Env["XDG_STATE_HOME"] != home.Path(".local/state") {
+		t.Errorf("--print wrote files, or names another state directory: %+v", out)
+	}
+	client, err := harness.Start(home.Command(entry.Command, entry.Args...), harness.Options{})
+	harness.Must(t, err)
+	defer client.Close()
+	_, err = client.Open(t.Context())
+	harness.Must(t, err)
 }

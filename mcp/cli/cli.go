@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/bridge"
+	"codex-grok-mcp/mcp/plugin"
 )
 
 const (
@@ -39,7 +40,7 @@ func commands() []command {
 		{"bots", "List, read and message Grok Bots", runBots},
 		{"pair", "Pair this machine with a Grok Bot VM", runPair},
 		{"unpair", "Delete the pairing", runUnpair},
-		{"setup", "Install the server into Codex or Claude Code, or remove it", runSetup},
+		{"setup", "Install the server into Codex and Claude Code, or remove it", runSetup},
 		{"doctor", "Check the installation, and say how to fix it", runDoctor},
 		{"models", "List the models on offer", runModels},
 		{"config", "List or change settings", runConfig},
@@ -109,6 +110,8 @@ func (c *console) run(ctx context.Context, args []string) (err error) {
 		return runKeeper(ctx, c, args[1], args[2])
 	} else if args[0] == completeCommand && len(args) > 1 {
 		return runComplete(ctx, c, args[1:])
+	} else if args[0] == plugin.StopGateCommand {
+		return runStopGate(ctx, c)
 	}
 	return c.dispatch(ctx, "", commands(), args)
 }

@@ -46,6 +46,7 @@ func runDoctor(ctx context.Context, c *console, args []string) error {
 		r.add(ask.Diagnose(ctx, v.ask)...)
 	}
 	r.checkCodex(ctx)
+	r.add(c.checkClaude(ctx))
 	r.add(live.Diagnose(ctx, c.dirs.state))
 	c.bridge().Diagnose(ctx, func(part, found string, err error) { r.add(ask.Check{Name: part, Found: found, Err: err}) })
 	if r.failed {
@@ -67,6 +68,8 @@ func (r *report) checkCodex(ctx context.Context) {
 		check.Found = "not installed; once it is, run `" + program + " setup`"
 	case len(status.Rivals) > 0:
 		check.Err = errors.New("[SERVER_CONFLICT] Its grok server is " + strings.Join(status.Rivals, " and ") + ". Run `" + program + " setup --replace`.")
+	case status.Dead:
+		check.Err = deadEntry("setup")
 	case !status.Ours:
 		check.Found, check.Warning = "installed", "It does not run this program. Run `"+program+" setup`."
 	case !status.Current:

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,66 +12,82 @@ import (
 	"codex-grok-mcp/mcp/tools"
 )
 
-const setupAbout = `Install this program as the "grok" server of Codex or Claude Code. Repeat it
-after moving or upgrading the program. No tool is pre-approved at first;
-a list given with --approve stays until it is replaced, or cleared with "none".`
+const setupAbout = `Install this program as the "grok" server of Codex and Claude Code, whichever
+are there. Repeat it after moving or upgrading the program. No tool is
+pre-approved at first; a list given with --approve stays until it is replaced,
+or cleared with "none". The stop gate also stays as it was last set.`
+
+// setupOptions are the choices for an installation.
+type setupOptions struct {
+	client          string // empty for every client that is found
+	replace         bool
+	approvals       []string // as typed; nil keeps the last installation's
+	approve         []string // the tools that approvals name
+	gateOn, gateOff bool
+}
 
 func runSetup(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] [--replace] [--remove [--purge]]", setupAbout)
-	client := f.String("client", "codex", "the client's `NAME`: codex (the default) or claude")
+	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] [--replace] [--stop-gate] [--print] [--remove [--purge]]", setupAbout)
+	var o setupOptions
 	clients := []string{"codex", "claude"}
+	f.Func("client", "the one client to set up, by `NAME`: codex or claude (default: each that is found)", func(name string) error {
+		o.client = name
+		return expect(slices.Contains(clients, name), "codex or claude")
+	})
 	f.values["client"], f.values["approve"] = clients, append(tools.Names(), "none")
-	replace := f.Bool("replace", false, `remove any other "grok" server that is in the way`)
+	f.BoolVar(&o.replace, "replace", false, `remove any other "grok" server that is in the way; without --client, only from Codex`)
+	f.BoolVar(&o.gateOn, "stop-gate", false, "have Grok review each unreviewed change before Claude Code finishes; every such review is paid for")
+	f.BoolVar(&o.gateOff, "no-stop-gate", false, "turn the stop gate off")
+	printEntry := f.Bool("print", false, "print the server's entry as JSON, for any other MCP client, and install nothing")
 	remove := f.Bool("remove", false, "uninstall, keeping settings and data")
 	purge := f.Bool("purge", false, "uninstall, stop all jobs, and delete their records, the settings and the pairing; never ~/.grok")
-	var approvals []string
 	f.Func("approve", "comma-separated `TOOLS` that Codex may call without asking, such as grok_ask,grok_review; codex exec needs this", func(list string) error {
-		approvals = append(approvals, list)
+		o.approvals = append(o.approvals, list)
 		return nil
 	})
 	if err := f.parseNone(args); err != nil {
 		return err
 	}
 	*remove = *remove || *purge
-	switch {
-	case !slices.Contains(clients, *client):
-		return usagef("setup", "--client must be codex or claude, not %.40q", *client)
-	case *remove && (*replace || approvals != nil):
-		return usagef("setup", "--remove cannot go with --replace or --approve")
-	case *client == "claude" && approvals != nil:
-		return usagef("setup", "--approve is for Codex; in Claude Code, use /permissions")
-	}
-	approve, err := parseToolNames(approvals)
+	err := o.check(*remove, *printEntry)
 	if err != nil {
+		return err
+	}
+	if o.approve, err = parseToolNames(o.approvals); err != nil {
 		return err
 	}
 	server, err := c.server()
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case *printEntry:
+		return c.show(true, server.Entry(), "")
+	case *remove:
+		return c.uninstall(ctx, o.client, server, *purge)
 	}
+	return c.installInClients(ctx, server, o)
+}
 
-	if *remove {
-		return c.uninstall(ctx, *client, server, *purge)
+// check refuses flags that contradict each other.
+func (o setupOptions) check(remove, printEntry bool) error {
+	setsGate := o.gateOn || o.gateOff
+	installs := o.replace || o.approvals != nil || setsGate
+	problem := ""
+	switch {
+	case printEntry && (installs || remove || o.client != ""):
+		problem = "--print changes nothing, so it goes with no other flag"
+	case remove && installs:
+		problem = "--remove cannot go with --replace, --approve, --stop-gate or --no-stop-gate"
+	case o.client == "claude" && o.approvals != nil:
+		problem = "--approve is for Codex; in Claude Code, use /permissions"
+	case o.client == "codex" && setsGate:
+		problem = "--stop-gate and --no-stop-gate are for Claude Code"
+	case o.gateOn && o.gateOff:
+		problem = "--stop-gate contradicts --no-stop-gate; give one of them"
+	default:
+		return nil
 	}
-	var removed []string
-	var done string
-	if *client == "claude" {
-		removed, err = plugin.InstallClaude(ctx, server, *replace)
-		done = fmt.Sprintf("Claude Code now runs %s as its \"grok\" server.", server.Binary)
-	} else {
-		if approvals == nil { // an upgrade must not break codex exec
-			approve = server.Approvals()
-		}
-		removed, err = plugin.InstallCodex(ctx, server, approve, *replace)
-		done = fmt.Sprintf("Codex now runs %s as its \"grok\" server.\n%s", server.Binary, describeApprovals(approve))
-	}
-	for _, rival := range removed {
-		err = errors.Join(err, c.print("Removed "+rival+"."))
-	}
-	if err != nil {
-		return err
-	}
-	return c.print(done + "\nStart a new task and say: ask Grok to challenge this design.")
+	return usagef("setup", "%s", problem)
 }
 
 // server describes this program to the installer.

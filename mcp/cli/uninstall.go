@@ -14,18 +14,11 @@ import (
 	"codex-grok-mcp/mcp/plugin"
 )
 
-// uninstall takes the server out of a client and lists what is left on disk.
-func (c *console) uninstall(ctx context.Context, client string, server plugin.Server, purge bool) (err error) {
-	name := "Codex"
-	if client == "claude" {
-		name, err = "Claude Code", plugin.RemoveClaude(ctx)
-	} else {
-		err = plugin.RemoveCodex(ctx, server)
-	}
-	report := "The server is no longer installed in " + name + "."
-	if plugin.ClientMissing(err) {
-		report = name + " was not found, so nothing was taken out of it. If it has the server, put it on PATH and repeat this; --client chooses codex or claude."
-	} else if err != nil {
+// uninstall takes the server out of a client, or out of all if client is empty,
+// and lists what is left on disk.
+func (c *console) uninstall(ctx context.Context, client string, server plugin.Server, purge bool) error {
+	report, err := c.removeFromClients(ctx, client, server)
+	if err != nil {
 		return err
 	}
 	if purge {

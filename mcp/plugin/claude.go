@@ -2,69 +2,109 @@ package plugin
 
 import (
 	"context"
-	"fmt"
-	"maps"
+	"errors"
+	"os"
 	"os/exec"
 	"slices"
-	"strings"
 )
 
-// InstallClaude registers the server with Claude Code for all of the user's
+// Claude Code gets two things. The server is an entry of the user's scope, since
+// a plugin's server would have its tools renamed, and users' saved permissions
+// name them mcp__grok__…. The plugin holds the commands, the skill and the stop gate.
+
+// InstallClaude registers the server and the plugin for all of the user's
 // projects. It treats another server of the same name as InstallCodex does.
-func InstallClaude(ctx context.Context, s Server, replace bool) (removed []string, err error) {
+// Each step leaves a working installation, whatever becomes of the next.
+func InstallClaude(ctx context.Context, s Server, stopGate, replace bool) (removed []string, err error) {
 	claude, err := findClaude()
 	if err != nil {
 		return nil, err
 	}
-
-	// Claude Code refuses to add over an entry, and one of a narrower scope
-	// hides ours, so the name has to be freed in each scope.
-	for range 3 { // local, project, user
-		entry, err := claude.entry(ctx)
-		if err != nil {
+	if removed, err = claude.installEntry(ctx, s, replace); err != nil {
+		return removed, err
+	}
+	if market, err := claude.marketplace(ctx); err != nil {
+		return removed, err
+	} else if market != nil && !market.ours() {
+		return removed, failure("SERVER_CONFLICT", "Claude Code has the server, but not the /grok: commands: another marketplace is named %q. Remove it with `%s`, and run setup again.",
+			marketplaceName, claude.commandLine([]string{"plugin", "marketplace", "remove", marketplaceName}))
+	}
+	if err := syncFiles(s.claudeDir(), s.claudeFiles(stopGate)); err != nil {
+		return removed, failure("SETUP_FAILED", "The plugin could not be written: %w. Fix that and run setup again.", err)
+	}
+	// Each of these can be repeated. Only update takes note of a new version.
+	for _, args := range [][]string{
+		{"plugin", "marketplace", "add", s.claudeDir()},
+		{"plugin", "install", pluginID},
+		{"plugin", "update", pluginID},
+	} {
+		if _, err := claude.run(ctx, args...); err != nil {
 			return removed, err
 		}
-		if entry == nil {
-			break
-		}
-		rival := fmt.Sprintf("an entry in Claude Code's %q scope", entry.scope())
-		if !entry.ours() && !replace {
-			return nil, claude.rivalFailure([]string{rival})
-		}
-		if _, err := claude.run(ctx, "mcp", "remove", "--scope", entry.scope(), serverName); err != nil {
-			return removed, err
-		}
-		if !entry.ours() {
-			removed = append(removed, rival)
-		}
 	}
-
-	args := []string{"mcp", "add", "--scope", "user", serverName}
-	pinned := s.pinned()
-	for _, name := range slices.Sorted(maps.Keys(pinned)) {
-		args = append(args, "--env", name+"="+pinned[name])
-	}
-	_, err = claude.run(ctx, slices.Concat(args, []string{"--", s.Binary}, serveArgs())...)
-	return removed, err
+	return removed, nil
 }
 
-// RemoveClaude removes the entry that InstallClaude made, and no other.
-func RemoveClaude(ctx context.Context) error {
+// RemoveClaude removes what InstallClaude made, and nothing else.
+func RemoveClaude(ctx context.Context, s Server) error {
 	claude, err := findClaude()
 	if err != nil {
 		return err
 	}
-	entry, err := claude.entry(ctx)
-	switch {
-	case err != nil || entry == nil:
+	return errors.Join(claude.removePlugin(ctx, s), claude.removeEntry(ctx))
+}
+
+func (claude client) removePlugin(ctx context.Context, s Server) error {
+	market, err := claude.marketplace(ctx)
+	if _, absent := os.Stat(s.claudeDir()); err != nil && absent != nil {
+		return nil // never installed, and this Claude Code may not know of plugins
+	} else if err != nil {
 		return err
-	case entry.ours():
-		_, err = claude.run(ctx, "mcp", "remove", "--scope", "user", serverName)
-		return err
-	case entry.scope() != "user":
-		return failure("SERVER_CONFLICT", "An entry in Claude Code's %q scope hides the user's %q server here. Run this again outside the project.", entry.scope(), serverName)
+	}
+	if market != nil && market.ours() {
+		if _, err := claude.run(ctx, "plugin", "uninstall", pluginID); err != nil && !failedWith(err, "not found") {
+			return err
+		}
+		if _, err := claude.run(ctx, "plugin", "marketplace", "remove", marketplaceName); err != nil {
+			return err
+		}
+	}
+	if err := os.RemoveAll(s.claudeDir()); err != nil {
+		return failure("SETUP_FAILED", "The plugin is uninstalled, but its files remain: %w. Delete them yourself.", err)
 	}
 	return nil
+}
+
+// ClaudeStatus is what Claude Code would start as its "grok" server.
+type ClaudeStatus struct {
+	// Ours is set if the server is this binary, under the entry that setup makes.
+	// Current is set if, besides, setup would change nothing.
+	Ours    bool
+	Current bool
+
+	// Dead is set if the server's program is gone.
+	Dead bool
+
+	// Rival describes the entry, if setup did not make it.
+	Rival string
+}
+
+// InspectClaude asks Claude Code about its "grok" server and our plugin.
+func InspectClaude(ctx context.Context, s Server) (status ClaudeStatus, err error) {
+	claude, err := findClaude()
+	if err != nil {
+		return status, err
+	}
+	entry, err := claude.entry(ctx)
+	if err != nil || entry == nil {
+		return status, err
+	}
+	status.Dead, status.Ours = isDead(entry.command), entry.ours() && entry.command == s.Binary
+	if !entry.ours() {
+		status.Rival = entry.String()
+	}
+	status.Current = entry.runs(s) && hasFiles(s.claudeDir(), s.claudeFiles(s.HasStopGate())) && claude.pluginEnabled(ctx)
+	return status, nil
 }
 
 func findClaude() (client, error) {
@@ -72,37 +112,34 @@ func findClaude() (client, error) {
 	if err != nil {
 		return client{}, failure("CLAUDE_NOT_FOUND", "Claude Code is not on PATH. Install it, then run `codex-grok-mcp setup --client claude`.")
 	}
-	return client{"Claude Code", path}, nil
+	return client{"Claude Code", path, "--client claude --replace"}, nil
 }
 
-// claudeEntry holds the "Field: value" lines of `claude mcp get`, which has no
-// JSON form.
-type claudeEntry map[string]string
+type claudeMarketplace struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+}
 
-// entry returns the "grok" server in force, or nil if there is none.
-func (claude client) entry(ctx context.Context) (claudeEntry, error) {
-	out, err := claude.run(ctx, "mcp", "get", serverName)
-	if failedWith(err, "No MCP server") {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	entry := claudeEntry{}
-	for line := range strings.Lines(string(out)) {
-		if field, value, ok := strings.Cut(strings.TrimSpace(line), ": "); ok {
-			entry[field] = value
+// ours does not go by the path, so that it still holds after the state directory moves.
+func (m claudeMarketplace) ours() bool { return m.Source == "directory" }
+
+// marketplace returns the one that has our name, or nil.
+func (claude client) marketplace(ctx context.Context) (*claudeMarketplace, error) {
+	var all []claudeMarketplace
+	err := claude.query(ctx, &all, "plugin", "marketplace", "list")
+	for _, market := range all {
+		if market.Name == marketplaceName {
+			return &market, err
 		}
 	}
-	return entry, nil
+	return nil, err
 }
 
-// scope turns "User config (…)" into "user".
-func (e claudeEntry) scope() string {
-	word, _, _ := strings.Cut(e["Scope"], " ")
-	return strings.ToLower(word)
-}
-
-// ours goes by the arguments, so that it still holds after the binary moves.
-func (e claudeEntry) ours() bool {
-	return e.scope() == "user" && e["Args"] == strings.Join(serveArgs(), " ")
+func (claude client) pluginEnabled(ctx context.Context) bool {
+	type listed struct {
+		ID      string `json:"id"`
+		Enabled bool   `json:"enabled"`
+	}
+	var all []listed
+	return claude.query(ctx, &all, "plugin", "list") == nil && slices.Contains(all, listed{pluginID, true})
 }

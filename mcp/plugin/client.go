@@ -3,6 +3,7 @@ package plugin
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -16,6 +17,8 @@ const commandTimeout = time.Minute
 type client struct {
 	name string
 	path string
+	// replaceFlags are those with which setup removes a rival from this client.
+	replaceFlags string
 }
 
 // commandError is a client command that failed. Its text leaves out what the
@@ -55,20 +58,36 @@ func (c client) run(ctx context.Context, args ...string) ([]byte, error) {
 	return stdout.Bytes(), nil
 }
 
+// query runs a command with --json and decodes its output into result.
+func (c client) query(ctx context.Context, result any, args ...string) error {
+	args = append(args, "--json")
+	out, err := c.run(ctx, args...)
+	if err == nil && json.Unmarshal(out, result) != nil {
+		return failure("CLIENT_FAILED", "`%s` did not print the expected JSON. Update %s and try again.", c.commandLine(args), c.name)
+	}
+	return err
+}
+
 // commandLine spells a command so that it can be pasted into a shell.
 func (c client) commandLine(args []string) string {
+	return shellLine(append([]string{c.path}, args...)...)
+}
+
+// shellLine quotes words so that a shell reads each as it is.
+func shellLine(words ...string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@+=:,./_-"
-	words := append([]string{c.path}, args...)
-	for i, word := range words {
-		if strings.Trim(word, plain) != "" {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	var quoted []string
+	for _, word := range words {
+		if word == "" || strings.Trim(word, plain) != "" {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
+		quoted = append(quoted, word)
 	}
-	return strings.Join(words, " ")
+	return strings.Join(quoted, " ")
 }
 
 // rivalFailure reports servers that the client would run instead of ours.
 func (c client) rivalFailure(rivals []string) error {
-	return failure("SERVER_CONFLICT", "%s takes its %q server from %s, not from this program. Run setup again with --replace to remove what is in the way.",
-		c.name, serverName, strings.Join(rivals, " and "))
+	return failure("SERVER_CONFLICT", "%s takes its %q server from %s, not from this program. Run setup again with %s to remove what is in the way.",
+		c.name, serverName, strings.Join(rivals, " and "), c.replaceFlags)
 }

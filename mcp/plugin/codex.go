@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"context"
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,10 +70,10 @@ func findCodex() (client, error) {
 	}
 	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {
-			return client{"Codex", path}, nil
+			return client{"Codex", path, "--replace"}, nil
 		}
 	}
-	return client{}, failure("CODEX_NOT_FOUND", "Codex is not on PATH or in a macOS app. Install it (npm install -g @openai/codex), then run `codex-grok-mcp setup`. For Claude Code, add --client claude.")
+	return client{}, failure("CODEX_NOT_FOUND", "Codex is not on PATH or in a macOS app. Install it (npm install -g @openai/codex), then run `codex-grok-mcp setup`.")
 }
 
 // appCommands lists where the macOS desktop apps keep their copy of the CLI.
@@ -94,16 +93,6 @@ func (codex client) addMarketplace(ctx context.Context, dir string) error {
 		if _, err = codex.run(ctx, "plugin", "marketplace", "remove", marketplaceName); err == nil {
 			_, err = codex.run(ctx, "plugin", "marketplace", "add", dir)
 		}
-	}
-	return err
-}
-
-// query runs a command with --json and decodes its output into result.
-func (codex client) query(ctx context.Context, result any, args ...string) error {
-	args = append(args, "--json")
-	out, err := codex.run(ctx, args...)
-	if err == nil && json.Unmarshal(out, result) != nil {
-		return failure("CLIENT_FAILED", "`%s` did not print the expected JSON. Update Codex and try again.", codex.commandLine(args))
 	}
 	return err
 }

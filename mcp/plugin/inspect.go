@@ -26,6 +26,9 @@ type Status struct {
 	Ours    bool
 	Current bool
 
+	// Dead is set if the server is enabled and its program is gone.
+	Dead bool
+
 	// Rivals describes the servers that Codex prefers to ours.
 	Rivals []string
 
@@ -72,6 +75,8 @@ func (codex client) inspect(ctx context.Context, s Server) (Status, error) {
 	} else if err != nil {
 		return status, err
 	}
+
+	status.Dead = active.Enabled && isDead(active.Transport.Command)
 
 	// Codex does not say where a server came from. One that no plugin
 	// defines must be a direct entry.

@@ -116,7 +116,7 @@ func (s Server) writeMarketplace(approve []string) error {
 		root + "/.codex-plugin/plugin.json": indented(object{
 			"name":        pluginName,
 			"version":     fmt.Sprintf("%s%.4x", prefix, sha256.Sum256(servers)),
-			"description": "Get a second opinion from Grok and talk to Grok Bots.",
+			"description": description,
 			"mcpServers":  "./.mcp.json",
 			"skills":      "./skills/",
 		}),

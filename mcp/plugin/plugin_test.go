@@ -11,7 +11,7 @@ import (
 )
 
 // These tests script the clients to reach what is hard to provoke in the real
-// ones. The ordinary paths run against real Codex in tests/interop.
+// ones. The ordinary paths run against the real ones in tests/interop.
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -146,6 +146,7 @@ echo '{"enabled":true,"transport":{"command":"x","env":{"KEY":"secret"},"env_var
 const scriptedClaude = `#!/bin/sh
 cd "$HOME"
 case $2 in
+marketplace) echo "[]" ;;
 get)
 	for scope in local user; do
 		[ -s $scope ] || continue
@@ -160,23 +161,23 @@ esac`
 
 func TestClaude(t *testing.T) {
 	home, s := scratch(t)
-	_, err := InstallClaude(t.Context(), s, false)
+	_, err := InstallClaude(t.Context(), s, false, false)
 	wantError(t, err, "[CLAUDE_NOT_FOUND]")
 
 	write(t, filepath.Join(home, "claude"), scriptedClaude)
 	user, local := filepath.Join(home, "user"), filepath.Join(home, "local")
 	write(t, user, "--theirs\n")
-	if err := RemoveClaude(t.Context()); err != nil || len(must(os.ReadFile(user))) == 0 {
+	if err := RemoveClaude(t.Context(), s); err != nil || len(must(os.ReadFile(user))) == 0 {
 		t.Fatalf("removal must leave another program's entry: %v", err)
 	}
 	write(t, local, "--theirs\n")
-	_, err = InstallClaude(t.Context(), s, false)
+	_, err = InstallClaude(t.Context(), s, false, false)
 	wantError(t, err, "[SERVER_CONFLICT]", `"local" scope`, "--replace")
 
-	if removed := must(InstallClaude(t.Context(), s, true)); len(removed) != 2 {
+	if removed := must(InstallClaude(t.Context(), s, false, true)); len(removed) != 2 {
 		t.Errorf("removed %q, want both entries", removed)
 	}
-	if removed := must(InstallClaude(t.Context(), s, false)); len(removed) != 0 {
+	if removed := must(InstallClaude(t.Context(), s, false, false)); len(removed) != 0 {
 		t.Errorf("repeating the installation removed %q", removed)
 	}
 	got := strings.Split(strings.TrimSpace(string(must(os.ReadFile(user)))), "\n")[1:]
@@ -188,7 +189,7 @@ func TestClaude(t *testing.T) {
 	}
 
 	for range 2 {
-		if err := RemoveClaude(t.Context()); err != nil || len(must(os.ReadFile(user))) != 0 {
+		if err := RemoveClaude(t.Context(), s); err != nil || len(must(os.ReadFile(user))) != 0 {
 			t.Fatalf("our entry was not removed: %v", err)
 		}
 	}

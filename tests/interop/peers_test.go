@@ -1,6 +1,6 @@
 // Package interop tests the built binaries against other people's programs:
-// Codex, the Grok CLI and two MCP client libraries. It is a module of its own
-// so that their dependencies stay out of ours. Run it with `make interop`.
+// Codex, Claude Code, the Grok CLI and two MCP client libraries. It is a module of its
+// own so that their dependencies stay out of ours. Run it with `make interop`.
 package interop
 
 import (

@@ -1,0 +1,83 @@
+package ask
+
+import (
+	"context"
+	"errors"
+
+	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/review"
+)
+
+// ReviewUnreviewed starts a review of the work in a repository that no review has
+// been asked about, and returns the job's id. The id is empty if there is no such
+// work, or no repository.
+//
+// It is for callers that run unattended, and must not pay twice for one change.
+// Memory knows only of complete reviews, so the jobs are searched too, for one
+// that is running, or was partial, or failed.
+func ReviewUnreviewed(ctx context.Context, s Settings, p Place) (id string, err error) {
+	if _, root, err := p.resolve(ctx, s); err != nil || root == "" {
+		return "", err
+	}
+	o, err := unreviewedOrder(ctx, s, p)
+	if err == nil && o != nil {
+		id, _, err = o.StartContext(ctx, s)
+	}
+	if hasCode(err, model.CodeNoChanges) || err == nil && (o == nil || o.task.NoCall) {
+		return "", nil
+	}
+	return id, err
+}
+
+// unreviewedOrder returns the order to start, or nil.
+func unreviewedOrder(ctx context.Context, s Settings, p Place) (*Order, error) {
+	uncommitted := Review{Place: p, Scope: review.WorkingTree}
+	o, err := PrepareReview(ctx, s, Review{Place: p, SinceLast: true})
+	if hasCode(err, model.CodeUnknownBase) {
+		o, err = PrepareReview(ctx, s, uncommitted)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case o.task.NoCall && o.coverage.Since == "":
+		return o, nil // which is free, and marks the commit that later work starts from
+	case o.task.NoCall || o.wasStarted(s):
+		return nil, nil
+	case o.coverage.BaseCommit == o.coverage.HeadCommit:
+		return o, nil
+	}
+
+	// The order holds commits too. A review of the uncommitted work alone leaves
+	// no starting point in memory, yet that work must not be sent again.
+	if edits, err := PrepareReview(ctx, s, uncommitted); err != nil || !edits.wasStarted(s) {
+		return o, nil
+	} else if o.coverage.Since == o.coverage.HeadCommit {
+		return nil, nil
+	}
+	o, err = PrepareReview(ctx, s, Review{Place: p, SinceLast: true, Scope: review.Branch})
+	if err != nil || o.task.NoCall || o.wasStarted(s) {
+		return nil, err
+	}
+	return o, nil
+}
+
+// wasStarted reports whether some job is a review of the same code as the order,
+// in the same worktree, whatever its options and however it ended.
+func (o *Order) wasStarted(s Settings) bool {
+	store := s.store()
+	for _, job := range store.List() {
+		if job.Kind != kindReview || job.Repository != o.job.Repository {
+			continue
+		}
+		var t task
+		if store.ReadJSON(job.ID, taskFile, &t) == nil && t.Memory != nil && t.Memory.Digest == o.task.Memory.Digest {
+			return true
+		}
+	}
+	return false
+}
+
+func hasCode(err error, code string) bool {
+	failure, ok := errors.AsType[*model.Error](err)
+	return ok && failure.Code == code
+}
