@@ -20,11 +20,15 @@ func ReviewUnreviewed(ctx context.Context, s Settings, p Place) (id string, err 
 		return "", err
 	}
 	o, err := unreviewedOrder(ctx, s, p)
-	if err == nil && o != nil {
+	if o != nil {
 		id, _, err = o.StartContext(ctx, s)
 	}
-	if hasCode(err, model.CodeNoChanges) || err == nil && (o == nil || o.task.NoCall) {
+	switch {
+	case hasCode(err, model.CodeNoChanges):
 		return "", nil
+	case id != "" && o.task.NoCall: // the starting point must be stored before any more is committed
+		_, err = Await(ctx, s.StateDir, id, prepareLimit, nil)
+		return "", err
 	}
 	return id, err
 }

@@ -20,8 +20,8 @@ const (
 	hooksFile = pluginName + "/hooks/hooks.json"
 )
 
-// commands holds the slash commands. They name no path, since Claude Code reads
-// "$" and "!" in them as its own syntax.
+// commands holds the slash commands. No path is written into them, since Claude
+// Code would read its "$" and "!" as its own syntax.
 //
 //go:embed commands/*.md
 var commands embed.FS
@@ -48,6 +48,7 @@ func (s Server) claudeFiles(stopGate bool) map[string][]byte {
 		}),
 		pluginName + "/skills/second-opinion/SKILL.md": skill,
 		// Claude Code puts a plugin's bin on the PATH of its shell, for /grok:setup.
+		// It does not if the path has a quote or the like, so that command names it too.
 		pluginName + "/bin/codex-grok-mcp": []byte("#!/bin/sh\n" + s.shellCommand() + " \"$@\"\n"),
 	}
 	names, _ := fs.Glob(commands, "commands/*.md") // embedded, so neither call can fail

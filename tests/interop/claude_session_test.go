@@ -26,7 +26,7 @@ func claudeInShop(t *testing.T, flags ...string) (*claude, *standin.Server, *har
 	repo.Commit()
 	c := newClaude(t, home)
 	setup := home.Command(copyOfServer(t, home, awkward), append([]string{"setup", "--client", "claude"}, flags...)...)
-	setup.Env = append(setup.Env, "XDG_STATE_HOME="+home.Path("it's a state"))
+	setup.Env = append(setup.Env, "XDG_STATE_HOME="+home.Path("a state"))
 	if out := harness.Run(t, setup); out.Code != 0 {
 		t.Fatalf("%+v", out)
 	}
@@ -61,6 +61,22 @@ func TestClaudeSlashCommandsTakeTheirWholeLine(t *testing.T) {
 	}
 	if got := len(grok.Prompts()); got != 3 {
 		t.Errorf("Grok had %d prompts, want those of two reviews and a consult", got)
+	}
+}
+
+// Claude Code keeps a plugin off its shell's PATH if the plugin's path has a quote.
+func TestClaudePluginWorksFromAPathWithQuotes(t *testing.T) {
+	c, grok, repo := claudeInShop(t)
+	state := c.home.Path(`it's "the" state`)
+	c.home.Setenv("XDG_STATE_HOME", state)
+	c.ours(0, "setup --stop-gate")
+	repo.Write("shop.go", "package shop\n"+wrongTotal+"\n")
+	program := state + "/codex-grok-mcp/claude-marketplace/grok/bin/codex-grok-mcp"
+	got := c.say("/grok:setup", "Bash", toolCall{"Bash", harness.Object{"command": harness.ShellQuote(program) + " doctor"}})
+	mustHold(t, got.text, program, "should multiply")
+	mustHold(t, got.results[0], "Claude Code: runs this program as its grok server, with the stop gate")
+	if len(grok.Prompts()) != 1 {
+		t.Errorf("Grok had %d prompts, want the gate's one", len(grok.Prompts()))
 	}
 }
 

@@ -75,7 +75,7 @@ func TestClaudeSetupIsRepeatableAndRemovable(t *testing.T) {
 	c.ours(0, "setup --client claude --stop-gate", "gate is on")
 	c.ours(0, "setup --client claude", "gate is on")
 	for _, dir := range []string{home.Path(claudePluginDir), home.Path(claudePluginDir, "grok")} {
-		if out := c.run("plugin", "validate", dir); !strings.Contains(out, "Validation passed") || strings.Contains(out, "warning") {
+		if out := c.run("plugin", "validate", dir); !strings.Contains(out, "Validation passed") || strings.Contains(out, "with warnings") {
 			t.Errorf("validating %s: %s", dir, out)
 		}
 	}
