@@ -13,7 +13,8 @@
 // This package is the public face. The work is done in its internal packages:
 // repo reads git, secrets recognises credentials, excerpt is the gate that all
 // text passes, review accounts for a change, rounds holds the conversation,
-// jobs keeps the records, and grokcli and xai reach the model.
+// jobs keeps the records, and grokcli and xai reach the model, by the way that
+// network describes.
 package ask
 
 import (
@@ -76,7 +77,11 @@ type Answer struct {
 func (a Answer) Summary() string {
 	text := fmt.Sprintf("%s, %.1f s", a.Model, float64(a.ElapsedMS)/1000)
 	if a.Usage != nil {
-		text += fmt.Sprintf(", %d tokens in, %d out", a.Usage.InputTokens, a.Usage.OutputTokens)
+		text += fmt.Sprintf(", %d tokens in", a.Usage.InputTokens)
+		if a.Usage.CachedTokens > 0 {
+			text += fmt.Sprintf(" (%d cached)", a.Usage.CachedTokens)
+		}
+		text += fmt.Sprintf(", %d out", a.Usage.OutputTokens)
 	}
 	if a.CostUSD != nil {
 		text += fmt.Sprintf(", $%.4f", *a.CostUSD)

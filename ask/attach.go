@@ -165,7 +165,7 @@ func (a *attacher) addMatches(name, dir, glob string) error {
 	} else if _, err := path.Match(glob, ""); err != nil {
 		return model.Fail(model.CodeInvalidInput, fmt.Sprintf("%.200q is neither a file nor a valid glob; nothing was sent. Check its brackets.", name))
 	}
-	pattern := repo.Pattern{Dir: repo.Name(repo.Respell(a.root, dir)), Text: repo.Name(glob)}
+	pattern := repo.Pattern{Dir: repo.Name(respell(a.files, a.root, dir)), Text: repo.Name(glob)}
 	limit, candidates := maxMatched, a.files.Paths()
 	if a.inFolder {
 		limit, candidates = maxNames, walkFolder(a.root, dir)

@@ -9,6 +9,7 @@ import (
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/repo"
 )
 
 // maxConversation bounds the text of a job that continues others.
@@ -86,7 +87,7 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 		return model.Fail(model.CodeInvalidInput, "That job sent files, so it cannot be continued with the web or X search on. Ask afresh, naming only the files that may be seen.")
 	case len(gate.Text())+len(stored.result.Reply) > maxConversation:
 		return model.Fail(model.CodeInvalidInput, "That conversation is over the limit of 600 KB. Ask afresh.")
-	case t.Private && c.Path != "" && t.Source.Root != o.task.Source.Root:
+	case t.Private && c.Path != "" && !repo.SameDirectory(string(t.Source.Root), string(o.task.Source.Root)):
 		return model.Fail(model.CodeInvalidInput, "That job is about another repository. Leave the path out.")
 	case t.Private:
 		if _, _, err := (Place{string(t.Source.Root), c.Workspace, c.OtherWorkspaces}).resolve(ctx, s); err != nil {
@@ -102,6 +103,7 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	if c.Choice == (Choice{}) && t.Backend == s.Backend { // another model would have nothing cached
 		o.task.Model, o.job.Model, o.job.Effort = t.Model, t.Model, earlier.Effort
 	}
+	o.task.FirstJob = cmp.Or(t.FirstJob, id)
 	o.gates[0] = gate
 	o.gates[0].Quote("your reply", stored.result.Reply)
 	if !t.Private {

@@ -1,14 +1,17 @@
 package ask
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/repo"
 	"codex-grok-mcp/ask/internal/xai"
 )
 
@@ -20,9 +23,25 @@ type Check struct {
 	Err     error
 }
 
-// Diagnose checks, in order, what a question needs, and stops at the first
-// failure. It sends no prompt.
+// Diagnose checks what a question needs, and then git. It sends no prompt.
 func Diagnose(ctx context.Context, s Settings) []Check {
+	return append(checkBackend(ctx, s), checkGit(ctx, s))
+}
+
+// checkGit only warns, since questions and the Bots work without git.
+func checkGit(ctx context.Context, s Settings) Check {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	version, err := repo.GitVersion(ctx, s.host())
+	check := Check{Name: "Git", Found: cmp.Or(version, "not usable")}
+	if err != nil {
+		check.Warning = "Reviews and consults will fail. " + err.Error()
+	}
+	return check
+}
+
+// checkBackend stops at the first failure.
+func checkBackend(ctx context.Context, s Settings) []Check {
 	access := checkCLI
 	if s.Backend == BackendAPI {
 		access = checkKey
@@ -62,6 +81,7 @@ func checkCLI(ctx context.Context, s Settings) []Check {
 	if err != nil {
 		return checks
 	}
+	checks[0].Warning, checks[0].Err = grokcli.JudgeVersion(version)
 	if isNodeScript(binary) {
 		checks[1].Warning = "This is npm's shim, which adds seconds to every question. Run `grok --version` once, which unpacks the native binary into ~/.grok/bin, and unset GROK_MCP_BIN."
 	}

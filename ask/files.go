@@ -74,7 +74,15 @@ func (s Settings) findFile(files *excerpt.Files, root, dir, name string) (string
 	case !inside:
 		return "", errOutside(name, root)
 	}
-	return repo.Respell(root, path), nil
+	return respell(files, root, path), nil
+}
+
+// respell gives a path from root the spelling by which git knows it.
+func respell(files *excerpt.Files, root, path string) string {
+	if path = repo.Respell(root, path); files.Lists(path) {
+		return path
+	}
+	return repo.AsListed(root, path, files.Paths())
 }
 
 func errOutside(name, root string) error {

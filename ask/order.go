@@ -45,7 +45,7 @@ func (o *Order) makeKey(more ...any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, textOf(o.gates, nil), o.result(), more})))
 }
 
-// Text is what the service would get in the first round, after our fixed
+// Text is what the service would get in the first round, apart from our own
 // instructions, one part after another. It includes the changes that keep the
 // Grok CLI from acting on it.
 func (o *Order) Text() string {

@@ -254,7 +254,7 @@ func (run *partsRun) fail(i int, failure *model.Error) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("Part %d failed: [%s] %s Run the review again to pay only for the parts that failed.", i+1, failure.Code, failure.Message))
 	}
 	run.failures = append(run.failures, failure)
-	if run.conversation.Gate != run.gates[i] { // it was never sent
+	if run.conversation.Gate != run.gates[i] || failure.Unsent && run.gates[i].Round == 1 { // it was never sent
 		r.Sent = slices.DeleteFunc(r.Sent, func(s excerpt.Sent) bool { return s.InPart == i+1 })
 	}
 	missed := map[string]bool{} // a file in pieces may be missed already

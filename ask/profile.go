@@ -19,8 +19,11 @@ type profile struct {
 	further       int // rounds after the first
 }
 
+// cliOnlyModel is not on the public API, where a profile uses the model that it is a variant of.
+const cliOnlyModel, itsAPIModel = "grok-4.7-build-fast", "grok-4.7"
+
 var profiles = map[string]profile{
-	"fast":    {"grok-4.7-build-fast", "low", 2},
+	"fast":    {cliOnlyModel, "low", 2},
 	"thrifty": {"grok-4.7", "low", 2},
 	"deep":    {"grok-4.7", "medium", 6},
 }
@@ -37,6 +40,8 @@ func (c Choice) pick(s Settings) (profile, error) {
 	if name := cmp.Or(c.Profile, s.Profile); name != "" {
 		if p = profiles[name]; p.model == "" {
 			return p, model.Fail(model.CodeInvalidInput, "The profile must be one of "+strings.Join(Profiles(), ", ")+"; nothing was sent.")
+		} else if s.Backend == BackendAPI && p.model == cliOnlyModel {
+			p.model = itsAPIModel
 		}
 	}
 	p.model, p.effort = cmp.Or(c.Model, p.model), cmp.Or(c.Effort, p.effort)

@@ -104,7 +104,12 @@ func (r Report) Footer() string {
 	list(&out, "Parts", r.Parts, func(p partSummary) string {
 		return strings.TrimSuffix(fmt.Sprintf("%d of %d: %d bytes; files: %d; %s", p.Number, len(r.Parts), p.Bytes, p.Files, p.State), "; ")
 	})
-	list(&out, "Sources", r.Sources, func(s model.Source) string { return fmt.Sprintf("%s %q", showPath(s.URL), s.Title) })
+	list(&out, "Sources", r.Sources, func(s model.Source) string {
+		if s.Title == "" {
+			return showPath(s.URL)
+		}
+		return fmt.Sprintf("%s %q", showPath(s.URL), s.Title)
+	})
 	list(&out, "Left out", r.LeftOut, func(o excerpt.LeftOut) string {
 		if o.Round > 1 {
 			return fmt.Sprintf("%s (asked for by Grok; %s)", showPath(o.Path), o.Reason)

@@ -2,10 +2,12 @@ package ask
 
 import (
 	"errors"
+	"net/http"
 	"time"
 
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/network"
 	"codex-grok-mcp/ask/internal/repo"
 	"codex-grok-mcp/ask/internal/xai"
 )
@@ -48,15 +50,44 @@ type Settings struct {
 	AuthPath string // its login file; empty for the usual place
 	KeyFile  string // the API key, unless Environ has one
 
+	Proxy  string // the URL of a proxy for https; empty for the one in HTTPS_PROXY
+	CAFile string // PEM certificates to trust beside the system's
+
 	Home, TempDir string
 	Environ       []string
+
+	cacheKey string // a worker's, for its conversation
+}
+
+// IsProxy reports whether text will do for Settings.Proxy.
+func IsProxy(text string) bool {
+	_, ok := network.ParseProxy(text)
+	return ok
+}
+
+// Transport returns a new transport that uses Proxy and CAFile, or nil if
+// net/http's defaults would do the same.
+func (s Settings) Transport() (*http.Transport, error) {
+	if s.network().IsDefault() {
+		return nil, nil
+	}
+	return s.network().Transport()
+}
+
+func (s Settings) network() network.Config {
+	return network.Config{Proxy: s.Proxy, CAFile: s.CAFile, Environ: s.Environ}
 }
 
 func (s Settings) cli() grokcli.Config {
-	return grokcli.Config{Binary: s.Binary, AuthPath: s.AuthPath, Home: s.Home, TempDir: s.TempDir, Environ: s.Environ}
+	return grokcli.Config{
+		Binary: s.Binary, AuthPath: s.AuthPath, Home: s.Home, TempDir: s.TempDir, Environ: s.Environ,
+		Proxy: s.Proxy, CAFile: s.CAFile, CacheKey: s.cacheKey,
+	}
 }
 
-func (s Settings) api() xai.Config { return xai.Config{KeyFile: s.KeyFile, Environ: s.Environ} }
+func (s Settings) api() xai.Config {
+	return xai.Config{KeyFile: s.KeyFile, Environ: s.Environ, Network: s.network(), CacheKey: s.cacheKey}
+}
 
 func (s Settings) host() repo.Host { return repo.Host{Environ: s.Environ, TempDir: s.TempDir} }
 

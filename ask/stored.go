@@ -39,6 +39,8 @@ type task struct {
 	Backend string `json:"backend"`
 	// Private is set once anything from this machine's files is in the prompt.
 	Private bool `json:"private"`
+	// FirstJob is the id of the job that a follow-up's conversation began with.
+	FirstJob string `json:"first_job,omitzero"`
 
 	reviewed
 	Memory *memory.Recalled `json:"memory,omitzero"` // for a review

@@ -1,7 +1,10 @@
 package ask
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -65,7 +68,7 @@ func (w *worker) run(ctx context.Context) (err error) {
 		return nil
 	}
 	// One backend for all rounds: its directory's name is in what xAI caches.
-	w.Backend = w.task.Backend
+	w.Backend, w.cacheKey = w.task.Backend, cacheKeyOf(cmp.Or(w.task.FirstJob, w.record.ID))
 	backend, err := w.open()
 	if err != nil {
 		return err
@@ -90,6 +93,14 @@ func (w *worker) run(ctx context.Context) (err error) {
 		w.result.Text, w.result.Reply, w.result.Sources = answer.Text, answer.Text, raw.Sources
 	}
 	return err
+}
+
+// cacheKeyOf gives a conversation its key for the service's prompt cache. The
+// Grok CLI takes only a UUID.
+func cacheKeyOf(firstJob string) string {
+	b := sha256.Sum256([]byte(firstJob))
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80 // version and variant, RFC 9562 section 5.4
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
 }
 
 func (w *worker) runReview(ctx context.Context) error {

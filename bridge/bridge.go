@@ -12,6 +12,7 @@ package bridge
 
 import (
 	"errors"
+	"net/http"
 
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/pairing"
@@ -49,6 +50,10 @@ type Client struct {
 	// SessionsOnly, if set, is asked before a classic frame is written. It can
 	// forbid that, or fail the call.
 	SessionsOnly func() (bool, error)
+	// NewTransport, if set, is asked for the proxy and the TLS settings before the
+	// relay or a webhook is contacted. It returns a transport that nothing else
+	// uses, or nil for net/http's defaults. Its error is shown as CONFIG_INVALID.
+	NewTransport func() (*http.Transport, error)
 
 	dialer dialer
 }

@@ -22,9 +22,9 @@ const (
 
 // classicRoute is upstream's protocol: a new socket for every request.
 type classicRoute struct {
-	pairing   pairing.Pairing
-	configDir string
-	first     *heldSocket // the socket that turned out classic, until a request takes it
+	pairing pairing.Pairing
+	client  *Client
+	first   *heldSocket // the socket that turned out classic, until a request takes it
 }
 
 func (r *classicRoute) release() {
@@ -56,7 +56,7 @@ func (r *classicRoute) attempt(ctx context.Context, op string, args, result wire
 	}
 	socket := r.first
 	if r.first = nil; socket == nil {
-		if socket, err = dialInTurn(ctx, r.pairing, r.configDir, ""); err != nil {
+		if socket, err = r.client.dialInTurn(ctx, r.pairing, ""); err != nil {
 			return err
 		}
 	}

@@ -71,12 +71,12 @@ func (c *Client) reach(ctx context.Context, p pairing.Pairing) (route, error) {
 }
 
 func (c *Client) dial(ctx context.Context, p pairing.Pairing) (route, error) {
-	socket, err := dialInTurn(ctx, p, c.ConfigDir, channel.Session)
+	socket, err := c.dialInTurn(ctx, p, channel.Session)
 	if err != nil {
 		return nil, err
 	}
 	if socket.Subprotocol() != channel.Session {
-		return &classicRoute{pairing: p, configDir: c.ConfigDir, first: socket}, nil
+		return &classicRoute{pairing: p, client: c, first: socket}, nil
 	}
 	socket.endTurn()
 	s, err := openSession(ctx, socket.Conn, p)

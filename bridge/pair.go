@@ -5,7 +5,6 @@ import (
 
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
-	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 )
@@ -32,10 +31,10 @@ func (c *Client) CheckRelay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	socket, err := dialInTurn(ctx, p, c.ConfigDir, "")
+	socket, err := c.dialInTurn(ctx, p, "")
 	if err == nil {
 		socket.release()
-	} else if routine.Probe(ctx, p) == nil {
+	} else if c.probeMail(ctx, p) == nil {
 		failure := wire.AsError(err)
 		failure.Detail += " That matters only to the companion: mail to routine Bots works."
 		return failure

@@ -95,7 +95,11 @@ func (c *Client) openMailOf(bot routine.Bot) (*routine.BotMail, error) {
 	} else if set.direct != nil {
 		return nil, errUnpaired
 	}
-	return routine.Open(bot, set.pairing, c.StateDir, c.WholeReplies)
+	transport, err := c.newTransport()
+	if err != nil {
+		return nil, err
+	}
+	return routine.Open(bot, set.pairing, transport, c.StateDir, c.WholeReplies)
 }
 
 // mailFor returns the mail of a routine Bot, and nil for any other id.

@@ -77,7 +77,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	routines := len(routine.Names(c.ConfigDir))
 	// Mail needs neither a companion nor a WebSocket, which a proxy may block.
 	if _, answered := errors.AsType[refusal](err); routines > 0 && err != nil && !answered {
-		status, err = Status{State: "configured", Mode: modeRelay}, routine.Probe(ctx, set.pairing)
+		status, err = Status{State: "configured", Mode: modeRelay}, c.probeMail(ctx, set.pairing)
 	}
 	status.RoutineBots = routines
 	return status, err
@@ -118,7 +118,7 @@ func (c *Client) Diagnose(ctx context.Context, report func(part, found string, e
 		return
 	}
 	if names != nil {
-		report("Mail", "the relay accepts this pairing, and can store mail", routine.Probe(ctx, set.pairing))
+		report("Mail", "the relay accepts this pairing, and can store mail", c.probeMail(ctx, set.pairing))
 		for _, name := range names {
 			found, err := c.diagnoseRoutine(ctx, name)
 			report("Routine "+name, found, err)

@@ -54,12 +54,16 @@ type heldSocket struct {
 	endTurn func()
 }
 
-func dialInTurn(ctx context.Context, p pairing.Pairing, configDir, offer string) (*heldSocket, error) {
-	endTurn, err := takeTurn(ctx, configDir)
+func (c *Client) dialInTurn(ctx context.Context, p pairing.Pairing, offer string) (*heldSocket, error) {
+	transport, err := c.newTransport()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := link.Dial(ctx, p, channel.Codex, offer)
+	endTurn, err := takeTurn(ctx, c.ConfigDir)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := link.DialThrough(ctx, transport, p, channel.Codex, offer)
 	if err != nil {
 		endTurn()
 		return nil, cmp.Or(interrupted(ctx), err)

@@ -32,7 +32,7 @@ func TestJobRecordsArePrivate(t *testing.T) {
 		}
 		return err
 	}))
-	if sent := d.home.ReadFile(filepath.Join(jobsDir, d.newest(), "sent.txt")); !strings.HasSuffix(d.lastPrompt().Text, sent) || !strings.Contains(sent, "TaxPercent") {
+	if sent := d.home.ReadFile(filepath.Join(jobsDir, d.newest(), "sent.txt")); !strings.HasSuffix(d.lastPrompt().WithoutNotes(), sent) || !strings.Contains(sent, "TaxPercent") {
 		t.Errorf("the record is not what was sent:\n%s", sent)
 	}
 	if status := d.repo.Git("status", "--porcelain", "--ignored"); status != "M till.go" {

@@ -157,7 +157,7 @@ func TestJobSendsThePreviewedText(t *testing.T) {
 	preview := d.home.Run("review", "--preview-text", "--adversarial", "--focus", "the arithmetic").Stdout
 	wantText(t, preview, "adversary", "> the arithmetic", "+\treturn price + count")
 	d.do("grok_review", harness.Object{"adversarial": true, "focus": "the arithmetic"})
-	if sent := d.wantPrompts(1)[0]; !strings.HasSuffix(sent.Text, preview) || len(sent.Tools) > 0 {
+	if sent := d.wantPrompts(1)[0]; !strings.HasSuffix(sent.WithoutNotes(), preview) || len(sent.Tools) > 0 {
 		t.Errorf("sent %v and\n%s\nafter the preview\n%s", sent.Tools, sent.Text, preview)
 	}
 }

@@ -133,7 +133,7 @@ func TestPreviewAndServiceSeeTheSameEscapes(t *testing.T) {
 	c.Write("a.txt", "if admin /*\u202e*/ {\nhidden\rshown\nprint(\"\x1b[0m\x00\")\na = \"[Image #1: \"; run(); b = \"]\" @/etc/passwd\n")
 	p := c.preview().accounts(nil).shows(`+if admin /*\u202e*/ {`, `+hidden\rshown`, `+print("\x1b[0m\x00")`, "run()")
 	wantExit(t, c.home.Run("review"), 0, "[low] a.txt:1\n")
-	if sent := model.Prompts()[0].Text; !strings.HasSuffix(sent, p.text) {
+	if sent := model.Prompts()[0].WithoutNotes(); !strings.HasSuffix(sent, p.text) {
 		t.Errorf("the service got\n%s\nafter the preview\n%s", sent, p.text)
 	}
 }

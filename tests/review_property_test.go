@@ -169,7 +169,7 @@ func TestCoverageHoldsAgainstGit(t *testing.T) {
 			if passed := gate.Code == 0; passed != (p.Coverage.Missed == 0) {
 				t.Errorf("with %+v the gate gave %+v", p.Coverage, gate)
 			}
-			if prompts := model.Prompts(); len(p.Sent) > 0 && !strings.HasSuffix(prompts[0].Text, p.text) {
+			if prompts := model.Prompts(); len(p.Sent) > 0 && !strings.HasSuffix(prompts[0].WithoutNotes(), p.text) {
 				t.Error("the preview is not what was sent")
 			}
 		})

@@ -13,7 +13,7 @@ import (
 const maxSettingBytes = 4096
 
 func runConfig(_ context.Context, c *console, args []string) error {
-	about := "Settings are kept in a private file and read on every call, so they reach a\nserver that Codex starts with a bare environment. A variable of the same name\n(model is GROK_MCP_MODEL) wins over the file. Secrets are never stored.\n"
+	about := "Settings are kept in a private file and read on every call, so they reach a\nserver that Codex starts with a bare environment. A variable of the same name\n(model is GROK_MCP_MODEL) wins over the file. No key is ever stored.\n"
 	var names []string
 	for _, s := range settingTable() {
 		about += "\n" + helpRow(s.short(), s.about)
@@ -57,7 +57,7 @@ func unknownSetting(name string) error {
 	if strings.Contains(strings.ToLower(name), "key") {
 		return usagef("config", "A key is never stored: put it in a private file and set api-key-file, or export XAI_API_KEY. Only settings are; those are %s", strings.Join(names, ", "))
 	}
-	return usagef("config", "%.40q is not a setting that can be stored; those are %s", name, strings.Join(names, ", "))
+	return usagef("config", "%.40q is not a setting that can be stored; those are %s", hideLogin(name), strings.Join(names, ", "))
 }
 
 func (c *console) storeSetting(s setting, text string) (err error) {
@@ -78,7 +78,7 @@ func (c *console) storeSetting(s setting, text string) (err error) {
 	if _, err := os.Stat(text); s.isPath && err != nil {
 		c.warn("There is no file at that path yet.")
 	}
-	return c.print(s.short() + " = " + text)
+	return c.print(s.short() + " = " + s.shown(text))
 }
 
 func (c *console) listSettings() error {
@@ -89,7 +89,7 @@ func (c *console) listSettings() error {
 	var lines []string
 	for _, s := range settingTable() {
 		if text, source := s.lookup(os.Environ(), stored); source != "" {
-			lines = append(lines, fmt.Sprintf("%-16s %s (from the %s)", s.short(), text, source))
+			lines = append(lines, fmt.Sprintf("%-16s %s (from the %s)", s.short(), s.shown(text), source))
 		} else {
 			lines = append(lines, fmt.Sprintf("%-16s not set: %s", s.short(), s.about))
 		}

@@ -58,6 +58,10 @@ func (c *console) apply(v *values, environ []string, settings ...setting) error 
 	if err != nil {
 		return err
 	}
+	return c.applyStored(v, environ, stored, settings...)
+}
+
+func (c *console) applyStored(v *values, environ []string, stored map[string]string, settings ...setting) error {
 	for _, s := range settings {
 		if text, source := s.lookup(environ, stored); source != "" {
 			if err := s.apply(v, s.clean(text, c.dirs.home)); err != nil {
@@ -80,6 +84,7 @@ func forwardedVariables() []string {
 	names := []string{
 		"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY",
 		"https_proxy", "http_proxy", "all_proxy", "no_proxy", "SSL_CERT_DIR",
+		"GROK_HOME", "GROK_EXTRA_CA_BUNDLE",
 	}
 	for _, s := range settingTable() {
 		names = append(names, s.name)

@@ -11,7 +11,10 @@ import (
 const oldCodeWarning = "Any earlier pair code still works until the companion in the VM is stopped or paired again, and the inbox unpaired."
 
 func (c *console) bridge() *bridge.Client {
-	return &bridge.Client{ConfigDir: c.dirs.config, StateDir: c.dirs.state, Getenv: os.Getenv, SessionsOnly: c.sessionsOnly}
+	return &bridge.Client{
+		ConfigDir: c.dirs.config, StateDir: c.dirs.state, Getenv: os.Getenv,
+		SessionsOnly: c.sessionsOnly, NewTransport: c.newTransport,
+	}
 }
 
 // bridgeForReading is for a command, whose output may be going to a file.

@@ -24,7 +24,7 @@ type values struct {
 }
 
 // A setting can come from the environment or, failing that, the settings file.
-// None is a secret.
+// None is a secret, but for the password that a proxy's URL may hold.
 type setting struct {
 	name   string // the variable
 	about  string
@@ -72,9 +72,17 @@ func settingTable() []setting {
 			v.ask.Binary = text
 			return expect(filepath.IsAbs(text), "an absolute path")
 		}},
-		{name: "GROK_MCP_AUTH_PATH", about: "the Grok CLI's login file (default ~/.grok/auth.json)", isPath: true, apply: func(v *values, text string) error {
+		{name: "GROK_MCP_AUTH_PATH", about: "the Grok CLI's login file (default auth.json in GROK_HOME or ~/.grok)", isPath: true, apply: func(v *values, text string) error {
 			v.ask.AuthPath = text
 			return nil
+		}},
+		{name: proxySetting, about: "the proxy for xAI, the relay and webhooks (default HTTPS_PROXY)", apply: func(v *values, text string) error {
+			v.ask.Proxy = text
+			return expect(ask.IsProxy(text), "http://HOST:PORT or http://USER:PASSWORD@HOST:PORT, with a password's punctuation percent-encoded")
+		}},
+		{name: caFileSetting, about: "a PEM file of certificate authorities to trust beside the system's", isPath: true, apply: func(v *values, text string) error {
+			v.ask.CAFile = text
+			return expect(filepath.IsAbs(text), "an absolute path")
 		}},
 		{name: sessionsOnlySetting, about: "1 refuses to reach the Bots in classic mode, which lacks forward secrecy (default 0)", apply: func(v *values, text string) error {
 			return boolean(&v.sessionsOnly, text)
@@ -114,6 +122,14 @@ func milliseconds(into *time.Duration, text string, low, high uint64) error {
 // short is the name that `config` shows: GROK_MCP_TIMEOUT_MS is timeout-ms.
 func (s setting) short() string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(s.name, settingPrefix), "_", "-"))
+}
+
+// shown is a value as it may be printed.
+func (s setting) shown(text string) string {
+	if s.name == proxySetting {
+		return hideLogin(text)
+	}
+	return text
 }
 
 // findSetting takes either name, in any case.

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,22 @@ type DialOptions struct {
 	Header      http.Header
 	Subprotocol string // offered if not empty; the server may ignore it
 	MaxMessage  int    // the largest message that Read accepts, in bytes
+	// Via, if set, supplies Proxy and TLSClientConfig. Nothing else of it is used.
+	Via *http.Transport
+}
+
+// ProxyError is a proxy's refusal to connect to the server.
+type ProxyError struct{ Status int }
+
+func (e *ProxyError) Error() string {
+	return fmt.Sprintf("websocket: the proxy answered with HTTP status %d", e.Status)
+}
+
+func checkProxyResponse(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
+	if response.StatusCode != http.StatusOK {
+		return &ProxyError{response.StatusCode}
+	}
+	return nil
 }
 
 // StatusError is an answer to the handshake other than 101, such as a redirect.
@@ -37,15 +54,15 @@ func (e *StatusError) Error() string {
 	return fmt.Sprintf("websocket: the server answered with HTTP status %d", e.Status)
 }
 
-// Dial connects to a ws or wss URL, through the environment's proxy if there
-// is one. The context bounds only the handshake.
-func Dial(ctx context.Context, url string, options DialOptions) (*Conn, error) {
+// Dial connects to a ws or wss URL, by default through the environment's proxy.
+// The context bounds only the handshake.
+func Dial(ctx context.Context, address string, options DialOptions) (*Conn, error) {
 	// The upgraded body has no deadlines, so keep the socket beneath it too.
 	var socket net.Conn
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) { socket = info.Conn },
 	})
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil || request.URL.Scheme != "ws" && request.URL.Scheme != "wss" {
 		return nil, errors.New("websocket: not a ws or wss URL")
 	}
@@ -65,9 +82,13 @@ func Dial(ctx context.Context, url string, options DialOptions) (*Conn, error) {
 	// Unlike a Client, a Transport follows no redirect and quotes no URL in errors.
 	transport := &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
+		OnProxyConnectResponse: checkProxyResponse,
 		Protocols:              new(http.Protocols),
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: maxResponseHeader,
+	}
+	if via := options.Via; via != nil {
+		transport.Proxy, transport.TLSClientConfig = via.Proxy, via.TLSClientConfig.Clone()
 	}
 	transport.Protocols.SetHTTP1(true)
 	defer transport.CloseIdleConnections() // also cancels a dial that ctx gave up on

@@ -81,7 +81,7 @@ func TestReviewThroughCodexAndTheGrokCLI(t *testing.T) {
 	if len(prompts) != 2 {
 		t.Fatalf("Grok got %d prompts, want 2", len(prompts))
 	}
-	if added, ok := strings.CutPrefix(prompts[1].Text, prompts[0].Text); !ok || !strings.Contains(added, "3| const RefundFee = 2") {
+	if added, ok := strings.CutPrefix(prompts[1].Text, prompts[0].WithoutNotes()); !ok || !strings.Contains(added, "3| const RefundFee = 2") {
 		t.Errorf("round 2 is not round 1 and the file:\n%s\n\n%s", prompts[0].Text, prompts[1].Text)
 	}
 	for _, p := range prompts {

@@ -142,7 +142,7 @@ func TestAPlaceholderSendsNoPicture(t *testing.T) {
 	if grok.Saw("input_image") {
 		t.Error("Grok got the picture")
 	}
-	if sent := onlyPrompt(t, grok); !strings.HasSuffix(sent, "Pictures/a.png]") {
+	if sent := onlyPrompt(t, grok); !strings.Contains(sent, "Pictures/a.png]\n--- Notes") {
 		t.Errorf("the path was lost from\n%s", sent)
 	}
 }
@@ -170,6 +170,9 @@ func reviewAsPreviewed(
 	sent = onlyPrompt(t, grok)
 	_, afterOpening, _ := strings.Cut(sent, "The request follows.")
 	_, body, _ := strings.Cut(afterOpening, "\n\n")
+	if request, _, hasNotes := strings.Cut(body, "\n\n--- Notes on the request above\n"); hasNotes {
+		body = request
+	}
 	// Printing adds a final newline.
 	got, want := strings.Split(body+"\n", "\n"), strings.Split(preview.Stdout, "\n")
 	if !slices.Equal(got, want) {

@@ -20,6 +20,9 @@ const (
 	// endLine follows white space that the CLI would otherwise trim.
 	endLine = "The request ends here."
 
+	// noticeHeading starts with a sign that ends any data URI before it.
+	noticeHeading = "\n--- Notes on the request above\n"
+
 	// The CLI leaves an image's data URI alone if its payload is shorter.
 	minImagePayload = 1024
 )
@@ -40,8 +43,8 @@ func lazyPattern(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// Defuse returns text as the service receives it from the CLI, after our
-// preface. The CLI trims only its final newlines.
+// Defuse returns text as the service receives it from the CLI, between our
+// preface and any notice. The CLI trims only its final newlines.
 func Defuse(text string) string { return defuse(text).text }
 
 // A prompt is text that the CLI passes on unchanged.
@@ -76,7 +79,7 @@ func (p *prompt) swap(offsets []int, name string, lookalikes ...string) {
 	lookalike := firstUnused(p.text, lookalikes)
 	original := p.text[offsets[0] : offsets[0]+1]
 	p.text = splice(p.text, offsets, len(original), lookalike)
-	p.notice += fmt.Sprintf("In it, the character %s stands for an ordinary %s; read it as one.\n",
+	p.notice += fmt.Sprintf("In the request, the character %s stands for an ordinary %s; read it as one.\n",
 		lookalike, name)
 	p.undo = append(p.undo, replacement{lookalike, original}, replacement{escaped(lookalike), original})
 }

@@ -21,8 +21,9 @@ type event struct {
 	ModelUsage map[string]struct{}
 	CostUSD    *float64 `json:"total_cost_usd"`
 	Usage      *struct {
-		Input     int64 `json:"input_tokens"`
+		Input     int64 `json:"input_tokens"` // without the next two
 		Cached    int64 `json:"cache_read_input_tokens"`
+		Stored    int64 `json:"cache_creation_input_tokens"`
 		Output    int64 `json:"output_tokens"`
 		Reasoning int64 `json:"reasoning_tokens"`
 		Total     int64 `json:"total_tokens"`
@@ -36,6 +37,7 @@ type transcript struct {
 
 	phase     model.Phase // the last one reported
 	announced bool
+	responded bool            // the model has, at least once
 	text      strings.Builder // of the latest model response
 	closed    bool            // that response has ended
 	turnLimit bool
@@ -59,6 +61,8 @@ func (t *transcript) add(line []byte) error {
 	if !t.announced && e.Type != "error" {
 		return model.FailSpent(model.CodeUnexpectedTools, "The Grok CLI did not confirm that its local tools are off, so it was stopped. Run `codex-grok-mcp doctor`; this version of the CLI may not be supported.")
 	}
+
+	t.responded = t.responded || e.Type != "available_commands" && e.Type != "error"
 
 	activity := model.Activity{Phase: t.phase}
 	if t.phase == model.Starting {
@@ -120,12 +124,15 @@ func (t *transcript) judge(exit int, stopped error) (model.Reply, *model.Error) 
 	blank := strings.TrimSpace(reply.Text) == ""
 	reply.Model = strings.Join(slices.Sorted(maps.Keys(t.last.ModelUsage)), ", ")
 	if u := t.last.Usage; u != nil {
-		reply.Usage = &model.Usage{InputTokens: u.Input, CachedTokens: u.Cached, OutputTokens: u.Output, ReasoningTokens: u.Reasoning, TotalTokens: u.Total}
+		reply.Usage = &model.Usage{
+			InputTokens: u.Input + u.Cached + u.Stored, CachedTokens: u.Cached,
+			OutputTokens: u.Output, ReasoningTokens: u.Reasoning, TotalTokens: u.Total,
+		}
 	}
 
 	switch reason := t.last.StopReason; {
 	case t.last.Type == "error" && strings.Contains(t.last.Message, "max_tokens_truncation") && !blank:
-		reply.Truncated = true
+		reply.Truncated, reply.Limit = true, model.EitherLimit
 	case t.last.Type == "error":
 		return reply, classify(t.last.Message, t.announced)
 	case t.turnLimit:
@@ -145,7 +152,7 @@ func (t *transcript) judge(exit int, stopped error) (model.Reply, *model.Error) 
 	case reply.Model == "":
 		return reply, model.FailSpent(model.CodeInvalidOutput, "The Grok CLI did not say which model answered. Run `codex-grok-mcp doctor`.")
 	case reason == "max_tokens":
-		reply.Truncated = true
+		reply.Truncated, reply.Limit = true, model.EitherLimit
 	case reason != "end_turn":
 		reply.Doubtful = true
 		reply.Warnings = append(reply.Warnings, "Grok stopped for an unknown reason ("+model.Word(reason)+"); the answer may be incomplete.")

@@ -6,13 +6,14 @@
 package grokcli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/network"
 )
 
 // Config says where things are.
@@ -22,10 +23,19 @@ type Config struct {
 	Home     string   // the user's home
 	TempDir  string   // where run directories are made
 	Environ  []string // ours; the child gets only what inherited allows
+
+	Proxy, CAFile string
+	// CacheKey is a UUID that the calls of one conversation share, or empty.
+	CacheKey string
+}
+
+func (cfg Config) network() network.Config {
+	return network.Config{Proxy: cfg.Proxy, CAFile: cfg.CAFile, Environ: cfg.Environ}
 }
 
 // A Backend runs the CLI, one call at a time, in one private directory.
 type Backend struct {
+	cfg    Config
 	binary string
 	env    []string
 	dir    *runDir
@@ -41,15 +51,19 @@ func Open(cfg Config) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The CLI would pass over a CA file that it cannot read.
+	if err := cfg.network().Check(); err != nil {
+		return nil, err
+	}
 	return open(cfg, binary, login)
 }
 
 func open(cfg Config, binary, login string) (*Backend, error) {
-	dir, err := newRunDir(cfg.TempDir)
+	dir, err := newRunDir(cfg.TempDir, cfg.CacheKey)
 	if err != nil {
 		return nil, errRunDir()
 	}
-	return &Backend{binary: binary, env: environment(cfg.Environ, dir.path, login), dir: dir}, nil
+	return &Backend{cfg: cfg, binary: binary, env: environment(cfg.network(), dir.path, login), dir: dir}, nil
 }
 
 // Close removes the run directory.
@@ -63,9 +77,13 @@ func errRunDir() error {
 func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	prompt := defuse(req.Prompt)
 	// The CLI runs a prompt that starts with "/" as a command.
-	preface := "The request follows.\n" + prompt.notice
+	text := "The request follows.\n\n" + prompt.text
+	// The notice can grow from round to round. In front, it would spoil the cached prefix.
+	if prompt.notice != "" {
+		text += noticeHeading + prompt.notice
+	}
 	agent := "---\nname: second-opinion\ndescription: Answers without tools\npromptMode: full\nagentsMd: false\ndiscoverSkills: false\n---\n" + req.System + "\n"
-	for name, content := range map[string]string{"prompt.txt": preface + "\n" + prompt.text, "agent.md": agent} {
+	for name, content := range map[string]string{"prompt.txt": text, "agent.md": agent} {
 		if os.WriteFile(filepath.Join(b.dir.path, name), []byte(content), 0o600) != nil {
 			return model.Reply{}, errRunDir()
 		}
@@ -80,17 +98,39 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 	if req.Web {
 		events.tools = []string{"web_search"}
 	}
-	exit, err := b.run(ctx, arguments(b.dir.path, req), events.alive, events.add)
+	args := arguments(b.dir.path, req)
+	if b.cfg.CacheKey != "" {
+		// The CLI sends its session's id as the cache key, and refuses an id that it has stored.
+		if os.RemoveAll(filepath.Join(b.dir.path, "home", ".grok", "sessions")) != nil {
+			return model.Reply{}, errRunDir()
+		}
+		args = append(args, "--session-id", b.cfg.CacheKey)
+	}
+	exit, err := b.run(ctx, args, events.alive, events.add)
 	if streamed.held != "" {
 		req.Observe(model.Activity{Phase: events.phase, Text: streamed.held})
 	}
 	reply, failure := events.outcome(exit, err)
 	if failure != nil {
+		failure = cmp.Or(b.findBarrier(ctx, events), failure)
 		failure.Partial = prompt.restore(failure.Partial)
 		return model.Reply{}, failure
 	}
 	reply.Text = prompt.restore(reply.Text)
 	return reply, nil
+}
+
+// findBarrier explains a first request that got no response. The CLI has the same
+// words for a proxy's refusal, an untrusted certificate and a connection that
+// broke after the prompt was sent, so the way is tried once more, with no prompt.
+func (b *Backend) findBarrier(ctx context.Context, events *transcript) *model.Error {
+	origin := submatch(noResponsePattern, events.last.Message)
+	if origin == "" || events.responded {
+		return nil
+	}
+	way := b.cfg.network()
+	way.CAFile = cmp.Or(way.CAFile, network.Getenv(way.Environ, extraCAVariable))
+	return way.FindBarrier(ctx, origin)
 }
 
 func arguments(dir string, req model.Request) []string {
@@ -120,43 +160,4 @@ func arguments(dir string, req model.Request) []string {
 		args = append(args, "--effort", req.Effort)
 	}
 	return args
-}
-
-func environment(ours []string, dir, login string) []string {
-	env := []string{
-		"HOME=" + filepath.Join(dir, "home"),
-		"GROK_HOME=" + filepath.Join(dir, "home", ".grok"),
-		"TMPDIR=" + dir,
-		// Despite its name, this turns the check on: no project file loads.
-		"GROK_FOLDER_TRUST=1",
-		// A retry is paid for again, and its text is glued to the first try's.
-		"GROK_MAX_RETRIES=0", "GROK_TURN_TRANSIENT_RETRY=0",
-		// No extra model calls.
-		"GROK_TURN_SUMMARY=0", "GROK_TITLE_REFRESH=0", "GROK_WORKFLOWS=0", "GROK_MEMORY=0",
-		// Nothing uploaded or attached, whatever the server's settings ask for.
-		"GROK_STORAGE_MODE=local", "GROK_SESSION_REGISTRY=0", "GROK_MANAGED_MCPS_ENABLED=0",
-		"GROK_TELEMETRY_ENABLED=0", "GROK_TELEMETRY_TRACE_UPLOAD=0", "GROK_FEEDBACK_ENABLED=0",
-		"GROK_ERROR_REPORTING=0", "GROK_DISABLE_AUTOUPDATER=1",
-	}
-	if login != "" {
-		env = append(env, "GROK_AUTH_PATH="+login)
-	}
-	for _, entry := range ours {
-		if name, _, _ := strings.Cut(entry, "="); inherited(name) {
-			env = append(env, entry)
-		}
-	}
-	return env
-}
-
-// inherited leaves out XAI_API_KEY among the rest: with a dead login the CLI
-// would bill that key without a word.
-func inherited(name string) bool {
-	switch name {
-	case "PATH", "LANG", "LANGUAGE", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
-		"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY",
-		"https_proxy", "http_proxy", "all_proxy", "no_proxy":
-		return true
-	}
-	return strings.HasPrefix(name, "LC_")
 }

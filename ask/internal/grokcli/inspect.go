@@ -2,6 +2,7 @@ package grokcli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,32 @@ func Version(ctx context.Context, cfg Config, binary string) (string, error) {
 		return version, err
 	}
 	return "", model.Fail(model.CodeCLINotFound, "The program named grok does not answer --version as xAI's CLI does. Install xAI's (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
+}
+
+const (
+	oldestServed = "1.0.13" // xAI answers HTTP 426 to those before it
+	tested       = "1.0.41"
+)
+
+// JudgeVersion fails for a version that xAI refuses, and warns of one that is
+// older than the one tested.
+func JudgeVersion(version string) (warning string, err error) {
+	switch {
+	case isOlder(version, oldestServed):
+		return "", model.Fail(model.CodeCLIFailed, "This is grok "+version+", and xAI serves nothing before "+oldestServed+". "+updateAdvice)
+	case isOlder(version, tested):
+		return "This is older than " + tested + ", the version that is tested. " + updateAdvice, nil
+	}
+	return "", nil
+}
+
+func isOlder(version, than string) bool {
+	numbers := func(text string) []int {
+		n := make([]int, 3)
+		fmt.Sscanf(text, "%d.%d.%d", &n[0], &n[1], &n[2]) // Version has checked the form
+		return n
+	}
+	return slices.Compare(numbers(version), numbers(than)) < 0
 }
 
 // Models lists the models of the signed-in account.

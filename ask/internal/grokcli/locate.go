@@ -1,6 +1,8 @@
 package grokcli
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,10 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/network"
 )
 
 // Find returns the path of the CLI. xAI's installers put the native binary in
-// ~/.grok/bin, which comes before PATH: PATH may be bare under a desktop app,
+// its home, which comes before PATH: PATH may be bare under a desktop app,
 // hold another program of that name, or hold npm's shim, which unpacks 166 MB
 // into every fresh home.
 func Find(cfg Config) (string, error) {
@@ -21,7 +24,7 @@ func Find(cfg Config) (string, error) {
 		}
 		return cfg.Binary, nil
 	}
-	dirs := []string{filepath.Join(cfg.Home, ".grok", "bin")}
+	dirs := []string{filepath.Join(cfg.grokHome(), "bin"), filepath.Join(cfg.Home, ".grok", "bin")}
 	for _, entry := range cfg.Environ {
 		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
 			dirs = append(dirs, filepath.SplitList(path)...)
@@ -36,6 +39,24 @@ func Find(cfg Config) (string, error) {
 	return "", model.Fail(model.CodeCLINotFound, "The Grok CLI is not in ~/.grok/bin or on PATH. Install it (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
 }
 
+// grokHome is the user's own directory of the CLI. A relative GROK_HOME is passed
+// over, since it would lead into the user's project.
+func (cfg Config) grokHome() string {
+	if home := network.Getenv(cfg.Environ, "GROK_HOME"); filepath.IsAbs(home) {
+		return home
+	}
+	return filepath.Join(cfg.Home, ".grok")
+}
+
+// usualLogin is the login in GROK_HOME, or the one in ~/.grok if none is there.
+func (cfg Config) usualLogin() string {
+	path := filepath.Join(cfg.grokHome(), "auth.json")
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return filepath.Join(cfg.Home, ".grok", "auth.json")
+	}
+	return path
+}
+
 func isExecutable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil
@@ -47,7 +68,7 @@ func isExecutable(path string) bool {
 func findLogin(cfg Config) (string, error) {
 	path := cfg.AuthPath
 	if path == "" {
-		path = filepath.Join(cfg.Home, ".grok", "auth.json")
+		path = cfg.usualLogin()
 	}
 	missing := model.Fail(model.CodeAuthRequired, "There is no readable Grok login. Run `grok login`, or point GROK_MCP_AUTH_PATH at your auth.json.")
 	path, err := filepath.Abs(path)
@@ -62,7 +83,7 @@ func findLogin(cfg Config) (string, error) {
 	case err != nil || !info.Mode().IsRegular() || unix.Access(path, unix.R_OK) != nil:
 		return "", missing
 	case info.Mode().Perm()&0o077 != 0:
-		return "", model.Fail(model.CodeConfigInvalid, "Other users have access to the Grok login file. Run `chmod 600` on it (by default ~/.grok/auth.json).")
+		return "", model.Fail(model.CodeConfigInvalid, "Other users have access to the Grok login file. Run `chmod 600` on it (by default auth.json in GROK_HOME or ~/.grok).")
 	case unix.Access(filepath.Dir(path), unix.W_OK) != nil:
 		return "", model.Fail(model.CodeConfigInvalid, "The Grok login file is in a read-only directory, where a refreshed login would be lost. Make that directory writable.")
 	}

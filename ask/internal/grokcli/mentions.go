@@ -65,7 +65,7 @@ func (p *prompt) extendHunkHeaders() {
 	}
 	closing := firstUnused(p.text, []string{"@@ (hunk)", "@@ (lines)", "@@ (change)"})
 	p.text = splice(p.text, ends, 0, strings.TrimPrefix(closing, "@@"))
-	p.notice += "In it, the word " + strings.TrimPrefix(closing, "@@ ") +
+	p.notice += "In the request, the word " + strings.TrimPrefix(closing, "@@ ") +
 		" was added to some hunk headers; ignore it.\n"
 	p.undo = append(p.undo, replacement{closing, "@@"})
 }

@@ -27,12 +27,12 @@ type runDir struct {
 	swept chan struct{}
 }
 
-func newRunDir(parent string) (*runDir, error) {
+func newRunDir(parent, cacheKey string) (*runDir, error) {
 	parent, err := filepath.Abs(parent)
 	if err != nil {
 		return nil, err
 	}
-	path, err := os.MkdirTemp(parent, runDirPrefix)
+	path, err := makeRunDir(parent, cacheKey)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +50,18 @@ func newRunDir(parent string) (*runDir, error) {
 		return nil, err
 	}
 	return d, nil
+}
+
+// makeRunDir names the directory after the conversation, since the CLI puts that
+// name at the head of the prompt, and a follow-up must repeat it to hit the cache.
+// A name that is taken, by anyone, is never used: a random one is.
+func makeRunDir(parent, cacheKey string) (string, error) {
+	if start, _, _ := strings.Cut(cacheKey, "-"); start != "" {
+		if path := filepath.Join(parent, runDirPrefix+start); os.Mkdir(path, 0o700) == nil {
+			return path, nil
+		}
+	}
+	return os.MkdirTemp(parent, runDirPrefix)
 }
 
 func (d *runDir) remove() {
@@ -96,6 +108,10 @@ func sweepOne(path string) {
 		return
 	}
 	if !tryLock(dir) {
+		return
+	}
+	// Since the directory was opened, a follow-up may have made another of its name.
+	if named, err := os.Lstat(path); err != nil || !os.SameFile(named, info) {
 		return
 	}
 	if child, err := os.Open(filepath.Join(path, childFile)); err == nil {

@@ -3,6 +3,8 @@ package model
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"strings"
 )
 
@@ -66,6 +68,8 @@ type Error struct {
 	HTTPStatus int `json:"-"`
 	// NoAnswer is true if the service's address is known, and took no connection.
 	NoAnswer bool `json:"-"`
+	// Unsent is true if the request certainly did not reach the service.
+	Unsent bool `json:"-"`
 }
 
 func (e *Error) Error() string {
@@ -123,6 +127,15 @@ func TooLong() *Error {
 // WrongModel is a reply from something other than Grok.
 func WrongModel(name string) *Error {
 	return FailSpent(CodeWrongModel, "The answer came from "+Word(name)+", which is not a Grok model, and was discarded. Check any proxy or policy that redirects requests.")
+}
+
+// UnexplainedStatus is an HTTP error whose text names no cause that we know.
+func UnexplainedStatus(status int) *Error {
+	if status/100 == 4 && status != http.StatusRequestTimeout {
+		return Fail(CodeServiceError, fmt.Sprintf("xAI rejected the request itself (HTTP %d), so waiting will not help. "+
+			"Try another model or effort, or send less, and run `codex-grok-mcp doctor`.", status))
+	}
+	return Fail(CodeServiceError, fmt.Sprintf("xAI's service failed (HTTP %d). Ask again later.", status))
 }
 
 // MentionsQuota reports whether a service's error text says that credit or

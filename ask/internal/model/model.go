@@ -97,6 +97,7 @@ type Reply struct {
 	Text      string
 	Model     string // as the service named it; empty if it did not
 	Truncated bool
+	Limit     Limit // the one that was reached, if Truncated
 	// Doubtful means that it ended for a reason that we do not know.
 	Doubtful bool
 	Warnings []string
@@ -105,7 +106,8 @@ type Reply struct {
 	CostUSD  *float64
 }
 
-// Usage counts tokens.
+// Usage counts tokens. InputTokens is the whole prompt, on either backend, and
+// CachedTokens the part of it that the service had cached.
 type Usage struct {
 	InputTokens     int64 `json:"input_tokens"`
 	CachedTokens    int64 `json:"cached_input_tokens"`

@@ -76,6 +76,17 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 // errNone is exit status 1, with which git says "there is none".
 var errNone = model.Fail(model.CodeGitFailed, "git found nothing where something was expected. Check the repository with `git status`.")
 
+var (
+	errNoGit     = model.Fail(model.CodeGitFailed, "git is not on PATH. Install it.")
+	errAppleStub = model.Fail(model.CodeGitFailed, "git is only Apple's stub: the developer tools are missing. Run `xcode-select --install`.")
+)
+
+// isAppleStub knows /usr/bin/git on a Mac without the developer tools. It exits
+// with 1, which would otherwise be read as errNone.
+func isAppleStub(stderr string) bool {
+	return strings.HasPrefix(stderr, "xcrun: error") || strings.HasPrefix(stderr, "xcode-select: ")
+}
+
 // ErrNotRepository is a directory that no working tree holds.
 var ErrNotRepository = model.Fail(model.CodeNotARepository, "That directory is not in a git repository's working tree. Give the path of one.")
 
@@ -92,7 +103,9 @@ func (g git) run(ctx context.Context, stdin string, args ...string) (string, err
 	case ctx.Err() != nil:
 		err = model.InterruptedEarly(ctx)
 	case errors.Is(err, exec.ErrNotFound):
-		err = model.Fail(model.CodeGitFailed, "git is not on PATH. Install it.")
+		err = errNoGit
+	case isAppleStub(stderr.text.String()):
+		err = errAppleStub
 	case said("not a git repository"):
 		err = ErrNotRepository
 	case said("must be run in a work tree"):

@@ -95,7 +95,7 @@ func Open(ctx context.Context, root string, host Host) (*Repo, error) {
 		r.config[key] = append(r.config[key], value)
 	}
 	if r.setting(probeSetting) == "" {
-		return nil, model.Fail(model.CodeGitFailed, "This git cannot be kept from running the repository's programs. Install git 2.31 or later.")
+		return nil, errOldGit
 	}
 	r.blankFilters()
 	return r, nil
@@ -135,7 +135,7 @@ func (r *Repo) remotes() (names []string) {
 // that is where `git commit -a` has put what it is about to commit.
 func (r *Repo) useHookIndex() {
 	index := r.host.getenv("GIT_INDEX_FILE")
-	if dir, err := filepath.EvalSymlinks(filepath.Dir(index)); filepath.IsAbs(index) && err == nil && dir == r.gitDir {
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(index)); filepath.IsAbs(index) && err == nil && sameFile(dir, r.gitDir) {
 		r.git.env = append(r.git.env, "GIT_INDEX_FILE="+index)
 	}
 }

@@ -38,25 +38,6 @@ func Relative(dir, path string) (relative string, inside bool) {
 	}
 }
 
-// Respell gives a path under dir the letter case that it has on disk, which is
-// the one that git uses. What does not exist stays as it was typed.
-func Respell(dir, relative string) string {
-	parts := strings.Split(relative, "/")
-	for i, typed := range parts {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if entry.Name() == typed {
-				parts[i] = typed
-				break
-			} else if strings.EqualFold(entry.Name(), typed) && sameFile(filepath.Join(dir, entry.Name()), filepath.Join(dir, typed)) {
-				parts[i] = entry.Name()
-			}
-		}
-		dir = filepath.Join(dir, parts[i])
-	}
-	return strings.Join(parts, "/")
-}
-
 // SameRepository reports whether two directories are the tops of worktrees of
 // one repository.
 func SameRepository(ctx context.Context, a, b string, host Host) bool {

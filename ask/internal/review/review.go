@@ -113,7 +113,7 @@ func Prepare(ctx context.Context, r *repo.Repo, req Request) (Prepared, error) {
 	if err != nil {
 		return Prepared{}, err
 	}
-	paths, err := newSelection(r.Root, req)
+	paths, err := newSelection(ctx, r, req)
 	if err != nil {
 		return Prepared{}, err
 	}

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path"
@@ -21,18 +22,25 @@ type selection struct {
 	include       []string
 }
 
-func newSelection(root string, req Request) (s selection, err error) {
+func newSelection(ctx context.Context, r *repo.Repo, req Request) (s selection, err error) {
+	read := func(flag string, typed []string) ([]repo.Pattern, error) {
+		all, err := patterns(r.Root, req.Dir, flag, typed)
+		if err != nil {
+			return nil, err
+		}
+		return r.PatternsAsListed(ctx, all)
+	}
 	if len(req.Only)+len(req.Exclude)+len(req.Include) > maxPatterns {
 		return s, invalid(fmt.Sprintf("That is over the limit of %d paths. Name directories, or use globs.", maxPatterns))
-	} else if s.only, err = patterns(root, req.Dir, "--only", req.Only); err != nil {
+	} else if s.only, err = read("--only", req.Only); err != nil {
 		return s, err
-	} else if s.exclude, err = patterns(root, req.Dir, "--exclude", req.Exclude); err != nil {
+	} else if s.exclude, err = read("--exclude", req.Exclude); err != nil {
 		return s, err
 	}
-	included, err := patterns(root, req.Dir, "--include", req.Include)
+	included, err := read("--include", req.Include)
 	for _, p := range included {
 		name := fromRoot(p)
-		if _, err := repo.ReadDisk(root, name, 0); err != nil && err != repo.ErrTooLarge || excerpt.InGitDir(name) {
+		if _, err := repo.ReadDisk(r.Root, name, 0); err != nil && err != repo.ErrTooLarge || excerpt.InGitDir(name) {
 			return s, invalid(fmt.Sprintf("--include %.200q is not a readable file of the working tree. Name files, not directories or links.", name))
 		} else if repo.MatchesAny(s.exclude, name) {
 			return s, invalid(fmt.Sprintf("%.200q is both included and excluded. Leave one of them out.", name))

@@ -59,7 +59,7 @@ func Call(ctx context.Context, backend model.Backend, req model.Request, idle ti
 		return model.Reply{}, err
 	}
 	if reply.Truncated {
-		reply.Warnings = append(reply.Warnings, "The answer is truncated: Grok reached its output limit.")
+		reply.Warnings = append(reply.Warnings, "The answer is truncated: Grok reached "+reply.Limit.Name+".")
 	}
 	if reply.Model == "" {
 		reply.Model = req.Model

@@ -9,6 +9,7 @@ package rounds
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -73,7 +74,7 @@ func (c *Conversation) Run(ctx context.Context, reader Reader) (model.Reply, err
 		if err != nil {
 			return raw, err
 		} else if raw.Truncated {
-			return raw, &model.Error{Code: model.CodeOutputLimit, Partial: raw.Text, Message: "Grok reached its output limit, so its reply is cut off. Lower the effort, or ask for less."}
+			return raw, &model.Error{Code: raw.Limit.Code, Partial: raw.Text, Message: "Grok reached " + raw.Limit.Name + ", so its reply is cut off. Lower the effort, or ask for less."}
 		}
 		reply := Reply{Text: raw.Text}
 		if reader.Fields() != nil {
@@ -119,12 +120,22 @@ func (c *Conversation) call(ctx context.Context, format Schema) (model.Reply, er
 	req := c.Request
 	req.System, req.Prompt, req.Schema = system, c.Gate.Text(), format
 	raw, err := Call(ctx, c.Backend, req, c.IdleLimit)
-	if err == nil {
+	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Unsent {
+		c.unlistRound(failure)
+	} else if err == nil {
 		c.count(raw)
 	} else if c.Rounds > 0 {
 		c.Warnings = append(c.Warnings, "The rounds, tokens and cost leave out the round that failed.")
 	}
 	return raw, err
+}
+
+// unlistRound takes a round that never left this machine off the list of what was sent.
+func (c *Conversation) unlistRound(failure *model.Error) {
+	c.Gate.Sent = slices.DeleteFunc(c.Gate.Sent, func(s excerpt.Sent) bool { return s.Round == c.Gate.Round })
+	if c.Rounds > 0 {
+		failure.Message += " That holds for this round only: the earlier ones were sent."
+	}
 }
 
 func (c *Conversation) nextRound(ctx context.Context, requests []request) error {

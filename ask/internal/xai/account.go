@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/network"
 )
 
 // get reads a route that calls no model, and so costs nothing.
@@ -27,7 +28,7 @@ func (b *Backend) get(ctx context.Context, path string, into any) error {
 	var c complaint
 	switch {
 	case err != nil:
-		failure = explainTransport(ctx, err)
+		failure = network.Broken(ctx)
 		failure.Spent = false
 		return failure
 	case json.Unmarshal(body, &c) == nil && c.hasError(): // it would pass for a key with no faults

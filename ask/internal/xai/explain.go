@@ -2,39 +2,19 @@ package xai
 
 import (
 	"cmp"
-	"context"
-	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/network"
 )
 
 const keyBlocked = "xAI has blocked or disabled this key or its team. Look at it in xAI's console."
-
-func explainTransport(ctx context.Context, err error) *model.Error {
-	if ctx.Err() != nil {
-		return model.Interrupted(ctx)
-	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return model.Fail(model.CodeServiceError, "The API's TLS certificate is not trusted, and nothing was sent. Check any proxy, GROK_BASE_URL and the clock.")
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-		failure := model.Fail(model.CodeServiceError, "The API is unreachable, and nothing was sent. Check the network, any proxy and GROK_BASE_URL.")
-		_, isUnknownHost := errors.AsType[*net.DNSError](err)
-		failure.NoAnswer = op.Op == "dial" && !isUnknownHost && (op.Timeout() || errors.Is(err, syscall.ECONNREFUSED))
-		return failure
-	}
-	return model.FailSpent(model.CodeServiceError, "The connection to xAI broke off. Check the network and any proxy, then ask again.")
-}
 
 func notTheAPI(status int) *model.Error {
 	return model.Fail(model.CodeNotTheAPI, fmt.Sprintf("The answer (HTTP %d) was a redirect, a web page or something else that the API does not send. Check any proxy, and that GROK_BASE_URL ends in /v1; if xAI is down, ask later.", status))
@@ -62,6 +42,9 @@ func (c complaint) words() (text string, status int) {
 
 // explainResponse is for any response but the one that was asked for.
 func explainResponse(resp *http.Response) (failure *model.Error) {
+	if resp.StatusCode == http.StatusProxyAuthRequired {
+		return network.ProxyRefused(resp.StatusCode)
+	}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
 	var c complaint
 	text, status := strings.ToLower(string(body)), resp.StatusCode
@@ -74,7 +57,7 @@ func explainResponse(resp *http.Response) (failure *model.Error) {
 	if page || !complains {
 		failure = notTheAPI(status)
 	} else if failure = explain(text, status); failure == nil {
-		failure = model.Fail(model.CodeServiceError, fmt.Sprintf("xAI refused the request or failed (HTTP %d). Ask again later.", status))
+		failure = model.UnexplainedStatus(status)
 	}
 	// A request that was refused outright is not billed.
 	failure.Spent, failure.HTTPStatus = status == http.StatusOK || status >= 500, status
@@ -104,8 +87,8 @@ func explain(text string, status int) *model.Error {
 		return model.Fail(model.CodeRateLimited, "xAI is limiting this key's request rate. Wait, then ask again.")
 	case status == 401 || has("api key", "api_key") && has("incorrect", "invalid api", "invalid_api", "not valid", "is invalid"):
 		return model.Fail(model.CodeKeyInvalid, "xAI does not know this API key. Copy it again from xAI's console.")
-	case status == 413 || has("prompt length", "prompt is too long", "prompt too long", "context length", "context_length", "context window", "too many tokens"):
-		return promptTooLong()
+	case status == 413 || status < 500 && model.MentionsLongPrompt(text):
+		return model.PromptTooLong()
 	case has("effort"):
 		return model.Fail(model.CodeEffortUnsupported, "The model does not take that effort. `codex-grok-mcp models` shows those that it does.")
 	case has("model") && (status == 404 || has("not found", "not_found", "does not exist", "unknown model")):
@@ -116,8 +99,4 @@ func explain(text string, status int) *model.Error {
 		return notTheAPI(status)
 	}
 	return nil
-}
-
-func promptTooLong() *model.Error {
-	return model.Fail(model.CodePromptTooLong, "The prompt is longer than the model takes. Send less, or choose another model.")
 }

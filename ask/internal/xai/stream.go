@@ -170,6 +170,11 @@ func failedMidway(c complaint) *model.Error {
 
 func (s *stream) judge(r response, incomplete bool) (model.Reply, *model.Error) {
 	reply := model.Reply{Text: s.text.String(), Model: r.Model, Truncated: incomplete}
+	if incomplete && r.Incomplete.Reason == "max_time_limit" {
+		reply.Limit = model.TimeLimit
+	} else if incomplete {
+		reply.Limit = model.OutputLimit
+	}
 	refused := r.Incomplete.Reason == "content_filter"
 	for _, item := range r.Output {
 		var parts []part
@@ -190,11 +195,11 @@ func (s *stream) judge(r response, incomplete bool) (model.Reply, *model.Error) 
 	case refused:
 		return reply, model.Refused()
 	case r.Incomplete.Reason == "max_prompt_tokens":
-		return reply, promptTooLong()
+		return reply, model.PromptTooLong()
 	case len(reply.Text) > model.MaxAnswerBytes:
 		return reply, model.TooLong()
 	case blank && incomplete:
-		return reply, model.FailSpent(model.CodeOutputLimit, "Grok reached its output limit before writing any answer. Lower the effort, or ask for less.")
+		return reply, reply.Limit.BeforeAnswer()
 	case blank:
 		return reply, model.Empty()
 	}
@@ -207,9 +212,17 @@ func cite(sources []model.Source, p part) []model.Source {
 		web := strings.HasPrefix(a.URL, "https://") || strings.HasPrefix(a.URL, "http://")
 		known := slices.ContainsFunc(sources, func(s model.Source) bool { return s.URL == a.URL })
 		if a.Type == "url_citation" && web && !known && len(a.URL) <= maxURLBytes && len(sources) < maxSources {
-			title := []rune(a.Title)
-			sources = append(sources, model.Source{URL: a.URL, Title: string(title[:min(len(title), maxTitleRunes)])})
+			sources = append(sources, model.Source{URL: a.URL, Title: pageTitle(a.Title)})
 		}
 	}
 	return sources
+}
+
+// pageTitle is empty if the service gave the citation's number in its place.
+func pageTitle(given string) string {
+	if n, err := strconv.Atoi(strings.Trim(given, "[] ")); err == nil && 0 <= n && n < 1000 {
+		return ""
+	}
+	title := []rune(given)
+	return string(title[:min(len(title), maxTitleRunes)])
 }

@@ -6,6 +6,7 @@ package xai
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -16,6 +17,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/network"
 )
 
 const defaultBase = "https://api.x.ai/v1"
@@ -24,23 +26,19 @@ const defaultBase = "https://api.x.ai/v1"
 type Config struct {
 	KeyFile string
 	Environ []string
+	Network network.Config
+	// CacheKey routes the calls of one conversation to the same cache. If it is
+	// empty, a new one is made.
+	CacheKey string
 }
 
-func (cfg Config) getenv(name string) string {
-	for _, entry := range cfg.Environ {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
-}
+func (cfg Config) getenv(name string) string { return network.Getenv(cfg.Environ, name) }
 
 // A Backend is one key at one endpoint.
 type Backend struct {
-	base      string
-	key       key
-	transport *http.Transport
-	// cacheKey routes the rounds of one job to the same cache.
+	base     string
+	key      key
+	sender   network.Sender
 	cacheKey string
 }
 
@@ -54,16 +52,15 @@ func Open(cfg Config) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	// net/http may repeat a request on a connection that it has used before.
-	transport := &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
-	if strings.HasPrefix(base, "https:") { // over HTTP, a proxy would read the key
-		transport.Proxy = http.ProxyFromEnvironment
+	sender, err := cfg.Network.NewSender()
+	if err != nil {
+		return nil, err
 	}
-	return &Backend{base: base, key: k, transport: transport, cacheKey: rand.Text()}, nil
+	return &Backend{base: base, key: k, sender: sender, cacheKey: cmp.Or(cfg.CacheKey, rand.Text())}, nil
 }
 
 // Close gives up any dial that is still going.
-func (b *Backend) Close() { b.transport.CloseIdleConnections() }
+func (b *Backend) Close() { b.sender.Close() }
 
 func endpoint(given string) (string, error) {
 	if given == "" {
@@ -80,7 +77,7 @@ func endpoint(given string) (string, error) {
 }
 
 // call makes one request, a POST if there is a body, and returns a response
-// with status 200. It uses no http.Client, so no redirect is followed.
+// with status 200.
 func (b *Backend) call(ctx context.Context, path string, body any) (*http.Response, *model.Error) {
 	method, content := http.MethodGet, io.Reader(nil)
 	if body != nil {
@@ -91,12 +88,11 @@ func (b *Backend) call(ctx context.Context, path string, body any) (*http.Respon
 	if err != nil {
 		return nil, model.Fail(model.CodeConfigInvalid, "GROK_BASE_URL is not a URL. Correct or unset it.")
 	}
-	req.GetBody = nil // with it, HTTP/2 may send the request again
 	req.Header.Set("Authorization", "Bearer "+b.key.reveal())
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := b.transport.RoundTrip(req)
-	if err != nil {
-		return nil, explainTransport(ctx, err)
+	resp, failure := b.sender.Send(req)
+	if failure != nil {
+		return nil, failure
 	}
 	if resp.StatusCode != http.StatusOK {
 		defer resp.Body.Close()

@@ -28,6 +28,11 @@ const (
 // Dial opens role's socket on the pairing's channel, offering a subprotocol if
 // one is given. Its errors name the cause and never the address.
 func Dial(ctx context.Context, p pairing.Pairing, role channel.Role, offer string) (*websocket.Conn, error) {
+	return DialThrough(ctx, nil, p, role, offer)
+}
+
+// DialThrough is Dial with the proxy and the TLS settings of via, unless that is nil.
+func DialThrough(ctx context.Context, via *http.Transport, p pairing.Pairing, role channel.Role, offer string) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	url, bearer := p.Socket(string(role))
@@ -35,6 +40,7 @@ func Dial(ctx context.Context, p pairing.Pairing, role channel.Role, offer strin
 		Header:      http.Header{"Authorization": {"Bearer " + bearer.Reveal()}},
 		Subprotocol: offer,
 		MaxMessage:  channel.MaxEnvelope,
+		Via:         via,
 	})
 	if err != nil {
 		return nil, explainDial(err)
@@ -45,7 +51,11 @@ func Dial(ctx context.Context, p pairing.Pairing, role channel.Role, offer strin
 
 func explainDial(err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return wire.Fail(wire.CodeUnavailable, "The relay's TLS certificate is not trusted. Check the certificate and this machine's clock.")
+		return wire.Fail(wire.CodeUnavailable, "The relay's TLS certificate is not trusted. Check the certificate and this machine's clock, or name its authority in SSL_CERT_FILE or the workstation's ca-file setting.")
+	}
+	if refusal, ok := errors.AsType[*websocket.ProxyError](err); ok {
+		return wire.Fail(wire.CodeUnavailable, fmt.Sprintf("The proxy refused to connect to the relay (HTTP %d). "+
+			"Check its rules, and the user name and password in HTTPS_PROXY or the workstation's proxy setting.", refusal.Status))
 	}
 	refusal, ok := errors.AsType[*websocket.StatusError](err)
 	switch {

@@ -65,15 +65,15 @@ var transport = &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeou
 // relay says beyond that, and repeats no request.
 type Client struct {
 	Keys
-	base   string
-	bearer plain.Secret
+	Transport *http.Transport
+	base      string
+	bearer    plain.Secret
 }
 
 // NewClient contacts nothing.
 func NewClient(p pairing.Pairing) *Client {
-	c := &Client{Keys: Keys{p.Key(), p.Channel()}}
-	c.base, c.bearer = p.Mail()
-	return c
+	base, bearer := p.Mail()
+	return &Client{Keys{p.Key(), p.Channel()}, transport, base, bearer}
 }
 
 // call makes one request, and returns at most one part's worth of its answer.
@@ -84,16 +84,16 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 	req, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err == nil {
 		req.Header.Set("Authorization", "Bearer "+c.bearer.Reveal())
-		resp, err = transport.RoundTrip(req)
+		resp, err = c.Transport.RoundTrip(req)
 	}
 	if err == nil {
 		defer resp.Body.Close()
 		answer, err = io.ReadAll(io.LimitReader(resp.Body, mailbox.PartSize+1))
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return 0, nil, &Error{CodeUnavailable, "The relay's TLS certificate is not trusted. Check the certificate and this machine's clock."}
+		return 0, nil, &Error{CodeUnavailable, "The relay's TLS certificate is not trusted. Check the certificate and this machine's clock, or name its authority in SSL_CERT_FILE or the workstation's ca-file setting."}
 	} else if err != nil {
-		return 0, nil, &Error{CodeUnavailable, "The relay is unreachable, or the connection broke. Check that it is running, and the network and any proxy."}
+		return 0, nil, &Error{CodeUnavailable, "The relay is unreachable, or the connection broke. Check that it is running, the network, and any proxy and its password."}
 	}
 	switch reason := resp.Header.Get(mailbox.Header); {
 	case reason == "ok" && resp.StatusCode/100 == 2:

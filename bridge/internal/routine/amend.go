@@ -67,7 +67,7 @@ func (c *BotMail) Withdraw(ctx context.Context, id string) error {
 // RingAgain starts a run for whatever is waiting. It withdraws nothing.
 func (c *BotMail) RingAgain(ctx context.Context) error {
 	unconfirmed := slices.DeleteFunc(c.store.requests(c.Name), func(r request) bool { return r.State != uploaded && r.State != ringStarted })
-	if certainlyNoRun, ringErr := c.ring(ctx); certainlyNoRun {
+	if certainlyNoRun, ringErr := c.ring(ctx, c.via); certainlyNoRun {
 		ringErr.Detail += " No run began, and any mail stays on the relay."
 		return ringErr
 	} else if ringErr != nil {

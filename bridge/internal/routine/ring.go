@@ -33,7 +33,7 @@ func (d DoubtfulRing) Unwrap() error { return d.failure }
 
 // ring calls the webhook once, and follows no redirect. If it fails, certainlyNoRun says
 // whether that is certain to have started none.
-func (b Bot) ring(ctx context.Context) (certainlyNoRun bool, _ *wire.Error) {
+func (b Bot) ring(ctx context.Context, via *http.Transport) (certainlyNoRun bool, _ *wire.Error) {
 	ctx, cancel := context.WithTimeout(ctx, ringLimit)
 	defer cancel()
 	var connected atomic.Bool
@@ -43,9 +43,13 @@ func (b Bot) ring(ctx context.Context) (certainlyNoRun bool, _ *wire.Error) {
 	req.Header.Set("Content-Type", "application/json")
 	// With a reused connection or GetBody, net/http may send a request again.
 	req.GetBody = nil
-	transport := &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
-	if req.URL.Scheme == "https" { // over plain HTTP, a proxy would see the key
-		transport.Proxy = http.ProxyFromEnvironment
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	if via != nil {
+		transport = via.Clone()
+	}
+	transport.DisableKeepAlives, transport.MaxResponseHeaderBytes = true, 64<<10
+	if req.URL.Scheme != "https" { // over plain HTTP, a proxy would see the key
+		transport.Proxy = nil
 	}
 	defer transport.CloseIdleConnections()
 

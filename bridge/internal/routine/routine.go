@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"codex-grok-mcp/bridge/internal/mail"
 	"codex-grok-mcp/bridge/internal/pairing"
@@ -39,6 +40,7 @@ const (
 type BotMail struct {
 	Bot
 	relay   *mail.Client
+	via     *http.Transport // the way to the webhook; nil for the default
 	store   store
 	secrets []plain.Secret // masked in what the Bot says
 	uncut   bool
@@ -46,17 +48,28 @@ type BotMail struct {
 
 // Open prepares the mail's directory, and contacts nothing. With uncut, replies
 // are given whole, however long.
-func Open(bot Bot, p pairing.Pairing, stateDir string, uncut bool) (*BotMail, error) {
+func Open(bot Bot, p pairing.Pairing, via *http.Transport, stateDir string, uncut bool) (*BotMail, error) {
 	s, err := openStore(stateDir)
 	if err == nil {
 		s.forgetOld()
 	}
-	return &BotMail{bot, mail.NewClient(p), s, append(p.Secrets(), bot.key), uncut}, err
+	return &BotMail{bot, newMailClient(p, via), via, s, append(p.Secrets(), bot.key), uncut}, err
+}
+
+// newMailClient goes through a copy of via, unless that is nil.
+func newMailClient(p pairing.Pairing, via *http.Transport) *mail.Client {
+	client := mail.NewClient(p)
+	if via != nil {
+		idleLimit := client.Transport.IdleConnTimeout
+		client.Transport = via.Clone()
+		client.Transport.IdleConnTimeout = idleLimit
+	}
+	return client
 }
 
 // Probe reports whether a pairing's relay can store mail.
-func Probe(ctx context.Context, p pairing.Pairing) error {
-	if err := mail.NewClient(p).Probe(ctx); err != nil {
+func Probe(ctx context.Context, p pairing.Pairing, via *http.Transport) error {
+	if err := newMailClient(p, via).Probe(ctx); err != nil {
 		return failure(ctx, err)
 	}
 	return nil

@@ -207,7 +207,7 @@ func (c *BotMail) ringFor(ctx context.Context, r request) error {
 	if err := c.store.save(r); err != nil {
 		return inDoubt(r, err)
 	}
-	certainlyNoRun, ringErr := c.ring(ctx)
+	certainlyNoRun, ringErr := c.ring(ctx, c.via)
 	if ringErr == nil {
 		r.State = ringConfirmed
 		c.store.save(r) // if this fails, the status stays outcome_unknown

@@ -26,6 +26,7 @@ type Ending int
 const (
 	Completed    Ending = iota
 	Truncated           // by the output limit
+	OutOfTime           // cut off by the time limit
 	Refused             // by the content filter
 	Stalled             // silence until the client leaves
 	Disconnected        // the connection drops
@@ -37,6 +38,7 @@ type Reply struct {
 	Ending    Ending
 	Model     string // who claims to have answered; by default, the model asked for
 	CostTicks int64  // 1e10 to the dollar; left out if zero
+	Cached    int    // how many of the input tokens were cached
 
 	Release <-chan struct{} // if set, the reply stays open after its text until this closes
 	Call    *ToolCall       // follows the text
@@ -112,12 +114,12 @@ func (r Reply) finish(response object) string {
 	status := "completed"
 	if r.Ending != Completed {
 		status = "incomplete"
-		reasons := map[Ending]string{Truncated: "max_output_tokens", Refused: "content_filter"}
+		reasons := map[Ending]string{Truncated: "max_output_tokens", OutOfTime: "max_time_limit", Refused: "content_filter"}
 		response["incomplete_details"] = object{"reason": reasons[r.Ending]}
 	}
 	usage := object{
 		"input_tokens": InputTokens, "output_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens,
-		"input_tokens_details":  object{"cached_tokens": 0},
+		"input_tokens_details":  object{"cached_tokens": r.Cached},
 		"output_tokens_details": object{"reasoning_tokens": ReasoningTokens},
 	}
 	if r.CostTicks != 0 {

@@ -15,13 +15,21 @@ type Request struct {
 	Body   []byte
 
 	// The rest is set for model calls only.
-	Model  string
-	Effort string
-	Text   string          // the instructions and every message, joined by newlines
-	Tools  []string        // the name of each tool offered, or its type if it has none
-	Schema json.RawMessage // the JSON schema asked for, if any
-	Stream bool
-	Title  bool // the CLI's extra call that names a session
+	Model    string
+	Effort   string
+	Text     string          // the instructions and every message, joined by newlines
+	Tools    []string        // the name of each tool offered, or its type if it has none
+	Schema   json.RawMessage // the JSON schema asked for, if any
+	Stream   bool
+	CacheKey string
+	Title    bool // the CLI's extra call that names a session
+}
+
+// WithoutNotes is Text up to the notes in which the CLI backend explains its
+// substitutions. A preview leaves those out.
+func (r Request) WithoutNotes() string {
+	text, _, _ := strings.Cut(r.Text, "\n--- Notes on the request above\n")
+	return text
 }
 
 func readRequest(r *http.Request) (Request, error) {
@@ -34,6 +42,7 @@ func readRequest(r *http.Request) (Request, error) {
 		Model, Instructions string
 		Input               any
 		Stream              bool
+		CacheKey            string `json:"prompt_cache_key"`
 		Reasoning           struct{ Effort string }
 		Tools               []struct{ Name, Type string }
 		ToolChoice          any `json:"tool_choice"`
@@ -49,6 +58,7 @@ func readRequest(r *http.Request) (Request, error) {
 	request.Text = strings.Join(texts([]any{call.Instructions, call.Input}), "\n")
 	request.Schema = call.Text.Format.Schema
 	request.Stream = call.Stream
+	request.CacheKey = call.CacheKey
 	choice, _ := call.ToolChoice.(object)
 	request.Title = choice["name"] == "session_title"
 	for _, tool := range call.Tools {

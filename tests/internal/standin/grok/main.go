@@ -7,6 +7,9 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -22,8 +25,8 @@ import (
 type object = map[string]any
 
 type options struct {
-	promptFile, agentFile, model, effort, schema string
-	webSearch                                    bool
+	promptFile, agentFile, model, effort, schema, session string
+	webSearch                                             bool
 }
 
 func main() {
@@ -35,6 +38,7 @@ func main() {
 	flag.StringVar(&opts.model, "model", defaultModel, "")
 	flag.StringVar(&opts.effort, "effort", "", "")
 	flag.StringVar(&opts.schema, "json-schema", "", "")
+	flag.StringVar(&opts.session, "session-id", rand.Text(), "")
 	tools := flag.String("tools", "", "")
 	for _, ignored := range []string{"output-format", "permission-mode", "deny", "disallowed-tools", "max-turns"} {
 		flag.String(ignored, "", "")
@@ -132,15 +136,24 @@ func run(opts options) error {
 		tools = append(tools, "web_search")
 	}
 	emit(object{"type": "available_commands", "tools": tools, "commands": []string{"compact"}})
-	response, err := http.DefaultClient.Do(request)
+	response, err := newTransport().RoundTrip(request)
 	if err != nil {
-		return internalError("reqwest error: " + err.Error())
+		return internalError("reqwest error stream: error sending request for url (" + base + "/responses)")
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return statusError(response)
 	}
 	return relay(response.Body, opts.schema != "")
+}
+
+func newTransport() *http.Transport {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	if extra, err := os.ReadFile(cmp.Or(os.Getenv("GROK_EXTRA_CA_BUNDLE"), os.Getenv("SSL_CERT_FILE"))); err == nil {
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(extra)
+	}
+	return transport
 }
 
 func requestBody(opts options) ([]byte, error) {
@@ -152,7 +165,7 @@ func requestBody(opts options) ([]byte, error) {
 	agent, _ := os.ReadFile(opts.agentFile)
 	_, system, _ := strings.Cut(string(agent), "\n---\n")
 	body := object{
-		"model": opts.model, "stream": true, "store": false,
+		"model": opts.model, "stream": true, "store": false, "prompt_cache_key": opts.session,
 		"reasoning": object{"effort": cmp.Or(opts.effort, "high")},
 		"input":     []object{{"role": "system", "content": system}, {"role": "user", "content": string(prompt)}},
 	}

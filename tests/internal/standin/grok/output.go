@@ -14,9 +14,12 @@ type response struct {
 	Model      string
 	Incomplete struct{ Reason string } `json:"incomplete_details"`
 	Usage      struct {
-		Input   int   `json:"input_tokens"`
-		Output  int   `json:"output_tokens"`
-		Cost    int64 `json:"cost_in_usd_ticks"`
+		Input        int   `json:"input_tokens"`
+		Output       int   `json:"output_tokens"`
+		Cost         int64 `json:"cost_in_usd_ticks"`
+		InputDetails struct {
+			Cached int `json:"cached_tokens"`
+		} `json:"input_tokens_details"`
 		Details struct {
 			Reasoning int `json:"reasoning_tokens"`
 		} `json:"output_tokens_details"`
@@ -56,16 +59,17 @@ func relay(stream io.Reader, structured bool) error {
 func finish(r response, text []byte, structured bool) error {
 	stop := "end_turn"
 	switch {
-	case r.Incomplete.Reason == "max_output_tokens":
+	case r.Incomplete.Reason == "max_output_tokens", r.Incomplete.Reason == "max_time_limit":
 		return internalError(object{"message": "response truncated by max_tokens", "error_kind": "max_tokens_truncation"})
 	case r.Incomplete.Reason == "content_filter":
 		stop = "refusal"
 	case len(text) == 0:
 		return internalError("empty response from model (no_visible_content)")
 	}
+	cached := r.Usage.InputDetails.Cached
 	usage := object{
-		"input_tokens": r.Usage.Input, "output_tokens": r.Usage.Output, "reasoning_tokens": r.Usage.Details.Reasoning,
-		"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0,
+		"input_tokens": r.Usage.Input - cached, "output_tokens": r.Usage.Output, "reasoning_tokens": r.Usage.Details.Reasoning,
+		"cache_read_input_tokens": cached, "cache_creation_input_tokens": 0,
 	}
 	emit(object{"type": "usage", "usage": usage})
 
