@@ -1,3 +1,5 @@
+//lint:file-ignore SA1019 The SDK has deprecated roots, which Claude Code and Gemini CLI still offer.
+
 package interop
 
 import (
