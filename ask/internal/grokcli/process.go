@@ -46,7 +46,9 @@ func (b *Backend) run(
 	exited := make(chan struct{})
 	go func() { cmd.Wait(); close(exited) }()
 	spoke, read := make(chan struct{}), make(chan error, 1)
-	go func() { read <- readLines(model.NotifyingReader{Reader: stdout, Notify: onBytes}, spoke, onLine) }()
+	go func() {
+		read <- readLines(model.NotifyingReader{Reader: drainingReader{stdout}, Notify: onBytes}, spoke, onLine)
+	}()
 
 	signal := func(s unix.Signal) { unix.Kill(-cmd.Process.Pid, s) }
 	reading := read
@@ -102,6 +104,24 @@ func (b *Backend) start(args []string) (*exec.Cmd, *os.File, error) {
 	}
 	lock.WriteString(strconv.Itoa(cmd.Process.Pid))
 	return cmd, stdout, nil
+}
+
+// A drainingReader reads a pipe, and after its deadline still returns what is in
+// it. On a busy machine the deadline can pass before the last event is read.
+type drainingReader struct{ pipe *os.File }
+
+func (r drainingReader) Read(p []byte) (int, error) {
+	n, err := r.pipe.Read(p)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, err
+	}
+	if raw, rawErr := r.pipe.SyscallConn(); rawErr == nil {
+		raw.Control(func(fd uintptr) { n, _ = unix.Read(int(fd), p) }) // a pipe with a deadline does not block
+	}
+	if n <= 0 {
+		return 0, err
+	}
+	return n, nil
 }
 
 // readLines closes spoke at the first line.
