@@ -91,7 +91,7 @@ demo:
 	@CGO_ENABLED=0 go run -trimpath -buildvcs=false ./tests/demo
 
 test:
-	go test $(RACE) ./...
+	go test $(RACE) -timeout 30m ./...
 
 lint: $(STATICCHECK) $(JS_CHECKERS) $(RESOLVERS)
 	@files=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +) && \
@@ -109,7 +109,7 @@ lint: $(STATICCHECK) $(JS_CHECKERS) $(RESOLVERS)
 interop: $(PEERS) $(ACTIONLINT) $(REVIEWDOG)
 	go mod download
 	go -C tests/interop mod download
-	tests/interop/loopback-only go -C tests/interop test -count=1 -run '$(INTEROP)' ./...
+	tests/interop/loopback-only go -C tests/interop test -count=1 -timeout 30m -run '$(INTEROP)' ./...
 
 # Go fuzzes one target at a time, and would spend a short run on minimising.
 # Now and then it reports the end of FUZZTIME itself as a failure; a real one

@@ -63,9 +63,11 @@ func RemoveCodex(ctx context.Context, s Server) error {
 	return nil
 }
 
-func findCodex() (client, error) {
+func findCodex() (client, error) { return findCodexOn(runtime.GOOS) }
+
+func findCodexOn(system string) (client, error) {
 	candidates := []string{"codex"}
-	if runtime.GOOS == "darwin" {
+	if system == "darwin" {
 		candidates = append(candidates, appCommands(os.Getenv("HOME"))...)
 	}
 	for _, candidate := range candidates {
@@ -80,7 +82,8 @@ func findCodex() (client, error) {
 func appCommands(home string) (paths []string) {
 	for _, root := range []string{"/", home} {
 		for _, app := range []string{"Codex.app", "ChatGPT.app"} {
-			paths = append(paths, filepath.Join("/", root, "Applications", app, "Contents/Resources/codex"))
+			resources := filepath.Join("/", root, "Applications", app, "Contents/Resources")
+			paths = append(paths, filepath.Join(resources, "codex-cli/bin/codex"), filepath.Join(resources, "codex"))
 		}
 	}
 	return paths
