@@ -44,15 +44,15 @@ func unreviewedOrder(ctx context.Context, s Settings, p Place) (*Order, error) {
 	case err != nil:
 		return nil, err
 	case o.task.NoCall && o.coverage.Since == "":
-		return o, nil // which is free, and marks the commit that later work starts from
+		return o, nil // it calls no model, and records the commit that later reviews start from
 	case o.task.NoCall || o.wasStarted(s):
 		return nil, nil
 	case o.coverage.BaseCommit == o.coverage.HeadCommit:
 		return o, nil
 	}
 
-	// The order holds commits too. A review of the uncommitted work alone leaves
-	// no starting point in memory, yet that work must not be sent again.
+	// The order covers both commits and uncommitted edits. If the edits have had a
+	// review of their own, which memory does not record, send only the commits.
 	if edits, err := PrepareReview(ctx, s, uncommitted); err != nil || !edits.wasStarted(s) {
 		return o, nil
 	} else if o.coverage.Since == o.coverage.HeadCommit {

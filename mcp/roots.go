@@ -17,16 +17,16 @@ const (
 )
 
 var (
-	errNoRoots  = errors.New("[WORKSPACE_UNKNOWN] This client offers roots, but did not list them, so no directory was read. Call the tool again, or restart the client.")
-	errOddRoots = errors.New("[WORKSPACE_UNKNOWN] This client's first root is not a directory on this machine, so none was read. Open a local folder in the client.")
+	errRootsNotListed    = errors.New("[WORKSPACE_UNKNOWN] This client offers roots, but did not list them, so no directory was read. Call the tool again, or restart the client.")
+	errFirstRootNotLocal = errors.New("[WORKSPACE_UNKNOWN] This client's first root is not a directory on this machine, so none was read. Open a local folder in the client.")
 )
 
 // Workspaces returns the directories in which the client works, its current one
 // first. It is empty if the client names none.
 //
 // Roots are asked for at every call, since a client may move without saying so.
-// A handler must return the error as it is, and do nothing irreversible before:
-// as with Confirm, a stateless client gets the question that way, and repeats the call.
+// For a stateless client the error carries the question, and the client then repeats
+// the call. So a handler must return the error as it is, and do nothing irreversible first.
 func (call *Call) Workspaces() ([]string, error) {
 	if dir := call.Workspace(); dir != "" {
 		return []string{dir}, nil
@@ -45,12 +45,12 @@ func (call *Call) Workspaces() ([]string, error) {
 	return parseRoots(answer)
 }
 
-// parseRoots passes over a later root that is no local path. The first must be
-// one, or another would take its place as the default.
+// parseRoots returns the roots that are local paths. It fails if the first is not,
+// since skipping that one would make another directory the default.
 func parseRoots(answer object) (dirs []string, err error) {
 	var roots []object
 	if !answer.has("roots") || json.Unmarshal(answer["roots"], &roots) != nil {
-		return nil, errNoRoots
+		return nil, errRootsNotListed
 	}
 	for i, root := range roots {
 		uri, err := url.Parse(root.text("uri"))
@@ -60,7 +60,7 @@ func parseRoots(answer object) (dirs []string, err error) {
 		if isLocal {
 			dirs = append(dirs, uri.Path)
 		} else if i == 0 {
-			return nil, errOddRoots
+			return nil, errFirstRootNotLocal
 		}
 	}
 	return dirs, nil

@@ -199,3 +199,35 @@ func TestSetupPrintsAnEntryThatStartsTheServer(t *testing.T) {
 	_, err = client.Open(t.Context())
 	harness.Must(t, err)
 }
+
+func TestBrokenClaudeCodeFailsOnlyACommandThatNeedsIt(t *testing.T) {
+	t.Parallel()
+	home := harness.NewHome(t)
+	home.WriteScript("bin/codex", copyingCodex)
+	home.WriteScript("bin/claude", "exit 1")
+	run := func(code int, args string, says ...string) {
+		t.Helper()
+		out := home.Run(strings.Fields(args)...)
+		if out.Code != code {
+			t.Errorf("%s gave %+v, want exit %d", args, out, code)
+		}
+		wantText(t, out.Stdout+out.Stderr, says...)
+	}
+	run(0, "setup", "Codex now runs", "Warning: [CLIENT_FAILED]", "Claude Code is not set up")
+	wantText(t, home.Run("doctor").Stdout, "Claude Code: installed, but could not be checked")
+	run(1, "setup --client claude", "[CLIENT_FAILED]")
+	run(1, "setup --stop-gate", "[CLIENT_FAILED]")
+
+	hooks := home.WriteFile(".local/state/codex-grok-mcp/claude-marketplace/grok/hooks/hooks.json", "{}")
+	wantText(t, home.Run("doctor").Stdout, "Claude Code: FAILED")
+	run(1, "setup --no-stop-gate", "[CLIENT_FAILED]")
+	if _, err := os.Stat(hooks); err == nil {
+		t.Error("--no-stop-gate left the gate on")
+	}
+
+	home.WriteScript("bin/codex", `case "$*" in *"marketplace list"*) echo '{"marketplaces":[]}';; *--json*) echo '{}';; esac`)
+	run(0, "setup --purge", "no longer installed in Codex", "Claude Code may still have the server", "are deleted")
+	run(1, "setup --remove --client claude", "[CLIENT_FAILED]")
+	home.WriteScript("bin/codex", "exit 1")
+	run(1, "setup", "[CLIENT_FAILED]")
+}

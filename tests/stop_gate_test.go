@@ -141,3 +141,39 @@ func TestStopGateLetsClaudeStopWhereItCannotReview(t *testing.T) {
 	d.home.Setenv("GROK_MCP_BIN", d.home.Path("gone"))
 	wantText(t, d.stop("", 0).SystemMessage, "did not review")
 }
+
+func TestStopGatePaysOnceWhateverGitDoesWithTheSameCode(t *testing.T) {
+	t.Parallel()
+	for ending, reply := range map[string]standin.Reply{"complete": judging("approve"), "outage": {Status: 503}} {
+		for name, commands := range map[string][]string{
+			"staged":        {"add -A"},
+			"new branch":    {"checkout -b other"},
+			"detached":      {"checkout --detach"},
+			"amended":       {"add -A", "commit -m one", "commit --amend -m two"},
+			"commit undone": {"add -A", "commit -m one", "reset HEAD~"},
+			"new worktree":  {"worktree add -b tree .claude/worktrees/tree"},
+		} {
+			t.Run(ending+", "+name, func(t *testing.T) {
+				s := newShop(t)
+				s.model.Script(reply)
+				s.stop("", 1)
+				for _, command := range commands {
+					s.repo.Git(strings.Fields(command)...)
+					s.stop("", 1)
+				}
+			})
+		}
+	}
+}
+
+func TestStopGateReviewsAnUndoingOnce(t *testing.T) {
+	s := newShop(t)
+	s.model.Script(judging("approve"))
+	s.stop("", 1)
+	for range 2 {
+		s.repo.Git("stash")
+		s.stop("", 2)
+		s.repo.Git("stash", "pop")
+		s.stop("", 2)
+	}
+}

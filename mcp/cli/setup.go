@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -97,13 +98,29 @@ func (c *console) server() (plugin.Server, error) {
 		return plugin.Server{}, fmt.Errorf("[SETUP_FAILED] This program cannot find its own file: %w. Install it again.", err)
 	}
 	return plugin.Server{
-		Binary:     binary,
-		Version:    version,
-		ConfigHome: c.dirs.configHome,
-		StateHome:  c.dirs.stateHome,
-		StateDir:   c.dirs.state,
-		Forward:    forwardedVariables(),
+		Binary:        binary,
+		Version:       version,
+		ConfigHome:    c.dirs.configHome,
+		StateHome:     c.dirs.stateHome,
+		StateDir:      c.dirs.state,
+		Forward:       forwardedVariables(),
+		ClaudeProfile: claudeProfile(c.dirs.home),
 	}, nil
+}
+
+// claudeProfile returns CLAUDE_CONFIG_DIR as an absolute path, or "" for the default.
+func claudeProfile(home string) string {
+	dir := os.Getenv("CLAUDE_CONFIG_DIR")
+	if dir == "" {
+		return ""
+	}
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	if dir == filepath.Join(home, ".claude") {
+		return ""
+	}
+	return dir
 }
 
 // parseToolNames reads the values of --approve.

@@ -56,7 +56,7 @@ func RemoveClaude(ctx context.Context, s Server) error {
 
 func (claude client) removePlugin(ctx context.Context, s Server) error {
 	market, err := claude.marketplace(ctx)
-	if _, absent := os.Stat(s.claudeDir()); err != nil && absent != nil {
+	if err != nil && !s.HasClaudePlugin() {
 		return nil // never installed, and this Claude Code may not know of plugins
 	} else if err != nil {
 		return err
@@ -103,7 +103,7 @@ func InspectClaude(ctx context.Context, s Server) (status ClaudeStatus, err erro
 	if !entry.ours() {
 		status.Rival = entry.String()
 	}
-	status.Current = entry.runs(s) && hasFiles(s.claudeDir(), s.claudeFiles(s.HasStopGate())) && claude.pluginEnabled(ctx)
+	status.Current = entry.runs(s) && hasFiles(s.claudeDir(), s.claudeFiles(s.HasStopGate())) && claude.listsPlugin(ctx, true)
 	return status, nil
 }
 
@@ -123,7 +123,7 @@ type claudeMarketplace struct {
 // ours does not go by the path, so that it still holds after the state directory moves.
 func (m claudeMarketplace) ours() bool { return m.Source == "directory" }
 
-// marketplace returns the one that has our name, or nil.
+// marketplace returns Claude Code's marketplace of our name, whoever added it, or nil.
 func (claude client) marketplace(ctx context.Context) (*claudeMarketplace, error) {
 	var all []claudeMarketplace
 	err := claude.query(ctx, &all, "plugin", "marketplace", "list")
@@ -135,11 +135,18 @@ func (claude client) marketplace(ctx context.Context) (*claudeMarketplace, error
 	return nil, err
 }
 
-func (claude client) pluginEnabled(ctx context.Context) bool {
+// DisabledInClaude reports whether our plugin is installed in Claude Code, but disabled.
+func DisabledInClaude(ctx context.Context) bool {
+	claude, err := findClaude()
+	return err == nil && claude.listsPlugin(ctx, false)
+}
+
+// listsPlugin reports whether Claude Code has our plugin, enabled or disabled as given.
+func (claude client) listsPlugin(ctx context.Context, enabled bool) bool {
 	type listed struct {
 		ID      string `json:"id"`
 		Enabled bool   `json:"enabled"`
 	}
 	var all []listed
-	return claude.query(ctx, &all, "plugin", "list") == nil && slices.Contains(all, listed{pluginID, true})
+	return claude.query(ctx, &all, "plugin", "list") == nil && slices.Contains(all, listed{pluginID, enabled})
 }

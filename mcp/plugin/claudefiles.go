@@ -3,6 +3,7 @@ package plugin
 import (
 	"crypto/sha256"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -27,8 +28,27 @@ const (
 var commands embed.FS
 
 // claudeDir is Claude Code's marketplace. The plugin is loaded from there, in place.
+// Each profile has its own, so that a stop gate or a removal in one does not reach another.
 func (s Server) claudeDir() string {
-	return filepath.Join(s.StateDir, "claude-marketplace")
+	name := "claude-marketplace"
+	if s.ClaudeProfile != "" {
+		name += fmt.Sprintf("-%.6x", sha256.Sum256([]byte(s.ClaudeProfile)))
+	}
+	return filepath.Join(s.StateDir, name)
+}
+
+// HasClaudePlugin reports whether setup has written the plugin for Claude Code.
+func (s Server) HasClaudePlugin() bool {
+	_, err := os.Stat(s.claudeDir())
+	return err == nil
+}
+
+// RemoveStopGate turns the stop gate off. It does not need a working Claude Code.
+func (s Server) RemoveStopGate() error {
+	if err := os.Remove(filepath.Join(s.claudeDir(), hooksFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return failure("SETUP_FAILED", "The stop gate could not be turned off: %w. Delete that file yourself.", err)
+	}
+	return nil
 }
 
 // HasStopGate reports whether the last installation turned the stop gate on.
@@ -48,7 +68,7 @@ func (s Server) claudeFiles(stopGate bool) map[string][]byte {
 		}),
 		pluginName + "/skills/second-opinion/SKILL.md": skill,
 		// Claude Code puts a plugin's bin on the PATH of its shell, for /grok:setup.
-		// It does not if the path has a quote or the like, so that command names it too.
+		// It skips a path with a quote or the like, so /grok:setup also gives the full path.
 		pluginName + "/bin/codex-grok-mcp": []byte("#!/bin/sh\n" + s.shellCommand() + " \"$@\"\n"),
 	}
 	names, _ := fs.Glob(commands, "commands/*.md") // embedded, so neither call can fail
@@ -56,8 +76,8 @@ func (s Server) claudeFiles(stopGate bool) map[string][]byte {
 		files[pluginName+"/"+name], _ = commands.ReadFile(name)
 	}
 	if stopGate {
-		// Status 2 would send Claude back at every stop, and it is what a crash or an
-		// older binary gives. The gate blocks through its output instead.
+		// A hook that exits 2 sends Claude back. A crash or an older binary exits 2 at
+		// every stop, so each failure becomes 1, and the gate blocks through its output.
 		command := s.shellCommand() + " " + StopGateCommand + " || exit 1"
 		hook := object{"type": "command", "command": command, "timeout": StopGateTimeout.Seconds()}
 		files[hooksFile] = indented(object{"hooks": object{"Stop": []object{{"hooks": []object{hook}}}}})

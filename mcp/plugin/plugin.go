@@ -35,6 +35,9 @@ type Server struct {
 	// StateDir is the product's own state directory. The marketplaces are in it.
 	StateDir string
 
+	// ClaudeProfile is Claude Code's configuration directory, or "" for its default.
+	ClaudeProfile string
+
 	// Forward names the variables that Codex should pass on if it has them.
 	// Their values are never written down.
 	Forward []string
@@ -55,7 +58,7 @@ func (s Server) Entry() any {
 	return map[string]any{"mcpServers": map[string]any{serverName: entry}}
 }
 
-// isDead reports whether an entry's command is a path at which no program is.
+// isDead reports whether an entry's command is an absolute path that cannot be run.
 // A bare name or a variable is for the client to resolve, and is not judged.
 func isDead(command string) bool {
 	if !filepath.IsAbs(command) || strings.Contains(command, "${") {

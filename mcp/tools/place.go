@@ -20,8 +20,9 @@ func placeOf(call *mcp.Call, path string) (ask.Place, error) {
 	return ask.Place{Path: path, Workspace: workspaces[0], OtherWorkspaces: new(workspaces[1:])}, nil
 }
 
-// inAnyWorkspace tries work in a place. If some files that are named by absolute
-// paths lie outside that, it tries each of the client's other workspaces.
+// inAnyWorkspace runs work in place. If that fails with OUTSIDE_WORKSPACE, it tries
+// each of the client's other workspaces. It does so only if the call gave no path
+// and every file is absolute, since a relative name would mean another file there.
 func inAnyWorkspace[T any](place ask.Place, files []string, work func(ask.Place) (T, error)) (T, error) {
 	isRelative := func(name string) bool { return !filepath.IsAbs(name) }
 	result, err := work(place)
@@ -50,6 +51,6 @@ func (t *toolbox) checkFiles(ctx context.Context, call *mcp.Call, names []string
 	if err != nil {
 		return nil, err
 	}
-	settings, _ := t.AskSettings() // an error in them is about Grok, and leaves the few that CheckFiles uses
+	settings, _ := t.AskSettings() // the fields that CheckFiles uses are set even after an error
 	return inAnyWorkspace(place, names, func(p ask.Place) ([]string, error) { return ask.CheckFiles(ctx, settings, p, names) })
 }

@@ -169,3 +169,20 @@ func TestClaudeAndCodexAreBothCovered(t *testing.T) {
 	c.ours(0, "setup --remove", "no longer installed in Codex", "no longer installed in Claude Code")
 	c.ours(0, "doctor", "Codex: installed", "Claude Code: installed")
 }
+
+func TestClaudeStopGateStaysWhereItWasAskedFor(t *testing.T) {
+	t.Parallel()
+	home := harness.NewHome(t)
+	home.UseGrok(grokBinary(t))
+	c := newClaude(t, home)
+	c.ours(0, "setup --stop-gate", "gate is on")
+
+	home.Setenv("CLAUDE_CONFIG_DIR", home.Path("profile"))
+	c.ours(0, "setup", "gate is off")
+	c.ours(0, "setup --remove")
+	home.Unsetenv("CLAUDE_CONFIG_DIR")
+	c.ours(0, "doctor", "with the stop gate")
+
+	c.run("plugin", "disable", "grok@codex-grok-mcp")
+	c.ours(0, "setup", "gate is off")
+}
