@@ -82,13 +82,13 @@ func (s *session) reply(ctx context.Context, r request, a reply) error {
 	return nil
 }
 
-func misfit(why string) error {
+func refuseAnswer(why string) error {
 	return model.Fail(codeAnswerMisfit, why+" Nothing was sent, and the decision is still open.")
 }
 
 func (r request) answerPlan(answers []string) (reply, error) {
 	if len(answers) != 1 {
-		return reply{}, misfit(`A plan takes one answer: "approve", or the feedback to send it back with.`)
+		return reply{}, refuseAnswer(`A plan takes one answer: "approve", or the feedback to send it back with.`)
 	}
 	if word := strings.ToLower(strings.TrimSpace(answers[0])); word == "approve" || word == "approved" {
 		return reply{result: object{"outcome": "approved"}, outcome: "approved"}, nil
@@ -107,14 +107,16 @@ func (r request) answerPlan(answers []string) (reply, error) {
 // answerQuestions checks what the Grok CLI does not: that each answer fits its question.
 func (r request) answerQuestions(answers []string) (reply, error) {
 	if len(answers) != len(r.Questions) {
-		return reply{}, misfit(fmt.Sprintf("The decision takes one answer for each question: %d, not %d.", len(r.Questions), len(answers)))
+		return reply{}, refuseAnswer(fmt.Sprintf("The decision takes one answer for each question: %d, not %d.", len(r.Questions), len(answers)))
 	}
 	chosen, notes := object{}, object{}
 	a := reply{result: object{"outcome": "accepted", "answers": chosen, "annotations": notes}, outcome: "answered"}
 	for i, q := range r.Questions {
-		labels := q.labelsIn(answers[i])
-		if len(labels) > 1 && !q.MultiSelect {
-			return reply{}, misfit(fmt.Sprintf("Question %d takes one option, not %d.", i+1, len(labels)))
+		labels, isAmbiguous := q.labelsIn(answers[i])
+		if isAmbiguous {
+			return reply{}, refuseAnswer(fmt.Sprintf("Several options of question %d read the same once masked. Describe the one you mean, or leave it to the user.", i+1))
+		} else if len(labels) > 1 && !q.MultiSelect {
+			return reply{}, refuseAnswer(fmt.Sprintf("Question %d takes one option, not %d.", i+1, len(labels)))
 		} else if labels == nil {
 			requestID := newRequestID()
 			text, err := outgoing(requestID, answers[i])
@@ -132,14 +134,22 @@ func (r request) answerQuestions(answers []string) (reply, error) {
 
 // labelsIn returns the options that an answer names, one to a line, or nil for free
 // text. The labels are the session's own, and not the caller's spelling of them.
-func (q question) labelsIn(answer string) (labels []string) {
+// isAmbiguous is true if a line names several, as "[masked]" can.
+func (q question) labelsIn(answer string) (labels []string, isAmbiguous bool) {
 	for line := range strings.Lines(strings.TrimSpace(answer)) {
-		i := slices.IndexFunc(q.Options, func(o option) bool { return strings.TrimSpace(mask(o.Label)) == strings.TrimSpace(line) })
-		if i < 0 {
-			return nil
-		} else if !slices.Contains(labels, q.Options[i].Label) {
-			labels = append(labels, q.Options[i].Label)
+		var named []string
+		for _, o := range q.Options {
+			if strings.TrimSpace(mask(o.Label)) == strings.TrimSpace(line) && !slices.Contains(named, o.Label) {
+				named = append(named, o.Label)
+			}
+		}
+		if named == nil {
+			return nil, false
+		}
+		isAmbiguous = isAmbiguous || len(named) > 1
+		if !slices.Contains(labels, named[0]) {
+			labels = append(labels, named[0])
 		}
 	}
-	return labels
+	return labels, isAmbiguous
 }

@@ -49,7 +49,7 @@ func Control(ctx context.Context, stateDir, id, action, runID, text string) (c C
 	return c, err
 }
 
-// cancel compares the run itself, since the leader cancels whichever is running.
+// cancel checks runID first, since the leader cancels whichever is running.
 func (s *session) cancel(ctx context.Context, runID string) (outcome string, err error) {
 	if runID != s.runID {
 		return "", model.Fail(codeStaleRun, "That run is not the one that is running now. Nothing was cancelled. Read the session again.")
@@ -126,7 +126,7 @@ func (s *session) setPlanMode(ctx context.Context, on bool) error {
 	return s.awaitState(ctx, isDone)
 }
 
-// goalCommand sends the only command that we ever do. Queued, it could wait for
+// goalCommand sends /goal, the only command we send. Queued, it could wait for
 // ever behind a goal's own turn, or become a steer, so the session must be idle.
 func (s *session) goalCommand(requestID, argument string) error {
 	if !s.isIdle() {

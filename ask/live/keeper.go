@@ -52,8 +52,8 @@ func Keep(ctx context.Context, s ask.Settings, pid int, binary string) error {
 	if err := t.publish(); err != nil {
 		return tellRun(keeperReply{}, err)
 	}
-	defer t.withdraw()
-	context.AfterFunc(ctx, func() { t.withdraw() })
+	defer t.unpublish()
+	context.AfterFunc(ctx, func() { t.unpublish() })
 
 	tellRun(keeperReply{Socket: t.Socket}, nil)
 	t.awaitEnd(process.trackCommands)

@@ -99,7 +99,7 @@ func dial(ctx context.Context, socket string) (*leader, error) {
 
 func (l *leader) close() { l.conn.Close() }
 
-// register claims status_line, without which the user's own stops getting updates.
+// register claims status_line. Without it, a resume stops the user's status line updating.
 func (l *leader) register(ctx context.Context) error {
 	err := l.write(map[string]any{"type": "register", "client_type": "codex-grok-mcp", "mode": "stdio", "capabilities": map[string]bool{"status_line": true}})
 	if err != nil {
@@ -214,7 +214,7 @@ func (l *leader) call(ctx context.Context, method string, params, result any) er
 		case err != nil:
 			return err
 		case m.Error != nil && m.Error.Code == internalError && method != methodSteer && len(ids) == 1:
-			// It may have read a file that it was writing, so the repeat gets its turn.
+			// The leader may have read a file that it was still writing. Wait for the repeat.
 		case m.Method == "" && slices.Contains(ids, string(m.ID)):
 			return m.decode(method, result)
 		case l.observe != nil:

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,14 +34,15 @@ type cursor struct{ end, skip int }
 
 var errBadCursor = model.Fail(model.CodeInvalidInput, "The cursor is not one of this session's. Use a next_cursor or rest_cursor from reading it.")
 
-func parseCursor(text string, logLength int) (cursor, error) {
+// parseCursor returns the zero cursor for "", which means the end of the log.
+func parseCursor(text string) (cursor, error) {
 	if text == "" {
-		return cursor{end: logLength}, nil
+		return cursor{}, nil
 	}
 	first, second, _ := strings.Cut(text, ".")
 	end, endErr := strconv.Atoi("0" + first)
 	skip, skipErr := strconv.Atoi("0" + second)
-	if endErr != nil || skipErr != nil || end == 0 || end > logLength {
+	if endErr != nil || skipErr != nil || end == 0 {
 		return cursor{}, errBadCursor
 	}
 	return cursor{end, skip}, nil
@@ -81,12 +83,16 @@ type page struct {
 }
 
 // readPage returns the messages at a cursor, oldest first, and the cursor of those before.
-func (s *session) readPage(ctx context.Context, at string, room int) ([]Message, string, error) {
+func (s *session) readPage(ctx context.Context, c cursor, room int) ([]Message, string, error) {
 	length, err := s.logLength(ctx)
 	if err != nil {
 		return nil, "", err
 	}
-	c, err := parseCursor(at, length)
+	if c.end > length {
+		return nil, "", errBadCursor
+	}
+	c.end = cmp.Or(c.end, length)
+	after, err := s.textAfter(ctx, c.end, length)
 	if err != nil {
 		return nil, "", err
 	}
@@ -94,22 +100,68 @@ func (s *session) readPage(ctx context.Context, at string, room int) ([]Message,
 	// The log can hold Grok's text in pieces, with a secret split between two. So a
 	// message is held back until the entry before it shows that it is whole.
 	var held logMessage
+	addHeld := func() bool {
+		if held.role == "" {
+			return true
+		}
+		held, after = after.complete(held), continuation{}
+		return p.add(held)
+	}
 	err = s.scanLogBack(ctx, c.end, func(index int, u update) bool {
 		switch m := messageOf(index, u); {
 		case m.role == "grok" && held.role == "grok" && len(held.text) < maxFrame:
 			held.text = m.text + held.text
 		case m.role != "" || u.Kind == "turn_completed":
-			hasRoom := p.add(held)
-			held = m
+			hasRoom := addHeld()
+			if held = m; m.role == "" {
+				after = continuation{} // the page ends with a finished turn
+			}
 			return hasRoom
 		}
 		return true
 	})
 	if p.next == "" {
-		p.add(held)
+		addHeld()
 	}
 	slices.Reverse(p.messages)
 	return p.messages, p.next, err
+}
+
+// A continuation is the text of Grok's that directly follows a page. A page can end
+// in the middle of a message, and the first half of a secret would not be masked.
+type continuation struct {
+	text        string
+	isStreaming bool // more may come
+}
+
+func (s *session) textAfter(ctx context.Context, end, logLength int) (after continuation, err error) {
+	after.isStreaming = !s.isIdle()
+	if end < logLength {
+		_, err = s.scanLog(ctx, end, func(index int, u update) bool {
+			m := messageOf(index, u)
+			if m.role == "grok" {
+				after.text += m.text
+			} else if m.role != "" || u.Kind == "turn_completed" {
+				after.isStreaming = false
+				return false
+			}
+			return len(after.text) < maxFrame
+		})
+	}
+	return after, err
+}
+
+// complete extends a page's last message, and withholds a line that is still being written.
+func (c continuation) complete(m logMessage) logMessage {
+	if m.role != "grok" {
+		return m
+	}
+	if m.text += c.text; c.isStreaming {
+		if m.text = m.text[:strings.LastIndexByte(m.text, '\n')+1]; m.text == "" {
+			return logMessage{}
+		}
+	}
+	return m
 }
 
 // add reports false if the page is full without the message.

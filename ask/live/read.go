@@ -70,6 +70,10 @@ type queued struct {
 
 // Read returns a session as it is once it rests or needs someone, or once wait has passed.
 func Read(ctx context.Context, stateDir, id, cursor string, wait time.Duration) (View, error) {
+	at, err := parseCursor(cursor)
+	if err != nil {
+		return View{}, err
+	}
 	s, err := attach(ctx, stateDir, id)
 	if err != nil {
 		return View{}, err
@@ -86,7 +90,7 @@ func Read(ctx context.Context, stateDir, id, cursor string, wait time.Duration) 
 		return View{}, err
 	}
 	v := s.view(receipts)
-	v.Messages, v.NextCursor, err = s.readPage(ctx, cursor, maxResult-jsonSize(v))
+	v.Messages, v.NextCursor, err = s.readPage(ctx, at, maxResult-jsonSize(v))
 	return v, err
 }
 

@@ -11,10 +11,10 @@ import (
 const (
 	stateUnknown      = "unknown"       // its sender ended before the leader confirmed it
 	stateSubmitted    = "submitted"     // the leader has it, and Grok has not been shown it
-	stateNotDelivered = "not_delivered" // the session has come to rest without it
+	stateNotDelivered = "not_delivered" // its turn ended, or the session stayed idle, without it
 	stateWithdrawn    = "withdrawn"
 	stateObserved     = "observed" // it is in the conversation
-	stateAnswered     = "answered" // and that turn has come to its own end
+	stateAnswered     = "answered" // and its turn has ended by itself
 )
 
 // settleTime is far longer than the log lags behind the stream.
@@ -45,25 +45,30 @@ func (r Receipt) isFinal() bool {
 }
 
 // A trace follows one message through the log. Only the log shows that a steer was
-// taken, and that a follow-up was taken as one.
+// delivered, or that the user's settings turned a follow-up into a steer.
 type trace struct {
 	record
 	found, ended bool
+	hasPrompt    bool     // the turn being visited has a user's message
 	answer       []string // Grok's messages since, unmasked
 	isMidMessage bool
-	hasDropped   bool // some of the answer
+	hasDropped   bool // part of the answer was not kept
 }
 
 func (t *trace) visit(index int, u update) {
 	switch {
 	case t.ended || index < t.LogIndex:
+	case u.Kind == "turn_completed" && u.PromptID == runIDOf(t.RequestID) && !t.hasPrompt && t.isUnseen():
+		// The turn ended before it took its prompt, as when a hook blocks that.
+		t.ended, t.State = true, stateNotDelivered
 	case u.Kind == "turn_completed" && (t.found || u.PromptID == runIDOf(t.RequestID)):
 		t.ended, t.State, t.StopReason = true, stateObserved, identifier(u.StopReason)
 		if u.StopReason == "end_turn" {
 			t.State = stateAnswered
 		}
 	case !t.found:
-		// outgoing keeps any other message of ours from holding this line.
+		t.hasPrompt = u.Kind == "user_message_chunk" || t.hasPrompt && u.Kind != "turn_completed"
+		// No other message of ours can hold this line: outgoing defuses copies of it.
 		t.found = u.Kind == "user_message_chunk" && strings.Contains("\n"+string(u.Content), "\n"+senderLine(t.RequestID))
 		if t.found && t.StopReason == "" {
 			t.State = stateObserved
@@ -123,14 +128,14 @@ func (tr *tracer) scan(ctx context.Context) (err error) {
 func (tr *tracer) update(ctx context.Context) error {
 	s := tr.session
 	turnsEnded := s.turnsEnded
-	hasStirred := func() bool { return !s.isIdle() || s.turnsEnded != turnsEnded }
+	hasBeenActive := func() bool { return !s.isIdle() || s.turnsEnded != turnsEnded }
 	if err := tr.scan(ctx); err != nil || !slices.ContainsFunc(tr.traces, (*trace).isUnseen) || !s.isIdle() {
 		return err
 	}
-	if _, err := s.await(ctx, settleTime, hasStirred); err != nil {
+	if _, err := s.await(ctx, settleTime, hasBeenActive); err != nil {
 		return err
 	}
-	if hasStirred() {
+	if hasBeenActive() {
 		return tr.scan(ctx)
 	}
 	if err := s.refresh(ctx); err != nil {
@@ -139,7 +144,7 @@ func (tr *tracer) update(ctx context.Context) error {
 	if isCurrent, err := s.awaitLog(ctx); !isCurrent {
 		return err
 	}
-	if err := tr.scan(ctx); err != nil || hasStirred() {
+	if err := tr.scan(ctx); err != nil || hasBeenActive() {
 		return err
 	}
 	for _, t := range tr.traces {

@@ -20,7 +20,7 @@ var errRecordUnwritable = model.Fail(model.CodeStateUnwritable, "The record of t
 // create makes the terminal's directory and returns its lock, held. The lock's file
 // names the socket, for whoever cleans up after a keeper that was killed.
 func (t *terminal) create(stateDir string) (lock *os.File, err error) {
-	parent := dirIn(stateDir)
+	parent := terminalsDir(stateDir)
 	if os.MkdirAll(parent, 0o700) != nil {
 		return nil, errRecordUnwritable
 	}
@@ -80,8 +80,8 @@ func (t terminal) publish() error {
 	return nil
 }
 
-// withdraw ends supervision, and leaves the terminal and its leader as they are.
-func (t terminal) withdraw() error {
+// unpublish ends supervision, and leaves the terminal and its leader as they are.
+func (t terminal) unpublish() error {
 	if err := os.Remove(filepath.Join(t.dir, terminalFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return errRecordUnwritable
 	}
@@ -90,6 +90,6 @@ func (t terminal) withdraw() error {
 
 // Purge deletes all that is kept about terminals, which ends their supervision.
 func Purge(stateDir string) error {
-	removeAbandoned(dirIn(stateDir))
-	return errors.Join(os.RemoveAll(dirIn(stateDir)), os.RemoveAll(string(storeIn(stateDir))))
+	removeAbandoned(terminalsDir(stateDir))
+	return errors.Join(os.RemoveAll(terminalsDir(stateDir)), os.RemoveAll(string(storeIn(stateDir))))
 }

@@ -55,15 +55,16 @@ func (s *session) closeRequest(toolCallID string) {
 	s.requests = slices.DeleteFunc(s.requests, func(r request) bool { return r.ToolCallID == toolCallID })
 }
 
-// fetchRequests gets those that were opened before we attached. Only a resume sends
-// them again, and it adds to the log, so it is kept for a session that has one.
+// fetchRequests gets the requests that were opened before we attached. Only a resume
+// sends them again. That adds to the log, so it is done only if the session needs input.
 func (s *session) fetchRequests(ctx context.Context) error {
 	if s.Activity != "needs_input" || len(s.requests) > 0 {
 		return nil
 	}
 	// Without this _meta, a resume can turn always-approve back on, unseen.
 	err := s.call(ctx, "session/resume", object{"cwd": s.Dir, "mcpServers": []object{}, "_meta": object{"yoloMode": false, "autoMode": false}}, nil)
-	// The requests follow the reply. Each look at the list lets those in that have been sent.
+	// The requests follow the reply. Listing the sessions reads any that have arrived,
+	// and shows whether the user has answered meanwhile.
 	for deadline := time.Now().Add(callLimit / 5); err == nil; {
 		s.listedSession, err = s.leader.resident(ctx, s.ID)
 		if err != nil || len(s.requests) > 0 || s.Activity != "needs_input" || time.Now().After(deadline) {
@@ -74,7 +75,7 @@ func (s *session) fetchRequests(ctx context.Context) error {
 	return err
 }
 
-// Waiting is what a session cannot go on without.
+// Waiting lists the questions, plans and permission prompts that block a session.
 type Waiting struct {
 	Decisions []decision `json:"decisions"`
 	// ForUser names the tool calls that await permission, which only the user can give.

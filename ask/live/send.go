@@ -15,8 +15,8 @@ import (
 // maxAnswer is in bytes of JSON, and leaves room for maxDecisions.
 const maxAnswer = 13_000
 
-// A Letter is a message for a session.
-type Letter struct {
+// A SendRequest is a message for a session.
+type SendRequest struct {
 	SessionID string
 	Text      string
 	Mode      string // follow_up, the default, or steer
@@ -50,24 +50,24 @@ func isRequestID(id string) bool {
 
 // Send delivers a message, unless its request id has been used. It then waits until
 // the message's turn ends or needs someone, or until wait has passed.
-func Send(ctx context.Context, stateDir string, l Letter, wait time.Duration) (Sent, error) {
-	l.Mode, l.RequestID = cmp.Or(l.Mode, "follow_up"), cmp.Or(l.RequestID, newRequestID())
-	if !isRequestID(l.RequestID) {
+func Send(ctx context.Context, stateDir string, req SendRequest, wait time.Duration) (Sent, error) {
+	req.Mode, req.RequestID = cmp.Or(req.Mode, "follow_up"), cmp.Or(req.RequestID, newRequestID())
+	if !isRequestID(req.RequestID) {
 		return Sent{}, model.Fail(model.CodeInvalidInput, "A request_id is up to 64 letters, digits, dots, hyphens and underscores. Nothing was sent.")
 	}
-	text, err := outgoing(l.RequestID, l.Text)
+	text, err := outgoing(req.RequestID, req.Text)
 	if err != nil {
 		return Sent{}, err
 	}
-	s, err := attach(ctx, stateDir, l.SessionID)
+	s, err := attach(ctx, stateDir, req.SessionID)
 	if err != nil {
 		return Sent{}, fmt.Errorf("%w This call sent nothing.", err)
 	}
 	defer s.close()
 
 	st := storeIn(stateDir)
-	r := record{Version: recordVersion, SessionID: s.ID, Digest: digest(s.ID, l.Mode, l.Text)}
-	r.Receipt = Receipt{RequestID: l.RequestID, Mode: l.Mode, State: stateUnknown}
+	r := record{Version: recordVersion, SessionID: s.ID, Digest: digest(s.ID, req.Mode, req.Text)}
+	r.Receipt = Receipt{RequestID: req.RequestID, Mode: req.Mode, State: stateUnknown}
 	var repeated, recorded bool
 	err = st.locked(ctx, func() (err error) {
 		if repeated, err = s.claim(ctx, st, &r); err != nil || repeated {
@@ -85,7 +85,7 @@ func Send(ctx context.Context, stateDir string, l Letter, wait time.Duration) (S
 			return sent, nil
 		}
 	}
-	return Sent{}, fmt.Errorf("%w The message may have been delivered. To find out, repeat the call with request_id %s, which sends nothing.", err, l.RequestID)
+	return Sent{}, fmt.Errorf("%w The message may have been delivered. To find out, repeat the call with request_id %s, which sends nothing.", err, req.RequestID)
 }
 
 // claim writes a new record, or replaces r with the one that its request id has.

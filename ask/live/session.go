@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// consentInterval is how often a wait checks that it may go on.
+	// consentInterval is how often a wait checks that the session is still supervised.
 	consentInterval = 100 * time.Millisecond
 	// refreshInterval is how often a wait makes up for any message that was lost.
 	refreshInterval = 2 * time.Second
@@ -73,7 +73,8 @@ func attach(ctx context.Context, stateDir, id string) (*session, error) {
 
 func (s *session) close() { s.leader.close() }
 
-// explainAbsence tells a session that a terminal left behind from any other.
+// explainAbsence returns errMovedOn for a session that a supervised terminal has left,
+// and errNotSupervised for any other.
 func explainAbsence(ctx context.Context, all []terminal, id string) error {
 	for _, t := range all {
 		if _, err := t.lookUp(ctx, id); err == nil {
@@ -103,7 +104,8 @@ func (l *leader) resident(ctx context.Context, id string) (listedSession, error)
 	return listedSession{}, model.Fail(codeLeaderGone, "The terminal's leader process does not hold the session now; it may be loading it. Look at the terminal, and list the sessions again.")
 }
 
-// subscribe makes sure that the session is resident before it names it.
+// subscribe starts the session's stream. It first checks that this leader holds the
+// session, since a leader also reads those of the user's other terminals.
 func (s *session) subscribe(ctx context.Context) error {
 	if _, err := s.leader.resident(ctx, s.ID); err != nil {
 		return err
@@ -201,7 +203,8 @@ func (s *session) await(ctx context.Context, limit time.Duration, done func() bo
 	return true, nil
 }
 
-// watch is await for what the leader may have lost on its way to us.
+// watch is like await, but asks for the state again every refreshInterval, since the
+// leader can lose a notification.
 func (s *session) watch(ctx context.Context, limit time.Duration, done func() bool) (bool, error) {
 	for deadline := time.Now().Add(limit); ; {
 		isDone, err := s.await(ctx, min(time.Until(deadline), refreshInterval), done)

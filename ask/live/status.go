@@ -29,7 +29,7 @@ func (s TerminalStatus) String() string {
 	if s.Problem != "" {
 		return fmt.Sprintf("pid %d  %s", s.PID, s.Problem)
 	}
-	return fmt.Sprintf("pid %d  %s  %s  %s", s.PID, s.SessionID, s.Activity, s.Directory)
+	return fmt.Sprintf("pid %d  %s  %s  %s", s.PID, s.SessionID, s.Activity, strings.ReplaceAll(printable(s.Directory), "\n", " "))
 }
 
 // Terminals describes each supervised terminal, oldest first.
@@ -72,7 +72,7 @@ func Stop(stateDir, which string) (pid int, err error) {
 	for _, t := range all {
 		pid, id := strconv.Itoa(t.PID), t.sessionID()
 		if which == "" && len(all) == 1 || which != "" && (which == pid || which == id) {
-			return t.PID, t.withdraw()
+			return t.PID, t.unpublish()
 		}
 		choices = append(choices, "  "+strings.TrimSpace("pid "+pid+"  "+id))
 	}

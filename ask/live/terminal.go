@@ -12,7 +12,7 @@ import (
 
 const terminalVersion = 1
 
-// Each terminal that Run starts has a directory of its own under dirIn, with these files.
+// Each terminal that Run starts has a directory of its own under terminalsDir, with these files.
 const (
 	// terminalFile is the user's consent: only while it is there is the terminal supervised.
 	terminalFile = "terminal.json"
@@ -20,11 +20,11 @@ const (
 	lockFile = "lock"
 )
 
-func dirIn(stateDir string) string { return filepath.Join(stateDir, "live") }
+func terminalsDir(stateDir string) string { return filepath.Join(stateDir, "live") }
 
 // HasBeenUsed reports whether this user has ever started a supervised terminal.
 func HasBeenUsed(stateDir string) bool {
-	_, err := os.Stat(dirIn(stateDir))
+	_, err := os.Stat(terminalsDir(stateDir))
 	return err == nil
 }
 
@@ -41,9 +41,9 @@ type terminal struct {
 
 // terminals returns those that are alive and supervised, oldest first.
 func terminals(stateDir string) (all []terminal) {
-	entries, _ := os.ReadDir(dirIn(stateDir))
+	entries, _ := os.ReadDir(terminalsDir(stateDir))
 	for _, entry := range entries {
-		t := terminal{dir: filepath.Join(dirIn(stateDir), entry.Name())}
+		t := terminal{dir: filepath.Join(terminalsDir(stateDir), entry.Name())}
 		data, _ := os.ReadFile(filepath.Join(t.dir, terminalFile))
 		if json.Unmarshal(data, &t) == nil && t.Version == terminalVersion && t.isSupervised() {
 			all = append(all, t)

@@ -61,8 +61,17 @@ func incoming(text string, limit int) string {
 
 // mask removes escape sequences first, since one could split a secret.
 func mask(text string) string {
-	lines := strings.Split(printable(text), "\n")
-	file := secrets.NewFile("", lines)
+	text = maskAs("", printable(text))
+	if strings.Contains(text, "Secret") && strings.Contains(text, "kind:") {
+		// A Kubernetes Secret is recognised only in YAML, and a session's text has no file name.
+		return maskAs("manifest.yaml", text)
+	}
+	return text
+}
+
+func maskAs(fileName, text string) string {
+	lines := strings.Split(text, "\n")
+	file := secrets.NewFile(fileName, lines)
 	for i := range lines {
 		lines[i] = file.Line(i)
 	}
@@ -70,8 +79,13 @@ func mask(text string) string {
 }
 
 // printable drops what would drive a terminal, reorder text or hide it from a person.
+// Other line breaks become "\n", since dropping one would join a secret to the word before it.
 func printable(text string) string {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
 	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("\r\v\f\u0085", r) {
+			return '\n'
+		}
 		isTag := r >= 0xE0000 && r <= 0xE007F
 		if r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || isTag {
 			return -1
@@ -118,7 +132,16 @@ func describeInput(name string, value any) string {
 			lines.WriteString(describeInput(name, item))
 		}
 	default:
-		return fmt.Sprintf("\n%s: %v", name, value)
+		text := fmt.Sprint(value)
+		if isSecretField(name, text) {
+			text = secrets.Masked
+		}
+		return "\n" + name + ": " + text
 	}
 	return lines.String()
+}
+
+// isSecretField judges a field in quotes, since a bare word would pass for a variable's name.
+func isSecretField(name, value string) bool {
+	return secrets.MaskLine(fmt.Sprintf("%q: %q", name, value)) == fmt.Sprintf("%q: %q", name, secrets.Masked)
 }

@@ -104,7 +104,7 @@ func (t *toolbox) sendToSessionTool() mcp.Tool {
 		if in.Wait != nil {
 			wait = time.Duration(*in.Wait) * time.Second
 		}
-		sent, err := live.Send(ctx, t.StateDir, live.Letter{SessionID: in.SessionID, Text: in.Message, Mode: in.Mode, RequestID: in.RequestID}, wait)
+		sent, err := live.Send(ctx, t.StateDir, live.SendRequest{SessionID: in.SessionID, Text: in.Message, Mode: in.Mode, RequestID: in.RequestID}, wait)
 		next := adviseOnSent(sent)
 		return sessionResult(next, sentToSession{sent, sessionLabels{next, true}}), err
 	})
