@@ -12,10 +12,11 @@ import (
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/patch"
 	"codex-grok-mcp/ask/internal/repo"
 )
 
-// A Job is a review or a consult, without its result.
+// A Job is a review, a consult or a patch, without its result.
 type Job = jobs.Job
 
 // The states of a job.
@@ -174,5 +175,5 @@ func PurgeJobs(stateDir string) error {
 			return err
 		}
 	}
-	return os.RemoveAll(store.Dir)
+	return cmp.Or(os.RemoveAll(store.Dir), patch.Purge(stateDir))
 }

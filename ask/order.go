@@ -121,18 +121,18 @@ func (o *Order) sendable() error {
 		return nil
 	}
 	code, text := model.CodeNoChanges, "Every file was left out, so nothing was sent:"
-	if o.job.Kind == kindConsult || o.Preview().Missed() {
+	if o.job.Kind != kindReview || o.Preview().Missed() {
 		code = model.CodeNothingSendable
 	}
 	// Where any file was missed, those are the ones to act on.
 	named := slices.DeleteFunc(slices.Clone(manifest.LeftOut), func(out excerpt.LeftOut) bool { return out.State != excerpt.Missed })
-	if len(named) == 0 || o.job.Kind == kindConsult {
+	if len(named) == 0 || o.job.Kind != kindReview {
 		named = manifest.LeftOut
 	}
 	for _, out := range named[:min(len(named), 10)] {
 		text += fmt.Sprintf(" %.200q (%s; %s);", out.Path, out.Reason, out.State)
 	}
-	if text += fmt.Sprintf(" %d in all. A preview lists them.", len(manifest.LeftOut)); o.job.Kind == kindConsult {
+	if text += fmt.Sprintf(" %d in all. A preview lists them.", len(manifest.LeftOut)); o.job.Kind != kindReview {
 		text += " Text that is safe to send can go in the question."
 	}
 	return model.Fail(code, strings.Join(append([]string{text}, o.warnings...), " "))

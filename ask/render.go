@@ -26,6 +26,7 @@ func (r Report) String() string {
 		}
 		out.WriteString("\n" + indent("  ", r.Text))
 	}
+	out.WriteString(r.indentedDiff())
 	if r.Draft && len(r.Findings) > 0 {
 		out.WriteString("\nDraft findings, which Grok gave before the job failed or which are open still (not a review):\n")
 	}
@@ -53,6 +54,8 @@ func (r Report) headline() string {
 		return "Job " + r.ID + " is running (" + r.Progress + ")."
 	case r.Error != nil:
 		return r.Error.Error()
+	case r.Kind == kindPatch:
+		return r.patchHeadline()
 	case r.Kind != kindReview:
 		return "Grok's answer:"
 	}

@@ -44,6 +44,10 @@ type Report struct {
 	LeftOut []excerpt.LeftOut `json:"left_out,omitzero"`
 	Sent    []excerpt.Sent    `json:"sent,omitzero"`
 
+	// Diff is a patch in git's format, with secrets masked. Untested is true if the job has one.
+	Diff     string `json:"diff,omitzero"`
+	Untested bool   `json:"untested,omitzero"`
+
 	NextCursor string `json:"next_cursor,omitzero"`
 }
 
@@ -59,6 +63,7 @@ func newReport(job Job, r result) Report {
 		Verdict: r.Verdict, Coverage: r.Coverage, Job: job, Parts: r.Parts, FindingCount: len(r.Findings), Warnings: r.Warnings,
 		Text: r.Text, Findings: r.Findings, Closed: r.Closed, Sources: r.Sources, LeftOut: r.LeftOut, Sent: r.Sent,
 		Draft: job.State != Done && len(r.Findings) > 0, Outage: r.Outage,
+		Diff: string(r.Diff), Untested: r.Diff != "",
 	}
 	for _, out := range r.LeftOut {
 		if out.Round == 1 {
@@ -94,7 +99,7 @@ const (
 	maxField  = 3_000
 )
 
-// Page returns as much as fits from cursor on: the text, the findings, the sources,
+// Page returns as much as fits from cursor on: the text, the diff, the findings, the sources,
 // what was left out and what was sent. The empty cursor is the start.
 func (r Report) Page(cursor string) (Report, error) {
 	page := r
@@ -103,6 +108,7 @@ func (r Report) Page(cursor string) (Report, error) {
 	for piece := range slices.Chunk([]rune(r.Text), textPiece) {
 		items = append(items, pageItem{string(piece), func() { page.Text += string(piece) }})
 	}
+	page.Diff, items = "", append(items, diffItems(r.Diff, &page.Diff)...)
 	items = slices.Concat(items, itemsOf(shortened(r.Findings), &page.Findings), itemsOf(shortened(r.Closed), &page.Closed),
 		itemsOf(r.Sources, &page.Sources), itemsOf(r.LeftOut, &page.LeftOut), itemsOf(r.Sent, &page.Sent))
 

@@ -9,6 +9,7 @@ import (
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/memory"
 	"codex-grok-mcp/ask/internal/model"
+	"codex-grok-mcp/ask/internal/repo"
 	"codex-grok-mcp/ask/internal/review"
 )
 
@@ -46,6 +47,8 @@ type task struct {
 	Memory *memory.Recalled `json:"memory,omitzero"` // for a review
 	// NoCall is for a review that has nothing new to send, and reports from memory.
 	NoCall bool `json:"no_call,omitzero"`
+	// Plan is for a patch job that is to give no edits.
+	Plan bool `json:"plan,omitzero"`
 }
 
 // reviewed is what a follow-up needs to know of the review that it goes back to.
@@ -79,6 +82,8 @@ type result struct {
 	excerpt.Manifest
 	// Reply is Grok's last, as it came, for a follow-up.
 	Reply string `json:"reply"`
+	// Diff is a patch's. Like a path, it need not be UTF-8.
+	Diff repo.Name `json:"diff,omitzero"`
 }
 
 func encode(value any) []byte {

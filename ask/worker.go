@@ -86,6 +86,8 @@ func (w *worker) run(ctx context.Context) (err error) {
 		return w.runParts(ctx)
 	} else if w.record.Kind == kindReview {
 		return w.runReview(ctx)
+	} else if w.record.Kind == kindPatch {
+		return w.runPatch(ctx)
 	}
 	answer := &rounds.Answer{Structured: w.task.Further > 0}
 	raw, err := w.conversation.Run(ctx, answer)

@@ -16,6 +16,7 @@ func TestToolAnnotations(t *testing.T) {
 		"grok_ask":              "openWorld",
 		"grok_review":           "openWorld",
 		"grok_consult":          "openWorld",
+		"grok_patch":            "openWorld",
 		"grok_jobs":             "readOnly idempotent",
 		"grok_cancel_job":       "idempotent",
 		"grok_dismiss_finding":  "idempotent",
@@ -60,7 +61,7 @@ func TestToolListStaysSmall(t *testing.T) {
 	t.Parallel()
 	shown := map[int][]harness.Object{} // by their limit in bytes
 	for _, tool := range everyTool(t) {
-		limit := 14_000
+		limit := 15_000
 		if strings.Contains(tool.Name, "_session") {
 			limit = 3_000
 		}

@@ -32,6 +32,8 @@ func commands() []command {
 		{"ask", "Ask Grok one question", runAsk},
 		{"review", "Have Grok review a git change", runReview},
 		{"consult", "Ask Grok about files, or with the web", runConsult},
+		{"patch", "Have Grok propose a patch", runPatch},
+		{"apply", "Apply a patch from Grok, or undo it", runApply},
 		{"findings", "List what reviews have found", runFindings},
 		{"dismiss", "Dismiss a finding, or undo that", runDismiss},
 		{"jobs", "List reviews and consults, or show one", runJobs},

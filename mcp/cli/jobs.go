@@ -53,8 +53,8 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 	case err != nil:
 	case *wait && report.State == ask.Running:
 		err = fmt.Errorf("[CANCELLED] Stopped waiting; job %s goes on.", report.ID)
-	case forCI && report.Kind == "consult":
-		err = fmt.Errorf("[INVALID_INPUT] Job %s is a consult, and --format %s shows only a review. Give a review's id.", report.ID, as)
+	case forCI && (report.Kind == "consult" || report.Kind == "patch"):
+		err = fmt.Errorf("[INVALID_INPUT] Job %s is a %s, and --format %s shows only a review. Give a review's id.", report.ID, report.Kind, as)
 	}
 	if forCI {
 		return c.conclude(gate{}, as, []outcome{{report, err}})
@@ -95,6 +95,8 @@ func (c *console) showReport(r ask.Report, asJSON bool) (err error) {
 		}
 	case r.Error != nil:
 		return failedJob{r}
+	case r.Diff != "":
+		err = c.printPatch(r)
 	case r.State == ask.Done && r.Verdict == "":
 		err = c.print(r.Text)
 		fmt.Fprintln(c.stderr, inert(r.Footer()))

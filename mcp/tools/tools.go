@@ -48,7 +48,7 @@ func (t *toolbox) offered() []mcp.Tool {
 }
 
 func (t *toolbox) tools(withBots, withSessions bool) []mcp.Tool {
-	tools := []mcp.Tool{t.askTool(), t.reviewTool(), t.consultTool(), t.jobsTool(), t.cancelTool(), t.dismissTool(), t.statusTool()}
+	tools := []mcp.Tool{t.askTool(), t.reviewTool(), t.consultTool(), t.patchTool(), t.jobsTool(), t.cancelTool(), t.dismissTool(), t.statusTool()}
 	if withBots {
 		tools = append(tools, t.listTool(), t.readTool(), t.waitTool(), t.sendTool(), t.pingTool(),
 			t.askBotTool(), t.checkTool(), t.answerTool(), t.interruptTool())

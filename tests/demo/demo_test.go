@@ -53,7 +53,8 @@ func TestStory(t *testing.T) {
 		t.Fatalf("exit status %d:\n%s%s", out.Code, out.Stdout, out.Stderr)
 	}
 	wantInOrder(t, out.Stdout, "Stand-ins:", "CGM2_", opinion,
-		"needs_attention", "refund.go:4 (confirmed)", "refund.go:3 (corrected)", "refund.go:9 (unverified)", ".env (withheld", "Done.")
+		"needs_attention", "refund.go:4 (confirmed)", "refund.go:3 (corrected)", "refund.go:9 (unverified)", ".env (withheld",
+		"after 2 rounds", "+\treturn paid - fee", "the check passed", "fixed  return paid + fee", "Done.")
 	if runtime.GOOS == "linux" {
 		wantInOrder(t, out.Stdout, `{"event":"mail"}`, mailTask, mailReply, "total.txt", "42", "relay: connected", "Build Watcher", "Researcher", "accepted", message, botReply,
 			task, botQuestion, "grok_answer_bot", "grok_check_message", botReport+"Staging", "found none")

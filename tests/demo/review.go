@@ -13,7 +13,7 @@ import (
 
 const (
 	refundBefore = "package shop\n\nfunc Refund(paid, fee int) int {\n\treturn paid - fee\n}\n"
-	refundAfter  = "package shop\n\nfunc Refund(paid, fee int) int {\n\treturn paid + fee\n}\n"
+	refundAfter  = "package shop\n\nfunc Refund(paid, fee int) int {\n\treturn paid + fee\n}\n\nconst RefundDays = 30\n"
 	password     = "the-shop's-own-password"
 
 	grokRequests = `{"requests": [

@@ -21,6 +21,7 @@ var scenes = []struct {
 	{"Mail a file to a Bot, and get one back", true, exchangeMail},
 	{"Ask Grok for a second opinion", false, ask},
 	{"Have Grok review a change", false, review},
+	{"Have Grok fix a finding, and apply its patch", false, fixFinding},
 	{"Start the companion, for the gateway's Bots", true, startCompanion},
 	{"List the Bots", true, list},
 	{"Send a Bot a message", true, send},

@@ -1,0 +1,185 @@
+package patch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+var (
+	errNamedTwice  = errors.New("a file that is created or deleted can have no other edit")
+	errClash       = errors.New("its path clashes with that of another new file")
+	errHoldsSecret = errors.New("it holds masked text, so it cannot be deleted")
+	errNotNamed    = errors.New("with a search on, only the files that you were sent can be changed")
+)
+
+// A builder works out one reply in memory.
+type builder struct {
+	worktree
+	// mayOpen says which existing files are in reach, beyond the worktree's rules.
+	mayOpen func(name string) bool
+
+	Proposal
+	// problems are for Grok. If there is any, Proposal is of no use.
+	problems []string
+}
+
+func (b *builder) build(ctx context.Context, edits []edit, deletes []string) {
+	if len(edits)+len(deletes) > maxEdits {
+		b.problems = append(b.problems, fmt.Sprintf("over the limit of %d edits and deletes", maxEdits))
+		return
+	}
+	byPath, deleted := map[string][]edit{}, map[string]bool{}
+	for _, e := range edits {
+		name := path.Clean(b.files.Resolve(e.path))
+		byPath[name] = append(byPath[name], e)
+	}
+	for _, name := range deletes {
+		deleted[path.Clean(b.files.Resolve(name))] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(byPath)) {
+		edits := byPath[name]
+		if deleted[name] {
+			b.refuse(edits[0], errNamedTwice)
+		} else if err := b.editFile(ctx, name, edits); err != nil {
+			b.refuse(edits[0], err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(deleted)) {
+		if err := b.deleteFile(ctx, name); err != nil {
+			b.problems = append(b.problems, fmt.Sprintf("deleting %.200q: %v", name, err))
+		}
+	}
+}
+
+func (b *builder) refuse(e edit, why error) {
+	b.problems = append(b.problems, fmt.Sprintf("edit %d, of %.200q: %v", e.number, e.path, why))
+}
+
+func (b *builder) open(ctx context.Context, name string) (data string, _ *view, _ error) {
+	if !b.mayOpen(name) {
+		return "", nil, errNotNamed
+	}
+	data, doc, err := b.read(ctx, name)
+	if err != nil {
+		return "", nil, err
+	}
+	return data, newView(doc), nil
+}
+
+// editFile returns what is wrong with the file. It records what is wrong with an edit.
+func (b *builder) editFile(ctx context.Context, name string, edits []edit) error {
+	creates := slices.ContainsFunc(edits, func(e edit) bool { return e.old == "" })
+	data, v, err := b.open(ctx, name)
+	switch {
+	case creates && len(edits) > 1:
+		return errNamedTwice
+	case creates && (err != nil || v.seen != ""): // an empty file has no other old to match
+		return b.createFile(ctx, name, edits[0].new)
+	case err != nil:
+		return err
+	}
+	replacements, err := join(b.matchAll(v, edits))
+	if err != nil {
+		return err
+	}
+	real, shown := v.splices(replacements)
+	after, fits := spliced(data, real)
+	shownAfter, _ := spliced(v.shown, shown)
+	switch {
+	case !fits:
+		return errConverted
+	case shownAfter == v.shown:
+		return nil
+	case len(shownAfter) > maxFileBytes:
+		return errTooLarge
+	case unmasks(v, name, after):
+		b.warn(name, "will hold a secret that is no longer recognised as one, so a later job would send it. Check the edits beside each [masked].")
+	}
+	b.add(change{Path: repo.Name(name), Before: digest(data), After: digest(after), Splices: real}, v, shownAfter)
+	return nil
+}
+
+func (b *builder) matchAll(v *view, edits []edit) (matches []match) {
+	for _, e := range edits {
+		if m, err := v.match(e); err != nil {
+			b.refuse(e, err)
+		} else if slices.ContainsFunc(matches, m.overlaps) {
+			b.refuse(e, errOverlap)
+		} else {
+			matches = append(matches, m)
+		}
+	}
+	return matches
+}
+
+// unmasks reports whether a file's new bytes would show Grok what it cannot see now.
+// That depends on the secrets, so it makes a warning for the person and never a refusal.
+func unmasks(v *view, name, after string) bool {
+	spans := v.maskedSpans()
+	if len(spans) == 0 {
+		return false
+	}
+	doc, _ := excerpt.Decode(name, after)
+	// Counting masks, and not searching for the secrets, keeps a guess from changing the answer.
+	return strings.Count(doc.MaskedText(), secrets.Masked) < strings.Count(v.shown, secrets.Masked)
+}
+
+func (b *builder) createFile(ctx context.Context, name, text string) error {
+	newDirs, err := b.checkNew(ctx, name)
+	if err != nil {
+		return err
+	} else if err := checkNewText("", withLF(text)); err != nil {
+		return err
+	} else if len(text) > maxFileBytes {
+		return errTooLarge
+	}
+	for _, other := range b.Patch.Changes {
+		// Letter case is ignored, as some file systems do.
+		mine, theirs := strings.ToLower(name)+"/", strings.ToLower(string(other.Path))+"/"
+		if strings.HasPrefix(mine, theirs) || strings.HasPrefix(theirs, mine) {
+			return errClash
+		}
+	}
+	b.add(change{Path: repo.Name(name), After: digest(text), Splices: []splice{{New: []byte(text)}}, NewDirs: newDirs}, new(view), text)
+	return nil
+}
+
+func (b *builder) deleteFile(ctx context.Context, name string) error {
+	data, v, err := b.open(ctx, name)
+	if err != nil {
+		return err
+	} else if len(v.maskedSpans()) > 0 {
+		return errHoldsSecret
+	}
+	info, err := os.Lstat(filepath.Join(b.root, name))
+	if err != nil {
+		return errNoFile
+	}
+	b.add(change{Path: repo.Name(name), Before: digest(data), Splices: []splice{{Old: []byte(data)}}, Mode: info.Mode()}, v, "")
+	return nil
+}
+
+func (b *builder) add(c change, before *view, shownAfter string) {
+	diff := c.diff(before.shown, shownAfter)
+	if before.utf16 != nil {
+		b.warn(string(c.Path), "is UTF-16, so git apply cannot use its diff. The apply command can.")
+	} else if before.real != before.shown && strings.Contains(diff, secrets.Masked) {
+		b.warn(string(c.Path), "has masked text in its diff, so git apply cannot use that. The apply command can, and keeps the secrets.")
+	}
+	b.Patch.Changes, b.Diff = append(b.Patch.Changes, c), b.Diff+diff
+}
+
+func (b *builder) warn(name, text string) {
+	b.Warnings = append(b.Warnings, fmt.Sprintf("%.200q %s", name, text))
+}

@@ -1,0 +1,202 @@
+package patch
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/repo"
+	"codex-grok-mcp/ask/internal/secrets"
+)
+
+// These errors go back to Grok. Each is decided by the text that it sees, never by a secret.
+var (
+	errNoMatch     = errors.New("old does not occur in the file; copy it exactly, without line numbers")
+	errManyMatches = errors.New("old occurs more than once in the file; add lines around it")
+	errOverlap     = errors.New("its old overlaps that of another edit; join the two")
+	errMasked      = errors.New("it would change, move or remove masked text; edit only before a line's first [masked] or after its last")
+	errWritesMask  = errors.New("new would write [masked] into the file")
+	errUnprintable = errors.New("new holds a control or bidi character; write it with the language's own escape")
+	errEscape      = errors.New("old holds both an escaped byte and the same escape as plain text; edit them apart")
+)
+
+// An edit is one of Grok's. Its number counts from 1, in the reply.
+type edit struct {
+	number         int
+	path, old, new string
+}
+
+// A replacement puts text in place of a view's seen[from:to].
+type replacement struct {
+	from, to int
+	text     string
+}
+
+// A match is an edit that has been found at a view's seen[from:to].
+type match struct {
+	from, to     int
+	replacements []replacement
+}
+
+func (m match) overlaps(other match) bool {
+	return m.from == other.from || m.from < other.to && other.from < m.to
+}
+
+// match finds an edit, and works out the least that it has to replace.
+func (v *view) match(e edit) (match, error) {
+	before, after := withLF(e.old), withLF(e.new)
+	at := strings.Index(v.seen, before)
+	if at < 0 {
+		return match{}, errNoMatch
+	} else if at != strings.LastIndex(v.seen, before) {
+		return match{}, errManyMatches
+	}
+	m := match{from: at, to: at + len(before)}
+	// With its end, a last line that has a mask is seen to be unchanged if lines are added after it.
+	if strings.Contains(before, secrets.Masked) && strings.HasPrefix(v.seen[m.to:], "\n") {
+		before, after = before+"\n", after+"\n"
+	}
+	for _, r := range differences(before, after) {
+		r, err := v.widen(replacement{at + r.from, at + r.to, r.text})
+		if err != nil {
+			return match{}, err
+		} else if err := checkNewText(v.seen[r.from:r.to], r.text); err != nil {
+			return match{}, err
+		} else if r.text, err = v.unescape(r.text, m); err != nil {
+			return match{}, err
+		}
+		m.replacements = append(m.replacements, r)
+	}
+	return m, nil
+}
+
+func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+
+// differences returns what turns one text into another. All that an edit merely
+// repeats is left alone, and so keeps its line ends, its odd bytes and its secrets.
+func differences(before, after string) (all []replacement) {
+	a, b := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	at := 0
+	for i, steps := range strings.Split(repo.EditScript(a, b), string(repo.Keep)) {
+		if i > 0 {
+			at, a, b = at+len(a[0]), a[1:], b[1:]
+		}
+		removed, added := a[:strings.Count(steps, string(repo.Remove))], b[:strings.Count(steps, string(repo.Add))]
+		a, b = a[len(removed):], b[len(added):]
+		// Pairing lines that have two masks between them could swap the secrets.
+		if block := strings.Join(removed, ""); len(removed) != len(added) || strings.Count(block, secrets.Masked) > 1 {
+			removed, added = []string{block}, []string{strings.Join(added, "")}
+		}
+		for n, old := range removed {
+			all, at = append(all, trimmed(at, old, added[n])), at+len(old)
+		}
+	}
+	return all
+}
+
+// trimmed replaces before, at an offset, without the characters that after starts or ends with too.
+func trimmed(at int, before, after string) replacement {
+	for before != "" {
+		_, size := utf8.DecodeRuneInString(before)
+		if !strings.HasPrefix(after, before[:size]) {
+			break
+		}
+		at, before, after = at+size, before[size:], after[size:]
+	}
+	for before != "" {
+		_, size := utf8.DecodeLastRuneInString(before)
+		if !strings.HasSuffix(after, before[len(before)-size:]) {
+			break
+		}
+		before, after = before[:len(before)-size], after[:len(after)-size]
+	}
+	return replacement{at, at + len(before), after}
+}
+
+// widen makes a replacement cover whole spans, and refuses one that reaches a mask.
+func (v *view) widen(r replacement) (replacement, error) {
+	for _, s := range v.spansIn(r.from, r.to) {
+		if s.kind == masked {
+			return r, errMasked
+		}
+		from, to := min(r.from, s.from.seen), max(r.to, s.to.seen)
+		r = replacement{from, to, v.seen[from:r.from] + r.text + v.seen[r.to:to]}
+	}
+	return r, nil
+}
+
+// checkNewText refuses a copied mask, and what a person could not see in the diff.
+func checkNewText(removed, added string) error {
+	if strings.Count(added, secrets.Masked) > strings.Count(removed, secrets.Masked) {
+		return errWritesMask
+	} else if line := strings.ReplaceAll(added, "\n", ""); excerpt.Escape(line) != line {
+		return errUnprintable
+	}
+	return nil
+}
+
+// unescape gives back their bytes to the escapes that Grok copied from the matched text.
+func (v *view) unescape(text string, m match) (string, error) {
+	count, char := map[string]int{}, map[string]string{}
+	for _, s := range v.spansIn(m.from, m.to) {
+		if s.kind == escaped {
+			escape := v.seen[s.from.seen:s.to.seen]
+			count[escape], char[escape] = count[escape]+1, v.shown[s.from.shown:s.to.shown]
+		}
+	}
+	for escape := range count {
+		if strings.Contains(text, escape) && strings.Count(v.seen[m.from:m.to], escape) > count[escape] {
+			return "", errEscape
+		}
+		text = strings.ReplaceAll(text, escape, char[escape])
+	}
+	return text, nil
+}
+
+// join returns the replacements of all matches in order, with those that touch made one.
+func join(matches []match) (all []replacement, err error) {
+	slices.SortFunc(matches, func(a, b match) int { return a.from - b.from })
+	for _, m := range matches {
+		for _, r := range m.replacements {
+			switch last := len(all) - 1; {
+			case r.from == r.to && r.text == "":
+			case last < 0 || r.from > all[last].to:
+				all = append(all, r)
+			case r.from == all[last].to:
+				all[last].to, all[last].text = r.to, all[last].text+r.text
+			default: // two edits have each reached one escape or line end
+				return nil, errOverlap
+			}
+		}
+	}
+	return all, nil
+}
+
+// keepUnended alters a replacement that reaches the last LF of seen, if the file
+// has none there, so that it still has none afterwards.
+func (v *view) keepUnended(r replacement) replacement {
+	if !v.unended || r.to < len(v.seen) {
+		return r
+	}
+	if r.from > 0 && v.seen[r.from-1] == '\n' {
+		r.from, r.text = r.from-1, "\n"+r.text
+	}
+	r.text = strings.TrimSuffix(r.text, "\n")
+	return r
+}
+
+// splices maps replacements to the file's bytes, and to its masked text.
+func (v *view) splices(replacements []replacement) (real, shown []splice) {
+	var done, at int // an offset in v.real, and the same in the file's bytes
+	for _, r := range replacements {
+		r = v.keepUnended(r)
+		from, to := v.locate(r.from), v.locate(r.to)
+		old, text := v.shown[from.shown:to.shown], strings.ReplaceAll(r.text, "\n", v.lineEndAt(from))
+		done, at = from.real, at+len(v.encode(v.real[done:from.real]))
+		real = append(real, splice{at, []byte(v.encode(old)), []byte(v.encode(text))})
+		shown = append(shown, splice{from.shown, []byte(old), []byte(text)})
+	}
+	return real, shown
+}

@@ -1,0 +1,98 @@
+package patch
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"codex-grok-mcp/ask/internal/jobs"
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// A journal is on disk for as long as a patch is partly applied, or not yet verified.
+type journal struct {
+	Patch
+	// TempName is the name of the temporary files, which a kill may leave behind.
+	TempName string `json:"temp_name"`
+}
+
+const tempPrefix = ".codex-grok-mcp-"
+
+var errState = model.Fail(model.CodeStateUnwritable, "The journal for apply cannot be written or removed. Check the disk and the state directory, and run apply again.")
+
+func (t *Tree) begin(p Patch) (journal, error) {
+	j := journal{p, tempPrefix + rand.Text() + ".tmp"}
+	data, _ := json.Marshal(j) // plain structs
+	if jobs.Replace(t.journalPath, data) != nil {
+		return j, errState
+	}
+	syncDir(filepath.Dir(t.journalPath))
+	return j, nil
+}
+
+func (t *Tree) end() error {
+	if os.Remove(t.journalPath) != nil {
+		return errState
+	}
+	syncDir(filepath.Dir(t.journalPath))
+	return nil
+}
+
+// Recover rolls back a run that was killed. It returns a sentence about that, or
+// "" if there was none.
+func (t *Tree) Recover() (string, error) {
+	data, err := os.ReadFile(t.journalPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	var j journal
+	if err = json.Unmarshal(data, &j); j.Version > formatVersion {
+		return "", errNewerFormat
+	} else if err != nil || j.Version < 1 || !strings.HasPrefix(j.TempName, tempPrefix) || strings.Contains(j.TempName, "/") {
+		return "", model.Fail(CodeApplyFailed, fmt.Sprintf("An earlier apply was cut short, and its journal cannot be read; nothing changed. Check the files with `git status`, and delete %q.", t.journalPath))
+	}
+	outcome, err := t.rollBack(j)
+	if err != nil {
+		return "", err
+	}
+	return "An earlier apply was cut short. " + outcome, nil
+}
+
+// rollBack restores the files that hold the patch's bytes, and says how that went.
+// If one cannot be written, the journal stays for the next run.
+func (t *Tree) rollBack(j journal) (outcome string, err error) {
+	var edited []string
+	for _, c := range j.Changes {
+		name := string(c.Path)
+		t.root.Remove(path.Join(path.Dir(name), j.TempName))
+		if c.fits(t.root.Name()) {
+			continue // the patch never reached it
+		} else if !c.reverse().fits(t.root.Name()) {
+			edited = append(edited, quotePath(name))
+		} else if failure := t.write(c.reverse(), j.TempName); failure != nil {
+			err = model.Fail(CodeApplyFailed, fmt.Sprintf("%.200q could not be restored (%s). Correct that; the next apply restores it.", name, cause(failure)))
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	t.removeNewDirs(j.Patch)
+	if len(edited) > 0 {
+		return "The files are restored, except those that have changed since: " + strings.Join(edited, ", ") + ".", t.end()
+	}
+	return "The files are restored.", t.end()
+}
+
+// cause is an error without the path that the system adds to it.
+func cause(err error) error {
+	if inner := errors.Unwrap(err); inner != nil {
+		return inner
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/cli/internal/format"
+)
+
+func runPatch(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("patch", "[FLAGS] [TASK] [-]", "Have Grok propose a patch: for TASK, or stdin without one, or both with a\nfinal -. With --finding or --continue no task is needed. Piped, stdout is the\ndiff alone. Nothing is written until you run apply. Ctrl-C cancels the job.")
+	var p ask.Patch
+	j := f.jobFlags()
+	f.repeated("file", &p.Files, "attach `PATH`: a file, a directory, a glob or FILE:FROM-TO; repeat for more")
+	f.repeated("include", &p.Include, "attach the file at `PATH`, masked, even if it is ignored or withheld; it still cannot be changed")
+	f.repeated("finding", &p.Findings, "fix the finding with this `ID`, from a review; repeat for more")
+	f.BoolVar(&p.Plan, "plan", false, "ask for a plan, and no edits")
+	f.BoolVar(&p.Web, "web", false, "let Grok search the web; it then sees and edits only the files named here")
+	f.BoolVar(&p.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")
+	f.StringVar(&p.Continue, "continue", "", "refine the patch, or carry out the plan, with this `ID`; last is the newest job")
+	f.values["continue"] = []string{"last"}
+	words, err := f.parse(args)
+	if err != nil {
+		return err
+	}
+	if len(words) > 0 || len(p.Findings) == 0 && p.Continue == "" {
+		if p.Question, err = c.readText(ctx, "patch", words, ask.MaxPromptBytes); err != nil {
+			return err
+		}
+	}
+	p.Place, p.Choice = *j.place, j.choice
+	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PreparePatch(ctx, s, p) })
+	if err == nil && j.waits() {
+		err = c.showReport(report, j.json)
+	}
+	return err
+}
+
+// printPatch gives a pipe the diff's very bytes, which git apply needs, and stderr
+// the rest. Any control character in them is the file's own: Grok can add none.
+func (c *console) printPatch(r ask.Report) error {
+	if isTerminal(c.stdout) {
+		p := newPage(c.stdout)
+		p.patch(r)
+		return c.write(p.String())
+	}
+	diff := r.Diff
+	// Defuse also drops CRs, so it is used only if it has a command to break with a space.
+	if inGitHubActions() && strings.Count(format.Defuse(diff), " ") > strings.Count(diff, " ") {
+		diff = format.Defuse(diff)
+		c.warn("The diff holds what GitHub's runner would obey, so it is printed altered. Use apply, not git apply.")
+	}
+	err := c.write(diff)
+	r.Diff = ""
+	fmt.Fprintln(c.stderr, inert(r.String()))
+	return err
+}
+
+func (p *page) patch(r ask.Report) {
+	quoted := span{text: "  > ", style: dim}
+	p.paragraph(quoted, quoted, r.Text, plain)
+	p.newline()
+	p.diff(r.Diff)
+	p.newline()
+	p.account(r)
+	p.leftOut(newCheckout(r.Repository), r)
+	for _, warning := range r.Warnings {
+		p.labelled("Warning:", boldYellow, warning, plain)
+	}
+	p.labelled("Untested:", boldYellow, "read it before you run it. To apply it:", plain)
+	p.WriteString("  " + program + " apply " + r.ID + "\n") // not folded, so that it can be pasted
+}
+
+// diff keeps the first column for each line's sign, so that the rest of a folded
+// line cannot pass for a line of its own.
+func (p *page) diff(diff string) {
+	const red style = "31"
+	inHunk := false
+	for line := range strings.Lines(diff) {
+		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+		line = strings.ReplaceAll(line, "\r", `\r`)
+		switch sign := line[:min(len(line), 1)]; {
+		case sign == "@":
+			inHunk = true
+			p.sentence(line, boldCyan)
+		case sign == "d" || !inHunk: // a file's heading starts with "diff"
+			inHunk = false
+			p.sentence(line, bold)
+		default:
+			s := map[string]style{"+": green, "-": red}[sign]
+			p.paragraph(span{text: sign, style: s}, span{text: "…", style: dim}, line[len(sign):], s)
+		}
+	}
+}
