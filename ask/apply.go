@@ -32,10 +32,12 @@ func Apply(ctx context.Context, s Settings, id string, o ApplyOptions) (string, 
 		return "", err
 	}
 	root := string(p.source.Root)
-	// last may be a job that another terminal has just started.
-	here, _ := os.Getwd()
-	if top, _ := repo.Root(ctx, here, s.host()); top != root {
-		if here = root; top != "" && !strings.Contains(strings.ToLower(id), p.id) {
+	checkDir, _ := os.Getwd()
+	if top, _ := repo.Root(ctx, checkDir, s.host()); top != root {
+		checkDir = root
+		// "last" may be a job that another terminal has just started, so writing in
+		// another repository takes the job's id.
+		if namedByID := strings.Contains(strings.ToLower(id), p.id); top != "" && !namedByID {
 			return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("The last job is for another repository, %q; nothing changed. To apply it there, name it as %s.", root, p.id))
 		}
 	}
@@ -56,7 +58,7 @@ func Apply(ctx context.Context, s Settings, id string, o ApplyOptions) (string, 
 	case o.Undo:
 		return unlessFailed("Undid "+where+":\n"+p.Reverse().Describe(), tree.Undo(p.Patch))
 	case o.Verify != "":
-		check := &check{command: o.Verify, dir: here, shown: o.Output}
+		check := &check{command: o.Verify, dir: checkDir, shown: o.Output, masker: patch.NewOutputMasker(p.Patch, root)}
 		err := p.apply(ctx, s, tree, func() error { return check.run(ctx) })
 		return unlessFailed("Applied "+where+", and the check passed:\n"+p.Describe(), check.offerOutput(s.store(), p.id, err))
 	default:

@@ -53,7 +53,8 @@ func PreparePatch(ctx context.Context, s Settings, p Patch) (*Order, error) {
 	// A patch is of the disk, whichever version a review that it continues has read.
 	o.task.Source.Version = repo.Version{Kind: repo.OnDisk}
 	o.job.Kind, o.job.Repository = kindPatch, excerpt.ShowPath(string(o.task.Source.Root))
-	// Private also ties a follow-up to this repository.
+	// Without a search, Grok may read any file. Private then keeps a follow-up in this
+	// repository, and away from the web.
 	o.task.Plan, o.task.Private = p.Plan, o.task.Private || !o.task.searches()
 	if p.Continue != "" {
 		o.noteEarlierPatch(s, p.Continue)

@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/patch"
@@ -23,7 +22,8 @@ const (
 
 	// maxSavedOutput leaves room in a task for the person's own words.
 	maxSavedOutput = 32 << 10
-	// maxHeldOutput is far more, since a key is recognised only from its first line.
+	// maxHeldOutput is what is masked before that cut. It is far more, since a
+	// private key is recognised only from its first line.
 	maxHeldOutput = 1 << 20
 )
 
@@ -31,6 +31,7 @@ const (
 type check struct {
 	command, dir string
 	shown        io.Writer // may be nil
+	masker       patch.OutputMasker
 
 	output []byte
 }
@@ -63,22 +64,18 @@ func (c *check) offerOutput(store jobs.Store, id string, err error) error {
 	failure, ok := errors.AsType[*model.Error](err)
 	if !ok || failure.Code != patch.CodeVerifyFailed {
 		return err
-	} else if store.Write(id, verifyFile, []byte(c.maskedOutput())) != nil {
+	} else if store.Write(id, verifyFile, []byte(c.followUpTask())) != nil {
 		return err
 	}
 	return model.Fail(failure.Code, fmt.Sprintf("%s To give Grok the output, run `codex-grok-mcp patch --continue %s - < %s`.",
 		failure.Message, id, repo.ShellWord(store.Path(id, verifyFile))))
 }
 
-// maskedOutput is a task for Grok. It is masked before it is cut or escaped, since
-// either could part a secret from what gives it away.
-func (c *check) maskedOutput() string {
-	var out strings.Builder
-	text := excerpt.Document{Text: string(c.output)}.Split()
-	for i := range text.Lines {
-		out.WriteString(excerpt.Escape(text.Masked(i)) + "\n")
-	}
-	end := out.String()[max(out.Len()-maxSavedOutput, 0):]
+// followUpTask asks Grok to fix what the check found. The output is masked before
+// it is cut, since a cut could part a secret from what gives it away.
+func (c *check) followUpTask() string {
+	output := c.masker.Mask(string(c.output))
+	end := output[max(len(output)-maxSavedOutput, 0):]
 	return fmt.Sprintf("Your patch failed this check. Put it right.\n$ %.1000s\n%s",
-		excerpt.Escape(excerpt.Document{Text: c.command}.MaskedText()), strings.ToValidUTF8(end, ""))
+		strings.TrimSuffix(c.masker.Mask(c.command), "\n"), strings.ToValidUTF8(end, ""))
 }

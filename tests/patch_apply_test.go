@@ -94,7 +94,7 @@ func TestApplyObeysOnlyAJournalThatItKnows(t *testing.T) {
 		d.wantTree(killed, "with a journal that cannot be used")
 	}
 	d.home.WriteFile(name, journal)
-	wantExit(t, d.home.Run("apply", "last", "--undo"), 0, "cut short", "Nothing is left to undo")
+	wantExit(t, d.home.Run("apply", "last", "--undo"), 0, "cut short", "till.go", "Nothing is left to undo")
 	d.wantTree(before, "after recovery")
 }
 
@@ -110,4 +110,17 @@ func TestApplyLastStaysInThisRepository(t *testing.T) {
 	wantExit(t, inOther("apply", "last"), 1, "another repository")
 	d.home.Setenv("GROK_MCP_BACKEND", "neither") // Grok is not called
 	wantExit(t, inOther("apply", d.newest(), "--verify", "test -f till.go"), 0, "check passed")
+}
+
+func TestContinueLineCanBePastedFromAnyStateDirectory(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.home.Setenv("XDG_STATE_HOME", d.home.Path("it's  a $(touch ran); é"))
+	d.propose(patching(nil, replacing("till.go", "+", "*")))
+	before := d.tree()
+	failed := d.home.Run("apply", "last", "--verify", "echo want 6; false")
+	harness.Must(t, os.Symlink(harness.Binary(t, harness.Server), d.home.Path("bin/codex-grok-mcp")))
+	wantExit(t, harness.Run(t, d.home.Command("sh", "-c", strings.Split(failed.Stderr, "`")[1])), 0, "diff --git")
+	wantText(t, d.lastPrompt().Text, "want 6")
+	d.wantTree(before, "after the pasted line")
 }

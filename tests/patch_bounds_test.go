@@ -49,7 +49,7 @@ func TestPatchStaysInBounds(t *testing.T) {
 	wantRefused("", []refusal{
 		{"../new.txt", outside}, {"lib/../../other.txt", outside}, {d.home.Path("new.txt"), outside}, {"", outside},
 		{".git/hooks/pre-commit", outside}, {".GIT/config", outside}, {"lib/.Git/x", outside}, {"lib/.git", outside},
-		{".git./x", outside}, {"GIT~1/x", outside}, {".g\u200cit/x", "printable"}, {"a\nb", "printable"},
+		{".git./x", outside}, {"GIT~1/x", outside}, {".g\u200cit/x", "printable"}, {"a\nb", "printable"}, {"run `id`", "backtick"},
 		{"link", "exists"}, {"out/new.txt", "link"}, {"alias/new.txt", "link"}, {"untracked/new.txt", "link"},
 		{"build/new.txt", "ignored"}, {"new.log", "ignored"}, {"a.log", "ignored"}, {"private/new.txt", ".grokignore"},
 		{"lib/.env", "credential"}, {"new.vault", "encrypted"}, {"lib/.grokignore", "for people"},
@@ -129,4 +129,49 @@ func TestPatchWithTheWebEditsOnlyNamedFiles(t *testing.T) {
 	d := newDesk(t)
 	reply := patching(nil, replacing("till.go", "+", "*"), replacing("lib/tax.go", "20", "21"))
 	wantText(t, d.sentBack(reply, "--web", "--file", "till.go"), "these 1 faults", `"lib/tax.go": with a search on`)
+}
+
+func TestPatchStaysOutOfAGitDirectoryOfAnyName(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.repo.Git("init", "--separate-git-dir=meta")
+	d.repo.Git("init", "--bare", "mirror")
+	told := d.sentBack(patching([]string{"meta/HEAD"}, replacing("meta/config", "[core]", "[user]"),
+		replacing("meta/hooks/new", "", "x"), replacing("mirror/hooks/new", "", "x")))
+	if strings.Count(told, "a git directory") != 4 {
+		t.Errorf("Grok was told %s", told)
+	}
+
+	d.propose(patching(nil, replacing("later/hooks/new", "", "x")))
+	d.repo.Git("init", "--bare", "later")
+	wantExit(t, d.home.Run("apply", "last"), 1, "[PATCH_CONFLICT]", "a git directory")
+}
+
+func TestPatchWarnsOfChangedGitRules(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.repo.Write(".gitattributes", "*.vault filter=git-crypt\n")
+	out := d.propose(patching([]string{".gitattributes"}, replacing("lib/.gitignore", "", "hidden.go\n")))
+	wantText(t, out.Stderr, `"lib/.gitignore" decides which files`, `".gitattributes" decides which files`)
+}
+
+func TestCheckOutputGoesBackWithoutSecrets(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	renamed, first, second := madeUpPassword(), madeUpPassword(), madeUpPassword()
+	variable, dotEnv, coloured := madeUpPassword(), madeUpPassword(), madeUpPassword()
+	d.repo.Write("a.py", fmt.Sprintf("admin_password = %q\nconnect(password=%q, secret=%q)\n", renamed, first, second))
+	d.repo.Write(".env", "SMTP_PASSWORD="+dotEnv+"\n")
+	d.home.Setenv("DB_PASSWORD", variable)
+	d.home.WriteFile("printed", fmt.Sprintf("got %s\ngot %s\ngot %s\ngot %s\n\x1b[1mpassword\x1b[0m = \"\x1b[31m%s\x1b[0m\"\n",
+		first, second, variable, dotEnv, coloured))
+	d.propose(patching(nil, replacing("a.py", "admin_password", "motto")))
+	failed := d.home.Run("apply", "last", "--verify", "cat a.py ../printed; pwd; false")
+
+	harness.Must(t, os.Symlink(harness.Binary(t, harness.Server), d.home.Path("bin/codex-grok-mcp")))
+	wantExit(t, harness.Run(t, d.home.Command("sh", "-c", strings.Split(failed.Stderr, "`")[1])), 0)
+	wantText(t, d.lastPrompt().Text, `motto = "[masked]"`, "got [masked]", `password = "[masked]"`, "/work\n")
+	for _, secret := range []string{renamed, first, second, variable, dotEnv, coloured} {
+		d.wantNoTraceOf(secret)
+	}
 }

@@ -64,8 +64,9 @@ func (p Patch) conflicts(root string) (all []string) {
 	return all
 }
 
-// check refuses a patch that does not fit the files.
-func (t *Tree) check(p Patch, ifApplied, advice string) error {
+// checkFits refuses a patch that does not fit the files. The error says ifApplied
+// if they all hold its result already, and otherwise ends in advice.
+func (t *Tree) checkFits(p Patch, ifApplied, advice string) error {
 	conflicts := p.conflicts(t.root.Name())
 	switch {
 	case p.Version > formatVersion:
@@ -78,7 +79,8 @@ func (t *Tree) check(p Patch, ifApplied, advice string) error {
 	return model.Fail(CodePatchConflict, fmt.Sprintf("The patch no longer fits %s; nothing changed. %s", strings.Join(conflicts, ", "), advice))
 }
 
-// checkRules holds the paths to today's rules, which may withhold more than the job's did.
+// checkRules refuses a path that has been ignored or withheld since the job ran. It
+// also counts each change's NewDirs afresh, in place.
 func (t *Tree) checkRules(ctx context.Context, p Patch, files *excerpt.Files) (err error) {
 	w := worktree{t.root.Name(), files}
 	for i, c := range p.Changes {
@@ -100,7 +102,7 @@ func (t *Tree) checkRules(ctx context.Context, p Patch, files *excerpt.Files) (e
 // and its error takes the patch back.
 func (t *Tree) Apply(ctx context.Context, p Patch, files *excerpt.Files, verify func() error) error {
 	p.Changes = slices.Clone(p.Changes)
-	if err := t.check(p, "is applied already", "Have Grok redo it with `patch --continue`."); err != nil {
+	if err := t.checkFits(p, "is applied already", "Have Grok redo it with `patch --continue`."); err != nil {
 		return err
 	} else if err := t.checkRules(ctx, p, files); err != nil {
 		return err
@@ -109,11 +111,11 @@ func (t *Tree) Apply(ctx context.Context, p Patch, files *excerpt.Files, verify 
 	if err != nil {
 		return err
 	} else if verify == nil {
-		return t.end()
+		return t.removeJournal()
 	}
 	failure := verify()
 	if failure == nil {
-		return t.end()
+		return t.removeJournal()
 	}
 	outcome, err := t.rollBack(j)
 	if err != nil {
@@ -127,18 +129,18 @@ func (t *Tree) Apply(ctx context.Context, p Patch, files *excerpt.Files, verify 
 // Undo reverses all of a patch, or none. It does not ask the rules, which the
 // patch itself may have changed: it only puts back what was there.
 func (t *Tree) Undo(p Patch) error {
-	if err := t.check(p.Reverse(), "is not applied", "Take back the later edits first."); err != nil {
+	if err := t.checkFits(p.Reverse(), "is not applied", "Take back the later edits first."); err != nil {
 		return err
 	} else if _, err := t.writeAll(p.Reverse()); err != nil {
 		return err
 	}
 	t.removeNewDirs(p)
-	return t.end()
+	return t.removeJournal()
 }
 
 // writeAll leaves the journal in place if it succeeds, and rolls back if not.
 func (t *Tree) writeAll(p Patch) (journal, error) {
-	j, err := t.begin(p)
+	j, err := t.writeJournal(p)
 	if err != nil {
 		return j, err
 	}

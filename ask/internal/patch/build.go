@@ -77,14 +77,15 @@ func (b *builder) open(ctx context.Context, name string) (data string, _ *view, 
 	return data, newView(doc), nil
 }
 
-// editFile returns what is wrong with the file. It records what is wrong with an edit.
+// editFile adds the change that edits make to one file. A fault of the whole file is
+// returned; a fault of a single edit goes into b.problems.
 func (b *builder) editFile(ctx context.Context, name string, edits []edit) error {
 	creates := slices.ContainsFunc(edits, func(e edit) bool { return e.old == "" })
 	data, v, err := b.open(ctx, name)
 	switch {
 	case creates && len(edits) > 1:
 		return errNamedTwice
-	case creates && (err != nil || v.seen != ""): // an empty file has no other old to match
+	case creates && (err != nil || v.seen != ""): // an empty old may also fill an empty file
 		return b.createFile(ctx, name, edits[0].new)
 	case err != nil:
 		return err
@@ -124,7 +125,8 @@ func (b *builder) matchAll(v *view, edits []edit) (matches []match) {
 }
 
 // unmasks reports whether a file's new bytes would show Grok what it cannot see now.
-// That depends on the secrets, so it makes a warning for the person and never a refusal.
+// The answer depends on the secrets, so only the person is warned: a refusal would
+// go back to Grok.
 func unmasks(v *view, name, after string) bool {
 	spans := v.maskedSpans()
 	if len(spans) == 0 {
@@ -176,6 +178,9 @@ func (b *builder) add(c change, before *view, shownAfter string) {
 		b.warn(string(c.Path), "is UTF-16, so git apply cannot use its diff. The apply command can.")
 	} else if before.real != before.shown && strings.Contains(diff, secrets.Masked) {
 		b.warn(string(c.Path), "has masked text in its diff, so git apply cannot use that. The apply command can, and keeps the secrets.")
+	}
+	if base := strings.ToLower(path.Base(string(c.Path))); base == ".gitignore" || base == ".gitattributes" {
+		b.warn(string(c.Path), "decides which files git and Grok see. Check that the patch hides no file, and exposes none to later jobs.")
 	}
 	b.Patch.Changes, b.Diff = append(b.Patch.Changes, c), b.Diff+diff
 }

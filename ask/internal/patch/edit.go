@@ -54,7 +54,8 @@ func (v *view) match(e edit) (match, error) {
 		return match{}, errManyMatches
 	}
 	m := match{from: at, to: at + len(before)}
-	// With its end, a last line that has a mask is seen to be unchanged if lines are added after it.
+	// Include the line end that follows old. Otherwise adding lines after a masked last
+	// line would look like a change to that line.
 	if strings.Contains(before, secrets.Masked) && strings.HasPrefix(v.seen[m.to:], "\n") {
 		before, after = before+"\n", after+"\n"
 	}
@@ -96,7 +97,8 @@ func differences(before, after string) (all []replacement) {
 	return all
 }
 
-// trimmed replaces before, at an offset, without the characters that after starts or ends with too.
+// trimmed returns the replacement of before, found at offset at, by after, less the
+// prefix and the suffix that they share.
 func trimmed(at int, before, after string) replacement {
 	for before != "" {
 		_, size := utf8.DecodeRuneInString(before)
@@ -137,7 +139,8 @@ func checkNewText(removed, added string) error {
 	return nil
 }
 
-// unescape gives back their bytes to the escapes that Grok copied from the matched text.
+// unescape turns each escape that Grok copied from the matched text, such as \xe9,
+// back into the bytes that it stands for.
 func (v *view) unescape(text string, m match) (string, error) {
 	count, char := map[string]int{}, map[string]string{}
 	for _, s := range v.spansIn(m.from, m.to) {

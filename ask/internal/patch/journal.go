@@ -26,7 +26,7 @@ const tempPrefix = ".codex-grok-mcp-"
 
 var errState = model.Fail(model.CodeStateUnwritable, "The journal for apply cannot be written or removed. Check the disk and the state directory, and run apply again.")
 
-func (t *Tree) begin(p Patch) (journal, error) {
+func (t *Tree) writeJournal(p Patch) (journal, error) {
 	j := journal{p, tempPrefix + rand.Text() + ".tmp"}
 	data, _ := json.Marshal(j) // plain structs
 	if jobs.Replace(t.journalPath, data) != nil {
@@ -36,7 +36,7 @@ func (t *Tree) begin(p Patch) (journal, error) {
 	return j, nil
 }
 
-func (t *Tree) end() error {
+func (t *Tree) removeJournal() error {
 	if os.Remove(t.journalPath) != nil {
 		return errState
 	}
@@ -57,11 +57,16 @@ func (t *Tree) Recover() (string, error) {
 	} else if err != nil || j.Version < 1 || !strings.HasPrefix(j.TempName, tempPrefix) || strings.Contains(j.TempName, "/") {
 		return "", model.Fail(CodeApplyFailed, fmt.Sprintf("An earlier apply was cut short, and its journal cannot be read; nothing changed. Check the files with `git status`, and delete %q.", t.journalPath))
 	}
+	// The person may have worked on top of these files since, so say which they are.
+	var names []string
+	for _, c := range j.Changes {
+		names = append(names, quotePath(string(c.Path)))
+	}
 	outcome, err := t.rollBack(j)
 	if err != nil {
 		return "", err
 	}
-	return "An earlier apply was cut short. " + outcome, nil
+	return fmt.Sprintf("An earlier apply, to %s, was cut short. %s", strings.Join(names, ", "), outcome), nil
 }
 
 // rollBack restores the files that hold the patch's bytes, and says how that went.
@@ -84,9 +89,9 @@ func (t *Tree) rollBack(j journal) (outcome string, err error) {
 	}
 	t.removeNewDirs(j.Patch)
 	if len(edited) > 0 {
-		return "The files are restored, except those that have changed since: " + strings.Join(edited, ", ") + ".", t.end()
+		return "The files are restored, except those that have changed since: " + strings.Join(edited, ", ") + ".", t.removeJournal()
 	}
-	return "The files are restored.", t.end()
+	return "The files are restored.", t.removeJournal()
 }
 
 // cause is an error without the path that the system adds to it.

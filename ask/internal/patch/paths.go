@@ -23,10 +23,10 @@ import (
 var (
 	errOutside   = errors.New("not a path from the top of the repository, or one in .git")
 	errOwnRules  = errors.New("a .grokignore is for people to change")
-	errOddName   = errors.New("a new file's name must be printable, with no backslash and no part over 255 bytes")
+	errOddName   = errors.New("a new file's name must be printable, with no backslash or backtick, and no part over 255 bytes")
 	errExists    = errors.New("the file exists, and an empty old only creates one")
 	errNoFile    = errors.New("there is no such file that you may read; an empty old creates one")
-	errNested    = errors.New("it lies under a file, a submodule or another repository")
+	errNested    = errors.New("it lies under a file, a submodule, a git directory or another repository")
 	errConverted = errors.New("what you see of it is not the text on disk, so it cannot be edited")
 	errTooLarge  = errors.New("over the limit of 8 MiB for a file in a patch")
 )
@@ -51,8 +51,8 @@ func meansGitDir(part string) bool {
 	return strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1")
 }
 
-// checkParents refuses a path that lies behind a link, a file or the top of another
-// repository. It returns how many of the directories above it are missing.
+// checkParents refuses a path that lies behind a link or a file, or in another
+// repository or a git directory. It returns how many of the directories above it are missing.
 func checkParents(root, name string) (missing int, err error) {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		info, statErr := os.Lstat(filepath.Join(root, dir))
@@ -61,14 +61,21 @@ func checkParents(root, name string) (missing int, err error) {
 			missing++
 		case statErr == nil && info.Mode()&fs.ModeSymlink != 0:
 			return 0, refusal(excerpt.Link, name)
-		case statErr != nil || !info.IsDir() || exists(filepath.Join(root, dir, ".git")):
-			err = errNested // unless a link further up is the cause
+		case statErr != nil || !info.IsDir() || isRepository(filepath.Join(root, dir)):
+			err = errNested // keep going: a link further up is the better reason
 		}
 	}
 	return missing, err
 }
 
-// exists is also true if that cannot be told.
+// isRepository reports whether dir is the top of a worktree, or is a git directory
+// under any name: a bare repository, or the one that a .git file points to.
+func isRepository(dir string) bool {
+	has := func(name string) bool { return exists(filepath.Join(dir, name)) }
+	return has(".git") || has("HEAD") && has("objects") && has("refs")
+}
+
+// exists reports true unless the path is known to be absent.
 func exists(full string) bool {
 	_, err := os.Lstat(full)
 	return !errors.Is(err, fs.ErrNotExist)
@@ -83,7 +90,8 @@ type worktree struct {
 // checkNew refuses a file that may not be created. The rules come first, so that
 // a refusal does not tell whether a withheld file exists.
 func (w worktree) checkNew(ctx context.Context, name string) (newDirs int, err error) {
-	isOdd := func(r rune) bool { return r == '\\' || r == utf8.RuneError || !unicode.IsPrint(r) }
+	// Messages name files, and put the commands to paste between backticks.
+	isOdd := func(r rune) bool { return r == '\\' || r == '`' || r == utf8.RuneError || !unicode.IsPrint(r) }
 	isLong := func(part string) bool { return len(part) > 255 }
 	if err := checkName(name); err != nil {
 		return 0, err
@@ -118,7 +126,8 @@ func (w worktree) read(ctx context.Context, name string) (data string, doc excer
 	} else if doc, why = excerpt.DecodeRead(name, data, err); why != "" {
 		return "", doc, refusal(why, name)
 	}
-	// The label is tested first: git's copy is sent where the disk may hold a password.
+	// A label means that Grok got git's copy, since the one on disk may hold a password.
+	// Such a file is refused without comparing the two, which would tell Grok about it.
 	if sent.Label != "" || doc.Form == excerpt.FormNotebook || withLF(sent.Text) != withLF(doc.Text) {
 		return "", doc, errConverted
 	}
