@@ -1,7 +1,8 @@
 // Package ask gets a second opinion from Grok. Grok is only ever sent text: it
 // has no tool that touches this machine. Nothing is retried.
 //
-// Client.Ask sends one question, and stores nothing.
+// Client.Ask sends one question. Only its tokens and cost are stored, in the
+// ledger that UsageSince reads.
 //
 // A review or a consult is a job, which outlives the process that starts it:
 //
@@ -94,7 +95,7 @@ type Client struct {
 	running atomic.Int32
 }
 
-// Ask sends one question and stores nothing.
+// Ask sends one question, and stores neither it nor the answer.
 func (c *Client) Ask(ctx context.Context, s Settings, q Question) (Answer, error) {
 	req := model.Request{System: askSystem, Prompt: q.Prompt, Model: cmp.Or(q.Model, s.Model), Effort: cmp.Or(q.Effort, s.Effort)}
 	if err := cmp.Or(checkText("The prompt", q.Prompt), checkChoice(req.Model, req.Effort)); err != nil {
@@ -121,7 +122,7 @@ func (c *Client) Ask(ctx context.Context, s Settings, q Question) (Answer, error
 			q.Stream(a.Text)
 		}
 	}
-	reply, err := rounds.Call(ctx, backend, req, s.IdleTimeout)
+	reply, err := rounds.Call(ctx, meteredBackend{backend, s, "ask"}, req, s.IdleTimeout)
 	if err != nil {
 		return Answer{}, err
 	}

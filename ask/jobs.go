@@ -11,6 +11,7 @@ import (
 
 	"codex-grok-mcp/ask/internal/grokcli"
 	"codex-grok-mcp/ask/internal/jobs"
+	"codex-grok-mcp/ask/internal/ledger"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/patch"
 	"codex-grok-mcp/ask/internal/repo"
@@ -167,7 +168,7 @@ func Cancel(stateDir, id string) (Job, error) {
 	return r.Job, err
 }
 
-// PurgeJobs stops every job and deletes every record.
+// PurgeJobs stops every job and deletes every record, and the ledger of usage.
 func PurgeJobs(stateDir string) error {
 	store := storeIn(stateDir)
 	for _, r := range store.List() {
@@ -175,5 +176,5 @@ func PurgeJobs(stateDir string) error {
 			return err
 		}
 	}
-	return cmp.Or(os.RemoveAll(store.Dir), patch.Purge(stateDir))
+	return cmp.Or(os.RemoveAll(store.Dir), patch.Purge(stateDir), ledger.Purge(stateDir))
 }

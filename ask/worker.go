@@ -75,7 +75,7 @@ func (w *worker) run(ctx context.Context) (err error) {
 	}
 	defer backend.Close()
 	w.conversation = rounds.Conversation{
-		Backend: backend, IdleLimit: w.IdleTimeout, Further: w.task.Further, MaxCostUSD: w.MaxCostUSD,
+		Backend: meteredBackend{backend, w.Settings, w.record.Kind}, IdleLimit: w.IdleTimeout, Further: w.task.Further, MaxCostUSD: w.MaxCostUSD,
 		Request: model.Request{Model: w.task.Model, Effort: w.record.Effort, Web: w.task.Web, XSearch: w.task.XSearch, Observe: w.observe},
 		Gate:    excerpt.NewGate(w.excerpts, w.result.Manifest), BeforeCall: w.beforeCall,
 		OpenFiles: func(ctx context.Context) (*excerpt.Files, error) {

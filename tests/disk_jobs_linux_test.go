@@ -31,7 +31,7 @@ func TestFullDiskStartsNoJobAndLosesNone(t *testing.T) {
 	d.fails("grok_consult", harness.Object{"question": "And?", "continue": earlier.ID}, "STATE_UNWRITABLE", noSpace)
 	d.wantPrompts(1)
 	wantText(t, d.look(earlier.ID).want(t, "done", "").shown, earlier.Text)
-	wantText(t, askGrok(t, d.client, hello).Text(), "approve") // it stores nothing
+	wantText(t, askGrok(t, d.client, hello).Text(), "approve") // it needs no disk
 
 	free()
 	d.do("grok_review", nil)

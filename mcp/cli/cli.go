@@ -38,6 +38,7 @@ func commands() []command {
 		{"dismiss", "Dismiss a finding, or undo that", runDismiss},
 		{"jobs", "List reviews and consults, or show one", runJobs},
 		{"cancel", "Stop a review or consult", runCancel},
+		{"usage", "Show calls, tokens and cost", runUsage},
 		{"live", "Start a Grok terminal that Codex can supervise", runLive},
 		{"bots", "List, read and message Grok Bots", runBots},
 		{"pair", "Pair this machine with a Grok Bot VM", runPair},

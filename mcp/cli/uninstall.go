@@ -26,7 +26,7 @@ func (c *console) uninstall(ctx context.Context, client string, server plugin.Se
 		if err != nil {
 			return fmt.Errorf("[SETUP_FAILED] %s Not all the data could be deleted: %w", report, err)
 		}
-		if report += "\nJobs, settings and the pairing are deleted. So is the memory of findings, and no Grok terminal is supervised any more."; paired {
+		if report += "\nJobs, settings and the pairing are deleted. So are the record of usage and the memory of findings, and no Grok terminal is supervised any more."; paired {
 			report += " " + oldCodeWarning
 		}
 	} else {

@@ -114,7 +114,7 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 	if failure != nil {
 		failure = cmp.Or(b.findBarrier(ctx, events), failure)
 		failure.Partial = prompt.restore(failure.Partial)
-		return model.Reply{}, failure
+		return reply.Bill(), failure
 	}
 	reply.Text = prompt.restore(reply.Text)
 	return reply, nil

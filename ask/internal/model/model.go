@@ -16,6 +16,7 @@ const MaxAnswerBytes = 4 << 20
 // A Backend reaches Grok. Calls are stateless and never retried.
 type Backend interface {
 	// Complete stops when ctx ends, with an error built by Interrupted.
+	// Beside an error, the Reply has any Model, Usage and CostUSD that were reported.
 	Complete(ctx context.Context, req Request) (Reply, error)
 	// Models lists those that the account can use, by id.
 	Models(ctx context.Context) ([]Info, error)
@@ -105,6 +106,9 @@ type Reply struct {
 	Usage    *Usage
 	CostUSD  *float64
 }
+
+// Bill returns only what is known of a reply's price, for a call that failed.
+func (r Reply) Bill() Reply { return Reply{Model: r.Model, Usage: r.Usage, CostUSD: r.CostUSD} }
 
 // Usage counts tokens. InputTokens is the whole prompt, on either backend, and
 // CachedTokens the part of it that the service had cached.

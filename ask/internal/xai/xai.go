@@ -147,5 +147,5 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 	if failure.Code != model.CodeWrongModel {
 		failure.Partial = s.text.String()
 	}
-	return model.Reply{}, failure
+	return reply.Bill(), failure
 }

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"codex-grok-mcp/ask"
+)
+
+func runUsage(_ context.Context, c *console, args []string) error {
+	f := c.newFlags("usage", "[--since WHEN] [--json]", "Show the calls, tokens and cost on this machine, by day, kind and model.")
+	var since time.Time
+	f.values["since"] = []string{"today", "yesterday", "24h", "7d", "30d"}
+	f.Func("since", "count from `WHEN`: 24h, 7d, 2w, today, yesterday or a date such as 2026-01-31", func(text string) error {
+		var ok bool
+		since, ok = parseSince(text, time.Now())
+		return expect(ok, "a span such as 24h, 7d or 2w, a date such as 2026-01-31, today or yesterday")
+	})
+	asJSON := f.jsonOutput()
+	if err := f.parseNone(args); err != nil {
+		return err
+	}
+	summary, err := ask.UsageSince(c.dirs.state, since)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	if len(summary.Rows) == 0 {
+		text.WriteString("No calls are on record for that time.\n")
+	} else {
+		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "DAY\tKIND\tMODEL\tCALLS\tFAILED\tIN\tCACHED\tOUT\tCOST")
+		for _, row := range summary.Rows {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.Day, row.Kind, row.Model, usageCells(row.Sum))
+		}
+		fmt.Fprintf(table, "total\t\t\t%s\n", usageCells(summary.Total))
+		table.Flush()
+	}
+	if n := summary.Total.UnknownTokens; n > 0 {
+		fmt.Fprintf(&text, "Calls that reported no tokens: %d.\n", n)
+	}
+	return c.show(*asJSON, summary, text.String()+strings.Join(summary.Warnings, "\n"))
+}
+
+// usageCells never shows a zero for what was not reported.
+func usageCells(s ask.UsageSum) string {
+	tokens, cost := "-\t-\t-", "unknown"
+	if s.UnknownTokens < s.Calls {
+		tokens = fmt.Sprintf("%d\t%d\t%d", s.InputTokens, s.CachedTokens, s.OutputTokens)
+	}
+	if s.CostUSD != nil {
+		if cost = fmt.Sprintf("$%.4f", *s.CostUSD); s.UnknownCost > 0 {
+			cost += fmt.Sprintf(" + %d unknown", s.UnknownCost)
+		}
+	}
+	return fmt.Sprintf("%d\t%d\t%s\t%s", s.Calls, s.Failed, tokens, cost)
+}
+
+// parseSince reads a day, a time or a span back from now. Days are local.
+func parseSince(text string, now time.Time) (since time.Time, ok bool) {
+	text = strings.TrimSpace(text)
+	for _, layout := range []string{"2006-1-2", "2006/1/2", "2006-1", "2006-1-2 15:04", "2006-1-2T15:04", time.DateTime, "2006-1-2T15:04:05", time.RFC3339} {
+		if since, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
+			return since, true
+		}
+	}
+	year, month, day := now.Date()
+	switch text = strings.ToLower(text); text {
+	case "today":
+		return time.Date(year, month, day, 0, 0, 0, 0, now.Location()), true
+	case "yesterday":
+		return time.Date(year, month, day-1, 0, 0, 0, 0, now.Location()), true
+	}
+	return parseSpan(strings.ReplaceAll(strings.TrimSuffix(text, "ago"), " ", ""), now)
+}
+
+// parseSpan goes back from now by a span such as 7d, 2weeks or 1h30m.
+func parseSpan(text string, now time.Time) (since time.Time, ok bool) {
+	if span, err := time.ParseDuration(text); err == nil {
+		return now.Add(-span), span > 0
+	}
+	unit := strings.TrimLeft(text, "0123456789")
+	count, err := strconv.ParseUint(strings.TrimSuffix(text, unit), 10, 16)
+	n := int(count)
+	switch strings.TrimSuffix(unit, "s") {
+	case "min", "minute":
+		since = now.Add(-time.Duration(n) * time.Minute)
+	case "hr", "hour":
+		since = now.Add(-time.Duration(n) * time.Hour)
+	case "d", "day":
+		since = now.AddDate(0, 0, -n)
+	case "w", "week":
+		since = now.AddDate(0, 0, -7*n)
+	case "mo", "month":
+		since = now.AddDate(0, -n, 0)
+	case "y", "year":
+		since = now.AddDate(-n, 0, 0)
+	default:
+		return since, false
+	}
+	return since, err == nil && n > 0
+}
