@@ -27,13 +27,18 @@ type Consult struct {
 	Include      []string
 	Web, XSearch bool
 	Continue     string // the id of the job to follow up, or "last"
+	Batch        bool   // to go through the Batch API, in one round
 }
 
 // PrepareConsult assembles a consult. It calls no model.
 func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) {
 	ctx, cancel := withPrepareLimit(ctx)
 	defer cancel()
+	s = s.forBatch(c.Batch)
 	o, err := newOrder(s, kindConsult, c.Choice)
+	if err == nil && c.Batch {
+		err = o.useBatch(s)
+	}
 	if err = cmp.Or(err, checkText("The question", c.Question)); err != nil {
 		return nil, err
 	} else if len(c.Files)+len(c.Include) > maxNames {

@@ -53,11 +53,13 @@ func (o *Order) Start(s Settings) (id string, attached bool, err error) {
 
 // StartContext hands the order to a worker, which keeps running after ctx ends
 // or this process exits. If the same order is running already, or has just
-// ended unread, attached is true and nothing more is sent.
+// ended unread, attached is true and nothing more is sent. For a batch it
+// returns once that is submitted.
 func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attached bool, err error) {
-	if err := o.sendable(); err != nil {
+	if err := cmp.Or(o.sendable(), o.checkBatch(s)); err != nil {
 		return "", false, err
 	}
+	s = s.forBatch(o.task.Batch)
 	if !o.task.NoCall {
 		// A missing CLI or login should fail the call, not a job in the background.
 		backend, err := s.open()
@@ -69,6 +71,7 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 	}
 	record := jobs.Record{Job: o.job, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}
 	record.Key = cmp.Or(o.key, o.makeKey())
+	record.Resumable = o.task.Batch && !o.task.NoCall
 	if o.job.Kind == kindReview && o.task.Head != "" && o.task.Source.Kind != repo.OnDisk {
 		o.noteUnreviewed(ctx, s)
 	}
@@ -80,6 +83,9 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 		files[partsFile], files[sentFile], files[excerptsFile] = encode(o.parts), []byte(textOf(o.gates, nil)), []byte("[]")
 	}
 	r, attached, err := s.store().Start(ctx, record, files, s.Worker, s.Environ, s.MaxJobs)
+	if err == nil && r.Resumable {
+		err = awaitSubmission(ctx, s.store(), r.ID)
+	}
 	return r.ID, attached, err
 }
 
@@ -94,7 +100,9 @@ func Await(ctx context.Context, stateDir, id string, patience time.Duration, pro
 	if err != nil {
 		return Report{}, err
 	}
+	var looks lookPacer
 	for {
+		looks.lookIfDue(ctx, store, id)
 		second, stop := context.WithTimeout(waiting, time.Second)
 		r, err := store.Wait(second, id)
 		stop()
@@ -126,7 +134,7 @@ func describeProgress(store jobs.Store, job Job) string {
 func reportOn(store jobs.Store, record jobs.Record) Report {
 	job := record.Job
 	if job.State == Running {
-		report := newReport(job, result{})
+		report := newReport(job, result{Warnings: batchWarnings(store, job.ID)})
 		report.Progress = describeProgress(store, job)
 		return report
 	}
@@ -165,6 +173,9 @@ func Cancel(stateDir, id string) (Job, error) {
 		return Job{}, err
 	}
 	r, err := store.Cancel(id)
+	if err == nil && r.Resumable {
+		r, err = cancelBatch(store, id)
+	}
 	return r.Job, err
 }
 
@@ -172,7 +183,8 @@ func Cancel(stateDir, id string) (Job, error) {
 func PurgeJobs(stateDir string) error {
 	store := storeIn(stateDir)
 	for _, r := range store.List() {
-		if _, err := store.Cancel(r.ID); err != nil {
+		// A batch that xAI cannot be told about must not block the purge for good.
+		if _, err := Cancel(stateDir, r.ID); err != nil && !r.Resumable {
 			return err
 		}
 	}

@@ -101,18 +101,29 @@ type partsRun struct {
 	failures  []*model.Error
 }
 
-// runParts fails only if it is cancelled, or no part is answered. Otherwise the
-// files of a part that fails are missed.
-func (w *worker) runParts(ctx context.Context) error {
+func (w *worker) loadParts() (*partsRun, error) {
 	run := &partsRun{worker: w, all: partAnswer{Approves: true, Fixed: map[string]string{}}}
 	if err := w.store().ReadJSON(w.record.ID, partsFile, &run.parts); err != nil || len(run.parts) != len(w.result.Parts) {
-		return jobs.ErrDamaged
+		return nil, jobs.ErrDamaged
 	}
 	for i, part := range run.parts {
 		run.gates = append(run.gates, excerpt.NewGate(part.Excerpts, excerpt.Manifest{}))
 		run.gates[i].Part = i + 1
 	}
-	run.earlier = run.findUnfinished()
+	return run, nil
+}
+
+// runParts fails only if it is cancelled, or no part is answered. Otherwise the
+// files of a part that fails are missed.
+func (w *worker) runParts(ctx context.Context) error {
+	run, err := w.loadParts()
+	if err != nil {
+		return err
+	} else if w.batch != nil {
+		run.earlier = w.batch.stored.Reused
+	} else {
+		run.earlier = run.findUnfinished()
+	}
 	for i := range run.parts {
 		if err := run.runPart(ctx, i); err != nil {
 			run.fail(i, asFailure(err))
@@ -124,6 +135,8 @@ func (w *worker) runParts(ctx context.Context) error {
 
 	if ctx.Err() != nil && model.Interrupted(ctx).Code != model.CodeTimeout && run.failures != nil {
 		return model.Interrupted(ctx)
+	} else if w.batch != nil && w.batch.cancelled && run.failures != nil {
+		return w.batch.unanswered
 	} else if run.summaries == nil {
 		return run.failures[0]
 	}
@@ -141,7 +154,7 @@ func (w *worker) runParts(ctx context.Context) error {
 // If that job was complete it returns none, since a fresh opinion is then wanted.
 func (run *partsRun) findUnfinished() map[int]partAnswer {
 	for _, job := range run.store().List() {
-		if job.Repository != run.record.Repository || job.ID == run.record.ID || time.Since(job.Started) > reuseLimit {
+		if job.Repository != run.record.Repository || job.ID == run.record.ID || job.Age() > reuseLimit {
 			continue
 		}
 		answers := map[int]partAnswer{}

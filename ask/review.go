@@ -41,6 +41,8 @@ type Review struct {
 	// Fresh ignores what earlier reviews found. SinceLast sends only what has
 	// changed since the branch's last complete review.
 	Fresh, SinceLast bool
+	// Batch sends the review through the Batch API, in one round.
+	Batch bool
 
 	push *repo.Push // set by ReviewsOfPush, in place of a scope and revisions
 }
@@ -58,7 +60,11 @@ type Paths struct {
 func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 	ctx, cancel := withPrepareLimit(ctx)
 	defer cancel()
+	s = s.forBatch(r.Batch)
 	o, err := newOrder(s, kindReview, r.Choice)
+	if err == nil && r.Batch {
+		err = o.useBatch(s)
+	}
 	if err == nil && r.Focus != "" {
 		err = checkText("The focus", r.Focus)
 	}

@@ -49,6 +49,8 @@ type task struct {
 	NoCall bool `json:"no_call,omitzero"`
 	// Plan is for a patch job that is to give no edits.
 	Plan bool `json:"plan,omitzero"`
+	// Batch is for a job that goes through the Batch API.
+	Batch bool `json:"batch,omitzero"`
 }
 
 // reviewed is what a follow-up needs to know of the review that it goes back to.

@@ -26,6 +26,7 @@ type worker struct {
 
 	conversation rounds.Conversation
 	review       review.Reader // unused in a consult
+	batch        *batchRun     // nil unless the job is a batch
 
 	partial *os.File
 	phase   model.Phase
@@ -34,14 +35,22 @@ type worker struct {
 // Work is the whole life of the process that Order.Start spawns. Whatever
 // happens is put in the job's record, if that can be written at all.
 func Work(ctx context.Context, s Settings, id string) error {
-	ctx, record, err := s.store().Adopt(ctx, id, s.JobTimeout)
+	job, record, err := s.store().Adopt(ctx, id, s.JobTimeout)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := rounds.WithTimeLimit(ctx, s.JobTimeout, "GROK_MCP_JOB_TIMEOUT_MS")
-	defer cancel()
 	w := &worker{Settings: s, record: record}
-	if err = w.run(ctx); err == nil {
+	if record.Resumable { // cancelling it takes a call to xAI, so its context must outlast that
+		return w.stepBatch(ctx)
+	}
+	ctx, cancel := rounds.WithTimeLimit(job, s.JobTimeout, "GROK_MCP_JOB_TIMEOUT_MS")
+	defer cancel()
+	return w.finish(ctx, w.run(ctx))
+}
+
+// finish records how the job ended: with err, or well if that is nil.
+func (w *worker) finish(ctx context.Context, err error) error {
+	if err == nil {
 		w.record.State = jobs.Done
 		return w.save()
 	}
@@ -74,14 +83,22 @@ func (w *worker) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer backend.Close()
+	w.openConversation(meteredBackend{backend, w.Settings, w.record.Kind})
+	return w.converse(ctx)
+}
+
+func (w *worker) openConversation(backend model.Backend) {
 	w.conversation = rounds.Conversation{
-		Backend: meteredBackend{backend, w.Settings, w.record.Kind}, IdleLimit: w.IdleTimeout, Further: w.task.Further, MaxCostUSD: w.MaxCostUSD,
+		Backend: backend, IdleLimit: w.IdleTimeout, Further: w.task.Further, MaxCostUSD: w.MaxCostUSD,
 		Request: model.Request{Model: w.task.Model, Effort: w.record.Effort, Web: w.task.Web, XSearch: w.task.XSearch, Observe: w.observe},
 		Gate:    excerpt.NewGate(w.excerpts, w.result.Manifest), BeforeCall: w.beforeCall,
 		OpenFiles: func(ctx context.Context) (*excerpt.Files, error) {
 			return excerpt.OpenFiles(ctx, w.task.Source, w.host())
 		},
 	}
+}
+
+func (w *worker) converse(ctx context.Context) error {
 	if w.result.Parts != nil {
 		return w.runParts(ctx)
 	} else if w.record.Kind == kindReview {

@@ -11,7 +11,7 @@ import (
 )
 
 // workerCommand is how this program starts a job's worker. It is not for people.
-const workerCommand = "job-worker"
+const workerCommand = ask.WorkerCommand
 
 func runWorker(ctx context.Context, c *console, id string) error {
 	v, err := c.settings()

@@ -31,6 +31,8 @@ func (f *flags) jobFlags() *jobFlags {
 	return j
 }
 
+const batchHelp = "submit to xAI's discounted Batch API, in one round, and print the job's id; needs an API key, and can take a day"
+
 // waits reports whether the command sees its job to the end.
 func (j *jobFlags) waits() bool { return !j.background && !j.preview && !j.text }
 
@@ -40,6 +42,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	var g gate
 	j := f.jobFlags()
 	chosen := f.outputFormat()
+	f.BoolVar(&r.Batch, "batch", false, batchHelp)
 	f.choice("scope", &r.Scope, ask.Scopes(), "`WHAT` to review: working-tree (all that is uncommitted), staged, branch (commits since --base), all (both), or auto (the default: the working tree if a tracked file has changed, else all; with --fail-on, always all)")
 	f.StringVar(&r.Base, "base", "", "the `REF` that the branch is compared with, or a range A..B (default: the CI system's base, or the nearest default branch)")
 	f.revision("head", &r.Head, "compare --base with `REV`, in place of HEAD")
@@ -59,7 +62,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	r.Place, r.Choice, r.Base, r.Focus = *j.place, j.choice, strings.TrimSpace(r.Base), strings.TrimSpace(r.Focus)
-	r.Gate = g.failOn != ""
+	r.Gate, j.background = g.failOn != "", j.background || r.Batch
 	as, err := resolveFormat("review", *chosen, j.json)
 	if err = cmp.Or(err, checkReviewFlags(r, j, g, as, words)); err != nil {
 		return err
@@ -96,6 +99,8 @@ func checkReviewFlags(r ask.Review, j *jobFlags, g gate, as string, words []stri
 		problem = "--pre-push takes only the hook's two arguments, REMOTE and URL"
 	case g.prePush && (r.Scope+r.Base+r.Head+r.Commit != "" || r.SinceLast):
 		problem = "--pre-push reviews what is pushed, so it cannot go with --scope, --base, --head, --commit or --since-last"
+	case r.Batch && (g.failOn != "" || as != format.Text && as != format.JSON):
+		problem = "a batch can take a day, so --batch cannot go with --fail-on or a --format for CI; `jobs ID --wait --format FORMAT` shows its findings"
 	case g.failOn != "" && !j.waits():
 		problem = "--fail-on needs the findings, so it cannot go with --background or a preview"
 	case as != format.Text && as != format.JSON && !j.waits():
@@ -161,6 +166,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	f.BoolVar(&q.Web, "web", false, "let Grok search the web; it then sees only the files named here")
 	f.BoolVar(&q.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")
 	f.StringVar(&q.Continue, "continue", "", "follow up the consult or review with this `ID`; last is the newest")
+	f.BoolVar(&q.Batch, "batch", false, batchHelp)
 	f.values["continue"] = []string{"last"}
 	words, err := f.parse(args)
 	if err != nil {
@@ -169,7 +175,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	if q.Question, err = c.readText(ctx, "consult", words, ask.MaxPromptBytes); err != nil {
 		return err
 	}
-	q.Place, q.Choice = *j.place, j.choice
+	q.Place, q.Choice, j.background = *j.place, j.choice, j.background || q.Batch
 	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareConsult(ctx, s, q) })
 	if err == nil && j.waits() {
 		err = c.showReport(report, j.json)

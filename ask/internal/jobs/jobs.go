@@ -1,7 +1,8 @@
 // Package jobs keeps work that outlives whoever asked for it. There is no
 // daemon: each job is a directory and a detached worker, which holds a lock in
 // that directory for as long as it lives. A job that says "running" while its
-// lock is free is dead, and whoever looks next records that.
+// lock is free is dead, and whoever looks next records that. The exception is a
+// resumable job, which resume.go describes.
 //
 // The package knows no kind of job. The labels in a Job, and the other files in
 // its directory, are stored for the caller and never interpreted here.
@@ -84,6 +85,8 @@ type Record struct {
 	// Deadline is when the worker's own time limit ends, unless the machine
 	// sleeps first. Past it, the worker has to show that it has not hung.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// Resumable is true if the job goes on without a worker.
+	Resumable bool `json:"resumable,omitzero"`
 }
 
 func (r Record) overdue() bool { return !r.Deadline.IsZero() && time.Since(r.Deadline) > cancelGrace }
@@ -166,7 +169,7 @@ func (s Store) read(id string, modified time.Time) Record {
 		return Record{Job: Job{ID: id, State: Failed, Started: modified, Error: why}}
 	}
 	switch {
-	case r.Version > formatVersion:
+	case r.Version > resumableVersion:
 		return failed(model.Fail(model.CodeUpgradeRequired, "The job was written by a newer version of this program. Open a new task."))
 	case err != nil, r.ID != id, !slices.Contains([]string{Running, Done, Failed, Cancelled}, r.State):
 		return failed(ErrDamaged)
@@ -188,10 +191,10 @@ func (s Store) Look(id string) (Record, error) {
 	if r.State == Running && alive && r.overdue() && !s.responds(id) {
 		s.mark(id, hungFile)
 		s.kill(id) // and a later look records it
-	} else if r.State == Running && !alive {
+	} else if r.State == Running && !alive && !r.Resumable {
 		r = s.recordDeath(r)
 	}
-	if time.Since(r.Started) > retention && !alive {
+	if r.expired() && !alive {
 		os.RemoveAll(s.Path(id, ""))
 		return Record{}, errNotFound
 	}

@@ -41,11 +41,11 @@ func (s Store) Start(ctx context.Context, r Record, files map[string][]byte, wor
 	for _, other := range s.List() {
 		if s.answers(other, r) {
 			return other, true, nil
-		} else if other.State == Running {
+		} else if other.State == Running && !other.Resumable {
 			running++
 		}
 	}
-	if running >= limit {
+	if running >= limit && !r.Resumable {
 		return r, false, model.Fail(model.CodeBusy, fmt.Sprintf("The limit of %d jobs at once is reached, and nothing was sent. Wait for one, cancel one, or raise GROK_MCP_MAX_JOBS.", limit))
 	}
 
@@ -53,6 +53,9 @@ func (s Store) Start(ctx context.Context, r Record, files map[string][]byte, wor
 		return r, false, model.InterruptedEarly(ctx)
 	}
 	r.Version, r.ID, r.State, r.Started = formatVersion, newID(), Running, time.Now().UTC()
+	if r.Resumable {
+		r.Version, r.Deadline = resumableVersion, time.Time{}
+	}
 	held, err := s.create(ctx, r, files)
 	if err != nil {
 		return r, false, err
@@ -229,11 +232,15 @@ func (s Store) Wait(ctx context.Context, id string) (Record, error) {
 	}
 }
 
-// Cancel stops a job and returns it. One that has ended stays as it is.
+// Cancel stops a job and returns it. One that has ended stays as it is. A
+// resumable one is only marked, for its next worker to stop.
 func (s Store) Cancel(id string) (Record, error) {
 	r, err := s.Look(id)
 	if err != nil || r.State != Running {
 		return r, err
+	}
+	if r.Resumable {
+		return r, unwritable(s.mark(id, cancelFile))
 	}
 	wait := func() {
 		ctx, stop := context.WithTimeout(context.Background(), cancelGrace)

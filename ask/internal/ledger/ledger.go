@@ -30,6 +30,8 @@ type Call struct {
 	// Usage and CostUSD are nil if the service did not report them.
 	Usage   *model.Usage `json:"usage,omitzero"`
 	CostUSD *float64     `json:"cost_usd,omitzero"`
+	// Key is set by RecordOnce.
+	Key uint64 `json:"key,omitzero"`
 }
 
 type entry struct {

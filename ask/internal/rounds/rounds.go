@@ -70,7 +70,7 @@ type Totals struct {
 func (c *Conversation) Run(ctx context.Context, reader Reader) (model.Reply, error) {
 	for {
 		mayAsk := c.mayAsk()
-		raw, err := c.call(ctx, format(reader.Fields(), mayAsk))
+		raw, err := c.call(ctx, reader)
 		if err != nil {
 			return raw, err
 		} else if raw.Truncated {
@@ -113,13 +113,18 @@ func (c *Conversation) DescribeCost() string {
 
 func (c *Conversation) mayAsk() bool { return c.Gate.Round <= c.Further && !c.Gate.Full() }
 
-func (c *Conversation) call(ctx context.Context, format Schema) (model.Reply, error) {
+// NextRequest returns the call that Run would make now.
+func (c *Conversation) NextRequest(reader Reader) model.Request {
+	req := c.Request
+	req.System, req.Prompt, req.Schema = system, c.Gate.Text(), format(reader.Fields(), c.mayAsk())
+	return req
+}
+
+func (c *Conversation) call(ctx context.Context, reader Reader) (model.Reply, error) {
 	if err := c.BeforeCall(); err != nil {
 		return model.Reply{}, err
 	}
-	req := c.Request
-	req.System, req.Prompt, req.Schema = system, c.Gate.Text(), format
-	raw, err := Call(ctx, c.Backend, req, c.IdleLimit)
+	raw, err := Call(ctx, c.Backend, c.NextRequest(reader), c.IdleLimit)
 	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Unsent {
 		c.unlistRound(failure)
 	} else if err == nil {

@@ -101,9 +101,9 @@ func (b *Backend) call(ctx context.Context, path string, body any) (*http.Respon
 	return resp, nil
 }
 
-// Complete runs one turn.
-func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
-	type object = map[string]any
+type object = map[string]any
+
+func (b *Backend) responsesBody(req model.Request) object {
 	body := object{
 		"model": req.Model, "stream": true, "prompt_cache_key": b.cacheKey,
 		"store": false, // or xAI keeps the exchange for 30 days
@@ -125,10 +125,14 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 	if tools != nil {
 		body["tools"] = tools
 	}
+	return body
+}
 
+// Complete runs one turn.
+func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	s := &stream{observe: req.Observe, phase: model.Waiting}
 	s.alive()
-	resp, failure := b.call(ctx, "/responses", body)
+	resp, failure := b.call(ctx, "/responses", b.responsesBody(req))
 	if failure != nil {
 		return model.Reply{}, failure
 	}

@@ -29,6 +29,8 @@ type Server struct {
 	serving    int
 	generation int // of the only tokens that are valid now
 	reuses     int
+	batches    []*batch
+	batchHook  BatchHook
 }
 
 // New starts a server that gives the replies in order, one for each prompt,
@@ -43,6 +45,7 @@ func New(replies ...Reply) *Server {
 	mux.HandleFunc("GET /v1/api-key", s.authorized(serveKeyStatus))
 	mux.HandleFunc("GET /.well-known/openid-configuration", s.serveDiscovery)
 	mux.HandleFunc("POST /oauth2/token", s.serveRefresh)
+	s.routeBatches(mux)
 	s.http = httptest.NewServer(s.recorded(mux))
 	s.URL = s.http.URL
 	return s

@@ -1,0 +1,95 @@
+package jobs
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"codex-grok-mcp/ask/internal/model"
+)
+
+// A resumable job waits for a service, and needs no process meanwhile. Its
+// worker may exit with the job still running, and whoever wants news starts
+// another. Each holds the job's lock, so no two ever run at once.
+
+const (
+	// resumableVersion keeps an older program from recording such a job as dead.
+	resumableVersion = 3
+	// uncollectedRetention is how long such a job is kept if it never ends.
+	uncollectedRetention = 30 * 24 * time.Hour
+)
+
+// Age is the time since a job started. A resumable one may have waited for
+// days, so once it has ended its age counts from then.
+func (r Record) Age() time.Duration {
+	if r.Resumable && r.State != Running {
+		return time.Since(r.Started) - time.Duration(r.ElapsedMS)*time.Millisecond
+	}
+	return time.Since(r.Started)
+}
+
+func (r Record) expired() bool {
+	if r.Resumable && r.State == Running {
+		return r.Age() > uncollectedRetention
+	}
+	return r.Age() > retention
+}
+
+// CancelRequested reports whether somebody has asked a job to stop.
+func (s Store) CancelRequested(id string) bool { return s.cancelled(id) }
+
+// AwaitWorker returns once a job has no worker, or ctx ends.
+func (s Store) AwaitWorker(ctx context.Context, id string) {
+	for s.alive(id) && ctx.Err() == nil {
+		time.Sleep(pollInterval)
+	}
+}
+
+// Resume runs this program, with this process's environment, as the worker of a
+// resumable job that has not ended. If ctx ends first, the worker goes on.
+func (s Store) Resume(ctx context.Context, id, workerCommand string) error {
+	held, err := Lock(ctx, s.Path(id, lockFile))
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	if r := s.read(id, time.Now()); r.State != Running || !r.Resumable {
+		return nil // the worker that had the lock has ended the job
+	}
+	failed := model.Fail(model.CodeWorkerDied, "The job's worker could not run to its end. Run `codex-grok-mcp doctor`.")
+	program, err := os.Executable()
+	if err != nil {
+		return failed
+	}
+	cmd := exec.Command(program, workerCommand, id)
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{held}, &syscall.SysProcAttr{Setsid: true}
+	exited := make(chan error, 1)
+	if cmd.Start() != nil {
+		return failed
+	}
+	go func() { exited <- cmd.Wait() }()
+	select {
+	case err := <-exited:
+		if err != nil {
+			return failed
+		}
+		return nil
+	case <-ctx.Done():
+		return model.InterruptedEarly(ctx)
+	}
+}
+
+// WriteDurably is WriteJSON for a file that must still be there after a power cut.
+func (s Store) WriteDurably(id, name string, value any) error {
+	if err := s.WriteJSON(id, name, value); err != nil {
+		return err
+	}
+	dir, err := os.Open(s.Path(id, ""))
+	if err != nil {
+		return unwritable(err)
+	}
+	defer dir.Close()
+	return unwritable(dir.Sync())
+}
