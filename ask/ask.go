@@ -1,5 +1,5 @@
-// Package ask gets a second opinion from Grok. Grok is only ever sent text: it
-// has no tool that touches this machine. Nothing is retried.
+// Package ask gets a second opinion from Grok. Grok is only ever sent text and
+// images: it has no tool that touches this machine. Nothing is retried.
 //
 // Client.Ask sends one question. Only its tokens and cost are stored, in the
 // ledger that UsageSince reads.

@@ -22,6 +22,8 @@ type Consult struct {
 	Question string
 	// Files holds paths of files or directories, globs, and FILE:FROM-TO.
 	Files []string
+	// Images holds paths of PNG or JPEG files, which cannot be masked.
+	Images []string
 	// Include attaches files even if they are ignored or withheld. It must come
 	// from a person, never from a model.
 	Include      []string
@@ -60,6 +62,10 @@ func PrepareConsult(ctx context.Context, s Settings, c Consult) (*Order, error) 
 	o.gates[0].Quote("the question to answer", c.Question) // first, so that it has its room
 	if len(c.Files)+len(c.Include) > 0 {
 		err = o.attach(ctx, s, dir, c)
+	}
+	if err == nil {
+		err = o.addImages(ctx, s, dir, c.Images)
+		o.listImages()
 	}
 	// With the web, a page could have Grok read a file and search for its content.
 	if o.task.searches() || o.task.Source.Kind == excerpt.InFolder {
@@ -102,6 +108,8 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	}
 	if t.Private {
 		if err := refuseNewlyIgnored(ctx, s, t.Source, stored.excerpts); err != nil {
+			return err
+		} else if err := o.inheritImages(ctx, s, t); err != nil {
 			return err
 		}
 	}

@@ -79,6 +79,7 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 		o.task.Memory.Baseline = o.baseline()
 	}
 	files := storedFiles(o.task, o.gates[0], o.result())
+	o.task.storeImages(files)
 	if o.parts != nil { // the worker fills in excerptsFile at the end, for a follow-up
 		files[partsFile], files[sentFile], files[excerptsFile] = encode(o.parts), []byte(textOf(o.gates, nil)), []byte("[]")
 	}

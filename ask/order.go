@@ -78,7 +78,11 @@ const previewed = "preview"
 func (o *Order) Preview() Report {
 	job := o.job
 	job.State = previewed
-	return newReport(job, o.result())
+	r := o.result()
+	if len(o.task.Images) > 0 {
+		r.Warnings = append(slices.Clip(r.Warnings), unmaskedWarning)
+	}
+	return newReport(job, r)
 }
 
 func (o *Order) result() result {

@@ -70,6 +70,9 @@ const reuseLimit = 24 * time.Hour
 func (o *Order) storedParts(parts []review.Part) (stored []storedPart) {
 	for _, part := range parts {
 		key := sha256.Sum256(encode([]any{o.task.Backend, o.task.Model, o.job.Effort, o.task.Further, part.Gate.Text()}))
+		if len(o.task.Images) > 0 {
+			key = sha256.Sum256(encode([]any{key, o.task.Images}))
+		}
 		stored = append(stored, storedPart{part.Gate.Excerpts(), part.Files, fmt.Sprintf("%x", key[:12])})
 	}
 	return stored

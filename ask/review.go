@@ -54,6 +54,8 @@ type Paths struct {
 	// Include sends files even if they are ignored or withheld. It must come from
 	// a person, never from a model.
 	Include []string
+	// Images holds paths of PNG or JPEG files, which cannot be masked.
+	Images []string
 }
 
 // PrepareReview assembles a review. It calls no model.
@@ -139,6 +141,9 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 	o.coverage, o.warnings, o.leftOut, o.gates = &prepared.Coverage, prepared.Warnings, prepared.LeftOut, nil
 	for _, part := range prepared.Parts {
 		o.gates = append(o.gates, part.Gate)
+	}
+	if err := o.addReviewImages(ctx, s, dir, paths.Images); err != nil {
+		return err
 	}
 	if len(prepared.Parts) > 1 {
 		o.parts = o.storedParts(prepared.Parts)

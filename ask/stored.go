@@ -42,6 +42,8 @@ type task struct {
 	Private bool `json:"private"`
 	// FirstJob is the id of the job that a follow-up's conversation began with.
 	FirstJob string `json:"first_job,omitzero"`
+	// Images go with every call.
+	Images []jobImage `json:"images,omitzero"`
 
 	reviewed
 	Memory *memory.Recalled `json:"memory,omitzero"` // for a review
@@ -110,6 +112,8 @@ type storedJob struct {
 func load(store jobs.Store, record jobs.Record) (job storedJob, err error) {
 	job.result, err = loadResult(store, record)
 	if err = cmp.Or(err, store.ReadJSON(record.ID, taskFile, &job.task)); err != nil {
+		return job, err
+	} else if err := job.task.loadImages(store, record.ID); err != nil {
 		return job, err
 	} else if record.Version > 1 {
 		return job, store.ReadJSON(record.ID, excerptsFile, &job.excerpts)

@@ -96,6 +96,7 @@ func (w *worker) openConversation(backend model.Backend) {
 			return excerpt.OpenFiles(ctx, w.task.Source, w.host())
 		},
 	}
+	w.conversation.Request.Images = w.task.requestImages()
 }
 
 func (w *worker) converse(ctx context.Context) error {

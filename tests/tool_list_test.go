@@ -61,9 +61,9 @@ func TestToolListStaysSmall(t *testing.T) {
 	t.Parallel()
 	shown := map[int][]harness.Object{} // by their limit in bytes
 	for _, tool := range everyTool(t) {
-		limit := 15_000
+		limit := 15_250
 		if strings.Contains(tool.Name, "_session") {
-			limit = 3_000
+			limit = 2_750
 		}
 		shown[limit] = append(shown[limit], harness.Object{"name": tool.Name, "description": tool.Description, "inputSchema": tool.InputSchema})
 	}

@@ -15,6 +15,7 @@ func runPatch(ctx context.Context, c *console, args []string) error {
 	j := f.jobFlags()
 	f.repeated("file", &p.Files, "attach `PATH`: a file, a directory, a glob or FILE:FROM-TO; repeat for more")
 	f.repeated("include", &p.Include, "attach the file at `PATH`, masked, even if it is ignored or withheld; it still cannot be changed")
+	f.images(&p.Images)
 	f.repeated("finding", &p.Findings, "fix the finding with this `ID`, from a review; repeat for more")
 	f.BoolVar(&p.Plan, "plan", false, "ask for a plan, and no edits")
 	f.BoolVar(&p.Web, "web", false, "let Grok search the web; it then sees and edits only the files named here")

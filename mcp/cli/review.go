@@ -33,6 +33,10 @@ func (f *flags) jobFlags() *jobFlags {
 
 const batchHelp = "submit to xAI's discounted Batch API, in one round, and print the job's id; needs an API key, and can take a day"
 
+func (f *flags) images(into *[]string) {
+	f.repeated("image", into, "show Grok the PNG or JPEG at `PATH`, which cannot be masked; repeat for more")
+}
+
 // waits reports whether the command sees its job to the end.
 func (j *jobFlags) waits() bool { return !j.background && !j.preview && !j.text }
 
@@ -50,6 +54,7 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	f.repeated("only", &r.Paths.Only, "review only `PATH`, which may be a glob; repeat for more")
 	f.repeated("exclude", &r.Paths.Exclude, "leave out `PATH`, which may be a glob; repeat for more")
 	f.repeated("include", &r.Paths.Include, "send the file at `PATH`, masked, even if it is ignored or withheld; repeat for more")
+	f.images(&r.Paths.Images)
 	f.StringVar(&r.Focus, "focus", "", "`TEXT` that says what to look at hardest")
 	f.BoolVar(&r.Adversarial, "adversarial", false, "attack the design and its assumptions too")
 	f.BoolVar(&r.Fresh, "fresh", false, "ignore what earlier reviews found, and what was dismissed")
@@ -163,6 +168,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 	j := f.jobFlags()
 	f.repeated("file", &q.Files, "attach `PATH`: a file, a directory, a glob or FILE:FROM-TO; repeat for more")
 	f.repeated("include", &q.Include, "attach the file at `PATH`, masked, even if it is ignored or withheld; repeat for more")
+	f.images(&q.Images)
 	f.BoolVar(&q.Web, "web", false, "let Grok search the web; it then sees only the files named here")
 	f.BoolVar(&q.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")
 	f.StringVar(&q.Continue, "continue", "", "follow up the consult or review with this `ID`; last is the newest")

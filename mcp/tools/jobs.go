@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,8 +15,9 @@ import (
 
 // jobOptions are the inputs that a review and a consult share.
 type jobOptions struct {
-	Path    string `json:"path,omitzero" chars:"4096" doc:"A directory in the repository. Omit for the workspace."`
-	Profile string `json:"profile,omitzero" enum:"fast,thrifty,deep" doc:"A preset for model and effort; deep also reads more. Omit unless the user asks."`
+	Path    string   `json:"path,omitzero" chars:"4096" doc:"A directory in the repository. Omit for the workspace."`
+	Profile string   `json:"profile,omitzero" enum:"fast,thrifty,deep" doc:"A preset for model and effort; deep also reads more. Omit unless the user asks."`
+	Images  []string `json:"images,omitzero" doc:"PNG or JPEG files to show. Never masked."`
 	modelChoice
 	Wait *int `json:"wait_seconds,omitzero" range:"0-3600" doc:"0 runs it in the background. Omit to wait as long as the client allows."`
 }
@@ -67,7 +69,7 @@ func (t *toolbox) reviewTool() mcp.Tool {
 		}
 		order, err := ask.PrepareReview(ctx, settings, ask.Review{
 			Place: place, Choice: in.choice(), Focus: in.Focus, Adversarial: in.Adversarial, SinceLast: in.SinceLast, Fresh: in.Fresh,
-			Scope: in.Scope, Base: in.Base, Head: in.Head, Commit: in.Commit, Paths: &ask.Paths{Only: in.Only, Exclude: in.Exclude},
+			Scope: in.Scope, Base: in.Base, Head: in.Head, Commit: in.Commit, Paths: &ask.Paths{Only: in.Only, Exclude: in.Exclude, Images: in.Images},
 		})
 		if err != nil {
 			return mcp.Result{}, err
@@ -103,9 +105,10 @@ func (t *toolbox) consultTool() mcp.Tool {
 		if err != nil {
 			return mcp.Result{}, err
 		}
-		order, err := inAnyWorkspace(place, in.Files, func(place ask.Place) (*ask.Order, error) {
+		order, err := inAnyWorkspace(place, slices.Concat(in.Files, in.Images), func(place ask.Place) (*ask.Order, error) {
 			return ask.PrepareConsult(ctx, settings, ask.Consult{
-				Place: place, Choice: in.choice(), Question: in.Question, Files: in.Files, Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
+				Place: place, Choice: in.choice(), Question: in.Question, Files: in.Files, Images: in.Images,
+				Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
 			})
 		})
 		if err != nil {

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"slices"
 
 	"codex-grok-mcp/ask"
 	"codex-grok-mcp/mcp"
@@ -36,9 +37,10 @@ func (t *toolbox) patchTool() mcp.Tool {
 		if err != nil {
 			return mcp.Result{}, err
 		}
-		order, err := inAnyWorkspace(place, in.Files, func(place ask.Place) (*ask.Order, error) {
+		order, err := inAnyWorkspace(place, slices.Concat(in.Files, in.Images), func(place ask.Place) (*ask.Order, error) {
 			return ask.PreparePatch(ctx, settings, ask.Patch{Findings: in.Findings, Plan: in.Plan, Consult: ask.Consult{
-				Place: place, Choice: in.choice(), Question: in.Task, Files: in.Files, Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
+				Place: place, Choice: in.choice(), Question: in.Task, Files: in.Files, Images: in.Images,
+				Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
 			}})
 		})
 		if err != nil {

@@ -25,3 +25,8 @@ func TestRealCLIGoesThroughAnOfficeProxy(t *testing.T) {
 	t.Parallel()
 	behaviours.Proxy(t, behaviours.CLI(grokBinary(t)))
 }
+
+func TestRealCLISendsImages(t *testing.T) {
+	t.Parallel()
+	behaviours.Images(t, behaviours.CLI(grokBinary(t)))
+}

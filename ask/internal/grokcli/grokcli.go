@@ -83,7 +83,8 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 		text += noticeHeading + prompt.notice
 	}
 	agent := "---\nname: second-opinion\ndescription: Answers without tools\npromptMode: full\nagentsMd: false\ndiscoverSkills: false\n---\n" + req.System + "\n"
-	for name, content := range map[string]string{"prompt.txt": text, "agent.md": agent} {
+	files := map[string]string{promptFileName(req.Images): promptFileContent(text, req.Images), "agent.md": agent}
+	for name, content := range files {
 		if os.WriteFile(filepath.Join(b.dir.path, name), []byte(content), 0o600) != nil {
 			return model.Reply{}, errRunDir()
 		}
@@ -135,7 +136,7 @@ func (b *Backend) findBarrier(ctx context.Context, events *transcript) *model.Er
 
 func arguments(dir string, req model.Request) []string {
 	args := []string{
-		"--prompt-file", filepath.Join(dir, "prompt.txt"),
+		"--prompt-file", filepath.Join(dir, promptFileName(req.Images)),
 		"--verbatim", // or the middle of a long prompt is cut out
 		"--agent", filepath.Join(dir, "agent.md"),
 		"--output-format", "streaming-json",

@@ -1,5 +1,5 @@
-// Package model is what ask and its backends agree on: text in, text out, and
-// the ways in which that can fail.
+// Package model is what ask and its backends agree on: text and images in, text
+// out, and the ways in which that can fail.
 package model
 
 import (
@@ -50,6 +50,7 @@ type Source struct {
 type Request struct {
 	System string // always our own text, never the caller's
 	Prompt string
+	Images []Image // they follow the prompt
 	Model  string
 	Effort string // empty leaves it to the model
 

@@ -107,7 +107,7 @@ func (b *Backend) responsesBody(req model.Request) object {
 	body := object{
 		"model": req.Model, "stream": true, "prompt_cache_key": b.cacheKey,
 		"store": false, // or xAI keeps the exchange for 30 days
-		"input": []object{{"role": "system", "content": req.System}, {"role": "user", "content": req.Prompt}},
+		"input": []object{{"role": "system", "content": req.System}, {"role": "user", "content": userContent(req)}},
 	}
 	if req.Effort != "" {
 		body["reasoning"] = object{"effort": req.Effort}

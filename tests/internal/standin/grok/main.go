@@ -161,13 +161,17 @@ func requestBody(opts options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	content, err := userContent(opts.promptFile, prompt)
+	if err != nil {
+		return nil, err
+	}
 	// Like the real CLI, carry on without an agent file.
 	agent, _ := os.ReadFile(opts.agentFile)
 	_, system, _ := strings.Cut(string(agent), "\n---\n")
 	body := object{
 		"model": opts.model, "stream": true, "store": false, "prompt_cache_key": opts.session,
 		"reasoning": object{"effort": cmp.Or(opts.effort, "high")},
-		"input":     []object{{"role": "system", "content": system}, {"role": "user", "content": string(prompt)}},
+		"input":     []object{{"role": "system", "content": system}, {"role": "user", "content": content}},
 	}
 	if opts.schema != "" {
 		body["text"] = object{"format": object{"type": "json_schema", "name": "output", "schema": json.RawMessage(opts.schema)}}
