@@ -85,6 +85,8 @@ func (o *Order) continueFrom(ctx context.Context, s Settings, c Consult) error {
 	earlier, err := s.store().Look(id)
 	if err != nil {
 		return err
+	} else if earlier.Kind == kindVideo {
+		return model.Fail(model.CodeInvalidInput, "That job is a video, which has no conversation to continue. Give another id.")
 	} else if earlier.State != jobs.Done {
 		return model.Fail(model.CodeInvalidInput, "That job is "+earlier.State+"; only one that is done can be continued.")
 	}

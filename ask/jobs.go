@@ -121,6 +121,9 @@ func Await(ctx context.Context, stateDir, id string, patience time.Duration, pro
 }
 
 func describeProgress(store jobs.Store, job Job) string {
+	if job.Kind == kindVideo {
+		return fmt.Sprintf("waiting for the video, %d s", time.Since(job.Started)/time.Second)
+	}
 	phase, _ := os.ReadFile(store.Path(job.ID, phaseFile))
 	if len(phase) == 0 {
 		phase = []byte(model.Starting)
@@ -139,6 +142,7 @@ func reportOn(store jobs.Store, record jobs.Record) Report {
 		report.Progress = describeProgress(store, job)
 		return report
 	}
+	job.Error = videoFailure(store, job)
 	r, err := loadResult(store, record)
 	if err != nil && job.State == Done {
 		job.State, job.Error = jobs.Failed, jobs.ErrDamaged
@@ -171,6 +175,8 @@ func Cancel(stateDir, id string) (Job, error) {
 	store := storeIn(stateDir)
 	id, err := resolveID(store, id)
 	if err != nil {
+		return Job{}, err
+	} else if err := refuseToCancelVideo(store, id); err != nil {
 		return Job{}, err
 	}
 	r, err := store.Cancel(id)

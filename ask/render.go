@@ -56,6 +56,8 @@ func (r Report) headline() string {
 		return r.Error.Error()
 	case r.Kind == kindPatch:
 		return r.patchHeadline()
+	case r.Kind == kindVideo:
+		return "The video is saved in:"
 	case r.Kind != kindReview:
 		return "Grok's answer:"
 	}

@@ -45,6 +45,9 @@ func Work(ctx context.Context, s Settings, id string) error {
 	}
 	ctx, cancel := rounds.WithTimeLimit(job, s.JobTimeout, "GROK_MCP_JOB_TIMEOUT_MS")
 	defer cancel()
+	if record.Kind == kindVideo {
+		return s.workOnVideo(ctx, record)
+	}
 	return w.finish(ctx, w.run(ctx))
 }
 

@@ -57,7 +57,7 @@ func TestFlagsGoAnywhereBeforeTwoDashes(t *testing.T) {
 func TestHelpFitsATerminal(t *testing.T) {
 	t.Parallel()
 	home := harness.NewHome(t)
-	for _, parent := range []string{"", "bots "} {
+	for _, parent := range []string{"", "bots ", "media "} {
 		for _, name := range firstGroups(`(?m)^  (\S+)`, home.Run(strings.Fields(parent+"--help")...).Stdout) {
 			out := home.Run(strings.Fields(parent + name + " --help")...)
 			wantExit(t, out, 0, "Usage: codex-grok-mcp "+parent+name)

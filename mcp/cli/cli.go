@@ -34,6 +34,7 @@ func commands() []command {
 		{"consult", "Ask Grok about files, or with the web", runConsult},
 		{"patch", "Have Grok propose a patch", runPatch},
 		{"apply", "Apply a patch from Grok, or undo it", runApply},
+		{"media", "Generate or edit an image or a video, with an API key", runMedia},
 		{"findings", "List what reviews have found", runFindings},
 		{"dismiss", "Dismiss a finding, or undo that", runDismiss},
 		{"jobs", "List reviews and consults, or show one", runJobs},

@@ -53,7 +53,7 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 	case err != nil:
 	case *wait && report.State == ask.Running:
 		err = fmt.Errorf("[CANCELLED] Stopped waiting; job %s goes on.", report.ID)
-	case forCI && (report.Kind == "consult" || report.Kind == "patch"):
+	case forCI && (report.Kind == "consult" || report.Kind == "patch" || report.Kind == "video"):
 		err = fmt.Errorf("[INVALID_INPUT] Job %s is a %s, and --format %s shows only a review. Give a review's id.", report.ID, report.Kind, as)
 	}
 	if forCI {

@@ -44,7 +44,7 @@ const (
 	probeFile     = "probe"     // a worker that is well deletes it at once
 )
 
-// The states of a job. Only Running ever changes.
+// The states of a job. Only Running ever changes, except by Restart.
 const (
 	Running   = "running"
 	Done      = "done"
@@ -191,7 +191,7 @@ func (s Store) Look(id string) (Record, error) {
 	if r.State == Running && alive && r.overdue() && !s.responds(id) {
 		s.mark(id, hungFile)
 		s.kill(id) // and a later look records it
-	} else if r.State == Running && !alive && !r.Resumable {
+	} else if r.State == Running && !alive && !r.Resumable && !s.alive(id) { // again, in case of a Restart
 		r = s.recordDeath(r)
 	}
 	if r.expired() && !alive {

@@ -61,15 +61,22 @@ func (s Store) Start(ctx context.Context, r Record, files map[string][]byte, wor
 		return r, false, err
 	}
 	defer held.Close()
-	cmd := exec.Command(worker[0], append(worker[1:], r.ID)...)
+	if err = spawn(r.ID, held, worker, environ); err != nil {
+		os.RemoveAll(s.Path(r.ID, ""))
+	}
+	return r, false, err
+}
+
+// spawn starts a job's worker, and passes it the job's lock.
+func spawn(id string, held *os.File, worker, environ []string) error {
+	cmd := exec.Command(worker[0], append(worker[1:], id)...)
 	cmd.Env, cmd.ExtraFiles, cmd.SysProcAttr = environ, []*os.File{held}, &syscall.SysProcAttr{Setsid: true}
 	if cmd.Start() != nil {
-		os.RemoveAll(s.Path(r.ID, ""))
-		return r, false, model.Fail(model.CodeWorkerDied, "No worker could be started, and nothing was sent. If this program was moved or upgraded, open a new task.")
+		return model.Fail(model.CodeWorkerDied, "No worker could be started, and nothing was sent. If this program was moved or upgraded, open a new task.")
 	}
 	held.WriteString(strconv.Itoa(cmd.Process.Pid))
 	go cmd.Wait()
-	return r, false, nil
+	return nil
 }
 
 // create makes a job appear whole and already locked, so that it never looks dead.

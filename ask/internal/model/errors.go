@@ -39,6 +39,9 @@ const (
 	CodeStreamCut     = "STREAM_CUT"
 	CodeStreamError   = "STREAM_ERROR"
 
+	CodeDownloadFailed = "DOWNLOAD_FAILED"
+	CodeMediaExpired   = "MEDIA_EXPIRED"
+
 	CodeGitFailed        = "GIT_FAILED"
 	CodeNoChanges        = "NO_CHANGES"
 	CodeNotARepository   = "NOT_A_REPOSITORY"

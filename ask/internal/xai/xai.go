@@ -76,9 +76,9 @@ func endpoint(given string) (string, error) {
 	return "", model.Fail(model.CodeConfigInvalid, "GROK_BASE_URL must be https, or http on loopback, with no user name or query, such as "+defaultBase+". Correct or unset it.")
 }
 
-// call makes one request, a POST if there is a body, and returns a response
-// with status 200.
-func (b *Backend) call(ctx context.Context, path string, body any) (*http.Response, *model.Error) {
+// send makes one request, a POST if there is a body, and returns a response of
+// any status.
+func (b *Backend) send(ctx context.Context, path string, body any) (*http.Response, *model.Error) {
 	method, content := http.MethodGet, io.Reader(nil)
 	if body != nil {
 		data, _ := json.Marshal(body) // only maps, strings and our own schema
@@ -90,7 +90,12 @@ func (b *Backend) call(ctx context.Context, path string, body any) (*http.Respon
 	}
 	req.Header.Set("Authorization", "Bearer "+b.key.reveal())
 	req.Header.Set("Content-Type", "application/json")
-	resp, failure := b.sender.Send(req)
+	return b.sender.Send(req)
+}
+
+// call is send for a response that must have status 200.
+func (b *Backend) call(ctx context.Context, path string, body any) (*http.Response, *model.Error) {
+	resp, failure := b.send(ctx, path, body)
 	if failure != nil {
 		return nil, failure
 	}

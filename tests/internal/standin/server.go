@@ -19,7 +19,8 @@ import (
 type Server struct {
 	URL string // the origin; the API is under /v1
 
-	http *httptest.Server
+	http  *httptest.Server
+	media mediaScript
 
 	mu         sync.Mutex
 	script     []Reply
@@ -41,6 +42,7 @@ func New(replies ...Reply) *Server {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/responses", s.authorized(s.serveResponse))
+	s.routeMedia(mux)
 	mux.HandleFunc("GET /v1/models", s.authorized(serveModels))
 	mux.HandleFunc("GET /v1/api-key", s.authorized(serveKeyStatus))
 	mux.HandleFunc("GET /.well-known/openid-configuration", s.serveDiscovery)
