@@ -82,17 +82,19 @@ type Files struct {
 
 // OpenFiles lists a Source.
 func OpenFiles(ctx context.Context, source Source, host repo.Host) (*Files, error) {
-	return openFiles(ctx, source, host, (*repo.Repo).List)
-}
-
-func openFiles(ctx context.Context, source Source, host repo.Host, list lister) (_ *Files, err error) {
-	f := &Files{source: source, host: host}
 	if source.Kind == InFolder {
-		return f, nil
+		return &Files{source: source, host: host}, nil
 	}
-	if f.repo, err = repo.Open(ctx, string(source.Root), host); err != nil {
+	r, err := repo.Open(ctx, string(source.Root), host)
+	if err != nil {
 		return nil, err
 	}
+	return openFiles(ctx, source, r, (*repo.Repo).List)
+}
+
+// openFiles takes over r, which is closed with the Files or on an error.
+func openFiles(ctx context.Context, source Source, r *repo.Repo, list lister) (_ *Files, err error) {
+	f := &Files{source: source, host: r.Host(), repo: r}
 	f.listed, err = list(f.repo, ctx, source.Version)
 	f.paths = slices.Sorted(maps.Keys(f.listed))
 	if err == nil {

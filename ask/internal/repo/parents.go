@@ -1,11 +1,13 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 )
 
 // The names of files that say something about all that is in their directory.
@@ -30,9 +32,11 @@ func (r *Repo) InParents(ctx context.Context, v Version, paths []string, names .
 		files, v.Kind = InParentsOnDisk(r.Root, paths, names...), InIndex
 	}
 	if r.directoryFiles[v] == nil {
-		if r.directoryFiles[v], err = r.listDirectoryFiles(ctx, v); err != nil {
+		listed, err := r.listDirectoryFiles(ctx, v)
+		if err != nil {
 			return nil, err
 		}
+		r.directoryFiles[v] = listed
 	}
 	dirs, onDisk := dirsAbove(paths), files
 	for _, f := range r.directoryFiles[v] {
@@ -41,6 +45,26 @@ func (r *Repo) InParents(ctx context.Context, v Version, paths []string, names .
 		}
 	}
 	return files, nil
+}
+
+// ListAhead starts the listings that InParents will need of some versions, which in
+// a huge repository can then run beside other work. wait must be called before r is
+// closed. A listing that fails is left to InParents, which reports that.
+func (r *Repo) ListAhead(ctx context.Context, versions ...Version) (wait func()) {
+	other := r.Copy()
+	var listing sync.WaitGroup
+	listing.Go(func() {
+		for _, v := range versions {
+			if files, err := other.listDirectoryFiles(ctx, v); err == nil {
+				other.directoryFiles[v] = files
+			}
+		}
+	})
+	return func() {
+		listing.Wait()
+		maps.Copy(r.directoryFiles, other.directoryFiles)
+		r.emptyTree = cmp.Or(r.emptyTree, other.emptyTree)
+	}
 }
 
 // InParentsOnDisk is InParents for any directory, whatever git tracks or ignores there.

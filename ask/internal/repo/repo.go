@@ -13,6 +13,7 @@ package repo
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,6 +100,14 @@ func Open(ctx context.Context, root string, host Host) (*Repo, error) {
 	}
 	r.blankFilters()
 	return r, nil
+}
+
+// Copy returns a Repo for another goroutine, which starts with what this one has
+// learnt. It must be closed too, once it has been used.
+func (r *Repo) Copy() *Repo {
+	other := *r
+	other.objects, other.scratch, other.directoryFiles = nil, "", maps.Clone(r.directoryFiles)
+	return &other
 }
 
 // Close ends the process that reads objects, and deletes any scratch files.

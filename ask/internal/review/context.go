@@ -25,7 +25,7 @@ const (
 // serves every part of a review, and must be closed.
 type surroundings struct {
 	source excerpt.Source
-	host   repo.Host
+	repo   *repo.Repo // only ever copied, so that both goroutines can read it
 
 	// first delivers the snapshot for the first part, and is then closed.
 	first    chan *symbols.Snapshot
@@ -37,7 +37,7 @@ type surroundings struct {
 // takes as long as making the diffs. Call it only once the change
 // has been assessed, so that the files which it withholds are not read.
 func newSurroundings(ctx context.Context, c *comparison) *surroundings {
-	s := &surroundings{source: c.source(), host: c.assessor.repo.Host(), first: make(chan *symbols.Snapshot, 1)}
+	s := &surroundings{source: c.source(), repo: c.assessor.repo.Copy(), first: make(chan *symbols.Snapshot, 1)}
 	var changed []string
 	for _, change := range c.changes {
 		if c.assessor.withheld[change.Path] == "" && !c.assessor.paths.excludes(change.Path) {
@@ -102,7 +102,7 @@ func (s *surroundings) read(ctx context.Context, changed []string) *symbols.Snap
 	if changed = slices.DeleteFunc(changed, func(name string) bool { return !symbols.IsCode(name) }); len(changed) == 0 {
 		return &symbols.Snapshot{Partial: true} // so that a later part, which may have code, reads again
 	}
-	files, nearest, err := excerpt.OpenSome(ctx, s.source, s.host, func(paths []string) []string { return symbols.Nearest(paths, changed) })
+	files, nearest, err := excerpt.OpenSome(ctx, s.source, s.repo, func(paths []string) []string { return symbols.Nearest(paths, changed) })
 	if err != nil {
 		return &symbols.Snapshot{}
 	}

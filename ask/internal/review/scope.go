@@ -97,7 +97,9 @@ func (ch *chooser) choose(ctx context.Context) (c *comparison, err error) {
 			return ch.commits(ctx, repo.Tip{Commits: []string{head}, Branch: ch.repo.Branch(ctx, ch.req.Head)})
 		}
 	}
-	if ch.status, err = ch.repo.Status(ctx); err != nil {
+	wait := ch.repo.ListAhead(ctx, repo.Version{Kind: repo.InIndex}, repo.At(ch.head))
+	ch.status, err = ch.repo.Status(ctx)
+	if wait(); err != nil {
 		return nil, err
 	}
 	if ch.req.SinceLast {
