@@ -59,7 +59,7 @@ func awaitSubmission(ctx context.Context, store jobs.Store, id string) error {
 	return err
 }
 
-// lookAtBatch has a worker ask xAI about a job, if that is a batch that has not ended.
+// lookAtBatch runs a worker that polls a waiting batch. It does nothing for any other job.
 func lookAtBatch(ctx context.Context, store jobs.Store, id string) {
 	if r, err := store.Look(id); err != nil || !r.Resumable || r.State != Running {
 		return
@@ -99,7 +99,7 @@ func batchWarnings(store jobs.Store, id string) []string {
 	return []string{"There is no news of the batch. It is kept, so look again rather than start another. The cause: " + string(trouble)}
 }
 
-// cancelBatch has a worker act on a cancellation that is on record already.
+// cancelBatch runs a worker to tell xAI. The job must be marked as cancelled already.
 func cancelBatch(store jobs.Store, id string) (jobs.Record, error) {
 	lookAtBatch(context.Background(), store, id)
 	r, err := store.Look(id)

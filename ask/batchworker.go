@@ -8,22 +8,22 @@ import (
 	"os"
 	"time"
 
+	"codex-grok-mcp/ask/internal/jobs"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/xai"
 )
 
 // A batch's worker takes one step and exits, and may be killed at any point.
 //
-//   - With no batchFile, it creates an empty batch, writes batchFile, and then
-//     adds the requests. No worker that finds the file adds any, so they are sent
-//     at most once. A kill before the file is written leaves an empty batch.
-//   - With the file, it asks how the batch stands. If that is over, it reads the
-//     results and ends the job. That starts from batchFile, so it can be repeated.
+//   - The first worker creates an empty batch, writes the job's checkpoint, and
+//     then adds the requests. No other worker adds any, so they are sent at most
+//     once. A kill before the checkpoint fails the job, and leaves an empty batch.
+//   - A later worker polls the batch. If it has ended, the worker reads the results
+//     and ends the job. It starts from the checkpoint, so a kill loses nothing.
 //
 // Failing to reach xAI about a batch that it may hold never ends the job.
 
 const (
-	batchFile   = "batch.json"
 	troubleFile = "trouble.txt" // why the latest look learned nothing
 
 	// stepLimit bounds one worker's calls to xAI.
@@ -33,14 +33,15 @@ const (
 	arrivalLimit = 2 * stepLimit
 )
 
-// A storedBatch is written once, before any request is sent.
+// A storedBatch is the job's checkpoint. It is written once, before any request is sent.
 type storedBatch struct {
 	ID         string    `json:"batch_id"`
 	ExpireTime string    `json:"expire_time,omitzero"`
 	Created    time.Time `json:"created"`
 	// Reused holds the answers of an unfinished review, by index. Those parts are not sent.
 	Reused map[int]partAnswer `json:"reused,omitzero"`
-	// Result is the job's before any answer, since collecting overwrites resultFile.
+	// Result is a copy of resultFile from before any answer. Collecting overwrites
+	// that file, and must be able to start again after a kill.
 	Result result `json:"result"`
 }
 
@@ -65,8 +66,7 @@ func (w *worker) stepBatch(ctx context.Context) (err error) {
 	defer cancel()
 	b := &batchRun{worker: w}
 	w.batch = b
-	_, err = os.Stat(w.store().Path(w.record.ID, batchFile))
-	isNew := os.IsNotExist(err)
+	isNew := !w.store().HasCheckpoint(w.record.ID)
 	if err := b.load(isNew); err != nil {
 		return w.finish(ctx, err)
 	} else if isNew && w.store().CancelRequested(w.record.ID) {
@@ -75,7 +75,9 @@ func (w *worker) stepBatch(ctx context.Context) (err error) {
 		return b.collect(ctx)
 	}
 	os.Remove(w.store().Path(w.record.ID, troubleFile))
-	if b.api, err = xai.Open(w.api()); err != nil {
+	if b.api, err = xai.Open(w.api()); err != nil && isNew {
+		return b.failUnsent(ctx, err)
+	} else if err != nil {
 		return b.keepWaiting(err)
 	}
 	defer b.api.Close()
@@ -94,7 +96,7 @@ func (b *batchRun) load(isNew bool) (err error) {
 	}
 	b.cacheKey = cacheKeyOf(cmp.Or(b.task.FirstJob, b.record.ID))
 	if !isNew {
-		if err := b.store().ReadJSON(b.record.ID, batchFile, &b.stored); err != nil {
+		if err := b.store().ReadJSON(b.record.ID, jobs.CheckpointFile, &b.stored); err != nil {
 			return err
 		}
 		b.result = b.stored.Result
@@ -107,7 +109,7 @@ func (b *batchRun) submit(ctx context.Context) error {
 	b.showProgress("being submitted")
 	err := b.api.SubmitBatch(ctx, "codex-grok-mcp "+b.record.ID, b.requests, func(batch xai.Batch) error {
 		b.stored.ID, b.stored.ExpireTime, b.stored.Created = batch.ID, batch.ExpireTime, time.Now().UTC()
-		return b.store().WriteDurably(b.record.ID, batchFile, b.stored)
+		return b.store().WriteDurably(b.record.ID, jobs.CheckpointFile, b.stored)
 	})
 	if err != nil && !asFailure(err).Spent {
 		return b.failUnsent(ctx, err)
@@ -117,9 +119,7 @@ func (b *batchRun) submit(ctx context.Context) error {
 
 // failUnsent ends a job whose requests xAI has certainly not taken.
 func (b *batchRun) failUnsent(ctx context.Context, err error) error {
-	if b.conversation.Gate = nil; b.stored.ID == "" {
-		b.result.Sent = nil
-	}
+	b.conversation.Gate = nil
 	return b.finish(ctx, err)
 }
 
@@ -138,7 +138,8 @@ func (b *batchRun) showProgress(phase string) {
 // poll reports whether the batch is over, and if so reads its results.
 func (b *batchRun) poll(ctx context.Context) (isOver bool, err error) {
 	batch, err := b.api.Batch(ctx, b.stored.ID)
-	// Another team's key finds no batch either, so that alone ends nothing.
+	// A 404 may only mean that the key is another team's. Give up on the batch
+	// only if its time is up as well.
 	if isNotFound(err) && (xai.Batch{ExpireTime: b.stored.ExpireTime}).HasExpired() {
 		b.unanswered = errBatchExpired
 		return true, nil

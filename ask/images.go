@@ -86,8 +86,8 @@ func readImage(root, path string) (jobImage, error) {
 	return jobImage{repo.Name(path), image.Type, digestOfImage(image.Data), image.Data}, err
 }
 
-// addImage passes over a repeat. A file that has changed since an earlier turn is
-// no repeat: Grok gets it as it was and as it is.
+// addImage skips an image that the task has already. If the file has changed since
+// an earlier turn, Grok gets both versions.
 func (t *task) addImage(image jobImage) error {
 	size := len(image.data)
 	for _, other := range t.Images {
@@ -134,7 +134,8 @@ func (o *Order) listImages() {
 	}
 }
 
-// addReviewImages sends no image without a change, which it could not stand in for.
+// addReviewImages is addImages for a review. If there is no change to send, it drops
+// the images, so that they alone never cause a paid review.
 func (o *Order) addReviewImages(ctx context.Context, s Settings, dir string, names []string) error {
 	if err := o.addImages(ctx, s, dir, names); err != nil || len(names) == 0 {
 		return err

@@ -151,6 +151,9 @@ func reportOn(store jobs.Store, record jobs.Record) Report {
 	if job.Error != nil && !job.Error.Spent && job.UsageBoundary == allowance {
 		r.Sent = nil
 	}
+	if job.Error != nil && record.Resumable && !store.HasCheckpoint(job.ID) {
+		r.Sent = nil
+	}
 	if job.State != Done {
 		r.Verdict, r.Findings, r.Coverage = "", r.Draft, nil
 	}

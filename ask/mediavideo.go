@@ -40,7 +40,8 @@ func videoTaskOf(store jobs.Store, id string) (t videoTask) {
 	return t
 }
 
-func (t videoTask) mayBeWaiting() bool { return t.RequestID != "" && !t.IsLost }
+// isFetchable reports whether xAI accepted the video, and may still have it.
+func (t videoTask) isFetchable() bool { return t.RequestID != "" && !t.IsLost }
 
 // StartVideo starts a video's job. If an earlier job has asked for the same video
 // and has yet to save it, attached is true, and that job is taken up instead.
@@ -61,7 +62,7 @@ func (m Media) StartVideo(ctx context.Context, s Settings) (id string, attached 
 		TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout),
 	}
 	for _, other := range store.List() {
-		if other.Key == record.Key && other.State != Done && videoTaskOf(store, other.ID).mayBeWaiting() {
+		if other.Key == record.Key && other.State != Done && videoTaskOf(store, other.ID).isFetchable() {
 			return other.ID, true, store.Restart(ctx, other.ID, nil, s.Worker, s.Environ, s.JobTimeout)
 		}
 	}
@@ -173,11 +174,11 @@ func submitVideo(ctx context.Context, backend *xai.Backend, store jobs.Store, id
 
 // videoFailure is a job's error, with the way to a video that may still be at xAI.
 func videoFailure(store jobs.Store, job Job) *model.Error {
-	if job.Kind != kindVideo || job.Error == nil || !videoTaskOf(store, job.ID).mayBeWaiting() {
+	if job.Kind != kindVideo || job.Error == nil || !videoTaskOf(store, job.ID).isFetchable() {
 		return job.Error
 	}
 	cause := job.Error.Message
-	switch job.Error.Code { // whose usual advice is to start again
+	switch job.Error.Code { // their usual messages say to start again, which would pay twice
 	case model.CodeWorkerDied:
 		cause = "The job's worker was stopped."
 	case model.CodeTimeout:

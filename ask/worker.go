@@ -155,6 +155,7 @@ func (w *worker) reconcile(ctx context.Context, answer memory.Answer) memory.Rec
 	if w.task.Memory == nil { // the job was started by a version without it
 		return memory.Reconciled{Findings: answer.Findings}
 	}
+	w.orderReviews(&answer)
 	// An answer that came just in time is paid for, and must be kept.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reconcileLimit)
 	defer cancel()

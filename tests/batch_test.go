@@ -63,7 +63,7 @@ func (d *desk) wantBatched(requests, recorded int) {
 }
 
 func (d *desk) editBatch(id, key string, value any) {
-	name, stored := jobsDir+"/"+id+"/batch.json", harness.Object{}
+	name, stored := jobsDir+"/"+id+"/checkpoint.json", harness.Object{}
 	harness.Must(d.t, json.Unmarshal([]byte(d.home.ReadFile(name)), &stored))
 	stored[key] = value
 	d.home.WriteFile(name, saying(stored).Text)
@@ -216,37 +216,73 @@ func TestBatchWhoseRequestsWereLostIsNotSentAgain(t *testing.T) {
 	d.wantBatched(0, 0)
 }
 
-func TestBatchSurvivesAKillWhileSubmitting(t *testing.T) {
-	for _, call := range []string{"/batches", "/requests"} {
-		t.Run(call[1:], func(t *testing.T) {
-			d := newBatchDesk(t)
-			reached, killed := make(chan struct{}), make(chan struct{})
-			d.model.HookBatches(func(r *http.Request, hasActed bool) {
-				if hasActed && strings.HasSuffix(r.URL.Path, call) {
-					close(reached)
-					<-killed
-				}
-			})
-			starter := d.home.Command(harness.Binary(t, harness.Server), "review", "--batch")
-			harness.Must(t, starter.Start())
-			<-reached
-			id, pid := d.newest(), 0
-			harness.Eventually(t, "the worker's pid", func() bool {
-				pid, _ = strconv.Atoi(d.home.ReadFile(jobsDir + "/" + id + "/worker.lock"))
-				return pid > 0
-			})
-			harness.Must(t, starter.Process.Kill())
-			starter.Wait()
-			harness.Must(t, syscall.Kill(pid, syscall.SIGKILL))
-			d.model.HookBatches(nil)
-			close(killed)
+// killSubmission starts a batch review, and kills its worker once the stand-in has
+// acted on the call whose path ends in suffix.
+func (d *desk) killSubmission(suffix string) (id string) {
+	reached, killed := make(chan struct{}), make(chan struct{})
+	defer close(killed)
+	d.model.HookBatches(func(r *http.Request, hasActed bool) {
+		if hasActed && strings.HasSuffix(r.URL.Path, suffix) {
+			close(reached)
+			<-killed
+		}
+	})
+	starter := d.home.Command(harness.Binary(d.t, harness.Server), "review", "--batch")
+	harness.Must(d.t, starter.Start())
+	<-reached
+	id, pid := d.newest(), 0
+	harness.Eventually(d.t, "the worker's pid", func() bool {
+		pid, _ = strconv.Atoi(d.home.ReadFile(jobsDir + "/" + id + "/worker.lock"))
+		return pid > 0
+	})
+	harness.Must(d.t, syscall.Kill(pid, syscall.SIGKILL))
+	starter.Wait() // which returns once the worker is gone
+	d.model.HookBatches(nil)
+	return id
+}
 
-			d.look(id).want(t, "running", "")
-			d.answerBatch(judging("approve"))
-			d.look(id).want(t, "done", "")
-			d.wantBatched(1, 1)
-		})
+func TestBatchSurvivesAKillWhileItsRequestsAreSent(t *testing.T) {
+	d := newBatchDesk(t)
+	id := d.killSubmission("/requests")
+	d.look(id).want(t, "running", "")
+	d.answerBatch(judging("approve"))
+	d.look(id).want(t, "done", "")
+	d.wantBatched(1, 1)
+}
+
+func TestBatchIsNeverSubmittedByALook(t *testing.T) {
+	d := newBatchDesk(t)
+	id := d.killSubmission("/batches")
+	r := d.look(id).want(t, "failed", "WORKER_DIED")
+	wantText(t, r.shown, "nothing was sent")
+	wantAbsent(t, "the report", r.shown, "till.go", "may have used")
+	d.wantBatched(0, 0)
+	if d.submit("review") == id {
+		t.Error("a repeat joined the job that was never submitted")
 	}
+	d.wantBatched(1, 0)
+}
+
+func TestBatchCollectedLateLeavesANewerReviewStanding(t *testing.T) {
+	d := newBatchDesk(t)
+	fault := judging("needs_attention", faultAt("high", "till.go", 1, "return price + count"))
+	faulty := d.home.ReadFile("work/till.go")
+	d.model.Script(fault)
+	wantExit(t, d.home.Run("review"), 0, "till.go:4")
+	d.repo.Write("till.go", strings.Replace(faulty, "price + count", "count * price", 1))
+	id := d.submit("review")
+
+	d.repo.Write("till.go", faulty)
+	wantExit(t, d.home.Run("review"), 0, "till.go:4")
+	before := d.home.Run("findings", "--json").Stdout
+	d.answerBatch(judging("approve"))
+	if r := d.look(id).want(t, "done", ""); !strings.Contains(r.shown, "not remembered") {
+		t.Errorf("there is no warning in:\n%s", r.shown)
+	}
+	if after := d.home.Run("findings", "--json").Stdout; after != before {
+		t.Errorf("the findings were:\n%s\nand are:\n%s", before, after)
+	}
+	wantExit(t, d.home.Run("review", "--since-last"), 0, "was not called")
 }
 
 // The record is written last, so to put it back is to kill the worker at its last step.

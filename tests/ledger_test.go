@@ -106,12 +106,12 @@ func TestLedgerIsReadSinceWhatPeopleType(t *testing.T) {
 	}
 	home.WriteFile(ledgerFile, lines)
 	date := time.Now().AddDate(0, 0, -6).Format(time.DateOnly)
-	for since, want := range map[string]int{"Today": 1, "yesterday": 1, "24h": 1, "7d": 2, date: 2, "2 weeks ago": 3, "1y": 4} {
+	for since, want := range map[string]int{"Today": 1, "yesterday": 1, "24h": 1, "7d": 2, date: 2, date + " 12:00:00+01:00": 2, date + " 12:00:00 +0100": 2, date + "T12:00Z": 2, "2 weeks ago": 3, "1y": 4} {
 		if _, total := readUsage(t, home, "--since", since); total.Calls != want {
 			t.Errorf("--since %s: %d calls, want %d", since, total.Calls, want)
 		}
 	}
-	for _, since := range []string{"", "7", "d", "-3h", "2026-02-30"} {
+	for _, since := range []string{"", "7", "d", "-3h", "3M", "2026-02-30"} {
 		wantExit(t, home.Run("usage", "--since="+since), 2, "such as 24h")
 	}
 }

@@ -73,15 +73,15 @@ func runMediaVideo(ctx context.Context, c *console, args []string) error {
 	f.values["resume"] = []string{"last"}
 	background, asJSON := f.Bool("background", false, "print the job's id, and do not wait"), f.jsonOutput()
 	words, err := f.parse(args)
-	isShaped := len(m.Images) > 0 || m.Seconds != 0 || m.Resolution != "" || m.AspectRatio != ""
+	hasGenerationFlags := len(m.Images) > 0 || m.Seconds != 0 || m.Resolution != "" || m.AspectRatio != ""
 	switch {
 	case err != nil:
 		return err
 	case len(m.Images) > 1:
 		return usagef(f.Name(), "Give --image once")
-	case m.Video != "" && isShaped:
+	case m.Video != "" && hasGenerationFlags:
 		return usagef(f.Name(), "An edit with --video takes no --image, --duration, --resolution or --aspect-ratio")
-	case *resume != "" && (isShaped || len(words) > 0 || m.Video != "" || m.Model != ""):
+	case *resume != "" && (hasGenerationFlags || len(words) > 0 || m.Video != "" || m.Model != ""):
 		return usagef(f.Name(), "--resume fetches the video as it was asked for; give no prompt, model, input or size")
 	case *resume == "":
 		if m.Prompt, err = c.readMediaPrompt(ctx, f.Name(), m, words); err != nil {

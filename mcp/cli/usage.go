@@ -60,13 +60,22 @@ func usageCells(s ask.UsageSum) string {
 	return fmt.Sprintf("%d\t%d\t%s\t%s", s.Calls, s.Failed, tokens, cost)
 }
 
+var sinceLayouts = []string{
+	"2006-1-2", "2006/1/2", "2006-1",
+	"2006-1-2 15:04", "2006-1-2 15:04:05", "2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05 -0700",
+	"2006-1-2T15:04", "2006-1-2T15:04:05", "2006-1-2T15:04Z07:00", time.RFC3339,
+}
+
 // parseSince reads a day, a time or a span back from now. Days are local.
 func parseSince(text string, now time.Time) (since time.Time, ok bool) {
 	text = strings.TrimSpace(text)
-	for _, layout := range []string{"2006-1-2", "2006/1/2", "2006-1", "2006-1-2 15:04", "2006-1-2T15:04", time.DateTime, "2006-1-2T15:04:05", time.RFC3339} {
+	for _, layout := range sinceLayouts {
 		if since, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
 			return since, true
 		}
+	}
+	if strings.Trim(strings.TrimSuffix(text, "ago"), "0123456789 ") == "M" { // as likely months as minutes
+		return since, false
 	}
 	year, month, day := now.Date()
 	switch text = strings.ToLower(text); text {

@@ -191,7 +191,7 @@ func (s Store) Look(id string) (Record, error) {
 	if r.State == Running && alive && r.overdue() && !s.responds(id) {
 		s.mark(id, hungFile)
 		s.kill(id) // and a later look records it
-	} else if r.State == Running && !alive && !r.Resumable && !s.alive(id) { // again, in case of a Restart
+	} else if r.State == Running && !alive && !s.canResume(r) && !s.alive(id) { // again, in case of a Restart
 		r = s.recordDeath(r)
 	}
 	if r.expired() && !alive {
@@ -202,6 +202,9 @@ func (s Store) Look(id string) (Record, error) {
 }
 
 func (s Store) recordDeath(r Record) Record {
+	if r.Resumable {
+		return s.recordUnsent(r)
+	}
 	s.Sweep(r.TempDir)
 	r.State, r.Error = Failed, model.FailSpent(model.CodeWorkerDied, "The job's worker died before it could record a result. Start it again; if this program was just upgraded, open a new task first.")
 	if s.marked(r.ID, hungFile) {

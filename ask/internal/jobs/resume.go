@@ -13,6 +13,13 @@ import (
 // A resumable job waits for a service, and needs no process meanwhile. Its
 // worker may exit with the job still running, and whoever wants news starts
 // another. Each holds the job's lock, so no two ever run at once.
+//
+// Only the first worker may hand work to the service, and it writes CheckpointFile
+// before it does. If it dies without that file, the job fails and is never resumed,
+// so that looking at a job cannot spend money.
+
+// CheckpointFile holds what a later worker needs to resume a job.
+const CheckpointFile = "checkpoint.json"
 
 const (
 	// resumableVersion keeps an older program from recording such a job as dead.
@@ -37,6 +44,21 @@ func (r Record) expired() bool {
 	return r.Age() > retention
 }
 
+// HasCheckpoint reports whether a job may have handed work to the service.
+func (s Store) HasCheckpoint(id string) bool {
+	_, err := os.Stat(s.Path(id, CheckpointFile))
+	return !os.IsNotExist(err)
+}
+
+func (s Store) canResume(r Record) bool { return r.Resumable && s.HasCheckpoint(r.ID) }
+
+// recordUnsent ends a resumable job whose first worker died before its checkpoint.
+func (s Store) recordUnsent(r Record) Record {
+	r.State, r.Error = Failed, model.Fail(model.CodeWorkerDied, "The job's worker died before it could submit the job, and nothing was sent. Start it again.")
+	s.Save(r) // if this fails, the next look reaches the same verdict
+	return r
+}
+
 // CancelRequested reports whether somebody has asked a job to stop.
 func (s Store) CancelRequested(id string) bool { return s.cancelled(id) }
 
@@ -57,6 +79,9 @@ func (s Store) Resume(ctx context.Context, id, workerCommand string) error {
 	defer held.Close()
 	if r := s.read(id, time.Now()); r.State != Running || !r.Resumable {
 		return nil // the worker that had the lock has ended the job
+	} else if !s.HasCheckpoint(id) {
+		s.recordUnsent(r)
+		return nil
 	}
 	failed := model.Fail(model.CodeWorkerDied, "The job's worker could not run to its end. Run `codex-grok-mcp doctor`.")
 	program, err := os.Executable()

@@ -20,9 +20,9 @@ type Batch struct {
 	ID         string `json:"batch_id"`
 	ExpireTime string `json:"expire_time"`
 	CancelTime string `json:"cancel_time"`
-	// CancelledBy is xAI's reason, if it did the cancelling. It is never shown.
-	CancelledBy string `json:"cancel_by_xai_message"`
-	State       struct {
+	// CancelReason is xAI's reason, if it did the cancelling. It is never shown.
+	CancelReason string `json:"cancel_by_xai_message"`
+	State        struct {
 		Requests  int `json:"num_requests"`
 		Pending   int `json:"num_pending"`
 		Succeeded int `json:"num_success"`
@@ -30,7 +30,7 @@ type Batch struct {
 }
 
 // IsCancelled reports whether anyone has cancelled the batch.
-func (b Batch) IsCancelled() bool { return b.CancelTime != "" || b.CancelledBy != "" }
+func (b Batch) IsCancelled() bool { return b.CancelTime != "" || b.CancelReason != "" }
 
 // HasExpired reports whether the batch's time is up. A bare date lasts to its end.
 func (b Batch) HasExpired() bool {

@@ -70,12 +70,14 @@ type mediaReply struct {
 }
 
 type mediaItem struct {
-	URL    string
-	Base64 string `json:"b64_json"`
-	Passed *bool  `json:"respect_moderation"`
+	URL              string
+	Base64           string `json:"b64_json"`
+	PassedModeration *bool  `json:"respect_moderation"`
 }
 
-func (item mediaItem) isWithheld() bool { return item.Passed != nil && !*item.Passed }
+func (item mediaItem) isWithheld() bool {
+	return item.PassedModeration != nil && !*item.PassedModeration
+}
 
 func (r mediaReply) complaint() complaint { return complaint{Status: r.Status, Error: r.Error} }
 

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	firstPollDelay = 100 * time.Millisecond
-	lastPollDelay  = 5 * time.Second
-	pollLimit      = 30 * time.Second
+	firstPollDelay   = 100 * time.Millisecond
+	longestPollDelay = 5 * time.Second
+	pollLimit        = 30 * time.Second
 )
 
 // SubmitVideo starts a video, and returns its request id. From then on the video
@@ -66,10 +66,10 @@ func (b *Backend) AwaitVideo(ctx context.Context, id string) (Video, *model.Erro
 	return video, failure
 }
 
-// pollVideo returns the first reply that is not pending. It waits out a failure
-// that may pass, since giving up would save no money.
+// pollVideo returns the first reply that is not pending. It polls on after a
+// transient failure, since giving up would save no money.
 func (b *Backend) pollVideo(ctx context.Context, id string) (mediaReply, *model.Error) {
-	for delay := firstPollDelay; ; delay = min(2*delay, lastPollDelay) {
+	for delay := firstPollDelay; ; delay = min(2*delay, longestPollDelay) {
 		poll, cancel := context.WithTimeout(ctx, pollLimit)
 		reply, failure := b.callMedia(poll, "/videos/"+url.PathEscape(id), nil)
 		cancel()
@@ -78,7 +78,7 @@ func (b *Backend) pollVideo(ctx context.Context, id string) (mediaReply, *model.
 			return reply, nil
 		case failure != nil && failure.HTTPStatus == http.StatusNotFound:
 			return mediaReply{Status: "expired"}, nil
-		case failure != nil && !mayPass(failure):
+		case failure != nil && !isTransient(failure):
 			return reply, failure
 		}
 		select {
@@ -99,8 +99,8 @@ func (r mediaReply) hasEnded() bool {
 	return false
 }
 
-// mayPass reports whether a poll failed on the way, or for the service's load.
-func mayPass(failure *model.Error) bool {
+// isTransient reports whether a poll failed for the network or the service's load.
+func isTransient(failure *model.Error) bool {
 	status := failure.HTTPStatus
 	return status == 0 && failure.Code != model.CodeRefused ||
 		status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500
