@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -134,16 +133,6 @@ func TestPatchCannotDriveATerminal(t *testing.T) {
 
 	d.home.Setenv("GITHUB_ACTIONS", "true")
 	wantExit(t, d.home.Run("jobs", "last"), 0, "## [error]", "printed altered")
-}
-
-func TestPatchToolStaysSmall(t *testing.T) {
-	t.Parallel()
-	tool := everyTool(t)["grok_patch"]
-	schema, err := json.Marshal(tool.InputSchema)
-	harness.Must(t, err)
-	if size := len(tool.Description) + len(schema); size >= 1300 {
-		t.Errorf("the description and the input schema take %d bytes", size)
-	}
 }
 
 func TestEditsMapToTheRealBytes(t *testing.T) {

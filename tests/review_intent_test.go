@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -129,6 +130,18 @@ func TestFollowUpObeysANewGrokIgnore(t *testing.T) {
 	id := d.do("grok_review", nil).ID
 	d.repo.Write(".grokignore", "till.go\n")
 	d.fails("grok_consult", harness.Object{"question": "Why?", "continue": id}, "NOTHING_SENDABLE", ".grokignore")
+}
+
+func TestRulesHoldInAHugeRepository(t *testing.T) {
+	c := newCheckout(t)
+	for n := range 2_500 { // with such names, the index is over 1 MiB
+		c.Write(fmt.Sprint(strings.Repeat("d", 200), "/", strings.Repeat("f", 200), n), "")
+	}
+	c.Write("REVIEW.md", "the rule\n")
+	c.commit(".grokignore", "private.go\n")
+	c.remove(".grokignore")
+	c.Write("private.go", "canary\n")
+	c.preview().shows("1| the rule").hides("canary").accounts(map[string]string{"private.go": "skipped grokignore"})
 }
 
 func TestGrokIgnoreAsPeopleSaveIt(t *testing.T) {

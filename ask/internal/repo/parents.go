@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -47,10 +48,15 @@ func (r *Repo) InParents(ctx context.Context, v Version, paths []string, names .
 	return files, nil
 }
 
-// ListAhead starts the listings that InParents will need of some versions, which in
-// a huge repository can then run beside other work. wait must be called before r is
-// closed. A listing that fails is left to InParents, which reports that.
+// ListAhead starts the listings that InParents will need of some versions, so that
+// they run beside other work. It does so only in a huge repository, where they are
+// slow. wait must be called before r is closed. A listing that fails is left to
+// InParents, which reports that.
 func (r *Repo) ListAhead(ctx context.Context, versions ...Version) (wait func()) {
+	const hugeIndex = 1 << 20 // about 10,000 files
+	if info, err := os.Stat(filepath.Join(r.gitDir, "index")); err != nil || info.Size() < hugeIndex {
+		return func() {}
+	}
 	other := r.Copy()
 	var listing sync.WaitGroup
 	listing.Go(func() {

@@ -48,8 +48,9 @@ func New(replies ...Reply) *Server {
 	mux.HandleFunc("GET /.well-known/openid-configuration", s.serveDiscovery)
 	mux.HandleFunc("POST /oauth2/token", s.serveRefresh)
 	s.routeBatches(mux)
-	s.http = httptest.NewServer(s.recorded(mux))
-	s.URL = s.http.URL
+	s.http = httptest.NewUnstartedServer(s.recorded(mux))
+	s.URL = "http://" + s.http.Listener.Addr().String() // before any handler can read it
+	s.http.Start()
 	return s
 }
 
