@@ -97,25 +97,33 @@ func (t *toolbox) consultTool() mcp.Tool {
 		OpenWorld:   true,
 		Output:      []any{reportOutput{}},
 	}, func(ctx context.Context, call *mcp.Call, in consultInput) (mcp.Result, error) {
-		settings, err := t.AskSettings()
-		if err != nil {
-			return mcp.Result{}, err
-		}
-		place, err := placeOf(call, in.Path)
-		if err != nil {
-			return mcp.Result{}, err
-		}
-		order, err := inAnyWorkspace(place, slices.Concat(in.Files, in.Images), func(place ask.Place) (*ask.Order, error) {
+		return t.runJobOnFiles(ctx, call, in.jobOptions, in.Files, func(settings ask.Settings, place ask.Place) (*ask.Order, error) {
 			return ask.PrepareConsult(ctx, settings, ask.Consult{
 				Place: place, Choice: in.choice(), Question: in.Question, Files: in.Files, Images: in.Images,
 				Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
 			})
 		})
-		if err != nil {
-			return mcp.Result{}, err
-		}
-		return t.runJob(ctx, call, settings, order, in.Wait)
 	})
+}
+
+// runJobOnFiles prepares and runs a job for a call that names files or images,
+// which may lie in any of the client's workspaces.
+func (t *toolbox) runJobOnFiles(ctx context.Context, call *mcp.Call, options jobOptions, files []string, prepare func(ask.Settings, ask.Place) (*ask.Order, error)) (mcp.Result, error) {
+	settings, err := t.AskSettings()
+	if err != nil {
+		return mcp.Result{}, err
+	}
+	place, err := placeOf(call, options.Path)
+	if err != nil {
+		return mcp.Result{}, err
+	}
+	order, err := inAnyWorkspace(place, slices.Concat(files, options.Images), func(place ask.Place) (*ask.Order, error) {
+		return prepare(settings, place)
+	})
+	if err != nil {
+		return mcp.Result{}, err
+	}
+	return t.runJob(ctx, call, settings, order, options.Wait)
 }
 
 // runJob only stops waiting when ctx ends: Codex cancels a call in the same way

@@ -2,7 +2,6 @@ package tools
 
 import (
 	"context"
-	"slices"
 
 	"codex-grok-mcp/ask"
 	"codex-grok-mcp/mcp"
@@ -29,23 +28,11 @@ func (t *toolbox) patchTool() mcp.Tool {
 		OpenWorld:   true,
 		Output:      []any{reportOutput{}},
 	}, func(ctx context.Context, call *mcp.Call, in patchInput) (mcp.Result, error) {
-		settings, err := t.AskSettings()
-		if err != nil {
-			return mcp.Result{}, err
-		}
-		place, err := placeOf(call, in.Path)
-		if err != nil {
-			return mcp.Result{}, err
-		}
-		order, err := inAnyWorkspace(place, slices.Concat(in.Files, in.Images), func(place ask.Place) (*ask.Order, error) {
+		return t.runJobOnFiles(ctx, call, in.jobOptions, in.Files, func(settings ask.Settings, place ask.Place) (*ask.Order, error) {
 			return ask.PreparePatch(ctx, settings, ask.Patch{Findings: in.Findings, Plan: in.Plan, Consult: ask.Consult{
 				Place: place, Choice: in.choice(), Question: in.Task, Files: in.Files, Images: in.Images,
 				Web: in.Web, XSearch: in.XSearch, Continue: in.Continue,
 			}})
 		})
-		if err != nil {
-			return mcp.Result{}, err
-		}
-		return t.runJob(ctx, call, settings, order, in.Wait)
 	})
 }
