@@ -59,7 +59,8 @@ func (w *worker) finish(ctx context.Context, err error) error {
 	}
 	failure := asFailure(err)
 	w.record.State, w.result.Text = jobs.Failed, failure.Partial
-	// In a review in parts, failure is only the first. runParts has judged them all.
+	// A review in parts is an outage only if every part that failed met one. err is
+	// the first failure alone, so runParts's verdict in w.result.Outage must agree.
 	w.result.Outage = failure.IsOutage() && (w.result.Parts == nil || w.result.Outage)
 	if w.task.Memory != nil { // a failure excuses no finding that is open already
 		w.result.Draft = w.reconcile(ctx, memory.Answer{Findings: w.resultSoFar().Draft, Failed: true}).Findings
