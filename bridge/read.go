@@ -16,6 +16,7 @@ type Page struct {
 	BotName string `json:"bot_name"`
 	wire.Activity
 	wire.Needs
+	wire.NonText
 	ActivityState string    `json:"activity_state" enum:"working,awaiting_user,idle,unknown"`
 	Messages      []Message `json:"messages"`
 	// Files are those that a routine Bot attached to these messages.
@@ -81,7 +82,8 @@ func read(ctx context.Context, r route, bot Bot, args wire.ReadArgs) (Page, erro
 func newPage(bot Bot, s wire.Snapshot) Page {
 	next := s.NextBeforeSequence
 	page := Page{
-		BotID: s.BotID, BotName: nameOf(bot, s.BotName), Activity: s.Activity, Needs: s.Needs, ActivityState: s.State(),
+		BotID: s.BotID, BotName: nameOf(bot, s.BotName), ActivityState: s.State(),
+		Activity: s.Activity, Needs: s.Needs, NonText: s.NonText,
 		Messages: s.Messages, MessageCount: len(s.Messages), HasMore: next != nil, Truncated: s.Truncated,
 	}
 	if next != nil {

@@ -153,6 +153,7 @@ type Snapshot struct {
 	BotName string `json:"bot_name,omitzero"`
 	Activity
 	Needs
+	NonText
 	Messages           []Message `json:"messages"` // oldest first
 	NextBeforeSequence *int64    `json:"next_before_sequence"`
 	Truncated          bool      `json:"truncated"`
@@ -160,7 +161,8 @@ type Snapshot struct {
 
 // Classic returns the snapshot with only upstream's fields.
 func (s Snapshot) Classic() Snapshot {
-	s.BotName, s.Needs, s.Messages = "", Needs{}, slices.Clone(s.Messages)
+	s.BotName, s.Needs, s.NonText = "", Needs{}, NonText{}
+	s.Messages = slices.Clone(s.Messages)
 	for i := range s.Messages {
 		s.Messages[i].RestCursor = ""
 	}
@@ -172,6 +174,14 @@ type Needs struct {
 	Question *Question `json:"question,omitzero"`
 	// Approval is the kind of prompt, which the bridge can never answer.
 	Approval string `json:"awaiting_approval,omitzero"`
+}
+
+// NonText names the entries of a Bot's that no Message can show.
+type NonText struct {
+	// Attachments are the names of files, which stay in the Bot's app.
+	Attachments []string `json:"attachments,omitzero"`
+	// UnknownKinds are the kinds of entry or card that this version cannot read.
+	UnknownKinds []string `json:"unknown_kinds,omitzero"`
 }
 
 // A Message is the text of one transcript entry.
