@@ -24,7 +24,8 @@ import (
 func pairedWith(t *testing.T, relay http.HandlerFunc) pairing.Pairing {
 	server := httptest.NewServer(relay)
 	t.Cleanup(server.Close)
-	p, err := pairing.New("ws"+strings.TrimPrefix(server.URL, "http")+"/v1/connect", plain.NewSecret(plain.Base64(make([]byte, 32))), channel.Bearer)
+	key, id := plain.Base64(make([]byte, 32)), plain.Base64(make([]byte, 16))
+	p, err := pairing.Assemble("ws"+strings.TrimPrefix(server.URL, "http")+"/v1/connect", key, id, key)
 	if err != nil {
 		t.Fatal(err)
 	}

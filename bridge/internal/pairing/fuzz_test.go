@@ -69,12 +69,12 @@ func wantNoSecret(t *testing.T, err error) {
 	}
 }
 
-func FuzzTypedRelayGivesASoundPairing(f *testing.F) {
+func FuzzRelayURLGivesASoundPairing(f *testing.F) {
 	for _, typed := range append([]string{"", "relay.example", " HTTPS://Relay.Example:443/\n", "http://localhost:8787"}, seedRelays...) {
 		f.Add(typed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		if p, err := New(typed, testMaster, channel.Bearer); err == nil {
+		if p, err := Assemble(typed, seedBearer, seedChannel, seedKey); err == nil {
 			wantSound(t, p)
 		} else {
 			wantError(t, err, "invalid_relay_url", "")

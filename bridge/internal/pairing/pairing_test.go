@@ -2,6 +2,7 @@ package pairing
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,10 +12,7 @@ import (
 	"testing"
 
 	"codex-grok-mcp/bridge/internal/plain"
-	"codex-grok-mcp/relay/channel"
 )
-
-var testMaster = plain.NewSecret(plain.Base64(make([]byte, 32)))
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -23,9 +21,15 @@ func check(t *testing.T, err error) {
 	}
 }
 
+func random(size int) string {
+	b := make([]byte, size)
+	rand.Read(b)
+	return plain.Base64(b)
+}
+
 func fresh(t *testing.T) Pairing {
 	t.Helper()
-	p, err := New("https://relay.example", testMaster, channel.Bearer)
+	p, err := Assemble("wss://relay.example/v1/connect", random(32), random(16), random(32))
 	check(t, err)
 	return p
 }
@@ -34,26 +38,6 @@ func wantError(t *testing.T, err error, name, cause string) {
 	t.Helper()
 	if failure, ok := errors.AsType[*Error](err); !ok || failure.Name != name || !strings.Contains(failure.Detail, cause) {
 		t.Errorf("got %v, want %s naming %q", err, name, cause)
-	}
-}
-
-func TestTypedRelayURLs(t *testing.T) {
-	for typed, want := range map[string]string{
-		"relay.example":                    "wss://relay.example/v1/connect",
-		" HTTPS://Relay.Example:443/\n":    "wss://relay.example/v1/connect",
-		"https://relay.example/v1/connect": "wss://relay.example/v1/connect",
-		"wss://relay.example:8443/own":     "wss://relay.example:8443/own",
-		"http://localhost:8787":            "ws://localhost:8787/v1/connect",
-	} {
-		if p, err := New(typed, testMaster, channel.Bearer); err != nil || p.relay != want {
-			t.Errorf("%q gave %q, %v; want %q", typed, p.relay, err, want)
-		}
-	}
-	for typed, cause := range map[string]string{
-		"": "host", "http://relay.example": "TLS", "https://relay.example/#x": "fragment", "relay.example:70000": "port",
-	} {
-		_, err := New(typed, testMaster, channel.Bearer)
-		wantError(t, err, "invalid_relay_url", cause)
 	}
 }
 

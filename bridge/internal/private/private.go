@@ -1,6 +1,9 @@
 // Package private reads and writes files that only their owner may touch.
-// Checks are made on the opened descriptor, so a file cannot be swapped
-// between the check and the read.
+//
+// A file is opened without following a symlink, and its owner and mode are
+// checked on the descriptor, so it cannot be swapped between the check and the
+// read. A file is written under a temporary name, synced, and then moved into
+// place, so a crash leaves the old content or the new and never a part.
 package private
 
 import (

@@ -20,7 +20,8 @@ import (
 
 // Pairing returns a new pairing on a relay that does not exist.
 func Pairing(t *testing.T) pairing.Pairing {
-	p, err := pairing.New("wss://relay.invalid/v1/connect", plain.NewSecret(plain.Base64(make([]byte, 32))), channel.Bearer)
+	key, id := plain.Base64(make([]byte, 32)), plain.Base64(make([]byte, 16))
+	p, err := pairing.Assemble("wss://relay.invalid/v1/connect", key, id, key)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,11 @@ package plain
 
 import (
 	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -68,3 +73,60 @@ func FromBase64(s string) ([]byte, bool) {
 	b, err := base64.RawURLEncoding.Strict().DecodeString(s)
 	return b, err == nil && !strings.ContainsAny(s, "\r\n") // which the decoder skips
 }
+
+// ErrMalformed is a message that breaks the protocol.
+var ErrMalformed = errors.New("malformed message")
+
+// Marshal writes v as JavaScript's JSON.stringify would, since hashes and size
+// limits are defined on that spelling.
+func Marshal(v any) []byte {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err) // only our own plain types come here
+	}
+	// An escaped backslash is matched first, so that it never starts an escape.
+	unescape := strings.NewReplacer(`\\`, `\\`, `\u2028`, "\u2028", `\u2029`, "\u2029")
+	return []byte(unescape.Replace(strings.TrimSuffix(out.String(), "\n")))
+}
+
+// UnmarshalExact decodes data into v only if encoding v again gives the same
+// JSON value. That refuses what encoding/json lets through: unknown and
+// missing keys, keys in another case, and null for a plain value.
+func UnmarshalExact(data []byte, v any) error {
+	var given, kept any
+	if !utf8.Valid(data) || json.Unmarshal(data, &given) != nil {
+		return ErrMalformed
+	}
+	// Going through given also turns 1e3 and 1000.0 into 1000.
+	if json.Unmarshal(Marshal(given), v) != nil || json.Unmarshal(Marshal(v), &kept) != nil || !reflect.DeepEqual(given, kept) {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// A Secret is a credential. It prints and marshals as a placeholder, so a
+// search for Reveal finds every use of one. The value is behind a function,
+// where not even the printing of an unexported field reaches it.
+type Secret struct{ value func() string }
+
+// NewSecret wraps value.
+func NewSecret(value string) Secret { return Secret{func() string { return value }} }
+
+// Reveal returns the credential; it is empty for the zero Secret.
+func (s Secret) Reveal() string {
+	if s.value == nil {
+		return ""
+	}
+	return s.value()
+}
+
+// Redacted stands in for a secret.
+const Redacted = "[redacted]"
+
+// Format implements fmt.Formatter.
+func (Secret) Format(f fmt.State, _ rune) { io.WriteString(f, Redacted) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (Secret) MarshalText() ([]byte, error) { return []byte(Redacted), nil }
