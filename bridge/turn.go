@@ -63,7 +63,7 @@ func (c *Client) dialInTurn(ctx context.Context, p pairing.Pairing, offer string
 	if err != nil {
 		return nil, err
 	}
-	conn, err := link.DialThrough(ctx, transport, p, channel.Codex, offer)
+	conn, err := link.Dial(ctx, transport, p, channel.Codex, offer)
 	if err != nil {
 		endTurn()
 		return nil, cmp.Or(interrupted(ctx), err)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"testing"
 
 	"codex-grok-mcp/tests/internal/conformance"
@@ -56,6 +57,47 @@ func TestRelayConformsBehindNginx(t *testing.T) {
 	conformance.Run(t, url, workerMaster)
 	conformance.RunMail(t, url, workerMaster)
 	conformance.MailWaitRunsOut(conformance.NewBox(t, url, workerMaster))
+}
+
+// Each mistake is one that people make with the documented location block.
+func TestWorkstationNamesMistakesInNginx(t *testing.T) {
+	t.Parallel()
+	nginx, err := exec.LookPath("nginx")
+	if err != nil {
+		t.Skip("nginx is not installed")
+	}
+	const (
+		version = "proxy_http_version 1.1;"
+		headers = `proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection "upgrade";`
+	)
+	for name, c := range map[string]struct {
+		relayIsDown  bool
+		lines, cause string
+	}{
+		"relay down": {true, version + headers, "HTTP 502. The relay has failed, or the proxy"},
+		"no headers": {false, version, "HTTP 426. A proxy on the way does not pass WebSockets"},
+		"HTTP 1.0":   {false, "proxy_http_version 1.0;" + headers, "HTTP 400. A proxy on the way"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			home := harness.NewHome(t)
+			rig := home.NewRig()
+			_, err := rig.Pair()
+			harness.Must(t, err)
+			address := unusedAddress(t)
+			location := fmt.Sprintf("location / { proxy_pass http://%s; %s }", rig.Tap.RelayAddress(), c.lines)
+			config := home.WriteFile("nginx.conf", fmt.Sprintf(nginxConfig, address, location))
+			serveOn(t, address, home.Command(nginx, "-p", home.Dir, "-c", config, "-e", "error.log"))
+			pairing := home.ReadFile(harness.PairingFile)
+			home.WriteFile(harness.PairingFile, strings.Replace(pairing, rig.Tap.Address(), address, 1))
+			if c.relayIsDown {
+				rig.StopRelay()
+			}
+			if out := home.Run("bots", "list"); out.Code != 1 || !strings.Contains(out.Stderr, c.cause) {
+				t.Errorf("got %+v, want %q", out, c.cause)
+			}
+		})
+	}
 }
 
 func unusedAddress(t *testing.T) string {

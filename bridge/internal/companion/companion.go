@@ -79,7 +79,7 @@ func Run(ctx context.Context, cfg Config) {
 	c.state.setGateway(err)
 
 	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		conn, err := link.Dial(ctx, c.Pairing, channel.Bridge, channel.Shared)
+		conn, err := link.Dial(ctx, nil, c.Pairing, channel.Bridge, channel.Shared)
 		if err == nil {
 			c.state.setRelay(nil)
 			since := time.Now()

@@ -42,7 +42,7 @@ func TestSilentLinkIsGivenUpAfter40Seconds(t *testing.T) {
 		}
 	})
 	synctest.Test(t, func(t *testing.T) {
-		conn, err := link.Dial(t.Context(), p, channel.Bridge, channel.Shared)
+		conn, err := link.Dial(t.Context(), nil, p, channel.Bridge, channel.Shared)
 		if err != nil {
 			t.Fatal(err)
 		}

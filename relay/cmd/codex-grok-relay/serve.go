@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -37,7 +38,7 @@ func serve(opts options) error {
 	if err != nil {
 		return err
 	}
-	strangers := &pending{limit: maxPending}
+	strangers := &pending{limit: pendingLimit()}
 	handler := relay.NewWithMail(master, relay.MailOptions{
 		Dir:      opts.mailDir,
 		Admitted: strangers.spare,
@@ -61,7 +62,7 @@ func serve(opts options) error {
 
 	fmt.Fprintf(os.Stderr, "codex-grok-relay: listening on %s://%s\n", scheme, listener.Addr())
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(evictingListener{listener, strangers}) }()
 	select {
 	case err := <-failed:
 		return err
@@ -98,6 +99,49 @@ type pending struct {
 	conns []net.Conn
 }
 
+// pendingLimit leaves at least half of the files that the process may open to
+// admitted sockets and to mail. Go has already raised the soft limit to the hard.
+func pendingLimit() int {
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
+		return maxPending
+	}
+	return int(min(maxPending, files.Cur/2))
+}
+
+// evictingListener drops a pending connection when no file is left for a new
+// one. That happens below pendingLimit once admitted sockets hold the other half.
+type evictingListener struct {
+	net.Listener
+	pending *pending
+}
+
+func (l evictingListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		outOfFiles := errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+		if !outOfFiles || !l.pending.dropOldest() {
+			return conn, err
+		}
+	}
+}
+
+// dropOldest reports whether there was a connection to drop.
+func (p *pending) dropOldest() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.dropOldestLocked()
+}
+
+func (p *pending) dropOldestLocked() bool {
+	if len(p.conns) == 0 {
+		return false
+	}
+	p.conns[0].Close()
+	p.conns = slices.Delete(p.conns, 0, 1)
+	return true
+}
+
 // connKey is the key of a request's connection in its context.
 type connKey struct{}
 
@@ -120,8 +164,7 @@ func (p *pending) track(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		if len(p.conns) == p.limit {
-			p.conns[0].Close()
-			p.conns = slices.Delete(p.conns, 0, 1)
+			p.dropOldestLocked()
 		}
 		p.conns = append(p.conns, conn)
 	case http.StateHijacked, http.StateClosed:
