@@ -76,6 +76,11 @@ func (s *Server) AddRawEntry(id, entry string) {
 	})
 }
 
+// ClearTranscript empties a transcript, so that its sequence numbers start again.
+func (s *Server) ClearTranscript(id string) {
+	s.with(id, func(b *bot) { b.transcript, b.messages, b.replies = nil, 0, 0 })
+}
+
 // SetReply has Bots answer each delivery with what reply returns, unless that
 // is empty. The answer is in the transcript before the send is accepted.
 func (s *Server) SetReply(reply func(Delivery) string) {

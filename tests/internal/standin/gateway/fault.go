@@ -23,6 +23,7 @@ type Fault struct {
 	Body   string // answer with this body
 
 	arrived func()
+	stall   func(carryOut func()) // takes the request, to carry it out later
 }
 
 // SetFault replaces the fault of a route.
@@ -39,6 +40,39 @@ func (s *Server) Hold(route string, after bool) (arrived <-chan struct{}, releas
 	first, wait := make(chan struct{}), make(chan struct{})
 	s.SetFault(route, Fault{After: after, Wait: wait, arrived: sync.OnceFunc(func() { close(first) })})
 	return first, sync.OnceFunc(func() { close(wait) })
+}
+
+// Stall has the gateway take sends in without recording or delivering them until
+// admit is called, even if their callers have long gone. Only a Restart loses
+// them. Meanwhile each caller meets f, which must fail or drop its request.
+// Stall closes arrived when it has the first send, and admit ends the stall.
+func (s *Server) Stall(f Fault) (arrived <-chan struct{}, admit func()) {
+	var (
+		mu       sync.Mutex
+		stalled  []func()
+		admitted bool
+	)
+	first := make(chan struct{})
+	f.arrived = sync.OnceFunc(func() { close(first) })
+	f.stall = func(carryOut func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		if admitted {
+			carryOut()
+		} else {
+			stalled = append(stalled, carryOut)
+		}
+	}
+	s.SetFault(Send, f)
+	return first, sync.OnceFunc(func() {
+		s.SetFault(Send, Fault{})
+		mu.Lock()
+		defer mu.Unlock()
+		admitted = true
+		for _, carryOut := range stalled {
+			carryOut()
+		}
+	})
 }
 
 // record notes a request, and returns the fault that it meets.

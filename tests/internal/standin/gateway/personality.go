@@ -44,7 +44,7 @@ func (s *Server) offers(route string) bool {
 	return true
 }
 
-// AcceptancesKept is how many sends the acceptance query remembers.
+// AcceptancesKept is how many sends the acceptance query remembers at first.
 const AcceptancesKept = 256
 
 // What the acceptance query can say of a send that it remembers.
@@ -76,6 +76,13 @@ func (s *Server) SetAcceptance(botID, nonce, status string) {
 	s.remember(acceptance{Status: status, BotID: botID, Nonce: nonce})
 }
 
+// KeepAcceptances has the acceptance query remember n sends.
+func (s *Server) KeepAcceptances(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.kept = n
+}
+
 // ForgetAcceptances drops every record, as enough later sends would.
 func (s *Server) ForgetAcceptances() {
 	s.mu.Lock()
@@ -98,7 +105,7 @@ func (s *Server) remember(a acceptance) {
 		return
 	}
 	s.acceptances = append(slices.DeleteFunc(s.acceptances, func(old acceptance) bool { return old.Nonce == a.Nonce }), a)
-	if len(s.acceptances) > AcceptancesKept {
+	if len(s.acceptances) > s.kept {
 		s.acceptances, s.forgetful = s.acceptances[1:], true
 	}
 }

@@ -57,7 +57,7 @@ func TestStreamCarriesOnlyItsChannels(t *testing.T) {
 func TestAcceptancesAreForgotten(t *testing.T) {
 	s := start(t)
 	for i := range AcceptancesKept {
-		s.deliver(Delivery{"b1", "hi", fmt.Sprint(i)})
+		s.deliver(Delivery{"b1", "hi", fmt.Sprint(i)}, "Bearer "+s.Token())
 	}
 	before := s.AcceptanceOf("0") + " " + s.AcceptanceOf("n")
 	s.SetSendStatus(Pending)

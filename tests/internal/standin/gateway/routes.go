@@ -46,7 +46,8 @@ func (s *Server) answer(r *http.Request, route string, body []byte) (status int,
 	case List:
 		return http.StatusOK, s.roster()
 	case Send:
-		return s.deliver(Delivery{BotID: args.AgentID, Text: args.Prompt, Nonce: args.ClientNonce})
+		d := Delivery{BotID: args.AgentID, Text: args.Prompt, Nonce: args.ClientNonce}
+		return s.deliver(d, r.Header.Get("Authorization"))
 	case Tail:
 		return s.about(args.ID, func(b *bot) any { return b.tail(args.Limit, args.BeforeSeq) })
 	case Acceptance:
@@ -97,10 +98,13 @@ func (s *Server) roster() []any {
 	return rows
 }
 
-func (s *Server) deliver(d Delivery) (int, any) {
+func (s *Server) deliver(d Delivery, authorization string) (int, any) {
 	var turn *Turn
 	var reply func(Delivery) string
 	status, value := s.about(d.BotID, func(b *bot) any {
+		if authorization != "Bearer "+s.token { // a Restart has overtaken the request
+			return nil
+		}
 		record := acceptance{Status: s.sendStatus, BotID: b.ID, Nonce: d.Nonce}
 		if record.Status == Accepted {
 			record.Echo = new(s.hear(b, d))

@@ -40,6 +40,7 @@ type Server struct {
 	mu         sync.Mutex
 	http       *http.Server // nil while stopped
 	port       int
+	startedAt  int64 // in Unix ms; each Restart has its own
 	token      string
 	requests   []Request
 	faults     map[string]*Fault
@@ -54,6 +55,7 @@ type Server struct {
 	interrupts  []string
 	sendStatus  string
 	acceptances []acceptance // oldest first
+	kept        int          // how many of them at most
 	forgetful   bool         // a record has been dropped
 	streamMode  StreamMode
 	streams     map[*stream]bool
@@ -71,7 +73,7 @@ type Request struct {
 func Start(root string, bots ...Bot) (*Server, error) {
 	s := &Server{
 		Root: root, faults: map[string]*Fault{}, streams: map[*stream]bool{},
-		personality: Personality{Nonces: true}, sendStatus: Accepted,
+		personality: Personality{Nonces: true}, sendStatus: Accepted, kept: AcceptancesKept,
 	}
 	s.Add(bots...)
 	if err := os.MkdirAll(root, 0o700); err != nil {
@@ -80,7 +82,8 @@ func Start(root string, bots ...Bot) (*Server, error) {
 	return s, s.Restart()
 }
 
-// Restart moves to a new port and token. Bots, faults and records are kept.
+// Restart plays a new process, with its own port, token and start time. Bots,
+// faults and records are kept, but no send to the old one is delivered any more.
 func (s *Server) Restart() error {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0") // before Stop, so that the port differs
 	if err != nil {
@@ -90,12 +93,13 @@ func (s *Server) Restart() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.port, s.token = listener.Addr().(*net.TCPAddr).Port, "gateway-token-"+rand.Text()
+	s.startedAt = max(time.Now().UnixMilli(), s.startedAt+1)
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve)}
 	go s.http.Serve(listener)
 
 	// Real gateways advertise the wildcard; this one still binds only loopback.
 	descriptor := fmt.Appendf(nil, `{"host":"0.0.0.0","port":%d,"pid":%d,"startedAt":%d,"token":%q}`,
-		s.port, os.Getpid(), time.Now().UnixMilli(), s.token)
+		s.port, os.Getpid(), s.startedAt, s.token)
 	if err := os.WriteFile(s.Descriptor()+".new", descriptor, 0o600); err != nil {
 		return err
 	}
@@ -152,6 +156,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	answer := sync.OnceValues(func() (int, any) { return s.answer(r, route, body) })
 	if fault.After {
 		answer()
+	} else if fault.stall != nil {
+		fault.stall(func() { answer() })
 	}
 	if fault.apply(w, r) {
 		return

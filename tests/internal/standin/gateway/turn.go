@@ -3,6 +3,7 @@ package gateway
 import (
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -44,6 +45,11 @@ func (t *Turn) Start() {
 
 // Say adds a reply.
 func (t *Turn) Say(text string) { t.step(func() { t.server.say(t.bot, t.link, text) }) }
+
+// Add adds an entry of any kind, with the turn's link and a sequence number.
+func (t *Turn) Add(entry map[string]any) {
+	t.step(func() { t.server.add(t.bot, t.link, maps.Clone(entry)) })
+}
 
 // Ask adds a question, and returns its id. The Bot awaits the user until it is
 // answered or another message comes.
