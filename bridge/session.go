@@ -9,6 +9,7 @@ import (
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/websocket"
 )
 
@@ -39,13 +40,33 @@ type session struct {
 	lastUsed time.Time
 }
 
+// shakeHands is the workstation's side of the handshake. It also returns the
+// payload of the companion's answer.
+func (s *session) shakeHands() (*link.Session, []byte, error) {
+	write := func(data []byte) error {
+		return s.conn.Write(websocket.Message{Binary: true, Data: data})
+	}
+	handshake := link.NewHandshake(s.pairing)
+	hello, _ := handshake.WriteMessage(false, nil) // the first message cannot fail
+	write(hello)                                   // if it fails, the read says why
+	answer, err := s.read()
+	if err != nil {
+		return nil, nil, err
+	}
+	payload, err := handshake.ReadMessage(true, answer)
+	if err != nil {
+		return nil, nil, err
+	}
+	return handshake.Split(channel.Codex, write), payload, nil
+}
+
 // openSession shakes hands on conn, and owns it from then on.
 func openSession(ctx context.Context, conn *websocket.Conn, p pairing.Pairing) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	s := &session{pairing: p, conn: conn, waiting: map[string]chan wire.Response{}}
 	keep := context.AfterFunc(ctx, conn.Abort)
-	noise, payload, err := link.Initiate(p, func(data []byte) error { return conn.Write(websocket.Message{Binary: true, Data: data}) }, s.read)
+	noise, payload, err := s.shakeHands()
 	var greeting wire.Greeting
 	switch {
 	case !keep():

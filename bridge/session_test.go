@@ -33,7 +33,7 @@ func openFarEnd(t *testing.T, delay time.Duration) *farEnd {
 	go func() {
 		hello, greeting := <-relay.Received, plain.Marshal(wire.Greeting{NowMS: time.Now().UnixMilli()})
 		time.Sleep(delay)
-		f.companion, _ = link.Respond(p, hello, greeting, func(part []byte) error {
+		f.companion, _ = link.NewHandshake(p).Respond(hello, greeting, func(part []byte) error {
 			if f.dropLast && len(part) < 65535 {
 				return nil
 			}

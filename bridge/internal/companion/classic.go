@@ -27,46 +27,36 @@ func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(
 	respond := func(response []byte) { reply(link.SealFrame(c.Pairing, channel.Bridge, response)) }
 	isSend := req.Op == wire.OpSend
 
-	earlier, first := c.seen.admit(req)
-	if earlier != nil {
-		respond(earlier)
-		return true
-	}
-	if !first {
-		// An earlier copy of a send may have been delivered.
-		respond(classicResponse(req, nil, &wire.Error{Code: wire.CodeInvalidResponse, MayHaveDelivered: isSend}))
+	if response, first := c.seen.admit(req); !first {
+		if response == nil { // an earlier copy of a send may have been delivered
+			refusal := &wire.Error{Code: wire.CodeInvalidResponse, MayHaveDelivered: isSend}
+			response = plain.Marshal(req.Answer(nil, refusal))
+		}
+		respond(response)
 		return true
 	}
 	finish := func(result any, err error) {
 		c.state.noteError(err)
-		response := classicResponse(req, result, err)
+		response := encodeResponse(req, result, err, link.MaxClassicBytes)
 		if isSend {
 			c.seen.keep(req.ID, response)
 		}
 		respond(response)
 	}
 	if isSend {
-		if err := c.replay.Claim(req.ID); err != nil {
-			c.Log.Print("send refused: ", wire.Describe(err))
-			finish(nil, err)
-			return true
-		}
+		err = c.replay.Claim(req.ID)
 	}
-	// Only here, once it is known that no earlier copy was delivered.
-	if c.Restrictions.SessionsOnly {
+	switch {
+	case err != nil:
+		c.Log.Print("send refused: ", wire.Describe(err))
+		finish(nil, err)
+	case c.Restrictions.SessionsOnly:
+		// This refusal says that nothing was delivered, which only the claim proves.
 		finish(nil, wire.Fail(wire.CodeUpgradeRequired, ""))
-	} else {
+	default:
 		c.start(ctx, req, args, finish)
 	}
 	return true
-}
-
-func classicResponse(req wire.Request, result any, err error) []byte {
-	response := plain.Marshal(req.Answer(result, err))
-	if len(response) > link.MaxClassicBytes {
-		return plain.Marshal(req.Answer(nil, wire.Fail(wire.CodeOutputLimit, "")))
-	}
-	return response
 }
 
 const maxSeen = 8192
@@ -91,13 +81,11 @@ func (s *seenRequests) admit(req wire.Request) (response []byte, first bool) {
 	if earlier, ok := s.byID[req.ID]; ok || !isFresh(req) || len(s.byID) >= maxSeen {
 		return earlier.response, false
 	}
-	if s.byID == nil {
-		s.byID = map[string]seenRequest{}
-	}
 	s.byID[req.ID] = seenRequest{at: time.Now().Round(0)}
 	return nil, true
 }
 
+// keep records the response to a finished send.
 func (s *seenRequests) keep(id string, response []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,6 +1,19 @@
-// Package companion serves a pairing from inside the VM: it keeps one socket
-// open to the relay and answers the requests that arrive on it. It listens on
+// Package companion serves a pairing from inside the VM. It keeps one socket
+// open to the relay, answers the requests that arrive on it, and listens on
 // nothing.
+//
+// The relay is not trusted, so a request passes these steps in order:
+//
+//  1. socket.receive sorts the relay's messages by workstation and protocol.
+//  2. acceptPart (a session) or acceptClassic (a lone frame) decrypts the
+//     request, which proves that its sender holds the pairing's key.
+//  3. A request that is stale or repeated is refused. A session's nonces rule
+//     out a repeat; classic frames need seenRequests and the replay ledger.
+//  4. companion.start hands it to package bots, which applies the restrictions
+//     and calls the gateway.
+//
+// Other processes learn of a companion only through files: lease.go says which
+// process it is, and state.go how it is doing.
 package companion
 
 import (
@@ -39,7 +52,7 @@ type Config struct {
 	Hardening    harden.Report
 	StateDir     string
 	Getenv       func(string) string // for finding the gateway
-	Log          *log.Logger         // gets each change of state, and each send that the replay ledger refuses
+	Log          *log.Logger         // gets changes of state, and sends that the ledger refuses
 }
 
 type companion struct {
@@ -49,7 +62,8 @@ type companion struct {
 	seen    seenRequests
 	state   *state
 
-	// One for each request in progress. Waits are apart, so that they cannot shut out the rest.
+	// Each request in progress holds a slot. Those that wait for a Bot have slots
+	// of their own, so that they cannot shut out the rest.
 	slots, waitSlots chan struct{}
 	running          sync.WaitGroup
 }
@@ -62,6 +76,7 @@ func Run(ctx context.Context, cfg Config) {
 	status.Restrictions, status.Hardening = &cfg.Restrictions, &cfg.Hardening
 	c := &companion{
 		Config:    cfg,
+		seen:      seenRequests{byID: map[string]seenRequest{}},
 		replay:    receipts.NewReplay(cfg.StateDir, cfg.Pairing.Channel()),
 		state:     newState(cfg.StateDir, cfg.Log, status),
 		slots:     make(chan struct{}, maxRunning),
@@ -118,6 +133,16 @@ func (c *companion) start(ctx context.Context, req wire.Request, args wire.Value
 		respond(work(ctx))
 		<-slots
 	})
+}
+
+// encodeResponse puts an error in place of a response that is over limit bytes.
+// Only a session's response has room for the error's words.
+func encodeResponse(req wire.Request, result any, err error, limit int) []byte {
+	if response := plain.Marshal(req.Answer(result, err)); len(response) <= limit {
+		return response
+	}
+	tooLarge := wire.Fail(wire.CodeOutputLimit, "The answer is over the limit of 4 MiB. Ask for less.")
+	return plain.Marshal(req.Answer(nil, tooLarge))
 }
 
 // isFresh stops a relay from holding a request back and releasing it later.

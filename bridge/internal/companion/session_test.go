@@ -104,17 +104,16 @@ type workstation struct {
 func (s *stage) join(number uint32) *workstation {
 	s.t.Helper()
 	w := &workstation{stage: s, number: number}
-	var err error
-	w.session, _, err = link.Initiate(s.Pairing,
-		func(data []byte) error { w.held = append(w.held, data); return nil },
-		func() ([]byte, error) {
-			w.hello = w.held[0]
-			s.pass(number, w.hello)
-			return s.next(number, channel.Binary).Payload, nil
-		})
-	if err != nil {
+	handshake := link.NewHandshake(s.Pairing)
+	w.hello, _ = handshake.WriteMessage(false, nil)
+	s.pass(number, w.hello)
+	if _, err := handshake.ReadMessage(true, s.next(number, channel.Binary).Payload); err != nil {
 		s.t.Fatal(err)
 	}
+	w.session = handshake.Split(channel.Codex, func(data []byte) error {
+		w.held = append(w.held, data)
+		return nil
+	})
 	return w
 }
 

@@ -37,7 +37,7 @@ type Status struct {
 	LastErrorAt time.Time `json:"last_error_at,omitzero"`
 }
 
-// The companion listens on nothing, so `status` reads this file.
+// statusPath is the file that `status` reads, since the companion listens on nothing.
 func statusPath(stateDir string) string { return filepath.Join(stateDir, "companion-status.json") }
 
 // ReadStatus returns what the process pid last wrote. Of another's status it
@@ -85,6 +85,7 @@ func (s *state) save() {
 	private.Replace(s.path, data)
 }
 
+// update changes the status, and has it saved soon.
 func (s *state) update(change func(*Status)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -95,7 +96,7 @@ func (s *state) update(change func(*Status)) {
 	}
 }
 
-// close comes after every other use.
+// close records that the companion has stopped. No other method may follow it.
 func (s *state) close() {
 	s.update(func(status *Status) { status.Running = false })
 	close(s.changed)
@@ -106,7 +107,8 @@ func (s *state) setRelay(err error) { s.set("relay", &s.status.Relay, RelayConne
 
 func (s *state) setGateway(err error) { s.set("gateway", &s.status.Gateway, gatewayVerified, err) }
 
-// set logs only a change, so an outage of any length costs one line.
+// set records a part's health: text, or else err. It logs only a change,
+// so an outage of any length costs one line.
 func (s *state) set(part string, field *string, text string, err error) {
 	if err != nil {
 		text = wire.Describe(err)

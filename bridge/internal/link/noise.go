@@ -4,6 +4,7 @@ import (
 	"crypto/cipher"
 	"crypto/ecdh"
 	"crypto/hkdf"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -61,17 +62,23 @@ func (c *cipherState) decryptWithAd(ad, ciphertext []byte) ([]byte, error) {
 	return c.k.Open(nil, c.nextNonce(), ciphertext, ad)
 }
 
-// handshakeState is sections 5.2 and 5.3.
-type handshakeState struct {
+// A Handshake is one end's SymmetricState and HandshakeState, sections 5.2 and 5.3.
+type Handshake struct {
 	cipherState
 	ck, h []byte
 	e     *ecdh.PrivateKey
 	re    []byte
 }
 
+// NewHandshake draws an ephemeral key. The workstation then writes the first
+// message and reads the second, and the companion does the opposite.
+func NewHandshake(p pairing.Pairing) *Handshake {
+	return initialize(p, must(ecdh.X25519().GenerateKey(rand.Reader)))
+}
+
 // initialize goes as far as the psk token, with which both ends begin.
-func initialize(p pairing.Pairing, e *ecdh.PrivateKey) *handshakeState {
-	s := &handshakeState{e: e}
+func initialize(p pairing.Pairing, e *ecdh.PrivateKey) *Handshake {
+	s := &Handshake{e: e}
 	s.mixHash([]byte(protocolName)) // h is still empty, and the name is longer than a hash
 	s.ck = s.h
 	s.mixHash([]byte("codex-grok-mcp session 1\x00" + p.Channel()))
@@ -83,36 +90,36 @@ func initialize(p pairing.Pairing, e *ecdh.PrivateKey) *handshakeState {
 func newHash() hash.Hash { return must(blake2s.New256(nil)) }
 
 // derive is the HKDF of section 4.3, which is RFC 5869 with ck as the salt.
-func (s *handshakeState) derive(material []byte) (first, second, third []byte) {
+func (s *Handshake) derive(material []byte) (first, second, third []byte) {
 	out := must(hkdf.Key(newHash, material, s.ck, "", 3*blake2s.Size))
 	return out[:32], out[32:64], out[64:]
 }
 
-func (s *handshakeState) mixHash(data []byte) {
+func (s *Handshake) mixHash(data []byte) {
 	sum := blake2s.Sum256(slices.Concat(s.h, data))
 	s.h = sum[:]
 }
 
-func (s *handshakeState) mixKey(material []byte) {
+func (s *Handshake) mixKey(material []byte) {
 	ck, k, _ := s.derive(material)
 	s.ck, s.cipherState = ck, newCipherState(k)
 }
 
-func (s *handshakeState) mixKeyAndHash(material []byte) {
+func (s *Handshake) mixKeyAndHash(material []byte) {
 	ck, h, k := s.derive(material)
 	s.ck, s.cipherState = ck, newCipherState(k)
 	s.mixHash(h)
 }
 
 // mixE is the e token, which with a psk also enters the key (section 9.2).
-func (s *handshakeState) mixE(public []byte) {
+func (s *Handshake) mixE(public []byte) {
 	s.mixHash(public)
 	s.mixKey(public)
 }
 
 // mixEE is the ee token. It does nothing in the first message, where only one
 // ephemeral key has been seen.
-func (s *handshakeState) mixEE(second bool) error {
+func (s *Handshake) mixEE(second bool) error {
 	if !second {
 		return nil
 	}
@@ -124,7 +131,8 @@ func (s *handshakeState) mixEE(second bool) error {
 	return nil
 }
 
-func (s *handshakeState) writeMessage(second bool, payload []byte) ([]byte, error) {
+// WriteMessage makes the first or the second message. Only the second can fail.
+func (s *Handshake) WriteMessage(second bool, payload []byte) ([]byte, error) {
 	public := s.e.PublicKey().Bytes()
 	s.mixE(public)
 	if err := s.mixEE(second); err != nil {
@@ -135,7 +143,8 @@ func (s *handshakeState) writeMessage(second bool, payload []byte) ([]byte, erro
 	return append(public, ciphertext...), nil
 }
 
-func (s *handshakeState) readMessage(second bool, message []byte) ([]byte, error) {
+// ReadMessage returns the payload of the first or the second message.
+func (s *Handshake) ReadMessage(second bool, message []byte) ([]byte, error) {
 	if len(message) < dhLen+tagLen || len(message) > maxNoiseMessage {
 		return nil, ErrSession
 	}
@@ -150,9 +159,4 @@ func (s *handshakeState) readMessage(second bool, message []byte) ([]byte, error
 	}
 	s.mixHash(message[dhLen:])
 	return payload, nil
-}
-
-func (s *handshakeState) split() (fromInitiator, fromResponder cipherState) {
-	first, second, _ := s.derive(nil)
-	return newCipherState(first), newCipherState(second)
 }

@@ -1,12 +1,10 @@
 package link
 
 import (
-	"crypto/ecdh"
-	"crypto/rand"
 	"slices"
 	"sync"
 
-	"codex-grok-mcp/bridge/internal/pairing"
+	"codex-grok-mcp/relay/channel"
 )
 
 // Limits on one message, however many parts it takes. A request has room for
@@ -36,44 +34,28 @@ type Session struct {
 	write func([]byte) error
 }
 
-func ephemeral() *ecdh.PrivateKey { return must(ecdh.X25519().GenerateKey(rand.Reader)) }
-
-// Initiate is the workstation's side of the handshake. It returns the payload
-// of the companion's answer.
-func Initiate(p pairing.Pairing, write func([]byte) error, read func() ([]byte, error)) (*Session, []byte, error) {
-	return initiate(initialize(p, ephemeral()), write, read)
-}
-
-func initiate(s *handshakeState, write func([]byte) error, read func() ([]byte, error)) (*Session, []byte, error) {
-	write(must(s.writeMessage(false, nil))) // if it fails, the read says why
-	answer, err := read()
-	if err != nil {
-		return nil, nil, err
+// Split turns a finished handshake into the session of the end in role, which
+// sends its parts with write. It is Split in section 5.2.
+func (s *Handshake) Split(role channel.Role, write func([]byte) error) *Session {
+	first, second, _ := s.derive(nil)
+	toCompanion, toWorkstation := newCipherState(first), newCipherState(second)
+	if role == channel.Codex {
+		return &Session{in: toWorkstation, limit: MaxResponse, out: toCompanion, write: write}
 	}
-	payload, err := s.readMessage(true, answer)
-	if err != nil {
-		return nil, nil, err
-	}
-	out, in := s.split()
-	return &Session{in: in, limit: MaxResponse, out: out, write: write}, payload, nil
+	return &Session{in: toCompanion, limit: maxRequest, out: toWorkstation, write: write}
 }
 
-// Respond is the companion's side. Anyone can replay hello, but only its maker
-// can read the answer or go on.
-func Respond(p pairing.Pairing, hello, payload []byte, write func([]byte) error) (*Session, error) {
-	return respond(initialize(p, ephemeral()), hello, payload, write)
-}
-
-func respond(s *handshakeState, hello, payload []byte, write func([]byte) error) (*Session, error) {
-	if early, err := s.readMessage(false, hello); err != nil || len(early) > 0 {
+// Respond is the companion's side of the handshake. Anyone can replay hello, but
+// only its maker can read the answer or go on.
+func (s *Handshake) Respond(hello, payload []byte, write func([]byte) error) (*Session, error) {
+	if early, err := s.ReadMessage(false, hello); err != nil || len(early) > 0 {
 		return nil, ErrSession
 	}
-	answer, err := s.writeMessage(true, payload)
+	answer, err := s.WriteMessage(true, payload)
 	if err != nil {
 		return nil, err
 	}
-	in, out := s.split()
-	return &Session{in: in, limit: maxRequest, out: out, write: write}, write(answer)
+	return s.Split(channel.Bridge, write), write(answer)
 }
 
 // Send writes one message. It is safe for concurrent use.

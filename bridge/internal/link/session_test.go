@@ -62,7 +62,7 @@ func loadVectors(t testing.TB) (v vectors) {
 	return v
 }
 
-func (v vectors) begin(private []byte) *handshakeState {
+func (v vectors) begin(private []byte) *Handshake {
 	return initialize(v.pairing, must(ecdh.X25519().NewPrivateKey(private)))
 }
 
@@ -86,12 +86,13 @@ func (e *end) take() (written []hexBytes) {
 func (v vectors) open(t testing.TB) (workstation, companion *end) {
 	workstation, companion = &end{}, &end{}
 	h, state := v.Handshake, v.begin(v.Handshake.Workstation)
-	session, payload, err := initiate(state, workstation.record, func() ([]byte, error) { return h.Second, nil })
-	if first := workstation.take(); err != nil || !bytes.Equal(first[0], h.First) || string(payload) != h.Payload || !bytes.Equal(state.h, h.Hash) {
+	first := must(state.WriteMessage(false, nil))
+	payload, err := state.ReadMessage(true, h.Second)
+	if err != nil || !bytes.Equal(first, h.First) || string(payload) != h.Payload || !bytes.Equal(state.h, h.Hash) {
 		t.Fatalf("the workstation wrote %x, read %q and has the hash %x: %v", first, payload, state.h, err)
 	}
-	workstation.Session = session
-	companion.Session, err = respond(v.begin(h.Companion), h.First, []byte(h.Payload), companion.record)
+	workstation.Session = state.Split(channel.Codex, workstation.record)
+	companion.Session, err = v.begin(h.Companion).Respond(h.First, []byte(h.Payload), companion.record)
 	if second := companion.take(); err != nil || !bytes.Equal(second[0], h.Second) {
 		t.Fatalf("the companion wrote %x: %v", second, err)
 	}
@@ -165,12 +166,12 @@ func FuzzRespond(f *testing.F) {
 	v := loadVectors(f)
 	genuine := v.Handshake.First
 	for _, seed := range [][]byte{genuine, nil, genuine[:47], slices.Concat(genuine, []byte{0}), make([]byte, 48), v.Handshake.Second,
-		must(v.begin(v.Handshake.Workstation).writeMessage(false, []byte("an early request")))} {
+		must(v.begin(v.Handshake.Workstation).WriteMessage(false, []byte("an early request")))} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, hello []byte) {
 		var companion end
-		_, err := Respond(v.pairing, hello, []byte(v.Handshake.Payload), companion.record)
+		_, err := NewHandshake(v.pairing).Respond(hello, []byte(v.Handshake.Payload), companion.record)
 		if want := bytes.Equal(hello, genuine); (err == nil) != want || (len(companion.written) > 0) != want {
 			t.Errorf("%x: wrote %x, %v", hello, companion.written, err)
 		}

@@ -15,14 +15,12 @@ import (
 	"codex-grok-mcp/bridge/internal/private"
 )
 
-// These commands read no secret, and are not hardened: start has to run a
-// program, and a child would inherit the filter.
-
 const (
 	startLimit = 20 * time.Second // one dial of the relay
 	stopLimit  = 30 * time.Second // a send in flight
 )
 
+// start runs `run --log` in the background, and waits for its first dial of the relay.
 func (in *invocation) start(ctx context.Context) error {
 	child, complaint, err := spawn(append([]string{"run", "--log"}, in.flags...))
 	if err != nil {
@@ -30,8 +28,8 @@ func (in *invocation) start(ctx context.Context) error {
 	}
 	if len(complaint) > 0 {
 		child.Wait()
-		reported := failure{"start_failed", "The companion stopped at once. Try `codex-grok-bridge run`."}
-		json.Unmarshal(complaint, &reported)
+		reported := &companion.Error{Name: "start_failed", Detail: "The companion stopped at once. Try `codex-grok-bridge run`."}
+		json.Unmarshal(complaint, reported)
 		return reported
 	}
 
@@ -57,11 +55,6 @@ func spawn(args []string) (child *os.Process, complaint []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer null.Close()
 	// A pipe that the child inherited would keep our caller waiting for its end.
 	for fd := 3; fd < 1024; fd++ {
 		syscall.CloseOnExec(fd)
@@ -72,7 +65,7 @@ func spawn(args []string) (child *os.Process, complaint []byte, err error) {
 	}
 	defer stderr.Close()
 	child, err = os.StartProcess(self, append([]string{self}, args...), &os.ProcAttr{
-		Files: []*os.File{null, null, childEnd},
+		Files: []*os.File{nil, nil, childEnd}, // Go opens /dev/null in place of the first two
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
 	childEnd.Close()
@@ -88,7 +81,7 @@ func (in *invocation) stop(ctx context.Context) error {
 	return emit(map[string]bool{"stopped": stopped})
 }
 
-// terminate reports whether there was a companion to stop.
+// terminate stops the running companion, and reports whether there was one.
 func (in *invocation) terminate(ctx context.Context) (bool, error) {
 	pid := companion.Holder(in.configDir)
 	if pid == 0 {
@@ -102,11 +95,11 @@ func (in *invocation) terminate(ctx context.Context) (bool, error) {
 }
 
 func (in *invocation) restart(ctx context.Context) error {
-	// Flags that would be refused must not cost a working companion.
+	// Check the flags and the pairing file before stopping the running companion,
+	// so that a failed restart leaves it up. The file is opened but not read.
 	if _, err := in.restrictions(); err != nil {
 		return err
 	}
-	// Nor must a pairing that would be. It is opened, but not read.
 	file, err := private.Open(pairing.Path(in.configDir), os.O_RDONLY)
 	if err != nil && companion.Holder(in.configDir) != 0 {
 		return errors.New("The pairing file cannot be used (" + private.Cause(err) + "), so the companion was left running. Correct it, or stop and pair again.")
@@ -118,6 +111,7 @@ func (in *invocation) restart(ctx context.Context) error {
 	return in.start(ctx)
 }
 
+// status shows the saved restrictions when no companion runs to report its own.
 func (in *invocation) status(context.Context) error {
 	status := companion.ReadStatus(in.stateDir, companion.Holder(in.configDir))
 	if !status.Running {
@@ -130,6 +124,7 @@ func (in *invocation) status(context.Context) error {
 	return emit(status)
 }
 
+// await polls until done, and reports false if ctx or the limit ends first.
 func await(ctx context.Context, limit time.Duration, done func() bool) bool {
 	for deadline := time.Now().Add(limit); !done(); time.Sleep(10 * time.Millisecond) {
 		if ctx.Err() != nil || time.Now().After(deadline) {
