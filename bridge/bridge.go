@@ -42,9 +42,15 @@ type Client struct {
 	ConfigDir string
 	// StateDir holds the mail that was sent and received. Routines need it.
 	StateDir string
-	// WholeReplies leaves a routine's replies uncut, for a person's terminal or
-	// file. Otherwise they are cut to suit a model, with cursors for the rest.
+	// WholeReplies fetches every message of a reply or a page, uncut, for a person's
+	// terminal or file; Page.CutBy says if that failed. Otherwise they are cut to
+	// suit a model, with cursors for the rest.
 	WholeReplies bool
+	// OnProgress, if set beside WholeReplies, is given all the messages so far while
+	// Ask, Check or Wait waits on a session. It is called from another goroutine, and
+	// never once the call has returned. certain is false for messages that may yet
+	// prove to be another turn's.
+	OnProgress func(messages []Message, certain bool)
 	// Getenv supplies the two variables of direct mode.
 	Getenv func(string) string
 	// SessionsOnly, if set, is asked before a classic frame is written. It can

@@ -1,8 +1,12 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
+
+	"codex-grok-mcp/bridge/internal/gateway"
 
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/routine"
@@ -50,13 +54,15 @@ func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
 		if err != nil {
 			return Outcome{}, err
 		}
-		var result wire.Outcome
-		if found, err := s.deliver(ctx, wire.OpAsk, &args.SendArgs, &args, &result); err != nil {
-			return Outcome{}, err
-		} else if found != nil {
-			result = *found
-		}
-		return newOutcome(result), nil
+		args.RequestID = cmp.Or(args.RequestID, wire.NewUUID())
+		watcher := &replyWatcher{requestID: args.RequestID, textHash: gateway.TextHash(args.Message)}
+		return c.awaitReply(ctx, s, args.BotID, watcher, func() (result wire.Outcome, err error) {
+			found, err := s.deliver(ctx, wire.OpAsk, &args.SendArgs, &args, &result)
+			if found != nil {
+				result = *found
+			}
+			return result, err
+		})
 	})
 }
 
@@ -82,9 +88,27 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 		if err != nil {
 			return Outcome{}, err
 		}
-		found, err := s.check(ctx, wire.CheckArgs{Target: to, RequestID: id}, time.Now().Add(wait))
-		return newOutcome(found), err
+		watcher := &replyWatcher{requestID: id, mayCheck: true}
+		return c.awaitReply(ctx, s, to.BotID, watcher, func() (wire.Outcome, error) {
+			return s.check(ctx, wire.CheckArgs{Target: to, RequestID: id}, time.Now().Add(wait))
+		})
 	})
+}
+
+// awaitReply makes the long call of Ask or Check, with the progress and the whole
+// reply that the Client may want.
+func (c *Client) awaitReply(ctx context.Context, s sessionRoute, botID string,
+	watcher *replyWatcher, call func() (wire.Outcome, error)) (Outcome, error) {
+	watcher.transcript, watcher.report = newTranscript(s, Bot{ID: botID}), c.OnProgress
+	stopLooking := c.lookMeanwhile(ctx, watcher.look)
+	result, err := call()
+	stopLooking()
+	if err != nil {
+		return Outcome{}, err
+	} else if c.WholeReplies {
+		return watcher.wholeReply(ctx, newOutcome(result)), nil
+	}
+	return newOutcome(result), nil
 }
 
 func newOutcome(result wire.Outcome) Outcome {
@@ -105,6 +129,16 @@ func (c *Client) Receipts(ctx context.Context, botID string) (result Receipts, e
 	to, err := target(botID)
 	if err == nil {
 		err = c.onSession(ctx, "Listing receipts", wire.OpReceipts, &to, &result)
+	}
+	// An older companion keeps a receipt for a check on a Bot that does not exist, such
+	// as one given by name. Such receipts must not pass for the list of a real Bot.
+	mayBeSent := func(r wire.Receipt) bool { return r.Status != wire.NotDelivered }
+	if err == nil && len(result.Receipts) > 0 && !slices.ContainsFunc(result.Receipts, mayBeSent) {
+		roster, listErr := over(ctx, c, func(r route) (Roster, error) { return list(ctx, r) })
+		isTarget := func(bot Bot) bool { return bot.ID == to.BotID }
+		if listErr == nil && !slices.ContainsFunc(roster.Bots, isTarget) {
+			return Receipts{}, wire.NoSuchBot()
+		}
 	}
 	return result, err
 }

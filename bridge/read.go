@@ -26,6 +26,9 @@ type Page struct {
 	NextCursor   *string `json:"next_cursor"`
 	Truncated    bool    `json:"truncated"`
 	Via          string  `json:"via,omitzero" enum:"routine"`
+
+	nextBefore *int64 // what NextCursor stands for
+	cutBy      error
 }
 
 // Read returns the text in the limit entries before cursor, or in the latest.
@@ -62,7 +65,11 @@ func (c *Client) Read(ctx context.Context, botID string, limit int, cursor strin
 		if err != nil {
 			return Page{}, err
 		}
-		return read(ctx, r, bot, args)
+		page, err := read(ctx, r, bot, args)
+		if err == nil && c.WholeReplies {
+			page = newTranscript(r, bot).wholePage(ctx, args, page)
+		}
+		return page, err
 	})
 }
 
@@ -87,10 +94,13 @@ func newPage(bot Bot, s wire.Snapshot) Page {
 		Messages: s.Messages, MessageCount: len(s.Messages), HasMore: next != nil, Truncated: s.Truncated,
 	}
 	if next != nil {
-		page.NextCursor = new(formatCursor(s.BotID, *next))
+		page.NextCursor, page.nextBefore = new(formatCursor(s.BotID, *next)), next
 	}
 	return page
 }
+
+var errForeignCursor = wire.Fail(wire.CodeConfigInvalid, "The cursor is damaged, or belongs to "+
+	"another Bot. Use next_cursor from this Bot's last page.")
 
 type cursorForm struct {
 	V      int    `json:"v"`
@@ -107,7 +117,7 @@ func parseCursor(botID, cursor string) (int64, error) {
 	data, ok := plain.FromBase64(cursor)
 	if !ok || plain.UnmarshalExact(data, &form) != nil || form.Before < 0 || form.Before > wire.MaxUint ||
 		plain.Base64(plain.Marshal(form)) != formatCursor(botID, form.Before) {
-		return 0, wire.Fail(wire.CodeConfigInvalid, "The cursor is damaged, or belongs to another Bot. Use next_cursor from this Bot's last page.")
+		return 0, errForeignCursor
 	}
 	return form.Before, nil
 }

@@ -74,7 +74,11 @@ func list(ctx context.Context, r route) (Roster, error) {
 	if err := r.call(ctx, wire.OpList, &wire.NoArgs{}, &result); err != nil {
 		return Roster{}, err
 	}
-	// Upstream's companion passes odd rows on as they are.
+	return newRoster(usableBots(result)), nil
+}
+
+// usableBots leaves out odd rows, which upstream's companion passes on as they are.
+func usableBots(result wire.Roster) []Bot {
 	uses := map[string]int{}
 	for _, bot := range result.Bots {
 		uses[plain.Trim(bot.ID)]++
@@ -87,7 +91,7 @@ func list(ctx context.Context, r route) (Roster, error) {
 			bots = append(bots, bot)
 		}
 	}
-	return newRoster(bots), nil
+	return bots
 }
 
 func newRoster(bots []Bot) Roster {

@@ -44,14 +44,16 @@ func (c *Client) AddRoutine(name, url, key string) (replaced bool, err error) {
 }
 
 // RemoveRoutine forgets a Bot's webhook. Its mail is kept until that expires.
-func (c *Client) RemoveRoutine(name string) error { return routine.Remove(c.ConfigDir, name) }
+func (c *Client) RemoveRoutine(name string) error {
+	return routine.Remove(c.ConfigDir, c.routineName(name))
+}
 
 // PurgeRoutines deletes every webhook, and all mail on this machine.
 func (c *Client) PurgeRoutines() error { return routine.Purge(c.ConfigDir, c.StateDir) }
 
 // Ring starts another run of a Bot's routine, for mail that is still waiting.
 func (c *Client) Ring(ctx context.Context, name string) error {
-	botMail, err := c.openMail(name)
+	botMail, err := c.openMail(c.routineName(name))
 	if err != nil {
 		return err
 	}
@@ -69,7 +71,7 @@ func (c *Client) Withdraw(ctx context.Context, name, requestID string) error {
 			return err
 		}
 	}
-	bot, err := routine.Load(c.ConfigDir, name)
+	bot, err := routine.Load(c.ConfigDir, c.routineName(name))
 	if err != nil { // a withdrawal needs no webhook, and the Bot may have been removed
 		bot = routine.Bot{Name: name}
 	}

@@ -29,15 +29,39 @@ func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time
 	}
 	args, started := wire.WaitArgs{ReadArgs: wire.ReadArgs{Target: to, Limit: limit}, Patience: patience(timeout)}, time.Now()
 	return over(ctx, c, func(r route) (Waited, error) {
-		if _, ok := r.(sessionRoute); !ok {
-			return poll(ctx, r, args.ReadArgs, timeout)
+		chat := &chatWatcher{transcript: newTranscript(r, Bot{ID: to.BotID}), args: args.ReadArgs}
+		var w Waited
+		var err error
+		if _, ok := r.(sessionRoute); ok {
+			w, err = c.waitInVM(ctx, chat, args)
+			w.ElapsedMS = time.Since(started).Milliseconds()
+		} else {
+			w, err = poll(ctx, r, args.ReadArgs, timeout)
+			chat.bot.Name = w.BotName // a classic page does not name its Bot
 		}
-		var result wire.Waited
-		if err := r.call(ctx, wire.OpWait, &args, &result); err != nil {
-			return Waited{}, err
+		if err == nil && c.WholeReplies {
+			w.Page = chat.add(ctx, w.Page)
 		}
-		return Waited{newPage(Bot{ID: to.BotID}, result.Snapshot), result.EndOfWait(), result.ObservedWorking, result.Observations, time.Since(started).Milliseconds()}, nil
+		return w, err
 	})
+}
+
+// waitInVM has the companion do the waiting.
+func (c *Client) waitInVM(ctx context.Context, chat *chatWatcher, args wire.WaitArgs) (Waited, error) {
+	stopLooking := c.lookMeanwhile(ctx, func(ctx context.Context) {
+		if chat.look(ctx) {
+			c.OnProgress(chat.gathered.Messages, true)
+		}
+	})
+	defer stopLooking()
+	var result wire.Waited
+	if err := chat.route.call(ctx, wire.OpWait, &args, &result); err != nil {
+		return Waited{}, err
+	}
+	return Waited{
+		Page: newPage(chat.bot, result.Snapshot), StopReason: result.EndOfWait(),
+		ObservedWorking: result.ObservedWorking, Observations: result.Observations,
+	}, nil
 }
 
 // poll is the wait of a route that has no companion to do it in the VM.

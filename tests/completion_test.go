@@ -18,6 +18,8 @@ var completions = [][2]string{
 	{"rev\t", "review"},
 	{"help fin\t", "help|findings"},
 	{"bots wi\t", "bots|withdraw"},
+	{"bots wa\t", "bots|wait"},
+	{"bots answer ada --q\t", "bots|answer|ada|--question"},
 	{"bots ask ada --inter\t", "bots|ask|ada|--interrupt"},
 	{"review --json --since\t", "review|--json|--since-last"},
 	{"review --scope st\t", "review|--scope|staged"},

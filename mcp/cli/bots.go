@@ -1,23 +1,31 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"codex-grok-mcp/ask"
 	"codex-grok-mcp/bridge"
 )
 
+// aboutBotArgument ends the help of each command that takes a BOT.
+const aboutBotArgument = "\nBOT is an id, or a name that fits only one Bot."
+
+const usualEntryLimit, maxEntryLimit = 20, 50
+
 func botCommands() []command {
 	return []command{
-		{"list", "List the Bots, with the BOT_ID that the others take", runBotsList},
+		{"list", "List the Bots, with their names and ids", runBotsList},
 		{"read", "Show a Bot's latest messages", runBotsRead},
 		{"ask", "Send a Bot one message and print its reply", runBotsAsk},
 		{"check", "Say what became of a message", runBotsCheck},
 		{"send", "Send a Bot one message, and wait for no reply", runBotsSend},
+		{"wait", "Show a Bot's messages until it comes to rest", runBotsWait},
+		{"answer", "Answer a Bot's open question", runBotsAnswer},
+		{"interrupt", "Ask a Bot's run to stop", runBotsInterrupt},
 		{"add", "Set up a Bot that is reached through a routine", runBotsAdd},
 		{"remove", "Forget a routine Bot's webhook", runBotsRemove},
 		{"ring", "Start another run of a Bot's routine", runBotsRing},
@@ -63,67 +71,69 @@ func runBotsStatus(ctx context.Context, c *console, args []string) error {
 	return err
 }
 
-func runBotsRead(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots read", "BOT_ID [--limit N] [--cursor C] [--save DIR] [--json]", "Show a Bot's latest messages and what it is doing.")
-	limit := 20
+func (f *flags) entryLimit() *int {
+	limit := usualEntryLimit
 	f.Func("limit", "look at `N` transcript entries, 1 to 50 (default 20)", func(text string) (err error) {
 		limit, err = strconv.Atoi(text)
-		return expect(err == nil && 1 <= limit && limit <= 50, "a number from 1 to 50")
+		return expect(err == nil && 1 <= limit && limit <= maxEntryLimit, "a number from 1 to 50")
 	})
-	cursor := f.String("cursor", "", "go on to older messages, or the rest of a cut one, from the cursor `C` of an earlier read")
-	saveDir, asJSON := f.saveDir(), f.jsonOutput()
+	return &limit
+}
+
+// parseBot parses the arguments of a command that takes only a BOT.
+func (f *flags) parseBot(args []string) (string, error) {
 	words, err := f.parse(args)
+	if err != nil {
+		return "", err
+	} else if len(words) != 1 {
+		return "", usagef(f.Name(), "Give one name or id from `%s bots list`, "+
+			"in quotes if it has spaces", program)
+	}
+	return words[0], nil
+}
+
+func runBotsRead(ctx context.Context, c *console, args []string) error {
+	f := c.newFlags("bots read", "BOT [--limit N] [--cursor C] [--save DIR] [--json]",
+		"Show a Bot's latest messages, whole, and what it is doing."+aboutBotArgument)
+	cursor := f.String("cursor", "", "go on to older messages, or the rest of a cut one, from the cursor `C` of an earlier read")
+	limit, saveDir, asJSON := f.entryLimit(), f.saveDir(), f.jsonOutput()
+	bot, err := f.parseBot(args)
 	if err != nil {
 		return err
 	}
-	if len(words) != 1 {
-		return usagef(f.Name(), "Give one BOT_ID from `%s bots list`", program)
-	}
-	page, err := c.bridgeForReading().Read(ctx, words[0], limit, strings.TrimSpace(*cursor))
+	client := c.bridgeForReading()
+	var page bridge.Page
+	err = client.WithBot(ctx, bot, func(id string) (err error) {
+		page, err = client.Read(ctx, id, *limit, strings.TrimSpace(*cursor))
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	if page.Files, err = saveFiles(page.Files, *saveDir); err != nil {
 		return err
+	} else if *asJSON {
+		return cmp.Or(c.printJSON(page), incomplete(page))
 	}
-	text := describeMessages(page.Messages) + fmt.Sprintf("%q is %s.", page.BotName, page.ActivityState)
-	if page.Via != "" {
-		text = describeMessages(page.Messages) + fmt.Sprintf("That is this machine's mail with %q; a routine does not show the Bot's chat.", page.BotName)
-	}
-	if page.Truncated {
-		text += " Some text was cut to fit."
-	}
-	if page.Approval != "" {
-		text += " It awaits a person's approval in its app."
-	}
-	if page.Question != nil {
-		text += "\n" + describeQuestion(page)
-	}
-	return c.show(*asJSON, page, text+describeFiles(page.Files)+describeCursors(page))
-}
-
-// describeMessages indents each text, so that none can pass for a heading.
-func describeMessages(messages []bridge.Message) string {
-	var text strings.Builder
-	for _, m := range messages {
-		text.WriteString(m.Speaker)
-		if m.TimestampMS != nil {
-			text.WriteString(", " + time.UnixMilli(*m.TimestampMS).Format(time.DateTime))
-		}
-		text.WriteString(":\n  " + strings.ReplaceAll(strings.TrimRight(m.Text, "\n"), "\n", "\n  ") + "\n")
-	}
-	return text.String()
+	return c.newMessagePrinter(false).showPage(page)
 }
 
 func runBotsSend(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots send", "BOT_ID [MESSAGE] [-] [FLAGS]",
-		"Send a Bot one message of at most 65536 bytes: MESSAGE, or stdin without one, or\nboth with a final -. It may interrupt a busy Bot. No reply is awaited.")
+	f := c.newFlags("bots send", "BOT [MESSAGE] [-] [FLAGS]",
+		"Send a Bot one message of at most 65536 bytes: MESSAGE, or stdin without one, or\n"+
+			"both with a final -. It may interrupt a busy Bot. No reply is awaited."+
+			aboutBotArgument)
 	requestID, extras, asJSON := f.requestID(), f.extras(), f.jsonOutput()
-	botID, message, err := c.parseBotMessage(ctx, f, args, extras)
+	bot, message, err := c.parseBotMessage(ctx, f, args, extras)
 	if err != nil {
 		return err
 	}
-	sent, err := c.bridge().SendWith(ctx, botID, message, *requestID, extras)
+	client := c.bridge()
+	var sent bridge.Sent
+	err = client.WithBot(ctx, bot, func(id string) (err error) {
+		sent, err = client.SendWith(ctx, id, message, *requestID, extras)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -136,26 +146,35 @@ func runBotsSend(ctx context.Context, c *console, args []string) error {
 
 // afterDelivery keeps a failure to print from reading as a failure to send.
 func afterDelivery(err error, requestID string) error {
-	if err != nil {
-		return fmt.Errorf("%w. The message was accepted (Request ID: %s); do not send it again.", err, requestID)
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%s. The message was accepted (Request ID: %s); do not send it again.",
+		strings.TrimSuffix(err.Error(), "."), requestID)
 }
 
-func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string, extras *bridge.Extras) (botID, message string, err error) {
+// parseBotText parses the arguments of a command that takes a BOT and a text.
+func (c *console) parseBotText(ctx context.Context, f *flags, args []string) (bot, text string, err error) {
 	words, err := f.parse(args)
 	if err != nil {
 		return "", "", err
+	} else if len(words) == 0 {
+		return "", "", usagef(f.Name(), "Give a name or id from `%s bots list`", program)
+	} else if len(words) > 2 && (len(words) > 3 || words[2] != "-") {
+		return "", "", usagef(f.Name(), "Put the text in quotes, as one argument, "+
+			"and also a name that has spaces")
 	}
-	if len(words) == 0 {
-		return "", "", usagef(f.Name(), "Give a BOT_ID from `%s bots list`", program)
-	}
-	if message, err = c.readText(ctx, f.Name(), words[1:], bridge.MaxMessageBytes); err != nil {
+	text, err = c.readText(ctx, f.Name(), words[1:], bridge.MaxMessageBytes)
+	return words[0], text, err
+}
+
+func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string, extras *bridge.Extras) (bot, message string, err error) {
+	if bot, message, err = c.parseBotText(ctx, f, args); err != nil {
 		return "", "", err
 	}
 	// Files are checked last, since one could change while stdin is awaited. An error
 	// in the settings is about Grok's, and leaves the few that CheckFiles uses.
 	v, _ := c.settings()
 	extras.Files, err = ask.CheckFiles(ctx, v.ask, ask.Place{}, extras.Files)
-	return words[0], message, err
+	return bot, message, err
 }

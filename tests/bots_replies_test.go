@@ -1,0 +1,230 @@
+package tests
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"codex-grok-mcp/tests/internal/harness"
+	"codex-grok-mcp/tests/internal/standin/gateway"
+)
+
+// csvOf is a table of at least size bytes, with characters that a cut could split.
+func csvOf(label string, size int) string {
+	var table strings.Builder
+	for row := 0; table.Len() < size; row++ {
+		fmt.Fprintf(&table, "%s,%d,\"naïve…\",日本\n", label, row)
+	}
+	return table.String()
+}
+
+// manyTexts is more messages than one result or one page holds, some of them long.
+func manyTexts(label string) (texts []string) {
+	for i := range 70 {
+		texts = append(texts, fmt.Sprintf("%s %d", label, i/2)) // each comes twice
+	}
+	for _, i := range []int{0, 30, 31, 32, 33, 68} {
+		texts[i] = strings.TrimSpace(csvOf(fmt.Sprint(label, i), 20_000))
+	}
+	return texts
+}
+
+func (d dialogue) replyWith(texts ...string) {
+	d.Gateway.SetScript(func(turn *gateway.Turn) {
+		turn.Start()
+		for _, text := range texts {
+			turn.Say(text)
+		}
+	})
+}
+
+func wantWholeReply(t *testing.T, out harness.Outcome, texts ...string) {
+	t.Helper()
+	want := strings.TrimSuffix(strings.Join(texts, "\n\n"), "\n") + "\n"
+	if out.Code != 0 || out.Stdout != want || strings.Contains(out.Stderr, "cursor") {
+		t.Errorf("exit %d with %d bytes, want %d: %.200q\n%s",
+			out.Code, len(out.Stdout), len(want), out.Stdout, out.Stderr)
+	}
+}
+
+func wantWholeJSON(t *testing.T, out harness.Outcome, texts ...string) {
+	t.Helper()
+	got := botAnswer{t: t}
+	if out.Code != 0 || json.Unmarshal([]byte(out.Stdout), &got) != nil {
+		t.Fatalf("exit %d: %.200s\n%s", out.Code, out.Stdout, out.Stderr)
+	}
+	got.says(texts...)
+	wantText(t, out.Stdout, `"truncated":false`, fmt.Sprintf(`"message_count":%d,`, len(texts)))
+	wantAbsent(t, "the JSON", out.Stdout, "rest_cursor")
+}
+
+// A redirected is a running command whose stdout is a file.
+type redirected struct {
+	d      dialogue
+	cmd    *exec.Cmd
+	stderr *strings.Builder
+}
+
+func (d dialogue) redirect(args ...string) redirected {
+	d.t.Helper()
+	file, err := os.Create(d.home.Path("out.csv"))
+	harness.Must(d.t, err)
+	defer file.Close()
+	r := redirected{d, d.home.Command(harness.Binary(d.t, harness.Server), args...), new(strings.Builder)}
+	r.cmd.Stdout, r.cmd.Stderr = file, r.stderr
+	harness.Must(d.t, r.cmd.Start())
+	return r
+}
+
+func (r redirected) await(text string) {
+	r.d.t.Helper()
+	harness.Eventually(r.d.t, fmt.Sprintf("%.40q in the file", text), func() bool {
+		return strings.Contains(r.d.home.ReadFile("out.csv"), text)
+	})
+}
+
+func (r redirected) end() harness.Outcome {
+	r.cmd.Wait()
+	return harness.Outcome{
+		Code: r.cmd.ProcessState.ExitCode(), Stdout: r.d.home.ReadFile("out.csv"), Stderr: r.stderr.String(),
+	}
+}
+
+func TestBotsCommandsPrintALongReplyWhole(t *testing.T) {
+	onBothGateways(t, func(t *testing.T, d dialogue) {
+		table, id := csvOf("sales", 38_000), nthRequestID(1)
+		d.replyWith(table)
+		wantWholeReply(t, d.redirect("bots", "ask", "ada", "csv", "--request-id", id).end(), table)
+		wantWholeReply(t, d.home.Run("bots", "check", "ada", id), table)
+		wantWholeJSON(t, d.home.Run("bots", "check", "ada", id, "--json"), table)
+		wantWholeJSON(t, d.home.Run("bots", "read", "ada", "--json"), "csv", table)
+		wantWholeJSON(t, d.home.Run("bots", "wait", "ada", "--json"), "csv", table)
+		d.do(checkMessage, forAda("request_id", id)).has(harness.Object{"truncated": true})
+	})
+}
+
+func TestAReplyOfManyMessagesIsWholeAndHasNoOtherTurn(t *testing.T) {
+	onBothGateways(t, func(t *testing.T, d dialogue) {
+		turns := [][]string{manyTexts("before"), manyTexts("ours"), manyTexts("after")}
+		for i, texts := range turns {
+			d.replyWith(texts...)
+			message := fmt.Sprintf("turn\r\n%d", i)
+			out := d.home.Run("bots", "ask", "ada", message, "--request-id", nthRequestID(i))
+			wantWholeReply(t, out, texts...)
+		}
+		wantWholeJSON(t, d.home.Run("bots", "check", "ada", nthRequestID(1), "--json"), turns[1]...)
+
+		out := d.home.Run("bots", "read", "ada", "--limit", "45", "--json")
+		wantWholeJSON(t, out, turns[2][25:]...)
+		var page botAnswer
+		harness.Must(t, json.Unmarshal([]byte(out.Stdout), &page))
+		out = d.home.Run("bots", "read", "ada", "--limit", "25", "--json", "--cursor", page.NextCursor)
+		wantWholeJSON(t, out, turns[2][:25]...)
+	})
+}
+
+func TestAReplyThatCannotBeHadWholeFails(t *testing.T) {
+	t.Parallel()
+	d := newDialogue(t, gateway.Full)
+	id, texts := nthRequestID(1), manyTexts("ours")
+	wantExit(t, d.home.Run("bots", "send", "ada", "report", "--request-id", id), 0)
+	turn := d.turnOn("report")
+	turn.Say("our start")
+	d.Gateway.Say("ada", "meant for someone else")
+	for _, text := range texts {
+		turn.Say(text)
+	}
+	for _, flag := range []string{"--json=false", "--json"} {
+		out := d.home.Run("bots", "check", "ada", id, flag)
+		wantExit(t, out, 1, "other turns", "incomplete", texts[69])
+		wantAbsent(t, "the reply", out.Stdout, "someone else")
+	}
+
+	// The gateway fails after the first piece.
+	d.Gateway.Say("ada", csvOf("late", 38_000))
+	d.Gateway.SetFault(gateway.Tail, gateway.Fault{Skip: 1, Status: 500})
+	wantExit(t, d.home.Run("bots", "read", "ada", "--limit", "1"), 1, "late,0", "incomplete")
+}
+
+func TestBotsReadWithoutASessionSaysThatItIsCut(t *testing.T) {
+	t.Parallel()
+	b := pairedBridge(t, classicRelay)
+	texts := slices.Repeat([]string{csvOf("row", 15_000)}, 5)
+	for _, text := range texts {
+		b.Gateway.Say("ada", text)
+	}
+	wantWholeJSON(t, b.home.Run("bots", "read", "ada", "--json"), texts...)
+	b.Gateway.Say("ada", csvOf("long", 38_000))
+	wantExit(t, b.home.Run("bots", "read", "ada"), 1, "needs a session", "incomplete")
+}
+
+func TestBotsAskAndCheckPrintMessagesAsTheyArrive(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"ask", "check"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			d, id := newDialogue(t, gateway.Full), nthRequestID(1)
+			args := []string{"bots", "ask", "Ada", "work", "--request-id", id}
+			if command == "check" {
+				wantExit(t, d.home.Run("bots", "send", "ada", "work", "--request-id", id), 0)
+				args = []string{"bots", "check", "Ada", id, "--wait", "60"}
+			}
+			run := d.redirect(args...)
+			turn := d.turnOn("work")
+			turn.Start()
+			// Until a linked message comes, this one merely follows ours.
+			d.Gateway.Say("ada", "meant for someone else")
+			looks := len(d.Gateway.Requests(gateway.Tail))
+			harness.Eventually(t, "some looks", func() bool {
+				return len(d.Gateway.Requests(gateway.Tail)) >= looks+5
+			})
+			texts := []string{"step", "step", "half way"}
+			for i, text := range texts {
+				turn.Say(text)
+				run.await(strings.Join(texts[:i+1], "\n\n"))
+			}
+			wantExit(t, d.home.Run("bots", "ask", "ada", "me too"), 1, "BOT_BUSY")
+			turn.Say("done")
+			turn.Settle()
+			wantWholeReply(t, run.end(), append(texts, "done")...)
+		})
+	}
+}
+
+func TestATerminalGetsALongReplyAsItArrives(t *testing.T) {
+	onBothGateways(t, func(t *testing.T, d dialogue) {
+		run := startOnTerminal(t, d.home, 80, "", "bots", "ask", "ada", "work")
+		turn := d.turnOn("work")
+		turn.Start()
+		texts := append(manyTexts("step"), "half way")
+		for _, text := range texts {
+			turn.Say(text)
+		}
+		run.await("half way")
+		turn.Say("done")
+		turn.Settle()
+		_, read := run.end(0)
+		if want := strings.Join(texts, "\n\n") + "\n\ndone\n(replied)"; !strings.HasPrefix(read, want) {
+			t.Errorf("the terminal shows %d bytes, want %d: %.200q", len(read), len(want), read)
+		}
+	})
+}
+
+// A check retires an id that has no receipt, so the looks must not come before it.
+func TestWatchingForTheReplyCannotRetireASlowAsk(t *testing.T) {
+	t.Parallel()
+	d, id := newDialogue(t, gateway.Full), nthRequestID(1)
+	d.echo()
+	arrived, release := d.Gateway.Hold(gateway.List, false)
+	run := d.redirect("bots", "ask", "bob", "hi", "--request-id", id)
+	<-arrived
+	requests := len(d.Tap.Passages())
+	harness.Eventually(t, "a look", func() bool { return len(d.Tap.Passages()) > requests })
+	release()
+	wantExit(t, run.end(), 1, "BOT_BUSY")
+	wantWholeReply(t, d.home.Run("bots", "ask", "bob", "hi", "--request-id", id, "--interrupt"), "re: hi")
+}
