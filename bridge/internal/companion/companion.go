@@ -70,7 +70,8 @@ type companion struct {
 
 // Run serves until ctx ends, and then lets running requests finish.
 func Run(ctx context.Context, cfg Config) {
-	cfg.Log.Printf("companion %s: restrictions %s, hardening %s", plain.Version, plain.Marshal(cfg.Restrictions), plain.Marshal(cfg.Hardening))
+	cfg.Log.Printf("companion %s: restrictions %s, hardening %s",
+		plain.Version, plain.Marshal(cfg.Restrictions), plain.Marshal(cfg.Hardening))
 	status := ReadStatus(cfg.StateDir, 0)
 	status.Running, status.PID, status.Version = true, os.Getpid(), plain.Version
 	status.Restrictions, status.Hardening = &cfg.Restrictions, &cfg.Hardening

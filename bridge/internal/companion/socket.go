@@ -9,8 +9,8 @@ import (
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/internal/websocket"
 	"codex-grok-mcp/relay/channel"
-	"codex-grok-mcp/relay/websocket"
 )
 
 // A socket is one connection to the relay. Only serve's goroutine touches peers.
@@ -72,7 +72,8 @@ func (s *socket) serve(ctx context.Context) error {
 // fault costs that peer alone.
 func (s *socket) receive(ctx context.Context, m websocket.Message) error {
 	if s.conn.Subprotocol() != channel.Shared {
-		if m.Binary || !s.acceptClassic(ctx, m.Data, func(frame []byte) { s.conn.Write(websocket.Message{Data: frame}) }) {
+		reply := func(frame []byte) { s.conn.Write(websocket.Message{Data: frame}) }
+		if m.Binary || !s.acceptClassic(ctx, m.Data, reply) {
 			return errRefusedFrame
 		}
 		return nil
@@ -86,7 +87,9 @@ func (s *socket) receive(ctx context.Context, m websocket.Message) error {
 	case e.Kind == channel.Close:
 		s.forget(e.Peer)
 	case e.Kind == channel.Text:
-		ok = p == nil && s.acceptClassic(ctx, e.Payload, func(frame []byte) { s.write(channel.Envelope{Kind: channel.Text, Peer: e.Peer, Payload: frame}) })
+		ok = p == nil && s.acceptClassic(ctx, e.Payload, func(frame []byte) {
+			s.write(channel.Envelope{Kind: channel.Text, Peer: e.Peer, Payload: frame})
+		})
 	case p != nil:
 		ok = s.acceptPart(p, e.Payload)
 	case len(s.peers) >= channel.MaxPeers: // the relay's own count is not trusted

@@ -48,7 +48,8 @@ func ReadStatus(stateDir string, pid int) Status {
 		status = Status{}
 	}
 	if !status.Running || status.PID != pid {
-		status = Status{Running: pid != 0, PID: pid, LastSend: status.LastSend, LastError: status.LastError, LastErrorAt: status.LastErrorAt}
+		status = Status{Running: pid != 0, PID: pid,
+			LastSend: status.LastSend, LastError: status.LastError, LastErrorAt: status.LastErrorAt}
 	}
 	return status
 }

@@ -32,7 +32,8 @@ var (
 
 // SealFrame encrypts at most MaxClassicBytes.
 func SealFrame(p pairing.Pairing, sender channel.Role, plaintext []byte) []byte {
-	return []byte(plain.Base64(frameCipher(p).Seal([]byte{frameVersion}, nil, plaintext, frameContext(p, sender))))
+	frame := frameCipher(p).Seal([]byte{frameVersion}, nil, plaintext, frameContext(p, sender))
+	return []byte(plain.Base64(frame))
 }
 
 // OpenFrame decrypts a frame that sender sealed.

@@ -23,8 +23,8 @@ import (
 
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/internal/websocket"
 	"codex-grok-mcp/relay/channel"
-	"codex-grok-mcp/relay/websocket"
 )
 
 const (
@@ -39,7 +39,8 @@ const (
 // Dial opens role's socket on the pairing's channel, offering a subprotocol if
 // one is given. It takes the proxy and the TLS settings from via, or from the
 // environment if via is nil. Its errors name the cause and never the address.
-func Dial(ctx context.Context, via *http.Transport, p pairing.Pairing, role channel.Role, offer string) (*websocket.Conn, error) {
+func Dial(ctx context.Context, via *http.Transport, p pairing.Pairing, role channel.Role,
+	offer string) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	url, bearer := p.Socket(string(role))

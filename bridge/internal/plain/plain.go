@@ -36,7 +36,8 @@ func CleanText(s string) string {
 		switch {
 		case r == '\r':
 			return '\n'
-		case r != '\n' && r != '\t' && unicode.IsControl(r), '\u202A' <= r && r <= '\u202E', '\u2066' <= r && r <= '\u2069':
+		case r != '\n' && r != '\t' && unicode.IsControl(r),
+			'\u202A' <= r && r <= '\u202E', '\u2066' <= r && r <= '\u2069':
 			return -1
 		}
 		return r
@@ -100,7 +101,8 @@ func UnmarshalExact(data []byte, v any) error {
 		return ErrMalformed
 	}
 	// Going through given also turns 1e3 and 1000.0 into 1000.
-	if json.Unmarshal(Marshal(given), v) != nil || json.Unmarshal(Marshal(v), &kept) != nil || !reflect.DeepEqual(given, kept) {
+	if json.Unmarshal(Marshal(given), v) != nil || json.Unmarshal(Marshal(v), &kept) != nil ||
+		!reflect.DeepEqual(given, kept) {
 		return ErrMalformed
 	}
 	return nil

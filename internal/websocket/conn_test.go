@@ -14,12 +14,12 @@ import (
 
 func withRawPeer(client bool) (*Conn, net.Conn) {
 	ours, theirs := net.Pipe()
-	return newConn(ours, ours, client, "", testLimit), theirs
+	return NewConn(ours, ours, client, "", testLimit, nil), theirs
 }
 
 func withPeer(client bool) (conn, peer *Conn) {
 	conn, theirs := withRawPeer(client)
-	return conn, newConn(theirs, theirs, !client, "", testLimit)
+	return conn, NewConn(theirs, theirs, !client, "", testLimit, nil)
 }
 
 func readInBackground(conn *Conn) chan error {
@@ -84,7 +84,7 @@ func TestWrite(t *testing.T) {
 		conn, _ := withRawPeer(client)
 		start, read := time.Now(), readInBackground(conn)
 		err := conn.Write(Message{})
-		if !errors.Is(err, os.ErrDeadlineExceeded) || <-read == nil || time.Since(start) != writeLimit {
+		if !errors.Is(err, os.ErrDeadlineExceeded) || <-read == nil || time.Since(start) != WriteLimit {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 	})
