@@ -248,10 +248,10 @@ func Path(dir string) string { return filepath.Join(dir, "bridge.json") }
 // Load reads the pairing. Unlike upstream, it takes a file that an editor has
 // re-indented.
 func Load(dir string) (Pairing, error) {
-	unusable := func(name, problem string) (Pairing, error) {
-		return Pairing{}, &Error{name, "The pairing file " + Path(dir) + " " + problem + ". Correct that, or pair again with --force."}
+	file := "The pairing file " + Path(dir)
+	invalid := func(problem string) (Pairing, error) {
+		return Pairing{}, &Error{"invalid_config_file", file + " " + problem + ". Correct that, or pair again with --force."}
 	}
-	const invalid = "invalid_config_file"
 	var form fileForm
 	data, err := private.Read(Path(dir), maxFileBytes)
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
@@ -259,17 +259,17 @@ func Load(dir string) (Pairing, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return Pairing{}, ErrUnpaired
 	case errors.Is(err, private.ErrUnsafe):
-		return unusable(invalid, "is "+err.Error())
+		return invalid("is "+err.Error())
 	case err != nil:
-		return unusable("config_load_failed", "cannot be read: "+private.Cause(err))
+		return Pairing{}, &Error{"config_load_failed", file + " cannot be read: " + private.Cause(err) + ". Pair again with --force."}
 	case !json.Valid(data):
-		return unusable(invalid, "is damaged: it is empty, cut short, or not plain UTF-8 JSON (no comments or trailing commas)")
+		return invalid("is damaged: it is empty, cut short, or not plain UTF-8 JSON (no comments or trailing commas)")
 	case plain.UnmarshalExact(data, &form) != nil || form.Version != format:
-		return unusable(invalid, "is damaged: its fields must be exactly version (the number 2), relayUrl, relayToken, channel and key")
+		return invalid("is damaged: its fields must be exactly version (the number 2), relayUrl, relayToken, channel and key")
 	}
 	p, err := Assemble(form.RelayURL, form.RelayToken, form.Channel, form.Key)
 	if err != nil {
-		return unusable(invalid, "is damaged: the relay's URL, its token, the channel or the key is malformed")
+		return invalid("is damaged: the relay's URL, its token, the channel or the key is malformed")
 	}
 	return p, nil
 }
