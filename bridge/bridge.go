@@ -47,10 +47,11 @@ type Client struct {
 	// suit a model, with cursors for the rest.
 	WholeReplies bool
 	// OnProgress, if set beside WholeReplies, is given all the messages so far while
-	// Ask, Check or Wait waits on a session. It is called from another goroutine, and
-	// never once the call has returned. certain is false for messages that may yet
-	// prove to be another turn's.
-	OnProgress func(messages []Message, certain bool)
+	// Ask, Check or Wait waits; for Wait only the Page is set. It is called from another
+	// goroutine, and never once the call has returned. Messages that merely follow ours
+	// drop out if the gateway links a later one to it, as do a routine's progress notes
+	// once it replies.
+	OnProgress func(soFar Outcome)
 	// Getenv supplies the two variables of direct mode.
 	Getenv func(string) string
 	// SessionsOnly, if set, is asked before a classic frame is written. It can

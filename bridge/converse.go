@@ -42,7 +42,7 @@ func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
 	if botMail, err := c.mailFor(ask.BotID, ask.Extras); err != nil {
 		return Outcome{}, err
 	} else if botMail != nil {
-		return askByMail(ctx, botMail, ask)
+		return c.askByMail(ctx, botMail, ask)
 	}
 	message, err := sendArgs(ask.BotID, ask.Message, ask.RequestID)
 	if err != nil {
@@ -55,7 +55,9 @@ func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
 			return Outcome{}, err
 		}
 		args.RequestID = cmp.Or(args.RequestID, wire.NewUUID())
-		watcher := &replyWatcher{requestID: args.RequestID, textHash: gateway.TextHash(args.Message)}
+		watcher := &replyWatcher{
+			requestID: args.RequestID, textHash: gateway.TextHash(args.Message),
+		}
 		return c.awaitReply(ctx, s, args.BotID, watcher, func() (result wire.Outcome, err error) {
 			found, err := s.deliver(ctx, wire.OpAsk, &args.SendArgs, &args, &result)
 			if found != nil {
@@ -76,7 +78,7 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 	if botMail, err := c.mailFor(botID, nil); err != nil {
 		return Outcome{}, err
 	} else if botMail != nil {
-		found, err := botMail.Check(ctx, id, min(wait, MaxWait))
+		found, err := c.awaitMail(ctx, botMail, id, min(wait, MaxWait))
 		return newMailOutcome(found), err
 	}
 	to, err := target(botID)

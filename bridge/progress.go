@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -49,7 +50,7 @@ func (c *Client) lookMeanwhile(ctx context.Context, look func(context.Context)) 
 // A replyWatcher reports the reply to one message as it grows.
 type replyWatcher struct {
 	*transcript
-	report              func(messages []Message, certain bool)
+	report              func(Outcome)
 	requestID, textHash string
 	// mayCheck is false until a send has its receipt. A check before that would retire
 	// the id, and the message could never be delivered.
@@ -67,8 +68,7 @@ func (w *replyWatcher) look(ctx context.Context) {
 	}
 	if whole, err := w.completeReply(ctx, o); err == nil {
 		w.reported = o
-		// Messages that merely follow ours drop out if the gateway links a later one to it.
-		w.report(whole.Messages, o.Correlation == wire.ByRequestID)
+		w.report(whole)
 	}
 }
 
@@ -78,6 +78,18 @@ func (w *replyWatcher) hasReceipt(ctx context.Context) bool {
 		slices.ContainsFunc(recent.Receipts, func(r wire.Receipt) bool {
 			return r.RequestID == w.requestID && r.Status == wire.Accepted
 		})
+}
+
+// awaitMail checks on a message to a routine Bot, and reports its notes meanwhile.
+func (c *Client) awaitMail(ctx context.Context, botMail *routine.BotMail, requestID string,
+	wait time.Duration) (routine.Outcome, error) {
+	stopLooking := c.lookMeanwhile(ctx, func(context.Context) {
+		if found, err := botMail.Collected(requestID); err == nil && found.Status == wire.Observed {
+			c.OnProgress(newMailOutcome(found))
+		}
+	})
+	defer stopLooking()
+	return botMail.Check(ctx, requestID, wait)
 }
 
 // A chatWatcher gathers a Bot's latest messages, and all that follow them.

@@ -150,7 +150,7 @@ func sendByMail(ctx context.Context, botMail *routine.BotMail, message, requestI
 }
 
 // askByMail also waits after a doubtful ring, since a run may have begun.
-func askByMail(ctx context.Context, botMail *routine.BotMail, ask Ask) (Outcome, error) {
+func (c *Client) askByMail(ctx context.Context, botMail *routine.BotMail, ask Ask) (Outcome, error) {
 	if ask.Interrupt {
 		return Outcome{}, routineCannot(cannotInterrupt)
 	}
@@ -164,7 +164,7 @@ func askByMail(ctx context.Context, botMail *routine.BotMail, ask Ask) (Outcome,
 	if ask.Timeout > 0 && wait <= 0 {
 		wait = time.Nanosecond // sending took all the time, and the stop reason must say timeout
 	}
-	found, err := botMail.Check(ctx, sent.RequestID, wait)
+	found, err := c.awaitMail(ctx, botMail, sent.RequestID, wait)
 	if err != nil { // the message has gone all the same
 		failure := wire.AsError(err)
 		failure.MayHaveDelivered, failure.RequestID = true, sent.RequestID

@@ -47,10 +47,11 @@ func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time
 }
 
 // waitInVM has the companion do the waiting.
-func (c *Client) waitInVM(ctx context.Context, chat *chatWatcher, args wire.WaitArgs) (Waited, error) {
+func (c *Client) waitInVM(ctx context.Context, chat *chatWatcher,
+	args wire.WaitArgs) (Waited, error) {
 	stopLooking := c.lookMeanwhile(ctx, func(ctx context.Context) {
 		if chat.look(ctx) {
-			c.OnProgress(chat.gathered.Messages, true)
+			c.OnProgress(Outcome{Page: chat.gathered})
 		}
 	})
 	defer stopLooking()

@@ -82,7 +82,8 @@ func (t *transcript) wholePage(ctx context.Context, args wire.ReadArgs, given Pa
 // withEveryMessage makes sure that a page has a message for each of its entries,
 // though a text may still have a rest cursor. A page does not say whether it left
 // any out, so one that is truncated is read again in two halves.
-func (t *transcript) withEveryMessage(ctx context.Context, args wire.ReadArgs, page Page) (Page, error) {
+func (t *transcript) withEveryMessage(ctx context.Context, args wire.ReadArgs,
+	page Page) (Page, error) {
 	if !page.Truncated {
 		return page, nil
 	} else if args.Limit == 1 {
@@ -99,7 +100,8 @@ func (t *transcript) withEveryMessage(ctx context.Context, args wire.ReadArgs, p
 	newer.Messages = slices.Concat(older.Messages, newer.Messages)
 	newer.Attachments = slices.Concat(older.Attachments, newer.Attachments)
 	newer.UnknownKinds = union(older.UnknownKinds, newer.UnknownKinds)
-	newer.HasMore, newer.NextCursor, newer.nextBefore = older.HasMore, older.NextCursor, older.nextBefore
+	newer.HasMore, newer.NextCursor = older.HasMore, older.NextCursor
+	newer.nextBefore = older.nextBefore
 	return newer, err
 }
 

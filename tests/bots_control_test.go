@@ -14,8 +14,10 @@ func TestBotsWaitPrintsEachMessageOnceUntilTheBotRests(t *testing.T) {
 	onBothGateways(t, func(t *testing.T, d dialogue) {
 		d.Gateway.Say("bob", "too old")
 		d.Gateway.Say("bob", "the latest")
-		wantExit(t, d.home.Run("bots", "wait", "Bob", "--timeout", "10ms"), 1, "the latest", "[TIMEOUT]")
-		wantExit(t, d.home.Run("bots", "wait", "Bob", "--timeout", "0", "--json"), 1, `"stop_reason":"timeout"`)
+		wantExit(t, d.home.Run("bots", "wait", "Bob", "--timeout", "10ms"),
+			1, "the latest", "[TIMEOUT]")
+		wantExit(t, d.home.Run("bots", "wait", "Bob", "--timeout", "0", "--json"),
+			1, `"stop_reason":"timeout"`)
 
 		run := d.redirect("bots", "wait", "Bob", "--limit", "1")
 		run.await("the latest")
@@ -32,7 +34,8 @@ func TestBotsWaitPrintsEachMessageOnceUntilTheBotRests(t *testing.T) {
 		for _, message := range firstGroups(`(?m)^bot, .*:\n((?:  .*\n)+)`, out.Stdout) {
 			got = append(got, strings.TrimSpace(strings.ReplaceAll(message, "\n  ", "\n")))
 		}
-		if want := slices.Concat([]string{"the latest"}, texts, []string{"done"}); !slices.Equal(got, want) {
+		want := slices.Concat([]string{"the latest"}, texts, []string{"done"})
+		if !slices.Equal(got, want) {
 			t.Errorf("printed %.20q, want %.20q", got, want)
 		}
 	})
@@ -45,13 +48,16 @@ func TestBotsAnswer(t *testing.T) {
 		out := d.home.Run("bots", "wait", "Ada")
 		wantExit(t, out, 0, "Where to?", "- Staging", "bots answer ada --question ")
 		first := regexp.MustCompile(`--question (\S+)`).FindStringSubmatch(out.Stdout)[1]
-		wantExit(t, d.home.Run("bots", "answer", "Ada", "--question", first, "staging"), 0, "took the answer")
+		wantExit(t, d.home.Run("bots", "answer", "Ada", "--question", first, "staging"),
+			0, "took the answer")
 
 		d.Gateway.Ask("ada", "Which tag?")
-		wantExit(t, d.home.Run("bots", "answer", "Ada", "--question", first, "v1"), 1, "QUESTION_STALE")
+		wantExit(t, d.home.Run("bots", "answer", "Ada", "--question", first, "v1"),
+			1, "QUESTION_STALE")
 		wantExit(t, d.home.Run("bots", "answer", "Ada", "--question=", "v1"), 2, "a question's id")
 		wantExit(t, d.home.Run("bots", "answer", "Ada", " "), 1, "blank")
-		piped := d.home.Command(harness.Binary(t, harness.Server), "bots", "answer", "Ada", "--json")
+		piped := d.home.Command(harness.Binary(t, harness.Server),
+			"bots", "answer", "Ada", "--json")
 		piped.Stdin = strings.NewReader("\ufeffv2\r\n")
 		wantExit(t, harness.Run(t, piped), 0, `"bot_name":"Ada"`)
 

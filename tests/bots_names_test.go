@@ -34,7 +34,8 @@ func TestBotsCommandsTakeANameAsItIsTypedOrPasted(t *testing.T) {
 			wantExit(t, b.home.Run("bots", "send", typed, "astray"), 1, "[BOT_NOT_FOUND]")
 		}
 		wantExit(t, b.home.Run("bots", "read", "Zoë"), 1, `"Ada"`, nightShift)
-		wantExit(t, b.home.Run("bots", "send", "Zoë's", "Night-Shift", "hi"), 2, "name that has spaces")
+		wantExit(t, b.home.Run("bots", "send", "Zoë's", "Night-Shift", "hi"),
+			2, "name that has spaces")
 		b.wantDelivered(append(want, "parrot: hi")...)
 	})
 }
@@ -45,13 +46,15 @@ func TestANameThatFitsTwoBotsListsBothAndSendsNothing(t *testing.T) {
 	d.Gateway.Add(gateway.Bot{ID: "twin-1", Name: "Twin"}, gateway.Bot{ID: "twin-2", Name: "twin "})
 	d.Gateway.Ask("twin-1", "Go on?", "Yes")
 	for _, line := range []string{
-		"send Twin hi", "ask twin hi", "answer Twin Yes", "interrupt Twin", "read Twin", "wait Twin",
+		"send Twin hi", "ask twin hi", "answer Twin Yes", "interrupt Twin", "read Twin",
+		"wait Twin",
 		"check Twin " + nthRequestID(1), "check Twin",
 	} {
 		out := d.home.Run(strings.Fields("bots " + line)...)
 		wantExit(t, out, 1, "fits 2 Bots", "id: twin-1", "id: twin-2")
 	}
-	if answers, stops := d.Gateway.Answers(), d.Gateway.Interrupts(); answers != nil || stops != nil {
+	answers, stops := d.Gateway.Answers(), d.Gateway.Interrupts()
+	if answers != nil || stops != nil {
 		t.Errorf("answered %v, and interrupted %v", answers, stops)
 	}
 	d.wantDelivered()
@@ -80,7 +83,8 @@ func TestANameWorksWithRequestIDsAndCursors(t *testing.T) {
 		d.echo()
 		id := nthRequestID(1)
 		for range 2 {
-			wantExit(t, d.home.Run("bots", "ask", "Ada", "first", "--request-id", id), 0, "re: first")
+			wantExit(t, d.home.Run("bots", "ask", "Ada", "first", "--request-id", id),
+				0, "re: first")
 		}
 		wantExit(t, d.home.Run("bots", "check", "ADA", id), 0, "re: first")
 		wantExit(t, d.home.Run("bots", "check", "Bob", id), 1, "REQUEST_ID_CONFLICT")

@@ -74,7 +74,8 @@ func (d dialogue) redirect(args ...string) redirected {
 	file, err := os.Create(d.home.Path("out.csv"))
 	harness.Must(d.t, err)
 	defer file.Close()
-	r := redirected{d, d.home.Command(harness.Binary(d.t, harness.Server), args...), new(strings.Builder)}
+	r := redirected{d, d.home.Command(harness.Binary(d.t, harness.Server), args...),
+		new(strings.Builder)}
 	r.cmd.Stdout, r.cmd.Stderr = file, r.stderr
 	harness.Must(d.t, r.cmd.Start())
 	return r
@@ -90,7 +91,8 @@ func (r redirected) await(text string) {
 func (r redirected) end() harness.Outcome {
 	r.cmd.Wait()
 	return harness.Outcome{
-		Code: r.cmd.ProcessState.ExitCode(), Stdout: r.d.home.ReadFile("out.csv"), Stderr: r.stderr.String(),
+		Code: r.cmd.ProcessState.ExitCode(), Stdout: r.d.home.ReadFile("out.csv"),
+		Stderr: r.stderr.String(),
 	}
 }
 
@@ -122,7 +124,8 @@ func TestAReplyOfManyMessagesIsWholeAndHasNoOtherTurn(t *testing.T) {
 		wantWholeJSON(t, out, turns[2][25:]...)
 		var page botAnswer
 		harness.Must(t, json.Unmarshal([]byte(out.Stdout), &page))
-		out = d.home.Run("bots", "read", "ada", "--limit", "25", "--json", "--cursor", page.NextCursor)
+		out = d.home.Run("bots", "read", "ada", "--limit", "25", "--json", "--cursor",
+			page.NextCursor)
 		wantWholeJSON(t, out, turns[2][:25]...)
 	})
 }
@@ -208,7 +211,8 @@ func TestATerminalGetsALongReplyAsItArrives(t *testing.T) {
 		turn.Say("done")
 		turn.Settle()
 		_, read := run.end(0)
-		if want := strings.Join(texts, "\n\n") + "\n\ndone\n(replied)"; !strings.HasPrefix(read, want) {
+		want := strings.Join(texts, "\n\n") + "\n\ndone\n(replied)"
+		if !strings.HasPrefix(read, want) {
 			t.Errorf("the terminal shows %d bytes, want %d: %.200q", len(read), len(want), read)
 		}
 	})
@@ -226,5 +230,53 @@ func TestWatchingForTheReplyCannotRetireASlowAsk(t *testing.T) {
 	harness.Eventually(t, "a look", func() bool { return len(d.Tap.Passages()) > requests })
 	release()
 	wantExit(t, run.end(), 1, "BOT_BUSY")
-	wantWholeReply(t, d.home.Run("bots", "ask", "bob", "hi", "--request-id", id, "--interrupt"), "re: hi")
+	wantWholeReply(t, d.home.Run("bots", "ask", "bob", "hi", "--request-id", id, "--interrupt"),
+		"re: hi")
+}
+
+func TestRepliesAreWholeAtTheEdgesOfACut(t *testing.T) {
+	t.Parallel()
+	d := newDialogue(t, gateway.Full)
+	// Only white space is cut from these, first from an outcome and then from a piece.
+	for _, size := range []int{10<<10 - 3, 16<<10 - 3, 26<<10 - 6} {
+		text := strings.Repeat("x", size)
+		d.replyWith(text + "\n\n\n\n\n")
+		out := d.home.Run("bots", "ask", "ada", "go")
+		if got := strings.TrimSpace(out.Stdout); out.Code != 0 || got != text {
+			t.Errorf("got %d bytes, want %d: %s", len(got), size, out.Stderr)
+		}
+	}
+
+	// A gateway that does not number its entries gives no cursor to the ones left out.
+	d.replyWith()
+	id, texts := nthRequestID(1), []string{"first", strings.TrimSpace(csvOf("big", 30_000)), "last"}
+	wantExit(t, d.home.Run("bots", "send", "ada", "unnumbered", "--request-id", id), 0)
+	for _, text := range texts {
+		content, _ := json.Marshal(text)
+		d.Gateway.AddRawEntry("ada",
+			`{"kind":"send-message","message":{"type":"text","content":`+string(content)+`}}`)
+	}
+	wantWholeReply(t, d.home.Run("bots", "check", "ada", id), texts...)
+}
+
+func TestARoutinesNotesShowAsTheyArriveAndStayOutOfTheReply(t *testing.T) {
+	m := newMailRig(t)
+	id := m.send("Audit the logs.")
+	letter := m.wantTaken("Audit the logs.")
+	var stdout strings.Builder
+	terminal := openTerminal(t, 80)
+	run := terminalRun{t, m.home.Command(harness.Binary(t, harness.Server),
+		"bots", "check", "scout", id, "--wait", "60"), terminal}
+	run.cmd.Stdout, run.cmd.Stderr = &stdout, terminal.TTY
+	harness.Must(t, run.cmd.Start())
+	for _, note := range []string{"Reading.", "Counting."} {
+		m.reply(letter.ID, "--progress", note)
+		run.await(note)
+	}
+	m.reply(letter.ID, "All clear.")
+	_, read := run.end(0)
+	if !strings.HasPrefix(read, "Progress: Reading.\nProgress: Counting.\n(replied)") ||
+		stdout.String() != "All clear.\n" {
+		t.Errorf("stdout is %q, and stderr %q", stdout.String(), read)
+	}
 }

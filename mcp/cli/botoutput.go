@@ -23,7 +23,8 @@ type messagePrinter struct {
 	eraseStatus func()
 
 	printed []bridge.Message
-	err     error // of the first write that failed
+	notes   []bridge.Message // a routine's, which went to stderr
+	err     error            // of the first write that failed
 }
 
 const waitingStatus = "Waiting for the Bot…"
@@ -45,12 +46,22 @@ func (p *messagePrinter) client(asJSON bool) *bridge.Client {
 
 // progress prints what is new in the messages so far. Those that may yet prove to be
 // another turn's go only to a terminal, since a file or a pipe cannot be corrected.
-func (p *messagePrinter) progress(messages []bridge.Message, certain bool) {
-	if (certain || isTerminal(p.console.stdout)) && startsWith(messages, p.printed) {
+// A routine's progress notes are not its reply, and go to stderr.
+func (p *messagePrinter) progress(soFar bridge.Outcome) {
+	certain := !p.asReply || soFar.Correlation == "request_id"
+	switch messages := soFar.Messages; {
+	case soFar.Via != "" && len(messages) > len(p.notes):
+		p.eraseStatus()
+		for _, note := range messages[len(p.notes):] {
+			fmt.Fprintln(p.console.stderr, inert("Progress: "+indent(note.Text)))
+		}
+		p.notes = messages
+	case soFar.Via == "" && len(messages) > len(p.printed) && startsWith(messages, p.printed) &&
+		(certain || isTerminal(p.console.stdout)):
 		p.eraseStatus()
 		p.print(messages[len(p.printed):]...)
-		p.showStatus(waitingStatus)
 	}
+	p.showStatus(waitingStatus)
 }
 
 // finish prints the messages of the result that have not been printed. It fails if
@@ -58,7 +69,10 @@ func (p *messagePrinter) progress(messages []bridge.Message, certain bool) {
 func (p *messagePrinter) finish(page bridge.Page) error {
 	// The result lacks messages if the gateway or the link failed at the last look.
 	consistent := startsWith(page.Messages, p.printed) || startsWith(p.printed, page.Messages)
-	unmatched := slices.Clone(p.printed)
+	unmatched := p.printed
+	if isTerminal(p.console.stdout) && isTerminal(p.console.stderr) {
+		unmatched = slices.Concat(p.notes, p.printed) // the notes are on the screen already
+	}
 	for _, m := range page.Messages {
 		if i := slices.IndexFunc(unmatched, func(old bridge.Message) bool {
 			return repeats(m, old)
@@ -176,17 +190,21 @@ func (p *messagePrinter) showPage(page bridge.Page) error {
 	return cmp.Or(p.err, notWhole)
 }
 
-// describeMessage indents the text, so that none of it can pass for a heading.
 func describeMessage(m bridge.Message) string {
 	heading := m.Speaker
 	if m.TimestampMS != nil {
 		heading += ", " + time.UnixMilli(*m.TimestampMS).Format(time.DateTime)
 	}
-	return heading + ":\n  " + strings.ReplaceAll(strings.TrimRight(m.Text, "\n"), "\n", "\n  ")
+	return heading + ":\n  " + indent(m.Text)
+}
+
+// indent keeps a Bot's later lines from passing for a heading of ours.
+func indent(text string) string {
+	return strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n  ")
 }
 
 func describeQuestion(page bridge.Page) string {
-	text := "Question: " + strings.ReplaceAll(page.Question.Prompt, "\n", "\n  ")
+	text := "Question: " + indent(page.Question.Prompt)
 	for _, option := range page.Question.Options {
 		text += "\n  - " + option
 	}

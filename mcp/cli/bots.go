@@ -73,7 +73,8 @@ func runBotsStatus(ctx context.Context, c *console, args []string) error {
 
 func (f *flags) entryLimit() *int {
 	limit := usualEntryLimit
-	f.Func("limit", "look at `N` transcript entries, 1 to 50 (default 20)", func(text string) (err error) {
+	const about = "look at `N` transcript entries, 1 to 50 (default 20)"
+	f.Func("limit", about, func(text string) (err error) {
 		limit, err = strconv.Atoi(text)
 		return expect(err == nil && 1 <= limit && limit <= maxEntryLimit, "a number from 1 to 50")
 	})
@@ -154,7 +155,8 @@ func afterDelivery(err error, requestID string) error {
 }
 
 // parseBotText parses the arguments of a command that takes a BOT and a text.
-func (c *console) parseBotText(ctx context.Context, f *flags, args []string) (bot, text string, err error) {
+func (c *console) parseBotText(ctx context.Context, f *flags,
+	args []string) (bot, text string, err error) {
 	words, err := f.parse(args)
 	if err != nil {
 		return "", "", err

@@ -174,7 +174,8 @@ func runBotsAnswer(ctx context.Context, c *console, args []string) error {
 
 // openQuestion returns the question that a Bot is waiting on. A routine Bot has none,
 // and Answer says why.
-func openQuestion(ctx context.Context, client *bridge.Client, botID string) (id, prompt string, err error) {
+func openQuestion(ctx context.Context, client *bridge.Client,
+	botID string) (id, prompt string, err error) {
 	page, err := client.Read(ctx, botID, maxEntryLimit, "")
 	switch {
 	case err != nil || page.Via != "":
