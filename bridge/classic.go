@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/verify"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/websocket"
@@ -33,11 +35,11 @@ func (r *classicRoute) release() {
 	}
 }
 
-func (r *classicRoute) call(ctx context.Context, op string, args, result wire.Value) error {
+func (r *classicRoute) call(ctx context.Context, op string, args wire.Value, result any) error {
 	err := r.attempt(ctx, op, args, result)
 	// When another process leaves before its answer, the relay drops the
 	// companion, which is back in a moment. Only a look-up is tried again.
-	if err == errOffline && !wire.Changes(op) {
+	if err == errOffline && !bots.IsWrite(op) {
 		time.Sleep(reconnectPause)
 		err = r.attempt(ctx, op, args, result)
 	}
@@ -49,8 +51,8 @@ func (r *classicRoute) call(ctx context.Context, op string, args, result wire.Va
 	return err
 }
 
-func (r *classicRoute) attempt(ctx context.Context, op string, args, result wire.Value) (err error) {
-	req := wire.Request{V: wire.ClassicVersion(op), ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(), Op: op, Args: plain.Marshal(args)}
+func (r *classicRoute) attempt(ctx context.Context, op string, args wire.Value, result any) (err error) {
+	req := wire.Request{V: bots.ClassicVersion(op), ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(), Op: op, Args: plain.Marshal(args)}
 	if size := len(plain.Marshal(req)); size > link.MaxClassicBytes {
 		return wire.Fail(wire.CodeConfigInvalid, fmt.Sprintf("The message is too large to send: with JSON escapes it takes %d bytes, over the limit of %d. Shorten it.", size, link.MaxClassicBytes))
 	}
@@ -82,7 +84,7 @@ func (r *classicRoute) attempt(ctx context.Context, op string, args, result wire
 	if !response.OK {
 		return refused(op, req.ID, explainClassic(op, response.Error))
 	}
-	if response.Op != op || wire.Decode(response.Result, result) != nil {
+	if response.Op != op || verify.Exact(response.Result, result) != nil {
 		return afterWriting(op, req.ID, errMalformed)
 	}
 	return nil
@@ -103,7 +105,7 @@ func (r *classicRoute) exchange(conn *websocket.Conn, req wire.Request) (wire.Re
 		}
 		var response wire.Response
 		plaintext, err := link.OpenFrame(r.pairing, channel.Bridge, m.Data)
-		if m.Binary || err != nil || wire.Decode(plaintext, &response) != nil {
+		if m.Binary || err != nil || verify.Exact(plaintext, &response) != nil {
 			return wire.Response{}, errMalformed
 		}
 		// Any other id is a late answer to a process that has gone.

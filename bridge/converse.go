@@ -48,7 +48,7 @@ func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	args := wire.AskArgs{SendArgs: message, Patience: patience(ask.Timeout), Interrupt: ask.Interrupt}
+	args := wire.AskArgs{SendArgs: message, WaitLimit: waitLimit(ask.Timeout), Interrupt: ask.Interrupt}
 	return over(ctx, c, func(r route) (Outcome, error) {
 		s, err := needSession(r, "Asking a Bot")
 		if err != nil {
@@ -175,6 +175,6 @@ func (c *Client) Interrupt(ctx context.Context, botID string) (result Controlled
 	return result, err
 }
 
-func patience(wait time.Duration) wire.Patience {
-	return wire.Patience{WaitMS: min(max(wait, 0), MaxWait).Milliseconds()}
+func waitLimit(wait time.Duration) wire.WaitLimit {
+	return wire.WaitLimit{WaitMS: min(max(wait, 0), MaxWait).Milliseconds()}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
@@ -63,7 +64,7 @@ func interrupted(ctx context.Context) error {
 // afterWriting marks the failure of a request that has left this machine. The
 // relay is not trusted to say that a send went nowhere; only the companion is.
 func afterWriting(op, id string, err error) error {
-	if !wire.Changes(op) {
+	if !bots.IsWrite(op) {
 		return err
 	}
 	failure := wire.AsError(err)
@@ -84,7 +85,7 @@ func refused(op, id string, failure *wire.Error) error {
 
 // rejection is what a companion means by closing on a classic frame.
 func rejection(op string) error {
-	if wire.ClassicVersion(op) == 1 { // every companion knows that version
+	if bots.ClassicVersion(op) == 1 { // every companion knows that version
 		return errOtherKey
 	}
 	return wire.Fail(wire.CodeUpgradeRequired, "The companion refused the request: it is too old, or holds another key. Update it, or pair again.")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/verify"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -17,9 +18,9 @@ type scriptedRoute struct {
 	reads int
 }
 
-func (r *scriptedRoute) call(ctx context.Context, op string, _, result wire.Value) error {
+func (r *scriptedRoute) call(ctx context.Context, op string, _ wire.Value, result any) error {
 	if op == wire.OpList {
-		return wire.Decode([]byte(`{"bots":[{"id":"b1","name":"One","is_running":null}]}`), result)
+		return verify.Exact([]byte(`{"bots":[{"id":"b1","name":"One","is_running":null}]}`), result)
 	}
 	step := r.steps[min(r.reads, len(r.steps)-1)]
 	r.reads++
@@ -36,7 +37,7 @@ func (r *scriptedRoute) call(ctx context.Context, op string, _, result wire.Valu
 			IsComposing: new(false), AsyncTasks: new(int64), Subagents: new(int64),
 		}
 	}
-	return wire.Decode(plain.Marshal(snapshot), result)
+	return verify.Exact(plain.Marshal(snapshot), result)
 }
 
 func TestPoll(t *testing.T) {

@@ -7,13 +7,14 @@ import (
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/routine"
+	"codex-grok-mcp/bridge/internal/verify"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
 // A route carries one request to the Bots' operations and brings the result
 // back, decoded and checked.
 type route interface {
-	call(ctx context.Context, op string, args, result wire.Value) error
+	call(ctx context.Context, op string, args wire.Value, result any) error
 	// release gives back whatever the route holds for a call yet to be made.
 	release()
 }
@@ -57,12 +58,12 @@ func over[T any](ctx context.Context, c *Client, operation func(route) (T, error
 // directRoute runs the companion's operations in this process.
 type directRoute struct{ service *bots.Service }
 
-func (r directRoute) call(ctx context.Context, op string, args, result wire.Value) error {
+func (r directRoute) call(ctx context.Context, op string, args wire.Value, result any) error {
 	value, err := r.service.Queue(wire.Request{ID: wire.NewUUID(), Op: op}, args)(ctx)
 	if err != nil {
 		return err
 	}
-	return wire.Decode(plain.Marshal(value), result)
+	return verify.Exact(plain.Marshal(value), result)
 }
 
 func (directRoute) release() {}
@@ -78,7 +79,7 @@ func needSession(r route, feature string) (sessionRoute, error) {
 }
 
 // onSession makes one call that needs a session.
-func (c *Client) onSession(ctx context.Context, feature, op string, args, result wire.Value) error {
+func (c *Client) onSession(ctx context.Context, feature, op string, args wire.Value, result any) error {
 	_, err := over(ctx, c, func(r route) (any, error) {
 		if _, err := needSession(r, feature); err != nil {
 			return nil, err

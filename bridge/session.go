@@ -8,6 +8,7 @@ import (
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/verify"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 	"codex-grok-mcp/relay/websocket"
@@ -71,7 +72,7 @@ func openSession(ctx context.Context, conn *websocket.Conn, p pairing.Pairing) (
 	switch {
 	case !keep():
 		return nil, interrupted(ctx)
-	case err == link.ErrSession, err == nil && wire.DecodeLenient(payload, &greeting) != nil:
+	case err == link.ErrSession, err == nil && verify.Lenient(payload, &greeting) != nil:
 		err = errMalformed
 	case err != nil:
 		err = explainClose(err, errOtherKey)
@@ -107,7 +108,7 @@ func (s *session) receive() error {
 			continue
 		}
 		var response wire.Response
-		if err != nil || wire.DecodeLenient(message, &response) != nil || response.V != wire.SessionVersion {
+		if err != nil || verify.Lenient(message, &response) != nil || response.V != wire.SessionVersion {
 			return errMalformed
 		}
 		s.mu.Lock()
@@ -164,7 +165,7 @@ func (s *session) write(id, op string, args wire.Value) {
 	s.link.Send(plain.Marshal(wire.Request{V: wire.SessionVersion, ID: id, IssuedAtMS: s.now().UnixMilli(), Op: op, Args: plain.Marshal(args)}))
 }
 
-func (s *session) call(ctx context.Context, op string, args, result wire.Value) error {
+func (s *session) call(ctx context.Context, op string, args wire.Value, result any) error {
 	if err := interrupted(ctx); err != nil {
 		return err
 	}
@@ -178,7 +179,7 @@ func (s *session) call(ctx context.Context, op string, args, result wire.Value) 
 		delete(s.waiting, id)
 		s.lastUsed = time.Now()
 	}()
-	defer time.AfterFunc(wire.PatienceOf(args).Wait()+sessionTimeout, func() { s.end(brokenLink{errNoAnswer}) }).Stop()
+	defer time.AfterFunc(wire.WaitLimitOf(args).Wait()+sessionTimeout, func() { s.end(brokenLink{errNoAnswer}) }).Stop()
 	s.write(id, op, args)
 
 	var response wire.Response
@@ -197,7 +198,7 @@ func (s *session) call(ctx context.Context, op string, args, result wire.Value) 
 }
 
 // unpack puts a response's result in result, or returns its failure.
-func (s *session) unpack(response wire.Response, op, id string, result wire.Value) error {
+func (s *session) unpack(response wire.Response, op, id string, result any) error {
 	if failure := response.Error; failure != nil {
 		failure.Detail, failure.RequestID = plain.CleanName(failure.Detail), plain.CleanName(failure.RequestID)
 		if failure.Code == wire.CodeStaleRequest {
@@ -206,7 +207,7 @@ func (s *session) unpack(response wire.Response, op, id string, result wire.Valu
 		}
 		return refused(op, id, failure)
 	}
-	if response.Op != op || wire.DecodeLenient(response.Result, result) != nil {
+	if response.Op != op || verify.Lenient(response.Result, result) != nil {
 		return afterWriting(op, id, errMalformed)
 	}
 	return nil

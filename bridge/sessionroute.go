@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -17,18 +18,18 @@ type sessionRoute struct {
 	session *session
 }
 
-func (r sessionRoute) call(ctx context.Context, op string, args, result wire.Value) error {
+func (r sessionRoute) call(ctx context.Context, op string, args wire.Value, result any) error {
 	started := time.Now()
 	err := r.attempt(ctx, op, args, result)
-	if _, broke := errors.AsType[brokenLink](err); broke && !wire.Changes(op) && !errors.Is(err, errNoAnswer) {
-		left := wire.PatienceOf(args)
-		*left = patience(left.Wait() - time.Since(started))
+	if _, broke := errors.AsType[brokenLink](err); broke && !bots.IsWrite(op) && !errors.Is(err, errNoAnswer) {
+		left := wire.WaitLimitOf(args)
+		*left = waitLimit(left.Wait() - time.Since(started))
 		return r.attempt(ctx, op, args, result) // a look-up is safe to repeat
 	}
 	return err
 }
 
-func (r sessionRoute) attempt(ctx context.Context, op string, args, result wire.Value) error {
+func (r sessionRoute) attempt(ctx context.Context, op string, args wire.Value, result any) error {
 	if r.session.usableFor(r.session.pairing) {
 		return r.session.call(ctx, op, args, result)
 	}
@@ -54,9 +55,9 @@ const recoveryLimit = 10 * time.Second
 
 // deliver makes a call whose args hold message. If the link breaks, it asks for
 // the receipt, and returns that in place of a result. It never sends again.
-func (r sessionRoute) deliver(ctx context.Context, op string, message *wire.SendArgs, args, result wire.Value) (*wire.Outcome, error) {
+func (r sessionRoute) deliver(ctx context.Context, op string, message *wire.SendArgs, args wire.Value, result any) (*wire.Outcome, error) {
 	message.RequestID = cmp.Or(message.RequestID, wire.NewUUID())
-	deadline, stamp := time.Now().Add(wire.PatienceOf(args).Wait()), r.session.now()
+	deadline, stamp := time.Now().Add(wire.WaitLimitOf(args).Wait()), r.session.now()
 	err := r.call(ctx, op, args, result)
 	if err == nil {
 		return nil, nil
@@ -95,7 +96,7 @@ func (r sessionRoute) deliver(ctx context.Context, op string, message *wire.Send
 func (r sessionRoute) check(ctx context.Context, args wire.CheckArgs, deadline time.Time) (wire.Outcome, error) {
 	for giveUp := time.Now().Add(recoveryLimit); ; time.Sleep(reconnectPause) {
 		var found wire.Outcome
-		args.Patience = patience(time.Until(deadline))
+		args.WaitLimit = waitLimit(time.Until(deadline))
 		err := r.attempt(ctx, wire.OpCheck, &args, &found)
 		if _, wasUp := errors.AsType[brokenLink](err); wasUp && time.Now().Before(deadline) {
 			giveUp = time.Now().Add(recoveryLimit)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 )
@@ -42,6 +43,8 @@ type Companion struct {
 	RoundTripMS int64 `json:"round_trip_ms"`
 }
 
+func (c *Companion) sendsRefused() bool { return slices.Contains(c.Capabilities, wire.SendsRefused) }
+
 func (s Status) String() string {
 	switch {
 	case s.Reason != "":
@@ -58,8 +61,12 @@ func (s Status) String() string {
 	for _, version := range c.ProtocolVersions {
 		protocols = append(protocols, strconv.Itoa(version))
 	}
-	return fmt.Sprintf("Connected through the relay to companion %s in %s mode; round trip %d ms.\nGateway healthy: %t, busy: %t. Bots: %d.\nProtocols: %s. Capabilities: %s.",
+	text := fmt.Sprintf("Connected through the relay to companion %s in %s mode; round trip %d ms.\nGateway healthy: %t, busy: %t. Bots: %d.\nProtocols: %s. Capabilities: %s.",
 		c.CompanionVersion, c.LinkMode, c.RoundTripMS, c.GatewayHealthy, c.GatewayBusy, c.BotCount, strings.Join(protocols, ", "), strings.Join(c.Capabilities, ", "))
+	if c.sendsRefused() {
+		text += "\nThe latest send failed: " + wire.RefusedSend().Error()
+	}
+	return text
 }
 
 // Status asks the companion, if there is one.
@@ -93,7 +100,7 @@ func askStatus(ctx context.Context, r route) (Status, error) {
 	}
 	companion.RoundTripMS = time.Since(started).Milliseconds()
 	for _, op := range []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend} {
-		if !slices.Contains(companion.Capabilities, op) || !slices.Contains(companion.ProtocolVersions, wire.ClassicVersion(op)) {
+		if !slices.Contains(companion.Capabilities, op) || !slices.Contains(companion.ProtocolVersions, bots.ClassicVersion(op)) {
 			return Status{}, wire.Fail(wire.CodeUpgradeRequired, "The companion lacks "+op+". Update it.")
 		}
 	}
@@ -148,6 +155,8 @@ func (c *Client) diagnoseCompanion(ctx context.Context, needed bool, report func
 	report("Companion", "online, version "+status.Companion.CompanionVersion+", "+status.Companion.LinkMode+" mode", nil)
 	if !status.Companion.GatewayHealthy {
 		err = wire.Fail(wire.CodeUnavailable, "The gateway calls itself unhealthy. Restart the Grok Bot app.")
+	} else if status.Companion.sendsRefused() {
+		err = wire.RefusedSend()
 	}
 	report("Gateway", "healthy, "+CountBots(status.Companion.BotCount), err)
 }

@@ -11,9 +11,11 @@ import (
 	"slices"
 	"testing"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/verify"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 )
@@ -126,22 +128,22 @@ func TestFrameVectors(t *testing.T) {
 // respell decodes a message down to its typed body, and builds it again.
 func respell(sender channel.Role, plaintext []byte) ([]byte, error) {
 	if sender == channel.Codex {
-		req, args, err := wire.ParseClassicRequest(plaintext)
+		req, args, err := bots.ParseClassic(plaintext)
 		req.Args = plain.Marshal(args)
 		return plain.Marshal(req), err
 	}
 	var response wire.Response
-	if err := wire.Decode(plaintext, &response); err != nil {
+	if err := verify.Exact(plaintext, &response); err != nil {
 		return nil, err
 	}
 	req := wire.Request{V: response.V, ID: response.ID, Op: response.Op}
 	if !response.OK {
 		return plain.Marshal(req.Answer(nil, response.Error)), nil
 	}
-	result := map[string]wire.Value{
+	result := map[string]any{
 		wire.OpList: new(wire.Roster), wire.OpSend: new(wire.Sent), wire.OpRead: new(wire.Snapshot), wire.OpStatus: new(wire.Status),
 	}[response.Op]
-	err := wire.Decode(response.Result, result)
+	err := verify.Exact(response.Result, result)
 	return plain.Marshal(req.Answer(result, nil)), err
 }
 

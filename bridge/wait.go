@@ -27,7 +27,7 @@ func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time
 	if err != nil {
 		return Waited{}, err
 	}
-	args, started := wire.WaitArgs{ReadArgs: wire.ReadArgs{Target: to, Limit: limit}, Patience: patience(timeout)}, time.Now()
+	args, started := wire.WaitArgs{ReadArgs: wire.ReadArgs{Target: to, Limit: limit}, WaitLimit: waitLimit(timeout)}, time.Now()
 	return over(ctx, c, func(r route) (Waited, error) {
 		chat := &chatWatcher{transcript: newTranscript(r, Bot{ID: to.BotID}), args: args.ReadArgs}
 		var w Waited

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"slices"
 
 	"codex-grok-mcp/bridge"
 	"codex-grok-mcp/mcp"
@@ -35,7 +36,8 @@ func (t *toolbox) status(ctx context.Context, _ *mcp.Call, _ struct{}) (mcp.Resu
 		return mcp.Result{}, err
 	}
 	data := offlineStatus{isExperimental, status, t.Version, ""}
-	if status.Companion == nil { // some clients show a model only the data
+	// Some clients show a model only the data.
+	if status.Companion == nil || slices.Contains(status.Companion.Capabilities, "sends_refused") {
 		data.Next = status.String()
 	}
 	result := mcp.Result{Text: status.String() + " Server " + t.Version + ".", Data: data}

@@ -1,5 +1,19 @@
-// Package bots is everything that the bridge can do to a Bot. Every transport
-// ends here, so each rule is enforced once.
+// Package bots is everything that the bridge can do to a Bot. Sessions, classic
+// frames and direct mode all end here, so each rule is enforced once.
+//
+// A transport reads a request with ParseClassic or ParseSession, and hands it to
+// Service.Queue. From there:
+//
+//  1. The table in operations.go gives the operation's handler and the access
+//     that it needs. Restrictions.permit refuses what the VM's operator forbids.
+//  2. A write or a check waits for the earlier ones to the same Bot (queue.go).
+//  3. The handler finds the gateway anew, looks the Bot up in the roster, and acts.
+//  4. An ask or a check then follows its message to the reply (reply.go), looking
+//     again whenever the gateway's events hint at a change (watch.go).
+//
+// Three invariants keep a message from being delivered twice. Its receipt is on
+// disk before the gateway is called. Nothing is ever sent again. And
+// "not delivered" is said only once the request can no longer arrive.
 package bots
 
 import (
@@ -11,6 +25,14 @@ import (
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
+)
+
+const (
+	// maxAtGateway bounds the operations that use the gateway at once.
+	maxAtGateway = 16
+	// A gateway that is restarting lists no Bots, or only some. It is asked
+	// again, every rosterRetry, for up to rosterGrace.
+	rosterGrace, rosterRetry = 5 * time.Second, 200 * time.Millisecond
 )
 
 // A Service carries out requests. It is safe for concurrent use.
@@ -26,102 +48,94 @@ type Service struct {
 	// Receipts is nil in direct mode, which has only the classic operations.
 	Receipts *receipts.Store
 
-	lines      lines
-	watchers   watchers
-	answeredAt sync.Map // by Bot: the last sequence number when its question was answered
-	setUp      sync.Once
-	atGateway  chan struct{} // one for each operation that is using it
+	setUp     sync.Once
+	atGateway chan struct{} // holds a value for each operation that is using the gateway
+
+	mu         sync.Mutex
+	lastInLine map[string]chan struct{} // by Bot; closed when its newest place is left
+	openAsks   map[string]int           // by Bot: how many asks await its reply
+	answeredAt map[string]string        // by Bot: the newest entry when we answered its question
+	lastRoster []gateway.Agent
+	watches    map[*watch]bool
+	stopEvents context.CancelFunc // ends the event stream that the watches share
 }
 
-const (
-	// startLimit is how long a request may take to get as far as acting on a
-	// Bot, which has 10 s more.
-	startLimit = 20 * time.Second
-	// answerLimit bounds a request, beyond the wait that it asks for.
-	answerLimit = 28 * time.Second
-)
-
-// Queue gives a request whose arguments wire has checked its place in line, and
-// returns the work, which must be run. Messages to one Bot, and checks on them,
-// are dealt with in the order of these calls.
-func (s *Service) Queue(req wire.Request, args wire.Value) func(context.Context) (any, error) {
-	var botID string
-	if target, ok := args.(interface{ Bot() string }); ok {
-		botID = target.Bot()
-	}
-	p := place{leave: func() {}}
-	if wire.Changes(req.Op) || req.Op == wire.OpCheck {
-		p = s.lines.join(botID)
-	}
-	return func(ctx context.Context) (any, error) {
-		defer p.leave()
-		if err := s.Restrictions.permit(req.Op, botID); err != nil {
-			return nil, err
-		}
-		ctx, cancel := context.WithTimeout(ctx, wire.PatienceOf(args).Wait()+answerLimit)
-		defer cancel()
-		return s.do(ctx, req, args, p)
-	}
+func (s *Service) init() {
+	s.atGateway, s.lastInLine = make(chan struct{}, maxAtGateway), map[string]chan struct{}{}
+	s.openAsks, s.answeredAt, s.watches = map[string]int{}, map[string]string{}, map[*watch]bool{}
 }
 
-func (s *Service) do(ctx context.Context, req wire.Request, args wire.Value, p place) (any, error) {
-	switch args := args.(type) {
-	case *wire.SendArgs:
-		return s.send(ctx, req, args, p)
-	case *wire.AskArgs:
-		return s.ask(ctx, req, args, p)
-	case *wire.CheckArgs:
-		return s.check(ctx, args, p)
-	case *wire.WaitArgs:
-		return s.wait(ctx, args)
-	case *wire.AnswerArgs:
-		return s.answer(ctx, args, p)
-	case *wire.ReadArgs:
-		snapshot, err := s.read(ctx, args)
-		if req.V < wire.SessionVersion {
-			snapshot = snapshot.Classic()
-		}
-		return snapshot, err
-	case *wire.Target:
-		if req.Op == wire.OpInterrupt {
-			return s.interrupt(ctx, args, p)
-		}
-		return s.recent(ctx, args.BotID)
-	}
-	if req.Op == wire.OpStatus {
-		return s.status(ctx)
-	}
-	return s.list(ctx)
+// A visit is one operation's use of the gateway, which stays pinned until leave
+// is called.
+type visit struct {
+	*gateway.Gateway
+	roster []gateway.Agent // the Bots that may be reached
+	agent  gateway.Agent   // the one that the operation is about, if any
+	leave  func()
 }
 
-// withRoster pins the gateway, and calls use with the Bots that may be reached.
-func (s *Service) withRoster(ctx context.Context, use func(context.Context, *gateway.Gateway, []gateway.Agent) error) error {
-	leave, err := s.enter(ctx)
-	if err != nil {
-		return err
+// visit finds the gateway and, unless botID is empty, that Bot. If the roster
+// looks like that of a gateway in mid-restart, it waits for a better one.
+func (s *Service) visit(ctx context.Context, botID string) (visit, error) {
+	wanted := func(agent gateway.Agent) bool { return botID == "" || agent.ID == botID }
+	v, err := s.fetchRoster(ctx)
+	s.mu.Lock()
+	expected := slices.ContainsFunc(s.lastRoster, wanted) || botID != "" && len(v.roster) == 0
+	s.mu.Unlock()
+	if err == nil && expected {
+		giveUp := time.Now().Add(rosterGrace)
+		for !slices.ContainsFunc(v.roster, wanted) && time.Now().Before(giveUp) && ctx.Err() == nil {
+			v.leave()
+			pause(ctx, rosterRetry)
+			v, err = s.fetchRoster(ctx)
+		}
 	}
-	defer leave()
-	var roster []gateway.Agent
-	g, err := s.Open()
 	if err == nil {
-		roster, err = g.Roster(ctx)
+		s.mu.Lock()
+		s.lastRoster = v.roster
+		s.mu.Unlock()
+		v.roster = filter(v.roster, func(a gateway.Agent) bool { return s.Restrictions.shows(a.ID) })
+		if i := slices.IndexFunc(v.roster, wanted); i >= 0 {
+			v.agent = v.roster[i]
+		} else if botID != "" {
+			err = wire.NoSuchBot()
+		}
+	}
+	if err != nil {
+		v.leave()
+	}
+	return v, err
+}
+
+// fetchRoster waits for room at the gateway and lists its Bots. The visit must be
+// left even after an error.
+func (s *Service) fetchRoster(ctx context.Context) (v visit, err error) {
+	select {
+	case s.atGateway <- struct{}{}:
+		v.leave = func() { <-s.atGateway }
+	case <-ctx.Done():
+		return visit{leave: func() {}}, gaveUp(ctx)
+	}
+	if v.Gateway, err = s.Open(); err == nil {
+		v.roster, err = v.Roster(ctx)
 	}
 	if s.OnGateway != nil && ctx.Err() == nil {
 		s.OnGateway(err)
 	}
-	if err != nil {
-		return err
-	}
-	return use(ctx, g, slices.DeleteFunc(roster, func(agent gateway.Agent) bool { return !s.Restrictions.shows(agent.ID) }))
+	return v, err
 }
 
-// withBot is withRoster for one Bot.
-func (s *Service) withBot(ctx context.Context, id string, use func(context.Context, *gateway.Gateway, gateway.Agent) error) error {
-	return s.withRoster(ctx, func(ctx context.Context, g *gateway.Gateway, roster []gateway.Agent) error {
-		i := slices.IndexFunc(roster, func(agent gateway.Agent) bool { return agent.ID == id })
-		if i < 0 {
-			return wire.NoSuchBot()
-		}
-		return use(ctx, g, roster[i])
-	})
+// requireBot fails unless the Bot is in the roster.
+func (s *Service) requireBot(ctx context.Context, botID string) error {
+	v, err := s.visit(ctx, botID)
+	if err == nil {
+		v.leave()
+	}
+	return err
+}
+
+func hasCode(err error, code string) bool { return err != nil && wire.AsError(err).Code == code }
+
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
 }

@@ -7,46 +7,44 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
+var errStaleQuestion = wire.Fail(wire.CodeQuestionStale, "That is not this Bot's open question: it was answered or passed over, or is another Bot's. Read the Bot again.")
+
 // answer takes only the id of the question that is open now. Nothing else in a
 // transcript has such an id, so no approval can be answered this way.
-func (s *Service) answer(ctx context.Context, args *wire.AnswerArgs, p place) (wire.Controlled, error) {
-	stale := wire.Fail(wire.CodeQuestionStale, "That is not this Bot's open question: it was answered or passed over, or is another Bot's. Read the Bot again.")
-	return s.control(ctx, args.BotID, p, func(ctx context.Context, g *gateway.Gateway, _ *wire.Controlled) error {
-		page, err := g.Tail(ctx, args.BotID, wire.MaxEntries, nil)
-		if err != nil {
-			return err
-		}
-		open := gateway.Pending(page.Entries)
-		if open.Question == nil || open.Question.ID != args.QuestionID {
-			return stale
-		}
-		if last := page.Entries[len(page.Entries)-1]; last.Seq != nil {
-			s.answeredAt.Store(args.BotID, *last.Seq)
-		}
-		accepted, err := g.Answer(ctx, args.BotID, open, args.Answer)
-		if err == nil && !accepted {
-			return stale
-		}
-		return err
-	})
-}
-
-func (s *Service) interrupt(ctx context.Context, args *wire.Target, p place) (wire.Controlled, error) {
-	return s.control(ctx, args.BotID, p, func(ctx context.Context, g *gateway.Gateway, result *wire.Controlled) (err error) {
-		result.HadActiveRun, err = g.Interrupt(ctx, args.BotID)
-		return err
-	})
-}
-
-func (s *Service) control(ctx context.Context, botID string, p place, act func(context.Context, *gateway.Gateway, *wire.Controlled) error) (result wire.Controlled, err error) {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
+func (s *Service) answer(ctx context.Context, req request, args *wire.AnswerArgs) (any, error) {
+	ctx, cancel := context.WithDeadline(ctx, req.startBy)
 	defer cancel()
-	if err := p.wait(ctx); err != nil {
-		return result, err
+	v, err := s.visit(ctx, args.BotID)
+	if err != nil {
+		return nil, err
 	}
-	err = s.withBot(ctx, botID, func(ctx context.Context, g *gateway.Gateway, agent gateway.Agent) error {
-		result.BotName = agent.Name
-		return act(ctx, g, &result)
-	})
-	return result, err
+	defer v.leave()
+	page, err := v.Tail(ctx, args.BotID, wire.MaxEntries, nil)
+	if err != nil {
+		return nil, err
+	}
+	open := gateway.OpenQuestion(page.Entries)
+	if open.Question == nil || open.Question.ID != args.QuestionID {
+		return nil, errStaleQuestion
+	}
+	s.mu.Lock()
+	s.answeredAt[args.BotID] = page.Newest().Fingerprint()
+	s.mu.Unlock()
+	accepted, err := v.Answer(ctx, args.BotID, open, args.Answer)
+	if err == nil && !accepted {
+		err = errStaleQuestion
+	}
+	return wire.Controlled{BotName: v.agent.Name}, err
+}
+
+func (s *Service) interrupt(ctx context.Context, req request, args *wire.Target) (any, error) {
+	ctx, cancel := context.WithDeadline(ctx, req.startBy)
+	defer cancel()
+	v, err := s.visit(ctx, args.BotID)
+	if err != nil {
+		return nil, err
+	}
+	defer v.leave()
+	hadRun, err := v.Interrupt(ctx, args.BotID)
+	return wire.Controlled{BotName: v.agent.Name, HadActiveRun: hadRun}, err
 }

@@ -3,81 +3,96 @@ package bots
 import (
 	"context"
 
-	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// The operations in this file change nothing.
+// The handlers in this file change nothing.
 
-const recentReceipts = 20
+func (s *Service) status(ctx context.Context, _ request, _ *wire.NoArgs) (any, error) {
+	v, err := s.visit(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	defer v.leave()
+	health, err := v.Health(ctx)
+	return wire.Status{
+		CompanionVersion: plain.Version, ProtocolVersions: []int{1, 2, 3, wire.SessionVersion},
+		Capabilities: s.capabilities(), BotCount: len(v.roster),
+		GatewayHealthy: health.OK, GatewayBusy: health.Busy,
+	}, err
+}
 
-func (s *Service) status(ctx context.Context) (wire.Status, error) {
-	status := wire.Status{
-		CompanionVersion: plain.Version,
-		ProtocolVersions: []int{1, 2, 3, wire.SessionVersion},
-		// Upstream's client calls a companion outdated unless it lists the first four.
-		Capabilities: []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend, wire.OpAsk, wire.OpCheck, wire.OpReceipts, wire.OpWait},
+// capabilities names the operations, then what stands in their way. Plain writes
+// are listed even under --read-only, or upstream's client would call us outdated.
+func (s *Service) capabilities() (names []string) {
+	for _, op := range operations {
+		if op.access != controlAccess || s.Restrictions.permit(op.access, "") == nil {
+			names = append(names, op.name)
+		}
 	}
 	if s.Restrictions.ReadOnly {
-		status.Capabilities = append(status.Capabilities, "read_only")
-	} else if s.Restrictions.AllowControl {
-		status.Capabilities = append(status.Capabilities, wire.OpAnswer, wire.OpInterrupt)
+		names = append(names, "read_only")
 	}
-	err := s.withRoster(ctx, func(ctx context.Context, g *gateway.Gateway, roster []gateway.Agent) error {
-		health, err := g.Health(ctx)
-		status.GatewayHealthy, status.GatewayBusy, status.BotCount = health.OK, health.Busy, len(roster)
-		return err
-	})
-	return status, err
+	if s.Receipts != nil && s.Receipts.SendsRefused() {
+		names = append(names, wire.SendsRefused)
+	}
+	return names
 }
 
-func (s *Service) list(ctx context.Context) (wire.Roster, error) {
+func (s *Service) list(ctx context.Context, _ request, _ *wire.NoArgs) (any, error) {
+	v, err := s.visit(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	defer v.leave()
 	list := wire.Roster{Bots: []wire.Bot{}}
-	err := s.withRoster(ctx, func(_ context.Context, _ *gateway.Gateway, roster []gateway.Agent) error {
-		for _, agent := range roster {
-			list.Bots = append(list.Bots, agent.Bot)
-		}
-		return nil
-	})
-	return list, err
+	for _, agent := range v.roster {
+		list.Bots = append(list.Bots, agent.Bot)
+	}
+	return list, nil
 }
 
-func (s *Service) read(ctx context.Context, args *wire.ReadArgs) (snapshot wire.Snapshot, err error) {
-	err = s.withBot(ctx, args.BotID, func(ctx context.Context, g *gateway.Gateway, agent gateway.Agent) (err error) {
-		if args.RestCursor != "" {
-			snapshot, err = g.ReadRest(ctx, agent, args.RestCursor)
-		} else {
-			snapshot, err = g.Read(ctx, agent, args.Limit, args.BeforeSequence)
-		}
-		return err
-	})
+func (s *Service) read(ctx context.Context, req request, args *wire.ReadArgs) (wire.Snapshot, error) {
+	v, err := s.visit(ctx, args.BotID)
+	if err != nil {
+		return wire.Snapshot{}, err
+	}
+	defer v.leave()
+	if args.RestCursor != "" {
+		return v.ReadRest(ctx, v.agent, args.RestCursor)
+	}
+	snapshot, err := v.Read(ctx, v.agent, args.Limit, args.BeforeSequence)
+	if req.V < wire.SessionVersion {
+		snapshot = snapshot.Classic()
+	}
 	return snapshot, err
 }
 
-// wait keeps upstream's meaning: a Bot that has not started yet is idle.
-func (s *Service) wait(ctx context.Context, args *wire.WaitArgs) (w wire.Waited, err error) {
+// wait keeps upstream's meaning: a Bot that has not started yet is idle. Once it
+// has seen the Bot, it outlasts a gateway that is down for a while.
+func (s *Service) wait(ctx context.Context, req request, args *wire.WaitArgs) (w wire.Waited, err error) {
 	watch := s.watch(args.BotID, args.Wait())
 	defer watch.stop()
 	for {
-		if w.Snapshot, err = s.read(ctx, &args.ReadArgs); err != nil {
+		if w.Snapshot, err = s.read(ctx, req, &args.ReadArgs); err == nil {
+			w.Observations++
+			w.ObservedWorking = w.ObservedWorking || w.State() == wire.StateWorking
+		}
+		hopeless := w.Observations == 0 || hasCode(err, wire.CodeBotNotFound)
+		if hopeless || w.EndOfWait() != wire.StopTimeout || watch.expired() {
 			return w, err
 		}
-		w.Observations++
-		w.ObservedWorking = w.ObservedWorking || w.State() == wire.StateWorking
-		if w.EndOfWait() != wire.StopTimeout || watch.expired() {
-			return w, nil
-		}
-		if err := watch.next(ctx); err != nil {
-			return w, err
+		if !watch.next(ctx) {
+			return w, gaveUp(ctx)
 		}
 	}
 }
 
-func (s *Service) recent(ctx context.Context, botID string) (wire.Receipts, error) {
-	recent, err := s.Receipts.Recent(botID, recentReceipts)
+func (s *Service) recentReceipts(ctx context.Context, _ request, args *wire.Target) (any, error) {
+	recent, err := s.Receipts.Recent(args.BotID, 20)
 	if err == nil && len(recent) == 0 { // a wrong id must not read as "nothing was sent"
-		err = s.withBot(ctx, botID, func(context.Context, *gateway.Gateway, gateway.Agent) error { return nil })
+		err = s.requireBot(ctx, args.BotID)
 	}
 	return wire.Receipts{Receipts: recent, Since: s.Receipts.Since()}, err
 }

@@ -3,91 +3,175 @@ package bots
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// anchorEntries are searched for the last sequence number before an ask.
-const anchorEntries = 5
+var errIDConflict = wire.Fail(wire.CodeIDConflict, "That request_id belongs to another Bot or another message. Use a new one for each message.")
 
-func (s *Service) send(ctx context.Context, req wire.Request, args *wire.SendArgs, p place) (wire.Sent, error) {
-	if s.Receipts == nil {
-		return s.sendDirect(ctx, req, args, p)
+// send gives a Bot a message, and does not wait for a reply.
+func (s *Service) send(ctx context.Context, req request, args *wire.SendArgs) (any, error) {
+	if s.Receipts == nil { // direct mode
+		v, err := s.visit(ctx, args.BotID)
+		if err != nil {
+			return nil, err
+		}
+		defer v.leave()
+		attempt, err := v.Send(ctx, args.BotID, args.Message, req.ID)
+		return wire.Sent{Accepted: true, RequestID: attempt.ID}, err
 	}
-	d, err := s.deliver(ctx, req, args, p, always)
-	if req.V >= wire.SessionVersion {
-		err = s.resolve(ctx, &d, p, err)
-		return wire.Sent{Accepted: true, RequestID: d.ID, BotName: d.botName, Repeated: d.repeated}, err
-	}
+	d, err := s.deliver(ctx, req, args, nil)
 	// A classic caller hears of a failure at once, and gets only upstream's fields.
-	if err == nil {
-		err = s.resolve(ctx, &d, p, nil)
+	if req.V < wire.SessionVersion {
+		if err == nil {
+			err = s.resolveDoubt(ctx, req, &d, nil)
+		}
+		return wire.Sent{Accepted: true, RequestID: d.ID}, err
 	}
-	return wire.Sent{Accepted: true, RequestID: d.ID}, err
-}
-
-// sendDirect is the send of direct mode, which keeps no receipts.
-func (s *Service) sendDirect(ctx context.Context, req wire.Request, args *wire.SendArgs, p place) (sent wire.Sent, err error) {
-	if err := p.wait(ctx); err != nil {
-		return sent, err
-	}
-	err = s.withBot(ctx, args.BotID, func(ctx context.Context, g *gateway.Gateway, agent gateway.Agent) (err error) {
-		sent.RequestID, err = g.Send(ctx, agent.ID, args.Message, req.ID)
-		return err
-	})
-	sent.Accepted = err == nil
-	return sent, err
+	err = s.resolveDoubt(ctx, req, &d, err)
+	return wire.Sent{Accepted: true, RequestID: d.ID, BotName: d.botName, Repeated: d.repeated}, err
 }
 
 // ask sends to a Bot that is free, and follows the message to its reply.
-func (s *Service) ask(ctx context.Context, req wire.Request, args *wire.AskArgs, p place) (wire.Outcome, error) {
-	d, err := s.deliver(ctx, req, &args.SendArgs, p, func(ctx context.Context, g *gateway.Gateway, agent gateway.Agent, r *receipts.Receipt) error {
-		if !args.Interrupt && (s.lines.asked(agent.ID) || g.Glance(ctx, agent).State() == wire.StateWorking) {
-			return wire.Fail(wire.CodeBotBusy, "The Bot is working, and a message could abort that. Wait for it, or ask with interrupt.")
-		}
-		page, err := g.Tail(ctx, agent.ID, anchorEntries, nil)
-		if last := len(page.Entries) - 1; last >= 0 {
-			r.AfterSeq = page.Entries[last].Seq
-		}
-		return err
-	})
-	if err := s.resolve(ctx, &d, p, err); err != nil {
-		return wire.Outcome{}, err
+func (s *Service) ask(ctx context.Context, req request, args *wire.AskArgs) (any, error) {
+	d, err := s.deliver(ctx, req, &args.SendArgs, args)
+	if err := s.resolveDoubt(ctx, req, &d, err); err != nil {
+		return nil, err
 	}
-	// The Bot may not show as running yet, so the next in line must be told.
-	free := s.lines.openAsk(args.BotID)
-	defer free()
-	p.leave()
-	reply := pursuit{Service: s, botID: args.BotID, receipt: d.Receipt, patience: args.Wait(), interrupting: args.Interrupt, onRest: free}
-	outcome := reply.follow(ctx)
+	tracker := replyTracker{Service: s, botID: args.BotID, receipt: d.Receipt}
+	tracker.interrupting, tracker.onRest = args.Interrupt, s.markBusy(args.BotID)
+	defer tracker.onRest()
+	req.leaveLine()
+	outcome := tracker.follow(ctx, args.Wait())
 	outcome.BotName = cmp.Or(outcome.BotName, d.botName)
 	return outcome, nil
 }
 
-// check retires an id that it has not seen, so that a copy still on its way can
-// never be delivered, and "not delivered" is a fact.
-func (s *Service) check(ctx context.Context, args *wire.CheckArgs, p place) (wire.Outcome, error) {
-	if err := p.wait(ctx); err != nil {
-		return wire.Outcome{}, err
+// check reports on an earlier message. It retires an id that it has not seen, so
+// that a copy still on its way can never be delivered, and "not delivered" is a fact.
+func (s *Service) check(ctx context.Context, req request, args *wire.CheckArgs) (any, error) {
+	r, found, err := s.Receipts.Find(args.RequestID)
+	if err == nil && (!found || r.Retired()) {
+		// Any other failure is let pass: an id can be retired with the gateway down.
+		if err := s.requireBot(ctx, args.BotID); hasCode(err, wire.CodeBotNotFound) {
+			return nil, err
+		}
+		r = receipts.Receipt{ID: args.RequestID, BotID: args.BotID, Status: wire.NotDelivered}
+		r, _, err = s.Receipts.Claim(r)
 	}
-	r, _, err := s.Receipts.Claim(receipts.Receipt{ID: args.RequestID, BotID: args.BotID, Status: wire.NotDelivered})
 	if err != nil {
-		return wire.Outcome{}, err
+		return nil, err
+	} else if r.IsForAnother(args.BotID, args.TextHash) {
+		return nil, errIDConflict
 	}
-	if conflicts(r, args.BotID, args.TextHash) {
-		return wire.Outcome{}, errIDConflict
-	}
-	inquiry := pursuit{Service: s, botID: args.BotID, receipt: r, patience: args.Wait()}
+	tracker := replyTracker{Service: s, botID: args.BotID, receipt: r}
 	if args.TextHash != "" && args.WaitMS > 0 { // an ask, going on after its link broke
-		inquiry.onRest = s.lines.openAsk(args.BotID)
-		defer inquiry.onRest()
+		tracker.onRest = s.markBusy(args.BotID)
+		defer tracker.onRest()
 	}
-	p.leave()
-	outcome := inquiry.follow(ctx)
-	if r.Retired() && inquiry.noSuchBot {
-		return outcome, wire.NoSuchBot()
+	req.leaveLine()
+	return tracker.follow(ctx, args.Wait()), nil
+}
+
+// A delivery is a message that has been sent, now or by an earlier request.
+type delivery struct {
+	receipts.Receipt
+	botName  string
+	repeated bool
+}
+
+// deliver sends a message unless its id has been used. ask is nil for a plain send.
+func (s *Service) deliver(ctx context.Context, req request, args *wire.SendArgs, ask *wire.AskArgs) (delivery, error) {
+	ctx, cancel := context.WithDeadline(ctx, req.startBy)
+	defer cancel()
+	intent := receipts.Receipt{
+		ID: cmp.Or(args.RequestID, req.ID), BotID: args.BotID,
+		TextHash: gateway.TextHash(args.Message), Status: wire.OutcomeUnknown,
 	}
-	return outcome, nil
+	if earlier, used, err := s.Receipts.Find(intent.ID); used || err != nil {
+		return delivery{Receipt: earlier, repeated: true}, cmp.Or(err, checkRepeat(earlier, intent))
+	}
+	v, err := s.visit(ctx, args.BotID)
+	if err != nil {
+		return delivery{}, err
+	}
+	defer v.leave()
+	if ask != nil {
+		if err := s.prepareAsk(ctx, v, ask, &intent); err != nil {
+			return delivery{}, err
+		}
+	}
+
+	// The receipt goes on disk first, so that no crash can lead to a second send.
+	intent.GatewayRun = v.Run()
+	r, mine, err := s.Receipts.Claim(intent)
+	if !mine {
+		return delivery{Receipt: r, repeated: true}, cmp.Or(err, checkRepeat(r, intent))
+	}
+	// After a crash, only the receipt's time says how long the request may be on its
+	// way. So the send begins soon after that time, or not at all.
+	ctx, cancel = context.WithTimeout(ctx, time.Until(r.At.Add(receipts.SendWindow)))
+	defer cancel()
+	attempt, err := v.Send(ctx, args.BotID, args.Message, intent.ID)
+	r.Status, r.Refused = wire.NotDelivered, hasCode(err, wire.CodeSendsRefused)
+	if err == nil {
+		r.Status = wire.Accepted
+		s.OnSend()
+	} else if wire.AsError(err).MayHaveDelivered {
+		r.Status, r.InFlightUntil = wire.OutcomeUnknown, time.Now().Add(receipts.StallLimit)
+		if attempt.Answered {
+			r.InFlightUntil = time.Now().Add(inFlightIfAnswered)
+		}
+	}
+	return delivery{Receipt: s.Receipts.Advance(r), botName: v.agent.Name}, err
+}
+
+// prepareAsk refuses a busy Bot, and notes in the receipt where its transcript ends.
+func (s *Service) prepareAsk(ctx context.Context, v visit, ask *wire.AskArgs, r *receipts.Receipt) error {
+	busy := func() bool { return v.Glance(ctx, v.agent).State() == wire.StateWorking }
+	if !ask.Interrupt && (s.countAsks(ask.BotID, 0) > 0 || busy()) {
+		return wire.Fail(wire.CodeBotBusy, "The Bot is working, and a message could abort that. Wait for it, or ask with interrupt.")
+	}
+	page, err := v.Tail(ctx, ask.BotID, 5, nil) // a few, since some kinds of entry are dropped
+	r.AfterSeq, r.AfterMS = page.Newest().Seq, page.Newest().TimestampMS
+	if hasCode(err, wire.CodeOutputLimit) { // one huge entry must not block every ask
+		return nil
+	}
+	return err
+}
+
+// checkRepeat fails unless the earlier receipt of an id can stand for this send.
+func checkRepeat(earlier, intent receipts.Receipt) error {
+	switch {
+	case earlier.IsForAnother(intent.BotID, intent.TextHash):
+		return errIDConflict
+	case earlier.Status == wire.NotDelivered:
+		return wire.Fail(wire.CodeIDRetired, "That request_id was reported as not delivered, and so can never deliver. Send with a new one.")
+	case earlier.TextHash == "":
+		return &wire.Error{Code: wire.CodeIDConflict, MayHaveDelivered: true, Detail: "That request_id was used before, but its receipt is damaged. Check the message."}
+	}
+	return nil
+}
+
+// resolveDoubt asks the gateway about a delivery whose outcome is unknown. It takes
+// deliver's error, and returns it corrected by what was learnt.
+func (s *Service) resolveDoubt(ctx context.Context, req request, d *delivery, err error) error {
+	if d.Status != wire.OutcomeUnknown || d.repeated && err != nil { // or not this message's receipt
+		return err
+	}
+	req.leaveLine()
+	tracker := replyTracker{Service: s, botID: d.BotID, receipt: d.Receipt}
+	tracker.follow(ctx, 0)
+	if d.Receipt = tracker.receipt; d.Status == wire.Accepted {
+		return nil
+	}
+	if err == nil {
+		err = wire.Fail(wire.CodeUnavailable, "An earlier send used that request_id, and the gateway did not confirm it.")
+	}
+	failure := wire.AsError(err)
+	failure.MayHaveDelivered = d.Status == wire.OutcomeUnknown
+	return failure
 }

@@ -2,7 +2,6 @@ package bots
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"codex-grok-mcp/bridge/internal/gateway"
@@ -10,69 +9,61 @@ import (
 
 const (
 	pollInterval = time.Second
-	// However many events come, a waiter looks at most once in lookSpacing,
-	// after a burst of lookBurst.
-	lookSpacing = 100 * time.Millisecond
-	lookBurst   = 10
-
-	maxRelisten = 15 * time.Second
+	// However many events come, a waiter looks at most once in lookSpacing, after a
+	// burst of lookBurst.
+	lookSpacing, lookBurst = 100 * time.Millisecond, 10
+	// maxListenDelay bounds the pause before the event stream is opened again.
+	maxListenDelay = 15 * time.Second
 )
 
-// watchers share one event stream, which is open only while there are any.
-type watchers struct {
-	mu      sync.Mutex
-	waiting map[*watch]bool
-	hangUp  context.CancelFunc
-}
-
-// A watch says when it is worth looking at one Bot again.
+// A watch says when it is worth looking at one Bot again. All watches share one event
+// stream, which is open only while there are any.
 type watch struct {
+	service  *Service
 	botID    string
 	deadline time.Time
 	hinted   chan struct{}
-	allowed  time.Time // when the next look may be, or could have been
-	stop     func()
+	nextLook time.Time // the earliest time for it, which lies in the past during a burst
 }
 
-// watch must be stopped. Without patience it opens no stream.
-func (s *Service) watch(botID string, patience time.Duration) *watch {
-	w := &watch{botID: botID, deadline: time.Now().Add(patience), hinted: make(chan struct{}, 1), stop: func() {}}
-	if patience == 0 {
-		return w
-	}
-	all := &s.watchers
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if len(all.waiting) == 0 {
-		ctx, hangUp := context.WithCancel(context.Background())
-		all.waiting, all.hangUp = map[*watch]bool{}, hangUp
-		go s.listen(ctx)
-	}
-	all.waiting[w] = true
-	w.stop = func() {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		if delete(all.waiting, w); len(all.waiting) == 0 {
-			all.hangUp()
+// watch starts a watch, which must be stopped. With no limit it opens no stream.
+func (s *Service) watch(botID string, limit time.Duration) *watch {
+	w := &watch{service: s, botID: botID, deadline: time.Now().Add(limit), hinted: make(chan struct{}, 1)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if limit > 0 {
+		if s.watches[w] = true; len(s.watches) == 1 {
+			ctx, cancel := context.WithCancel(context.Background())
+			s.stopEvents = cancel
+			go s.listen(ctx)
 		}
 	}
 	return w
 }
 
+func (w *watch) stop() {
+	s := w.service
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.watches, w); len(s.watches) == 0 && s.stopEvents != nil {
+		s.stopEvents()
+	}
+}
+
 // listen keeps trying, ever less often, since a gateway may have no stream.
 func (s *Service) listen(ctx context.Context) {
-	for delay := time.Second; ctx.Err() == nil; delay = min(2*delay, maxRelisten) {
+	for delay := time.Second; ctx.Err() == nil; delay = min(2*delay, maxListenDelay) {
 		if g, err := s.Open(); err == nil {
-			g.Listen(ctx, s.watchers.hint)
+			g.Listen(ctx, s.hint)
 		}
 		pause(ctx, delay)
 	}
 }
 
-func (all *watchers) hint(event gateway.Event) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for w := range all.waiting {
+func (s *Service) hint(event gateway.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for w := range s.watches {
 		if len(w.hinted) == 0 && event.MayConcern(w.botID) {
 			w.hinted <- struct{}{}
 		}
@@ -81,22 +72,19 @@ func (all *watchers) hint(event gateway.Event) {
 
 func (w *watch) expired() bool { return !time.Now().Before(w.deadline) }
 
-// next waits for an event, the next poll or the deadline.
-func (w *watch) next(ctx context.Context) error {
-	if earliest := time.Now().Add(-lookBurst * lookSpacing); w.allowed.Before(earliest) {
-		w.allowed = earliest
+// next waits for an event, the next poll or the deadline. It reports false if ctx ended.
+func (w *watch) next(ctx context.Context) bool {
+	if earliest := time.Now().Add(-lookBurst * lookSpacing); w.nextLook.Before(earliest) {
+		w.nextLook = earliest
 	}
-	w.allowed = w.allowed.Add(lookSpacing)
-	pause(ctx, time.Until(w.allowed))
+	w.nextLook = w.nextLook.Add(lookSpacing)
+	pause(ctx, time.Until(w.nextLook))
 	select {
 	case <-w.hinted:
 	case <-time.After(min(pollInterval, time.Until(w.deadline))):
 	case <-ctx.Done():
 	}
-	if ctx.Err() != nil {
-		return gaveUp(ctx)
-	}
-	return nil
+	return ctx.Err() == nil
 }
 
 func pause(ctx context.Context, d time.Duration) {

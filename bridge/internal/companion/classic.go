@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/receipts"
@@ -20,7 +21,7 @@ func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(
 	if err != nil {
 		return false
 	}
-	req, args, err := wire.ParseClassicRequest(plaintext)
+	req, args, err := bots.ParseClassic(plaintext)
 	if err != nil {
 		return false
 	}

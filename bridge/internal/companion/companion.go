@@ -120,7 +120,7 @@ func Run(ctx context.Context, cfg Config) {
 // calls respond once.
 func (c *companion) start(ctx context.Context, req wire.Request, args wire.Value, respond func(any, error)) {
 	slots := c.slots
-	if wire.PatienceOf(args).WaitMS > 0 {
+	if wire.WaitLimitOf(args).WaitMS > 0 {
 		slots = c.waitSlots
 	}
 	select {

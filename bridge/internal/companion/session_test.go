@@ -16,6 +16,7 @@ import (
 	"codex-grok-mcp/bridge/internal/link/linktest"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/receipts"
+	"codex-grok-mcp/bridge/internal/verify"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
 )
@@ -133,7 +134,7 @@ func (w *workstation) wantAnswer(parts [][]byte, code string) {
 	w.pass(w.number, parts...)
 	message, err := w.session.Receive(w.next(w.number, channel.Binary).Payload)
 	var response wire.Response
-	if err != nil || wire.DecodeLenient(message, &response) != nil || response.OK || response.Error.Code != code || response.Error.MayHaveDelivered {
+	if err != nil || verify.Lenient(message, &response) != nil || response.OK || response.Error.Code != code || response.Error.MayHaveDelivered {
 		w.t.Fatalf("got %s, %v; want %s and no delivery", message, err, code)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
@@ -208,7 +209,7 @@ func (s *socket) acceptPart(p *peer, part []byte) bool {
 
 // acceptRequest starts on a request that is authentic and fresh.
 func (s *socket) acceptRequest(p *peer, req wire.Request) {
-	args, err := req.SessionArgs()
+	args, err := bots.ParseSession(req)
 	if err != nil {
 		s.respond(p, req, nil, err)
 		return

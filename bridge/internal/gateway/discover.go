@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"net/url"
 	"path/filepath"
@@ -38,6 +39,7 @@ func Discover(getenv func(string) string, hide ...plain.Secret) (*Gateway, error
 	g := &Gateway{
 		base:  pinned.scheme + "://" + pinned.addr.String(),
 		token: token,
+		run:   fmt.Sprint(pinned.pid, "@", pinned.startedAt),
 		hide:  append([]plain.Secret{token, plain.NewSecret(pinned.fileToken)}, hide...),
 		info:  Info{Port: int(pinned.addr.Port()), PID: pinned.pid, HasToken: pinned.token != ""},
 		recheck: func() error {

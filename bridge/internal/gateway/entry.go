@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"cmp"
+	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -10,11 +12,14 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// An Entry is a message, an attachment, a question or a request for approval.
-// Its text is whole, cleaned and masked, and is empty unless it is a message.
+// An Entry is a message, a file, a question, a card that waits for a person, or
+// something of an unknown kind. Its text is whole, cleaned and masked, and is empty
+// unless it is a message.
 type Entry struct {
 	wire.Message
-	Seq *int64
+	Seq         *int64
+	Attachments []string // the names of the files that a Bot sent with it
+	Unknown     string   // its kind, if this version cannot read it
 
 	// These three can tie a user's message to its send, and a reply to that.
 	Nonce, TextHash, Link string
@@ -24,16 +29,28 @@ type Entry struct {
 	id       string            // the gateway's, for answering
 	values   map[string]string // what to answer with, by option in lower case
 
-	Approval string // the kind of prompt that only a person may answer
+	card       string // the kind of prompt that only a person may answer
+	cardStatus string // "pending" until it is answered, on a gateway that says
 }
+
+// Fingerprint tells an entry from its neighbours, even if they are numbered anew.
+func (e Entry) Fingerprint() string { return shortHash(e.id, e.TimestampMS, e.TextHash) }
 
 // TextHash identifies a message as the gateway stores it, which is trimmed.
 func TextHash(text string) string { return wire.Fingerprint(plain.Trim(text)) }
 
-var approvalKinds = []string{"auto-review-approval", "local-tool-permission", "secret-request"}
+var (
+	// approvalCards are known to wait for a person. An unknown card may do so too.
+	approvalCards = []string{
+		"auto-review-approval", "local-tool-permission", "secret-request", "connector",
+		"connector-grant", "virtual-card-approval", "credential-request", "permission-request",
+	}
+	// ignoredKinds record a Bot's work, and say nothing to its user.
+	ignoredKinds = []string{"tool-call", "tool-result", "tool", "event", "feedback"}
+)
 
-// parseEntry reads an entry, or a wrapper around one. It reports false for
-// anything unfinished or of another kind.
+// parseEntry reads an entry, or a wrapper around one. It reports false for one that
+// is unfinished, blank or ignored.
 func (g *Gateway) parseEntry(botID string, item map[string]any) (Entry, bool) {
 	fields := object(item["entry"])
 	if fields == nil {
@@ -46,25 +63,61 @@ func (g *Gateway) parseEntry(botID string, item map[string]any) (Entry, bool) {
 		Link:    str(fields["requestId"]),
 		id:      cmp.Or(str(fields["id"]), str(item["id"])),
 	}
-	var text string
-	message := object(fields["message"])
-	switch kind, named := fields["kind"].(string); {
-	case item["streaming"] == true || fields["streaming"] == true:
-	case (!named || kind == "message") && (fields["role"] == "user" || fields["role"] == "assistant"):
-		text = str(fields["content"])
-	case kind == "user-attachment":
-		e.Speaker = "user"
-		return e, true // with no text, but the Bot may be answering it
-	case kind != "send-message":
-	case message["type"] == "text":
-		text = str(message["content"])
-	case message["type"] == "widget":
-		g.parseQuestion(&e, botID, fields, message, object(message["widget"]))
-	case slices.Contains(approvalKinds, str(message["type"])):
-		e.Approval = str(message["type"])
+	kind, message := cmp.Or(str(fields["kind"]), "message"), object(fields["message"])
+	text, isText := fields["content"].(string)
+	if kind == "send-message" {
+		kind, e.Attachments = str(message["type"]), g.attachments(message)
+		text, isText = message["content"].(string)
 	}
-	e.Text, e.TextHash = g.mask(plain.CleanText(text)), TextHash(text)
-	return e, plain.Trim(e.Text) != "" || e.Question != nil || e.Approval != ""
+	switch role := fields["role"]; {
+	case fields == nil || item["streaming"] == true || fields["streaming"] == true:
+		return e, false
+	case message == nil && (slices.Contains(ignoredKinds, kind) || kind == "message" && role == "system"):
+		return e, false
+	case isText && (kind == "text" && message != nil || kind == "message" && (role == "user" || role == "assistant")):
+		e.Text, e.TextHash = g.mask(plain.CleanText(text)), TextHash(text)
+		if plain.Trim(e.Text) == "" {
+			e.Text = ""
+		}
+		return e, e.Text != "" || e.Attachments != nil
+	case kind == "user-attachment":
+		e.Speaker = "user" // it has no text, but the Bot may be answering it
+	case kind == "widget" && message != nil:
+		g.parseQuestion(&e, botID, fields, message, object(message["widget"]))
+	case e.Attachments != nil && (kind == "attachment" || kind == "text"):
+	default:
+		if !slices.Contains(approvalCards, kind) {
+			e.Unknown = g.shortName(kind)
+		}
+		if message != nil {
+			e.card = g.shortName(kind)
+			e.cardStatus = cmp.Or(str(object(message["approval"])["status"]), str(object(message["ask"])["status"]))
+		}
+	}
+	return e, true
+}
+
+// attachments names the files in a Bot's message. The rest of a file's URL is dropped,
+// since it can hold a signature that gives access.
+func (g *Gateway) attachments(message map[string]any) (names []string) {
+	files, _ := message["attachments"].([]any)
+	images, _ := message["images"].([]any)
+	if message["type"] == "attachment" {
+		files = append([]any{message}, files...)
+	}
+	for _, file := range slices.Concat(files, images) {
+		var name string
+		if u, err := url.Parse(g.mask(str(object(file)["url"]))); err == nil {
+			_, name = path.Split(u.Path)
+		}
+		names = append(names, g.shortName(name))
+	}
+	return names
+}
+
+// shortName makes the gateway's name for a kind or a file fit to show.
+func (g *Gateway) shortName(name string) string {
+	return cmp.Or(cut(g.mask(plain.CleanName(name)), 128), "unnamed")
 }
 
 func (g *Gateway) parseQuestion(e *Entry, botID string, fields, message, widget map[string]any) {
@@ -92,9 +145,9 @@ func shortHash(parts ...any) string {
 	return strings.TrimPrefix(wire.Fingerprint(parts), "sha256:")[:16]
 }
 
-// Pending returns the newest question that is still open: not answered, and not
+// OpenQuestion returns the newest question that is still open: not answered, and not
 // passed over by a user's message. It is the zero Entry if there is none.
-func Pending(entries []Entry) Entry {
+func OpenQuestion(entries []Entry) Entry {
 	for _, e := range slices.Backward(entries) {
 		if e.Speaker == "user" {
 			break
@@ -107,15 +160,18 @@ func Pending(entries []Entry) Entry {
 
 // Needs says what a Bot whose transcript ends in entries wants from a person.
 func Needs(activity wire.Activity, entries []Entry) wire.Needs {
-	needs := wire.Needs{Question: Pending(entries).Question}
-	// Nothing marks an approval as given, so the Bot must still say that it waits.
-	// If it does not say either way, only the very last entry counts.
+	needs := wire.Needs{Question: OpenQuestion(entries).Question}
+	waits, unsaid := activity.AwaitingUser != nil && *activity.AwaitingUser, activity.AwaitingUser == nil
 	for i, e := range slices.Backward(entries) {
-		waiting := activity.AwaitingUser != nil && *activity.AwaitingUser || activity.AwaitingUser == nil && i == len(entries)-1
-		if !waiting || e.Speaker == "user" || e.Question != nil || needs.Approval != "" {
+		if e.Speaker == "user" || e.Question != nil || needs.Approval != "" {
 			break
 		}
-		needs.Approval = e.Approval
+		// Many gateways never mark a card as answered, so the Bot must say that it
+		// waits. Failing that only the last entry counts, and only on a clear sign.
+		plainly := e.cardStatus == "pending" || unsaid && e.Unknown == ""
+		if (e.cardStatus == "" || e.cardStatus == "pending") && (waits || plainly && i == len(entries)-1) {
+			needs.Approval = e.card
+		}
 	}
 	return needs
 }

@@ -8,6 +8,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,6 +37,7 @@ type Gateway struct {
 	token     plain.Secret
 	hide      []plain.Secret // masked in names and transcripts
 	info      Info
+	run       string
 	direct    bool
 	recheck   func() error // repeats the trust checks
 	transport http.RoundTripper
@@ -50,6 +52,9 @@ type Info struct {
 
 // Info describes the gateway without calling it.
 func (g *Gateway) Info() Info { return g.info }
+
+// Run identifies the gateway's process, and changes when the gateway restarts.
+func (g *Gateway) Run() string { return g.run }
 
 // newTransport has no proxy. It uses each connection once, and only HTTP/1,
 // because net/http may repeat a request on a reused or HTTP/2 connection.
@@ -95,30 +100,44 @@ func (g *Gateway) Health(ctx context.Context) (Health, error) {
 	return health, err
 }
 
-// call makes one request: a POST of args or, if args is nil, a
-// GET. It hands the answer to accept, which reports whether it has the
-// right shape, and returns the request's id.
-func (g *Gateway) call(ctx context.Context, path string, args map[string]any, accept func(body any) bool) (string, error) {
-	if err := g.recheck(); err != nil {
-		return "", err
-	}
+// An Attempt is what is known of one request, beside its result or error.
+type Attempt struct {
+	ID string
+	// Answered means that the gateway itself gave a final answer, so that it is no
+	// longer working on the request. A 502, 503 or 504 speaks for a service behind it.
+	Answered bool
+}
+
+// sandboxRefusal is in the answer of a gateway that takes no writes from the VM.
+var sandboxRefusal = []byte("Sand box session")
+
+// call makes one request: a POST of args or, if args is nil, a GET. It hands the
+// answer to accept, which reports whether it has the right shape.
+func (g *Gateway) call(ctx context.Context, path string, args map[string]any, accept func(body any) bool) (Attempt, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	id := wire.NewUUID()
-	req, err := g.newRequest(ctx, id, path, args)
-	if err != nil {
-		return "", err
+	attempt := Attempt{ID: wire.NewUUID()}
+	req, err := g.newRequest(ctx, attempt.ID, path, args)
+	if err = cmp.Or(g.recheck(), err); err != nil {
+		return attempt, err
 	}
-	body, err := g.exchange(req)
-	if err == nil && !accept(decode(body)) {
+	status, body, err := g.exchange(req)
+	attempt.Answered = err == nil && (status < http.StatusBadGateway || status > http.StatusGatewayTimeout)
+	switch {
+	case err != nil:
+	case status/100 == 2 && accept(decode(body)):
+		return attempt, nil
+	// An error can quote the request, so the words count only if they are not ours.
+	case args["agentId"] != nil && bytes.Contains(body, sandboxRefusal) && !bytes.Contains(plain.Marshal(args), sandboxRefusal):
+		err = wire.RefusedSend()
+	case status/100 != 2:
+		err = refused(status)
+	default:
 		err = wire.Fail(wire.CodeInvalidResponse, "The gateway's answer to "+path+" is not in a form that this version knows. Check for an update.")
 	}
-	if err != nil {
-		failure := wire.AsError(err)
-		failure.RequestID = id
-		return "", failure
-	}
-	return id, nil
+	failure := wire.AsError(err)
+	failure.RequestID = attempt.ID
+	return attempt, failure
 }
 
 func (g *Gateway) newRequest(ctx context.Context, id, path string, args map[string]any) (*http.Request, error) {
@@ -154,29 +173,24 @@ func (g *Gateway) roundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// exchange returns the body of a successful answer from a gateway that passed
-// its checks both before and after it.
-func (g *Gateway) exchange(req *http.Request) ([]byte, error) {
+// exchange returns the answer of a gateway that still passes its checks afterwards.
+func (g *Gateway) exchange(req *http.Request) (status int, body []byte, err error) {
 	resp, err := g.roundTrip(req)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode/100 != 2 {
-		return nil, refused(resp.StatusCode)
-	}
 	limitMiB := maxBodyMiB
 	if g.direct {
 		limitMiB = maxDirectMiB
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limitMiB)<<20+1))
-	if err != nil {
-		return nil, interrupted(req.Context())
+	body, err = io.ReadAll(io.LimitReader(resp.Body, int64(limitMiB)<<20+1))
+	if resp.StatusCode/100 == 2 && err != nil {
+		return 0, nil, interrupted(req.Context())
+	} else if resp.StatusCode/100 == 2 && len(body) > limitMiB<<20 {
+		return 0, nil, wire.Fail(wire.CodeOutputLimit, fmt.Sprintf("The gateway's answer is over the limit of %d MiB. Look at the Bot in its app.", limitMiB))
 	}
-	if len(body) > limitMiB<<20 {
-		return nil, wire.Fail(wire.CodeOutputLimit, fmt.Sprintf("The gateway's answer is over the limit of %d MiB. If this was a read, ask for fewer entries.", limitMiB))
-	}
-	return body, g.recheck()
+	return resp.StatusCode, body, g.recheck()
 }
 
 func interrupted(ctx context.Context) error {

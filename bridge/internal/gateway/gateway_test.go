@@ -141,8 +141,8 @@ func TestDirectSend(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := g.Send(t.Context(), "b1", " hi ", "nonce"); err != nil || got != id.Load() {
-		t.Errorf("got %q, %v; want %q", got, err, id.Load())
+	if got, err := g.Send(t.Context(), "b1", " hi ", "nonce"); err != nil || got.ID != id.Load() {
+		t.Errorf("got %+v, %v; want %q", got, err, id.Load())
 	}
 	if want := "POST /prefix/api/sendPrompt Bearer " + testToken + ` close=true {"agentId":"b1","prompt":" hi "}`; request.Load() != want {
 		t.Errorf("sent %s\nwant %s", request.Load(), want)

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/verify"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
@@ -32,7 +33,7 @@ func routes(bodies map[string]string) http.HandlerFunc {
 
 func wantValid(t *testing.T, s wire.Snapshot) {
 	t.Helper()
-	if data := plain.Marshal(s.Classic()); len(data) > wire.MaxSnapshotBytes || wire.Decode(data, new(wire.Snapshot)) != nil {
+	if data := plain.Marshal(s.Classic()); len(data) > wire.MaxSnapshotBytes || verify.Exact(data, new(wire.Snapshot)) != nil {
 		t.Fatalf("invalid snapshot of %d bytes: %.300s", len(data), data)
 	}
 }

@@ -18,7 +18,7 @@ type Agent struct {
 // not clearly one Bot, so that a group room can never be read or messaged.
 func (g *Gateway) Roster(ctx context.Context) ([]Agent, error) {
 	var rows []any
-	id, err := g.call(ctx, "/api/listAgents", map[string]any{}, func(body any) (ok bool) {
+	attempt, err := g.call(ctx, "/api/listAgents", map[string]any{}, func(body any) (ok bool) {
 		rows, ok = list(body, "agents")
 		return ok
 	})
@@ -38,7 +38,7 @@ func (g *Gateway) Roster(ctx context.Context) ([]Agent, error) {
 		}
 	}
 	if len(agents) > wire.MaxBots {
-		return nil, &wire.Error{Code: wire.CodeInvalidResponse, RequestID: id, Detail: "The gateway lists more than the limit of 500 Bots. Remove some in the Grok Bot app."}
+		return nil, &wire.Error{Code: wire.CodeInvalidResponse, RequestID: attempt.ID, Detail: "The gateway lists more than the limit of 500 Bots. Remove some in the Grok Bot app."}
 	}
 	return agents, nil
 }

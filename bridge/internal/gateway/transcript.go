@@ -20,6 +20,14 @@ type Page struct {
 	Next    *int64 // where the page before it ends; nil at the start
 }
 
+// Newest returns the page's last entry, or the zero Entry.
+func (p Page) Newest() Entry {
+	if len(p.Entries) == 0 {
+		return Entry{}
+	}
+	return p.Entries[len(p.Entries)-1]
+}
+
 // Read returns a Bot's activity and the messages among its last limit entries,
 // or among those before a sequence number.
 func (g *Gateway) Read(ctx context.Context, agent Agent, limit int, before *int64) (wire.Snapshot, error) {
@@ -68,8 +76,8 @@ func (g *Gateway) count(ctx context.Context, path, botID string, active func(sta
 	return &n
 }
 
-// Tail returns what is known among the limit entries before a sequence number,
-// or among the last.
+// Tail returns the limit entries before a sequence number, or the last. It returns
+// fewer if that many would be over the size limit.
 func (g *Gateway) Tail(ctx context.Context, botID string, limit int, before *int64) (Page, error) {
 	args := map[string]any{"id": botID, "limit": limit}
 	if before != nil {
@@ -90,6 +98,13 @@ func (g *Gateway) Tail(ctx context.Context, botID string, limit int, before *int
 		}
 		return true
 	})
+	switch tooLarge := err != nil && wire.AsError(err).Code == wire.CodeOutputLimit; {
+	case tooLarge && limit > 1:
+		return g.Tail(ctx, botID, limit/2, before)
+	case tooLarge && before != nil && *before > 0: // one entry is, so name it and step over it
+		unread := Entry{Message: wire.Message{Speaker: "bot"}, Unknown: "oversized-entry"}
+		return Page{Entries: []Entry{unread}, Next: new(*before - 1)}, nil
+	}
 	return p, err
 }
 

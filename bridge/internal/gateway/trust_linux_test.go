@@ -148,8 +148,8 @@ func TestSettingsThatRealVMsHave(t *testing.T) {
 			})
 			adjust(v)
 			g := v.discover()
-			if id, err := g.Send(t.Context(), "b1", "hi", "nonce"); id != "nonce" || err != nil || g.Info() != (Info{v.port, os.Getpid(), true}) {
-				t.Errorf("got %q, %v, %+v", id, err, g.Info())
+			if attempt, err := g.Send(t.Context(), "b1", "hi", "nonce"); !attempt.Answered || err != nil || g.Info() != (Info{v.port, os.Getpid(), true}) {
+				t.Errorf("got %+v, %v, %+v", attempt, err, g.Info())
 			}
 		})
 	}

@@ -43,22 +43,13 @@ func (r *Replay) Claim(id string) error {
 		return &wire.Error{Code: wire.CodeInvalidResponse, MayHaveDelivered: true, Detail: "This request was seen before."}
 	}
 	if err == nil {
-		err = r.mark(path)
+		// There is no temporary file, since upstream refuses a ledger with a stray entry.
+		err = writeSynced(path, os.O_CREATE|os.O_EXCL, fmt.Sprintln(time.Now().UnixMilli()))
 	}
 	if err != nil {
 		return wire.Fail(wire.CodeConfigInvalid, "The companion's replay ledger cannot be written ("+private.Cause(err)+"), so nothing was sent. Check its state directory.")
 	}
 	return nil
-}
-
-// mark uses no temporary file: upstream refuses a ledger with a stray entry.
-func (r *Replay) mark(path string) error {
-	f, err := private.Open(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(f, time.Now().UnixMilli())
-	return errors.Join(err, f.Sync(), f.Close(), private.SyncDir(r.dir))
 }
 
 func (r *Replay) purge() error {

@@ -1,12 +1,24 @@
-// Package receipts is the companion's memory of what it has sent, which is
-// what keeps a message from being delivered twice. It holds no text.
+// Package receipts is the companion's memory of what it has sent, which is what keeps
+// a message from being delivered twice. It holds ids, hashes and outcomes, and no text.
+//
+// An id gets its receipt through Store.Claim, once: either for a send, before the
+// gateway is called, or from a check, which retires the id unused. From then on the
+// receipt changes only through Store.Advance, and only forward:
+//
+//	outcome_unknown ──▶ not_delivered ──▶ accepted
+//
+// A step may be skipped. The last arrow is there because finding a message is proof,
+// and not finding it never quite is.
+//
+// Replay is upstream's simpler ledger for classic frames, which is kept as well so that
+// either companion can take over from the other.
 package receipts
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,44 +33,73 @@ import (
 )
 
 const (
-	retention   = 24 * time.Hour
+	retention = 24 * time.Hour
+	// maxReceipts bounds sends and retired ids apart, so that checks cannot block a send.
 	maxReceipts = 10_000
 	maxFileSize = 16 << 10
+
+	// SendWindow is how long after a receipt's time its request may leave.
+	SendWindow = 5 * time.Second
+	// StallLimit is how long a gateway is taken to be able to hold a request that it has
+	// not answered, after we have hung up.
+	StallLimit = time.Minute
+	// maxInFlight adds the 10 s for which we wait for an answer.
+	maxInFlight = SendWindow + 10*time.Second + StallLimit
 )
+
+// statuses are in the order in which a receipt may pass through them.
+var statuses = []string{wire.OutcomeUnknown, wire.NotDelivered, wire.Accepted}
 
 // A Receipt is the record of one id. Its file is named by the id, and is JSON
 // lines: the receipt as it was before the gateway was called, then as it was
-// after each change. The last whole line holds.
+// after each change. The last whole line that is no step back holds.
 type Receipt struct {
 	ID       string    `json:"id"` // as given to the gateway
 	BotID    string    `json:"bot_id"`
 	TextHash string    `json:"text_hash"` // empty if the id was retired unused
 	At       time.Time `json:"at"`
-	// AfterSeq is the transcript's last sequence number before the send, if known.
+	// AfterSeq and AfterMS are the number and time of the last entry before the send.
 	AfterSeq *int64 `json:"after_seq,omitzero"`
-	Status   string `json:"status"` // wire.OutcomeUnknown, Accepted or NotDelivered
+	AfterMS  *int64 `json:"after_ms,omitzero"`
+	Status   string `json:"status"` // one of statuses
+	// GatewayRun is the gateway process that was called.
+	GatewayRun string `json:"gateway_run,omitzero"`
+	// Refused means that the gateway takes no sends from inside the VM.
+	Refused bool `json:"refused,omitzero"`
 
-	// Settled is when a request that this process, or the one before it, left
-	// unanswered can last have been on its way.
-	Settled time.Time `json:"-"`
-	// modified is its file's time when read. Both that and At must be old for it
-	// to expire, so that a damaged date cannot free an id.
+	// InFlightUntil is the latest time at which an unanswered request may still reach
+	// the gateway, if this process saw the attempt end. Otherwise At gives that time.
+	InFlightUntil time.Time `json:"-"`
+	// modified is the file's time when it was read. Both that and At must be old for the
+	// receipt to expire, so that a damaged date cannot free an id.
 	modified time.Time
 }
 
 // Retired reports whether the id was asked about before any send used it.
 func (r Receipt) Retired() bool { return r.TextHash == "" && r.Status == wire.NotDelivered }
 
-// sound is false for a damaged line that is still JSON.
-func (r Receipt) sound() bool {
-	return !r.At.IsZero() && wire.ValidTime(r.At) && slices.Contains([]string{wire.OutcomeUnknown, wire.Accepted, wire.NotDelivered}, r.Status)
+// IsForAnother reports whether r is known to record another message. An empty textHash
+// stands for any text. A retired or damaged receipt records none.
+func (r Receipt) IsForAnother(botID, textHash string) bool {
+	return r.TextHash != "" && (r.BotID != botID || textHash != "" && r.TextHash != textHash)
+}
+
+// InFlightFor returns how much longer the request may reach the gateway, whose process
+// is now gatewayRun. Until that is zero or less, "not found" proves nothing.
+func (r Receipt) InFlightFor(gatewayRun string) time.Duration {
+	switch {
+	case r.TextHash == "": // damaged, so it may have said accepted
+		return retention
+	case r.GatewayRun != "" && r.GatewayRun != gatewayRun:
+		return 0
+	}
+	return time.Until(cmp.Or(r.InFlightUntil, r.At.Add(maxInFlight)))
 }
 
 // A Store holds a day's receipts, whichever pairing or transport they came by.
 // The companion's lease makes it the directory's only writer.
 type Store struct {
-	dir    string
-	opened time.Time
+	dir string
 
 	mu      sync.Mutex
 	created time.Time
@@ -68,7 +109,7 @@ type Store struct {
 // Open returns the store in a state directory. If that cannot be used, each
 // call says so.
 func Open(stateDir string) *Store {
-	s := &Store{dir: filepath.Join(stateDir, "receipts", "v1"), opened: time.Now()}
+	s := &Store{dir: filepath.Join(stateDir, "receipts", "v1")}
 	s.load() // now, so that Since is earlier than any request
 	return s
 }
@@ -120,11 +161,14 @@ func (s *Store) read(id string, modified time.Time) Receipt {
 	data, _ := private.Read(filepath.Join(s.dir, id), maxFileSize)
 	for line := range bytes.Lines(data) {
 		var next Receipt
-		if json.Unmarshal(line, &next) == nil && strings.EqualFold(next.ID, id) && next.sound() {
+		sound := json.Unmarshal(line, &next) == nil && strings.EqualFold(next.ID, id) &&
+			!next.At.IsZero() && wire.ValidTime(next.At)
+		// An earlier release could write a step back, which is passed over here.
+		if sound && slices.Index(statuses, next.Status) >= slices.Index(statuses, r.Status) {
 			r = next
 		}
 	}
-	r.Settled, r.modified = s.opened, modified
+	r.modified = modified
 	return r
 }
 
@@ -150,8 +194,9 @@ func (s *Store) Claim(r Receipt) (_ Receipt, mine bool, err error) {
 	if earlier, taken := s.byID[id]; taken {
 		return earlier, false, nil
 	}
-	if len(s.byID) >= maxReceipts {
-		return r, false, wire.Fail(wire.CodeReceiptsFull, "The companion holds its limit of 10000 receipts from the last 24 hours. Wait for the oldest to expire.")
+	sameKind := func(other Receipt) bool { return other.Retired() == r.Retired() }
+	if len(s.byID) >= maxReceipts && len(s.newestFirst(sameKind)) >= maxReceipts {
+		return r, false, wire.Fail(wire.CodeReceiptsFull, "The companion holds its limit for 24 hours, of 10000 sends or of 10000 checks of unused ids. Wait for the oldest to expire.")
 	}
 	r.At = time.Now().UTC()
 	if err := s.write(r, os.O_CREATE|os.O_EXCL); err != nil {
@@ -165,34 +210,42 @@ func (s *Store) Claim(r Receipt) (_ Receipt, mine bool, err error) {
 	return r, true, nil
 }
 
-// Settle records an outcome. If the disk refuses it, the receipt there stays
-// unknown, which is safe.
-func (s *Store) Settle(r Receipt, status string) Receipt {
+// Advance is the only way to change a receipt. It takes r if its status is further on
+// than the stored one, and returns the receipt that then holds. If the disk refuses the
+// change, the receipt there claims less, which is safe.
+func (s *Store) Advance(r Receipt) Receipt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	changed := r.Status != status
-	r.Status = status
-	if r.Settled.Before(time.Now()) {
-		r.Settled = time.Now()
-	}
-	if changed {
+	id := strings.ToLower(r.ID)
+	s.load()
+	stored, found := s.byID[id]
+	switch {
+	case !found: // it has expired, or the directory cannot be read
+		return r
+	case slices.Index(statuses, r.Status) > slices.Index(statuses, stored.Status):
+		stored = r
 		s.write(r, os.O_APPEND)
+	case r.InFlightUntil.After(stored.InFlightUntil):
+		stored.InFlightUntil = r.InFlightUntil
 	}
-	if s.byID != nil {
-		s.byID[strings.ToLower(r.ID)] = r
-	}
-	return r
+	s.byID[id] = stored
+	return stored
 }
 
 func (s *Store) write(r Receipt, flag int) error {
-	f, err := private.Open(filepath.Join(s.dir, strings.ToLower(r.ID)), os.O_WRONLY|flag)
+	// The newline ends any torn line.
+	return writeSynced(filepath.Join(s.dir, strings.ToLower(r.ID)), flag, "\n"+string(plain.Marshal(r)))
+}
+
+// writeSynced writes to a private file in place, and returns once that is on disk.
+func writeSynced(path string, flag int, text string) error {
+	f, err := private.Open(path, os.O_WRONLY|flag)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(f, "\n%s", plain.Marshal(r)) // the newline ends any torn line
-	err = errors.Join(err, f.Sync(), f.Close())
-	if err == nil && flag&os.O_CREATE != 0 {
-		err = private.SyncDir(s.dir)
+	_, err = f.WriteString(text)
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil && flag&os.O_CREATE != 0 {
+		err = private.SyncDir(filepath.Dir(path))
 	}
 	return err
 }
@@ -213,13 +266,27 @@ func (s *Store) Recent(botID string, n int) ([]wire.Receipt, error) {
 	defer s.mu.Unlock()
 	err := s.load()
 	recent := []wire.Receipt{}
-	for id, r := range s.byID {
-		if r.BotID == botID {
-			recent = append(recent, wire.Receipt{RequestID: id, At: r.At, Status: r.Status})
-		}
+	for _, r := range s.newestFirst(func(r Receipt) bool { return r.BotID == botID }) {
+		recent = append(recent, wire.Receipt{RequestID: strings.ToLower(r.ID), At: r.At, Status: r.Status})
 	}
-	slices.SortFunc(recent, func(a, b wire.Receipt) int { return b.At.Compare(a.At) })
 	return recent[:min(n, len(recent))], err
+}
+
+// SendsRefused reports whether the gateway has refused a send outright, and accepted
+// none since.
+func (s *Store) SendsRefused() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.load()
+	sends := s.newestFirst(func(r Receipt) bool { return r.Refused || r.Status == wire.Accepted })
+	return len(sends) > 0 && sends[0].Refused
+}
+
+// newestFirst returns the receipts that keep accepts. The caller holds mu.
+func (s *Store) newestFirst(keep func(Receipt) bool) []Receipt {
+	kept := slices.DeleteFunc(slices.Collect(maps.Values(s.byID)), func(r Receipt) bool { return !keep(r) })
+	slices.SortFunc(kept, func(a, b Receipt) int { return b.At.Compare(a.At) })
+	return kept
 }
 
 func unusable(err error) error {

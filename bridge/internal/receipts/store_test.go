@@ -36,6 +36,11 @@ func wantClaim(t *testing.T, s *Store, r Receipt, wantMine bool) Receipt {
 	return holder
 }
 
+func advance(s *Store, r Receipt, status string) Receipt {
+	r.Status = status
+	return s.Advance(r)
+}
+
 func wantSince(t *testing.T, s *Store, want time.Time) {
 	t.Helper()
 	if got := s.Since(); !got.Equal(want) {
@@ -48,17 +53,50 @@ func TestAReceiptSurvivesARestart(t *testing.T) {
 		state, sent := t.TempDir(), sending(strings.ToUpper(wire.NewUUID()))
 		sent.AfterSeq = new(int64(0))
 		s := Open(state)
-		sent = s.Settle(wantClaim(t, s, sent, true), status)
+		sent = advance(s, wantClaim(t, s, sent, true), status)
 
-		restarted := time.Now()
 		got := wantClaim(t, Open(state), retiring(strings.ToLower(sent.ID)), false)
 		if string(plain.Marshal(got)) != string(plain.Marshal(sent)) || got.Status != status || got.Retired() {
 			t.Errorf("got %+v, want %+v", got, sent)
 		}
-		if got.Settled.Before(restarted) {
-			t.Error("the last process's call may have been on its way until the restart")
+		if got.InFlightFor("any") <= StallLimit {
+			t.Error("the last process's request may still be on its way")
 		}
 	}
+}
+
+func TestAReceiptMovesOnlyForward(t *testing.T) {
+	for i, first := range statuses {
+		for j, second := range statuses {
+			state, want := t.TempDir(), statuses[max(i, j)]
+			s := Open(state)
+			stale := wantClaim(t, s, sending(wire.NewUUID()), true)
+			advance(s, stale, first)
+			got := advance(s, stale, second)
+			// An earlier release wrote every status that it was given.
+			stale.Status = second
+			must(t, s.write(stale, os.O_APPEND))
+			if reread := wantClaim(t, Open(state), stale, false); got.Status != want || reread.Status != want {
+				t.Errorf("%s, then %s, gives %s, and %s after a restart", first, second, got.Status, reread.Status)
+			}
+		}
+	}
+}
+
+func TestARequestIsInFlightUntilItCannotArrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		state, r := t.TempDir(), sending(wire.NewUUID())
+		r.GatewayRun = "first"
+		wantClaim(t, Open(state), r, true)
+		time.Sleep(74 * time.Second)
+		r = wantClaim(t, Open(state), r, false)
+		if same, replaced := r.InFlightFor("first"), r.InFlightFor("second"); same != time.Second || replaced != 0 {
+			t.Errorf("it is in flight for %v to its gateway, and %v to the next", same, replaced)
+		}
+		if r.TextHash = ""; r.InFlightFor("second") < time.Hour {
+			t.Error("a damaged receipt can be called undelivered")
+		}
+	})
 }
 
 func TestAnIDIsSentOrRetiredButNotBoth(t *testing.T) {
@@ -111,7 +149,7 @@ func TestReceiptsLastADay(t *testing.T) {
 			s := Open(state)
 			first := wantClaim(t, s, sending(old), true)
 			time.Sleep(time.Hour)
-			s.Settle(first, wire.Accepted) // which does not renew At
+			advance(s, first, wire.Accepted) // which does not renew At
 			// After a restart the file must be old too, and its time came from the real clock.
 			must(t, os.Chtimes(filepath.Join(s.dir, old), time.Time{}, first.At))
 			wantClaim(t, s, retiring(young), true)
@@ -144,15 +182,14 @@ func TestAFullStoreRefusesAndEvictsNothing(t *testing.T) {
 		wantClaim(t, s, sending(wire.NewUUID()), true)
 
 		refused := wire.NewUUID()
-		for _, r := range []Receipt{sending(refused), retiring(refused)} {
-			_, _, err := s.Claim(r)
-			wantRefusal(t, err, wire.CodeReceiptsFull, false)
-		}
+		_, _, err := s.Claim(sending(refused))
+		wantRefusal(t, err, wire.CodeReceiptsFull, false)
+		wantClaim(t, s, retiring(wire.NewUUID()), true) // which has a limit of its own
 		wantClaim(t, s, sending(first), false)
 
 		time.Sleep(23*time.Hour + time.Second)
 		wantClaim(t, s, sending(refused), true)
-		_, _, err := s.Claim(sending(wire.NewUUID()))
+		_, _, err = s.Claim(sending(wire.NewUUID()))
 		wantRefusal(t, err, wire.CodeReceiptsFull, false)
 	})
 }
@@ -164,7 +201,7 @@ func TestATornReceiptBlocksItsIDAndClaimsNothing(t *testing.T) {
 	path, claimed := filepath.Join(s.dir, id), wantClaim(t, s, sending(id), true)
 	intent, err := os.ReadFile(path)
 	must(t, err)
-	s.Settle(claimed, wire.Accepted)
+	advance(s, claimed, wire.Accepted)
 	whole, err := os.ReadFile(path)
 	must(t, err)
 
@@ -178,7 +215,7 @@ func TestATornReceiptBlocksItsIDAndClaimsNothing(t *testing.T) {
 		if length%50 != 0 {
 			continue
 		}
-		s.Settle(r, wire.Accepted)
+		advance(s, r, wire.Accepted)
 		if r := wantClaim(t, Open(state), retiring(id), false); r.Status != wire.Accepted {
 			t.Fatalf("an outcome written after %q was read as %+v", whole[:length], r)
 		}
@@ -271,7 +308,7 @@ func TestRecentIsOneBotsNewest(t *testing.T) {
 			time.Sleep(time.Second)
 			r := sending(wire.NewUUID())
 			r.BotID = botID
-			r = s.Settle(wantClaim(t, s, r, true), wire.Accepted)
+			r = advance(s, wantClaim(t, s, r, true), wire.Accepted)
 			sent = append(sent, wire.Receipt{RequestID: r.ID, At: r.At, Status: wire.Accepted})
 		}
 		if got, err := s.Recent("ada", 2); err != nil || !slices.Equal(got, []wire.Receipt{sent[3], sent[1]}) {

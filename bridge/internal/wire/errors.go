@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 )
 
 // The twelve codes of the classic protocol.
@@ -29,18 +30,19 @@ const (
 	CodeIDRetired     = "REQUEST_ID_RETIRED"
 	CodeQuestionStale = "QUESTION_STALE"
 	CodeReceiptsFull  = "RECEIPTS_FULL"
+	CodeSendsRefused  = "SENDS_REFUSED"
 	CodeBusy          = "BUSY"
 	CodeNotPermitted  = "NOT_PERMITTED"
 	CodeStaleRequest  = "STALE_REQUEST"
 )
 
-func isClassicCode(code string) bool {
-	switch code {
-	case CodeAuthFailed, CodeBotNotFound, CodeCancelled, CodeConfigInvalid, CodeGatewayRejected, CodeInvalidResponse,
-		CodeOutputLimit, CodeRateLimited, CodeRosterChanged, CodeTimeout, CodeUnavailable, CodeUpgradeRequired:
-		return true
-	}
-	return false
+// IsClassicCode reports whether a classic frame can carry code.
+func IsClassicCode(code string) bool {
+	return slices.Contains([]string{
+		CodeAuthFailed, CodeBotNotFound, CodeCancelled, CodeConfigInvalid,
+		CodeGatewayRejected, CodeInvalidResponse, CodeOutputLimit, CodeRateLimited,
+		CodeRosterChanged, CodeTimeout, CodeUnavailable, CodeUpgradeRequired,
+	}, code)
 }
 
 // An Error is a failed operation.
@@ -95,6 +97,11 @@ func AsError(err error) *Error {
 // NoSuchBot is the one answer for an id that is unknown, a group's, or hidden.
 func NoSuchBot() *Error {
 	return Fail(CodeBotNotFound, "No Bot has that id. List the Bots, and use an exact id, not a name.")
+}
+
+// RefusedSend is the error of a gateway that takes no writes from inside the VM.
+func RefusedSend() *Error {
+	return Fail(CodeSendsRefused, "The gateway refuses messages from inside the VM, so nothing was sent. Reach the Bot through a routine instead: see `codex-grok-mcp bots add --help`. Reading may still work.")
 }
 
 // Describe gives an error's code and cause alone, without the id of the gateway

@@ -1,4 +1,4 @@
-package wire
+package wire_test
 
 import (
 	"encoding/json"
@@ -8,7 +8,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/verify"
+	"codex-grok-mcp/bridge/internal/wire"
 )
 
 // jsonObject reads data without the package's help.
@@ -42,7 +45,7 @@ func FuzzMarshalSpellsAsJavaScript(f *testing.F) {
 
 // wantSoundArgs checks that args is what was given, key for key, and within the
 // limits of docs/protocol.md.
-func wantSoundArgs(t *testing.T, given map[string]any, args Value) {
+func wantSoundArgs(t *testing.T, given map[string]any, args wire.Value) {
 	kept := jsonObject(plain.Marshal(args))
 	for key, value := range given {
 		text, _ := value.(string)
@@ -80,33 +83,33 @@ func FuzzAcceptedRequestsAreExactAndBounded(f *testing.F) {
 	const send, read = `"bot_id":" b1 ","message":"hi"`, `"bot_id":"b1","limit":5e1,"before_sequence":9007199254740991`
 	receipt := `"request_id":"` + strings.ToUpper(testID) + `"`
 	for _, seed := range [][2]string{
-		{OpList, ``}, {OpStatus, `"extra":1`}, {OpSend, send}, {OpSend, send + `,` + receipt}, {OpSend, send + `,"Message":"other"`},
-		{OpSend, send + `,"request_id":"../x"`}, {OpSend, `"bot_id":"b1","message":"\ufeff"`}, {OpSend, `"bot_id":"\u0000","message":"hi"`},
-		{OpRead, read}, {OpRead, read + `,"rest_cursor":"rest.1.2.a"`}, {OpRead, `"bot_id":"b1","limit":51`}, {OpRead, `"bot_id":"b1","limit":1,"before_sequence":null`},
-		{OpAsk, send + `,"wait_ms":1800000,"interrupt":true`}, {OpAsk, send + `,"wait_ms":0`}, {OpWait, read + `,"wait_ms":1800001`},
-		{OpCheck, `"bot_id":"b1","wait_ms":0,"text_hash":"h",` + receipt}, {OpAnswer, `"bot_id":"b1","question_id":"q","answer":"\ud800"`},
-		{OpReceipts, `"bot_id":"b1"`}, {OpInterrupt, `"bot_id":"b1"`}, {OpCancel, `"id":"` + testID + `"`},
+		{wire.OpList, ``}, {wire.OpStatus, `"extra":1`}, {wire.OpSend, send}, {wire.OpSend, send + `,` + receipt}, {wire.OpSend, send + `,"Message":"other"`},
+		{wire.OpSend, send + `,"request_id":"../x"`}, {wire.OpSend, `"bot_id":"b1","message":"\ufeff"`}, {wire.OpSend, `"bot_id":"\u0000","message":"hi"`},
+		{wire.OpRead, read}, {wire.OpRead, read + `,"rest_cursor":"rest.1.2.a"`}, {wire.OpRead, `"bot_id":"b1","limit":51`}, {wire.OpRead, `"bot_id":"b1","limit":1,"before_sequence":null`},
+		{wire.OpAsk, send + `,"wait_ms":1800000,"interrupt":true`}, {wire.OpAsk, send + `,"wait_ms":0`}, {wire.OpWait, read + `,"wait_ms":1800001`},
+		{wire.OpCheck, `"bot_id":"b1","wait_ms":0,"text_hash":"h",` + receipt}, {wire.OpAnswer, `"bot_id":"b1","question_id":"q","answer":"\ud800"`},
+		{wire.OpReceipts, `"bot_id":"b1"`}, {wire.OpInterrupt, `"bot_id":"b1"`}, {wire.OpCancel, `"id":"` + testID + `"`},
 	} {
-		for _, v := range []int{ClassicVersion(seed[0]), SessionVersion} {
+		for _, v := range []int{bots.ClassicVersion(seed[0]), wire.SessionVersion} {
 			f.Add(fmt.Appendf(nil, `{"v":%d,"id":%q,"issued_at_ms":5,"op":%q,"args":{%s}}`, v, testID, seed[0], seed[1]))
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		given := jsonObject(data)
 		givenArgs, _ := given["args"].(map[string]any)
-		req, args, err := ParseClassicRequest(data)
+		req, args, err := bots.ParseClassic(data)
 		if err == nil {
 			if givenArgs["request_id"] != nil || givenArgs["rest_cursor"] != nil || req.V > 3 {
 				t.Error("a classic frame carried what needs a session")
 			}
 			onSession := req
-			onSession.V = SessionVersion
-			if same, err := onSession.SessionArgs(); err != nil || !reflect.DeepEqual(same, args) {
+			onSession.V = wire.SessionVersion
+			if same, err := bots.ParseSession(onSession); err != nil || !reflect.DeepEqual(same, args) {
 				t.Errorf("a session reads %+v as %+v, %v", args, same, err)
 			}
-		} else if req = (Request{}); Decode(data, &req) != nil {
+		} else if req = (wire.Request{}); wire.Decode(data, &req) != nil {
 			return
-		} else if args, err = req.SessionArgs(); err != nil {
+		} else if args, err = bots.ParseSession(req); err != nil {
 			return
 		}
 		if !reflect.DeepEqual(jsonObject(plain.Marshal(req)), given) || len(req.ID) != 36 || strings.Trim(req.ID, "0123456789abcdefABCDEF-") != "" {
@@ -124,16 +127,16 @@ func FuzzResponsesClaimNoMoreThanTheySay(f *testing.F) {
 		`"ok":false,"error":{"code":"NEW_CODE","delivery_may_have_occurred":true,"detail":"x","request_id":"r","new":1}`,
 		`"ok":false,"error":{"code":"TIMEOUT"}`, `"ok":false,"error":{"code":"TIMEOUT","delivery_may_have_occurred":null}`,
 	} {
-		for _, v := range []int{1, SessionVersion} {
+		for _, v := range []int{1, wire.SessionVersion} {
 			f.Add(fmt.Appendf(nil, `{"v":%d,"id":%q,%s}`, v, testID, rest))
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		given := jsonObject(data)
 		data = plain.Marshal(given) // with each key once
-		var exact, lenient Response
-		isExact := Decode(data, &exact) == nil
-		err := DecodeLenient(data, &lenient)
+		var exact, lenient wire.Response
+		isExact := verify.Exact(data, &exact) == nil
+		err := verify.Lenient(data, &lenient)
 		if isExact && (err != nil || !reflect.DeepEqual(exact, lenient) || !reflect.DeepEqual(jsonObject(plain.Marshal(exact)), given)) {
 			t.Fatalf("read exactly as %s, and leniently as %s, %v", plain.Marshal(exact), plain.Marshal(lenient), err)
 		}
@@ -168,16 +171,16 @@ func FuzzAcceptedResultsCanBePassedOn(f *testing.F) {
 		f.Add([]byte(`{"receipts":[],"since":` + at + `}`))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, result := range []Value{new(Roster), new(Sent), new(Snapshot), new(Status), new(Outcome), new(Waited), new(Receipts), new(Controlled)} {
-			if DecodeLenient(data, result) != nil {
+		for _, result := range []any{new(wire.Roster), new(wire.Sent), new(wire.Snapshot), new(wire.Status), new(wire.Outcome), new(wire.Waited), new(wire.Receipts), new(wire.Controlled)} {
+			if verify.Lenient(data, result) != nil {
 				continue
 			}
 			written, err := json.Marshal(result)
-			again := reflect.New(reflect.TypeOf(result).Elem()).Interface().(Value)
-			if err != nil || DecodeLenient(written, again) != nil || string(plain.Marshal(again)) != string(plain.Marshal(result)) {
+			again := reflect.New(reflect.TypeOf(result).Elem()).Interface()
+			if err != nil || verify.Lenient(written, again) != nil || string(plain.Marshal(again)) != string(plain.Marshal(result)) {
 				t.Fatalf("%T is written as %s, %v", result, written, err)
 			}
-			if s, ok := result.(*Snapshot); ok {
+			if s, ok := result.(*wire.Snapshot); ok {
 				for _, m := range s.Messages {
 					if strings.ContainsAny(m.Text, "\x00\a\b\r\x1b\x7f\u009b\u202e\u2066") {
 						t.Errorf("accepted the text %q", m.Text)

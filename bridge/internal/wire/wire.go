@@ -1,15 +1,21 @@
-// Package wire defines what the workstation and the companion say to each
-// other, and checks everything that arrives. docs/protocol.md is the same in
-// prose.
+// Package wire defines what the workstation and the companion say to each other.
+// docs/protocol.md is the same in prose.
 //
-// The workstation sends a Request and the companion answers with one Response.
-// In a classic frame each operation has a version of its own, and exact keys
-// throughout. On a session all have SessionVersion, and results may grow.
+// The workstation sends a Request and the companion answers with one Response. In a
+// classic frame, which is upstream's, each operation has a version of its own and exact
+// keys throughout. On a session all have SessionVersion, and results may gain keys.
+//
+// The companion checks each request with Decode and DecodeArgs (args.go), and package
+// bots says what each operation does. The workstation checks each result (results.go)
+// with package verify.
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
-	"slices"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/plain"
 )
 
 // Limits of the protocol.
@@ -25,7 +31,13 @@ const (
 	MaxSkewMS = 60_000
 )
 
-// Operations.
+// MaxWait is the longest that a request may ask the companion to wait.
+const MaxWait = 30 * time.Minute
+
+// SessionVersion is the "v" of everything on a session.
+const SessionVersion = 5
+
+// Operations that a classic frame can carry too.
 const (
 	OpList   = "list_bots"
 	OpSend   = "send_message"
@@ -33,23 +45,22 @@ const (
 	OpStatus = "status"
 )
 
-// ClassicVersion returns the "v" that op has in a classic frame, or 0.
-func ClassicVersion(op string) int {
-	switch op {
-	case OpList, OpSend:
-		return 1
-	case OpRead:
-		return 2
-	case OpStatus:
-		return 3
-	}
-	return 0
-}
+// Operations that need a session.
+const (
+	OpAsk       = "ask_bot"
+	OpCheck     = "check_message"
+	OpReceipts  = "list_receipts"
+	OpWait      = "wait_for_bot"
+	OpAnswer    = "answer_question"
+	OpInterrupt = "interrupt_bot"
+)
 
-// Changes reports whether op does something to a Bot, and so must never be
-// repeated unasked.
-func Changes(op string) bool {
-	return op == OpSend || op == OpAsk || op == OpAnswer || op == OpInterrupt
+// OpCancel asks the companion to stop work on a request. It has no response.
+const OpCancel = "cancel"
+
+// Greeting is the payload of the companion's half of the handshake.
+type Greeting struct {
+	NowMS int64 `json:"now_ms"`
 }
 
 // A Request asks for one operation.
@@ -61,6 +72,8 @@ type Request struct {
 	Args       json.RawMessage `json:"args"`
 }
 
+func (r *Request) check() bool { return r.V > 0 && plain.ValidUUID(r.ID) && IsUint(&r.IssuedAtMS) }
+
 // A Response has Op and Result, or Error.
 type Response struct {
 	V      int             `json:"v"`
@@ -71,134 +84,19 @@ type Response struct {
 	Error  *Error          `json:"error,omitzero"`
 }
 
-// NoArgs is the arguments of OpList and OpStatus.
-type NoArgs struct{}
-
-// SendArgs is the arguments of OpSend.
-type SendArgs struct {
-	Target
-	Message string `json:"message"`
-	// RequestID names the receipt, on a session only. By default the request's id does.
-	RequestID string `json:"request_id,omitzero"`
-}
-
-// ReadArgs is the arguments of OpRead.
-type ReadArgs struct {
-	Target
-	Limit          int    `json:"limit"`
-	BeforeSequence *int64 `json:"before_sequence,omitzero"`
-	RestCursor     string `json:"rest_cursor,omitzero"` // on a session only
-}
-
-// RestPrefix starts every rest cursor, and no other kind.
-const RestPrefix = "rest."
-
-// Roster is the result of OpList.
-type Roster struct {
-	Bots []Bot `json:"bots"`
-}
-
-// A Bot is a persistent agent that is not a group room.
-type Bot struct {
-	ID        string `json:"id"`
-	Name      string `json:"name"`
-	IsRunning *bool  `json:"is_running"`
-	// Via is "routine" for a Bot that is reached by mail. No companion sets it.
-	Via string `json:"via,omitzero" enum:"routine"`
-}
-
-// Sent is the result of OpSend.
-type Sent struct {
-	Accepted  bool   `json:"accepted"`
-	RequestID string `json:"request_id"`
-	BotName   string `json:"bot_name,omitzero"` // on a session only, like the next
-	Repeated  bool   `json:"repeated,omitzero"`
-}
-
-// Activity is what a Bot is doing. Nil means that the gateway did not say.
-type Activity struct {
-	IsRunning    *bool  `json:"is_running"`
-	IsComposing  *bool  `json:"is_composing"`
-	AwaitingUser *bool  `json:"awaiting_user"`
-	AsyncTasks   *int64 `json:"async_task_count"`
-	Subagents    *int64 `json:"running_subagent_count"`
-}
-
-// The values of Activity.State.
-const (
-	StateWorking      = "working"
-	StateAwaitingUser = "awaiting_user"
-	StateIdle         = "idle"
-	StateUnknown      = "unknown"
-)
-
-// State sums the activity up. A Bot is idle only if every sign says so.
-func (a Activity) State() string {
-	yes := func(flag *bool) bool { return flag != nil && *flag }
-	some := func(count *int64) bool { return count != nil && *count > 0 }
-	switch {
-	case yes(a.IsRunning) || yes(a.IsComposing) || some(a.AsyncTasks) || some(a.Subagents):
-		return StateWorking
-	case yes(a.AwaitingUser):
-		return StateAwaitingUser
-	case a.IsRunning != nil && a.IsComposing != nil && a.AwaitingUser != nil && a.AsyncTasks != nil && a.Subagents != nil:
-		return StateIdle
+// Answer builds the response to req. A classic one keeps to upstream's fields
+// and codes.
+func (req Request) Answer(result any, err error) Response {
+	if err == nil {
+		return Response{V: req.V, ID: req.ID, Op: req.Op, OK: true, Result: plain.Marshal(result)}
 	}
-	return StateUnknown
-}
-
-// Snapshot is the result of OpRead.
-type Snapshot struct {
-	BotID   string `json:"bot_id"`
-	BotName string `json:"bot_name,omitzero"`
-	Activity
-	Needs
-	NonText
-	Messages           []Message `json:"messages"` // oldest first
-	NextBeforeSequence *int64    `json:"next_before_sequence"`
-	Truncated          bool      `json:"truncated"`
-}
-
-// Classic returns the snapshot with only upstream's fields.
-func (s Snapshot) Classic() Snapshot {
-	s.BotName, s.Needs, s.NonText = "", Needs{}, NonText{}
-	s.Messages = slices.Clone(s.Messages)
-	for i := range s.Messages {
-		s.Messages[i].RestCursor = ""
+	failure := AsError(err)
+	if req.V < SessionVersion {
+		failure.Detail = ""
+		if !IsClassicCode(failure.Code) {
+			nearest := map[string]string{CodeBusy: CodeUnavailable, CodeSendsRefused: CodeGatewayRejected}
+			failure.Code = cmp.Or(nearest[failure.Code], CodeConfigInvalid)
+		}
 	}
-	return s
-}
-
-// Needs is what a Bot is waiting to get from a person.
-type Needs struct {
-	Question *Question `json:"question,omitzero"`
-	// Approval is the kind of prompt, which the bridge can never answer.
-	Approval string `json:"awaiting_approval,omitzero"`
-}
-
-// NonText names the entries of a Bot's that no Message can show.
-type NonText struct {
-	// Attachments are the names of files, which stay in the Bot's app.
-	Attachments []string `json:"attachments,omitzero"`
-	// UnknownKinds are the kinds of entry or card that this version cannot read.
-	UnknownKinds []string `json:"unknown_kinds,omitzero"`
-}
-
-// A Message is the text of one transcript entry.
-type Message struct {
-	Speaker     string `json:"speaker"` // user, bot or peer
-	Text        string `json:"text"`
-	TimestampMS *int64 `json:"timestamp_ms"`
-	// RestCursor reads on from the ellipsis that ends a cut text.
-	RestCursor string `json:"rest_cursor,omitzero"`
-}
-
-// Status is the result of OpStatus.
-type Status struct {
-	CompanionVersion string   `json:"companion_version"`
-	ProtocolVersions []int    `json:"supported_protocol_versions"`
-	Capabilities     []string `json:"capabilities"`
-	GatewayHealthy   bool     `json:"gateway_healthy"`
-	GatewayBusy      bool     `json:"gateway_busy"`
-	BotCount         int      `json:"non_group_bot_count"`
+	return Response{V: req.V, ID: req.ID, Error: failure}
 }

@@ -1,4 +1,4 @@
-package wire
+package wire_test
 
 import (
 	"fmt"
@@ -6,7 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"codex-grok-mcp/bridge/internal/bots"
 	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/verify"
+	"codex-grok-mcp/bridge/internal/wire"
 )
 
 const testID = "0a000000-0000-4000-8000-000000000003"
@@ -30,16 +33,16 @@ func checkEdits(t *testing.T, valid string, accepted bool, decode func([]byte) e
 
 func TestRequestsHaveExactKeys(t *testing.T) {
 	parse := func(data []byte) error {
-		_, _, err := ParseClassicRequest(data)
+		_, _, err := bots.ParseClassic(data)
 		return err
 	}
 	const read = `{"v":2,"id":"` + testID + `","issued_at_ms":5,"op":"read_bot","args":{"bot_id":"b1","limit":20,"before_sequence":9}}`
 	checkEdits(t, read, true, parse, map[string][]string{
 		`"v":2`:                {"\n\t\"v\" : 2.0", `"\u0076":2`},
-		testID:                 {strings.ToUpper(testID), NewUUID(), "00000000-0000-0000-0000-000000000000"},
+		testID:                 {strings.ToUpper(testID), wire.NewUUID(), "00000000-0000-0000-0000-000000000000"},
 		`:20`:                  {`:2e1`, `:1`, `:50`},
 		`,"before_sequence":9`: {``, `,"before_sequence":0`, `,"before_sequence":9007199254740991`},
-		`b1`:                   {` b1 `, strings.Repeat("😀", MaxIDChars)},
+		`b1`:                   {` b1 `, strings.Repeat("😀", wire.MaxIDChars)},
 	})
 	checkEdits(t, read, false, parse, map[string][]string{
 		`"v":2,`:            {``, `"V":2,`, `"v":1,`, `"v":4,`, `"v":"2",`, `"v":2,"extra":1,`},
@@ -48,7 +51,7 @@ func TestRequestsHaveExactKeys(t *testing.T) {
 		`read_bot`:          {`delete_bot`, `READ_BOT`},
 		`"limit":20`:        {`"Limit":20`, `"limit":0`, `"limit":51`, `"limit":1.5`, `"limit":20,"extra":1`},
 		`:9}`:               {`:null}`, `:-1}`, `:9007199254740992}`},
-		`b1`:                {` `, `\u0000`, "\xff", strings.Repeat("x", MaxIDChars+1)},
+		`b1`:                {` `, `\u0000`, "\xff", strings.Repeat("x", wire.MaxIDChars+1)},
 		`}}`:                {`}`, `}}{}`},
 	})
 	checkEdits(t, `{"v":1,"id":"`+testID+`","issued_at_ms":5,"op":"list_bots","args":{}}`, false, parse, map[string][]string{
@@ -62,7 +65,7 @@ func TestRequestsHaveExactKeys(t *testing.T) {
 // A missing delivery flag must never be read as "not delivered".
 func TestFailuresHaveExactKeys(t *testing.T) {
 	const failure = `{"v":1,"id":"` + testID + `","ok":false,"error":{"code":"TIMEOUT","delivery_may_have_occurred":false}}`
-	checkEdits(t, failure, false, func(data []byte) error { return Decode(data, new(Response)) }, map[string][]string{
+	checkEdits(t, failure, false, func(data []byte) error { return verify.Exact(data, new(wire.Response)) }, map[string][]string{
 		`,"delivery_may_have_occurred":false`: {``, `,"delivery_may_have_occurred":null`},
 		`"ok":false,`:                         {``, `"ok":true,`, `"op":"status","ok":false,`, `"ok":false,"result":{},`},
 		`"TIMEOUT"`:                           {`"NEW_CODE"`, `"TIMEOUT","detail":"x"`, `"TIMEOUT","request_id":""`, `"TIMEOUT","request_id":null`},

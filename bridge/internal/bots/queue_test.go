@@ -123,8 +123,8 @@ func TestCancelledSendLetsNoneOvertake(t *testing.T) {
 		q.wantDelivered("another Bot")
 		q.release()
 		q.wantDelivered("another Bot", "first", "third", "fourth")
-		if len(q.lines.last) > 0 {
-			t.Errorf("%d empty lines are kept", len(q.lines.last))
+		if len(q.lastInLine) > 0 {
+			t.Errorf("%d empty lines are kept", len(q.lastInLine))
 		}
 	})
 }

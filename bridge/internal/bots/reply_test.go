@@ -112,11 +112,11 @@ func (h *history) isOurs(e gateway.Entry) bool { return h.turnOf[e.Text] == h.ou
 func (h *history) wrongIn(t turn, shown []gateway.Entry) string {
 	own := slices.IndexFunc(shown, func(e gateway.Entry) bool { return e.Speaker == "user" && h.isOurs(e) })
 	switch {
-	case t.found && (own < 0 || len(t.since) != len(shown)-own-1):
+	case t.observed && (own < 0 || len(t.since) != len(shown)-own-1):
 		return "another message was taken for ours"
-	case t.correlation != wire.NotClaimed && (!t.found || len(t.reply) == 0):
+	case t.correlation != wire.NotClaimed && (!t.observed || len(t.reply) == 0):
 		return "a link was claimed with an end missing"
-	case own >= 0 && h.nonces && !t.found:
+	case own >= 0 && h.nonces && !t.observed:
 		return "our nonce was missed"
 	}
 	var inReply []string
@@ -140,7 +140,7 @@ func (h *history) wrongIn(t turn, shown []gateway.Entry) string {
 		}
 	}
 	for _, e := range shown {
-		if t.found && shown[own].Link != "" && e.Speaker == "bot" && h.isOurs(e) && !slices.Contains(inReply, e.Text) {
+		if t.observed && shown[own].Link != "" && e.Speaker == "bot" && h.isOurs(e) && !slices.Contains(inReply, e.Text) {
 			return e.Text + " was left out of the reply"
 		}
 	}
@@ -155,7 +155,7 @@ func describe(entries []gateway.Entry) string {
 	return text.String()
 }
 
-func TestTraceNeverFindsAWrongLink(t *testing.T) {
+func TestFindTurnNeverFindsAWrongLink(t *testing.T) {
 	claims := map[string]int{}
 	for seed := range uint64(20_000) {
 		h := newHistory(seed)
@@ -163,7 +163,7 @@ func TestTraceNeverFindsAWrongLink(t *testing.T) {
 		if h.oneIn(4) { // the search back gave up
 			shown = shown[h.IntN(len(shown)+1):]
 		}
-		traced := trace(shown, h.receipt, len(shown) == len(h.entries))
+		traced := findTurn(shown, h.receipt, len(shown) == len(h.entries))
 		if wrong := h.wrongIn(traced, shown); wrong != "" {
 			t.Fatalf("seed %d, our turn %d, %s: %s, in%s", seed, h.ours, traced.correlation, wrong, describe(shown))
 		}

@@ -2,11 +2,19 @@ package wire
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+	"unicode/utf16"
 	"unicode/utf8"
+
+	"codex-grok-mcp/bridge/internal/plain"
 )
+
+// IsUint reports whether n is absent, or a count that JavaScript can hold exactly.
+func IsUint(n *int64) bool { return n == nil || 0 <= *n && *n <= MaxUint }
 
 // ValidID reports whether s can be the id of a Bot, request or entry.
 func ValidID(s string) bool {
@@ -26,3 +34,11 @@ func NewUUID() string {
 	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
+
+// CompareIDs orders ids as JavaScript does: by UTF-16 code unit.
+func CompareIDs(a, b string) int {
+	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
+}
+
+// Fingerprint hashes the JSON of v.
+func Fingerprint(v any) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(plain.Marshal(v))) }

@@ -1,0 +1,379 @@
+package bots
+
+// This file follows one message from its receipt to its reply. A tracker looks at
+// the gateway again and again, and each look answers two questions.
+//
+// What is known of the message? The first three states are the receipt's, and are
+// stored. The last two are read from the transcript each time.
+//
+//	outcome_unknown ──▶ not_delivered ──▶ accepted ──▶ observed ──▶ replied
+//	       └─────────────────────────────────▲
+//
+//	outcome_unknown  the gateway was called, and did not confirm
+//	not_delivered    the gateway rejected it; or it can no longer arrive, and neither
+//	                 the gateway's record nor the transcript has it
+//	accepted         the gateway took it. This overrules not_delivered, and is final
+//	observed         it is in the transcript
+//	replied          the Bot's text, file or question is tied to it
+//
+// Is there a reason to stop waiting? The first that holds is given:
+//
+//	no_wait            it was not delivered, the Bot is gone, or no wait was asked for
+//	overtaken          a later message began another turn
+//	question           the Bot asks something
+//	awaiting_approval  the Bot shows a card that only a person may answer
+//	settled            the Bot has replied, or shown something unreadable, and rests
+//	no_reply           the Bot worked, and rests without a word
+//	timeout            the wait is over
+//	interrupted        the request was cancelled, or the companion is stopping
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"codex-grok-mcp/bridge/internal/gateway"
+	"codex-grok-mcp/bridge/internal/plain"
+	"codex-grok-mcp/bridge/internal/receipts"
+	"codex-grok-mcp/bridge/internal/wire"
+)
+
+const (
+	// restLimit is how long a Bot must rest to be taken as having no more to say.
+	restLimit = 2 * time.Second
+	// inFlightIfAnswered is how long the gateway may still be recording a send that
+	// it has answered with an error. It is short enough for a look to wait it out.
+	inFlightIfAnswered = 2 * time.Second
+	// These two keep a result small enough for a model to take in whole.
+	replyBytes, replyJSONBytes = 10 << 10, 14 << 10
+)
+
+// A replyTracker follows one message through the gateway and the transcript.
+type replyTracker struct {
+	*Service
+	botID   string
+	receipt receipts.Receipt
+	// interrupting means that the work first seen may be an earlier turn's.
+	interrupting bool
+	// onRest, if set, is called when the Bot is seen to work and then to stop.
+	onRest func()
+
+	outcome   wire.Outcome
+	turn      *turn     // as the last look found it
+	restingAt time.Time // when the Bot was seen to stop; zero before that, and while it works
+}
+
+// follow reports what became of the message, waiting up to limit for the Bot to
+// finish with it. It cannot fail: the receipt alone is an answer.
+func (t *replyTracker) follow(ctx context.Context, limit time.Duration) wire.Outcome {
+	o := &t.outcome
+	o.RequestID, o.Status = strings.ToLower(t.receipt.ID), t.receipt.Status
+	o.Correlation, o.BotID, o.Messages = wire.NotClaimed, t.botID, []wire.Message{}
+	watch := t.watch(t.botID, limit)
+	defer watch.stop()
+	for o.StopReason == "" {
+		o.StopReason = t.step(ctx, watch, limit)
+	}
+	if t.receipt.Retired() {
+		o.Since = t.Receipts.Since()
+	}
+	return *o
+}
+
+// step takes one look, and returns the reason to stop. If there is none, it returns
+// "" when the next look is due.
+func (t *replyTracker) step(ctx context.Context, watch *watch, limit time.Duration) string {
+	o, last := &t.outcome, watch.expired()
+	wasFinished, wasWorking := t.turn != nil && t.turn.finished, o.State() == wire.StateWorking
+	o.Warning = ""
+	err := t.look(ctx, last)
+	if err != nil {
+		o.Warning = wire.Describe(err)
+	} else if o.UnknownKinds != nil && o.Status != wire.Replied {
+		o.Warning = "The Bot showed something that this version cannot read. Look at it in its app."
+	}
+	t.noteRest(wasWorking)
+	rested := err == nil && !t.restingAt.IsZero() && time.Since(t.restingAt) >= restLimit
+	switch {
+	case o.Status == wire.NotDelivered, hasCode(err, wire.CodeBotNotFound):
+		return wire.StopNoWait
+	case hasCode(err, wire.CodeOutputLimit) && atRest(o.Activity) && !t.restingAt.IsZero():
+		return wire.StopNoWait // its last entry is too large to read, and will stay so
+	case err == nil && t.turn.overtaken:
+		return wire.StopOvertaken
+	case o.Question != nil:
+		return wire.StopQuestion
+	case o.Approval != "":
+		return wire.StopApproval
+	case err == nil && t.turn.finished && atRest(o.Activity) && !wasFinished:
+		// Within one look, a Bot can be seen idle and then start to reply. Only rest
+		// that is seen after the reply counts, so look again at once.
+		return ""
+	case err == nil && t.turn.finished && atRest(o.Activity), rested && o.UnknownKinds != nil:
+		return wire.StopSettled
+	case rested && !t.interrupting:
+		return wire.StopNoReply
+	case limit == 0:
+		return wire.StopNoWait
+	case last:
+		return wire.StopTimeout
+	case !watch.next(ctx):
+		return wire.StopInterrupted
+	}
+	return ""
+}
+
+// noteRest keeps restingAt. A turn can be too short to be seen running, so something
+// unreadable from the Bot also counts as a sign that it has worked.
+func (t *replyTracker) noteRest(wasWorking bool) {
+	o := &t.outcome
+	unreadable := o.UnknownKinds != nil || strings.HasPrefix(o.Warning, "["+wire.CodeOutputLimit)
+	if !atRest(o.Activity) {
+		t.restingAt = time.Time{}
+	} else if wasWorking || unreadable && t.restingAt.IsZero() {
+		t.restingAt = time.Now()
+		if wasWorking && t.onRest != nil {
+			t.onRest()
+		}
+	}
+}
+
+func atRest(a wire.Activity) bool { return a.IsRunning != nil && a.State() != wire.StateWorking }
+
+// look brings the receipt and the outcome up to date. After an error the outcome keeps
+// what was known. last says that no other look will follow.
+func (t *replyTracker) look(ctx context.Context, last bool) error {
+	t.advance(t.receipt.Status) // which fetches what another request has learnt
+	v, err := t.visit(ctx, t.botID)
+	if err != nil {
+		return err
+	}
+	defer v.leave()
+	recorded := t.askGateway(ctx, v)
+	if recorded == wire.Accepted {
+		t.advance(wire.Accepted)
+	}
+	snapshot := v.Glance(ctx, v.agent)
+	t.outcome.Activity = snapshot.Activity
+	page, err := v.Tail(ctx, t.botID, wire.MaxEntries, nil)
+	if err != nil {
+		return err
+	}
+	sent := withValidAnchor(t.receipt, page.Entries)
+	farEnough := func(e gateway.Entry) bool { return hasNonce(e, sent) || longBefore(e, sent) }
+	longTurn := page.Next != nil && !slices.ContainsFunc(page.Entries, farEnough)
+	needs := gateway.Needs(snapshot.Activity, page.Entries)
+	// Between the first look and the last, the latest page is enough to know that a
+	// long turn is still running.
+	if longTurn && !atRest(snapshot.Activity) && needs == (wire.Needs{}) && t.turn != nil && !last {
+		return nil
+	}
+	whole, err := v.Extend(ctx, t.botID, &page, farEnough)
+	if err != nil {
+		return err
+	}
+
+	found := findTurn(page.Entries, sent, whole)
+	if found.observed {
+		t.advance(wire.Accepted) // the transcript overrules any record
+	} else if recorded == wire.NotDelivered && whole {
+		t.advance(wire.NotDelivered)
+	}
+	if t.receipt.Status != wire.Accepted {
+		found = turn{correlation: wire.NotClaimed} // nothing can be a reply to it
+	}
+	// What the Bot said before we answered its question is not its reply to that.
+	t.mu.Lock()
+	found.finished = found.finished && t.answeredAt[t.botID] != page.Newest().Fingerprint()
+	t.mu.Unlock()
+	t.report(snapshot, found)
+	return nil
+}
+
+// askGateway returns the status that the gateway's own record supports. Retired ids
+// are asked about too: the send may be older than our 24 hours of receipts.
+func (t *replyTracker) askGateway(ctx context.Context, v visit) string {
+	for t.receipt.Status == wire.OutcomeUnknown || t.receipt.Retired() {
+		// This is worked out before asking, since the answer is only as new as that.
+		inFlight := t.receipt.InFlightFor(v.Run())
+		status, missing := v.Acceptance(ctx, t.botID, t.receipt.ID)
+		if missing && inFlight <= 0 {
+			return wire.NotDelivered
+		} else if !missing || inFlight > inFlightIfAnswered {
+			return status
+		}
+		pause(ctx, inFlight)
+	}
+	return wire.OutcomeUnknown
+}
+
+// advance offers the receipt a status, and takes over whatever it then says.
+func (t *replyTracker) advance(status string) {
+	before := t.receipt.Status
+	t.receipt.Status = status
+	if t.receipt = t.Receipts.Advance(t.receipt); t.receipt.Status != before {
+		t.outcome.Status = t.receipt.Status
+	}
+}
+
+// report makes a turn the outcome.
+func (t *replyTracker) report(snapshot wire.Snapshot, found turn) {
+	// Once someone else has spoken, what the Bot needs may be for their turn.
+	needs := gateway.Needs(snapshot.Activity, found.since)
+	found.overtaken = found.overtaken || found.userSpoke && needs != (wire.Needs{})
+	if !found.overtaken {
+		snapshot.Needs = needs
+	}
+	// Escaping can double the size of a text, so the JSON has a limit of its own.
+	for budget := replyBytes; budget > 0; budget /= 2 {
+		snapshot = gateway.Fit(snapshot, gateway.Page{Entries: found.reply}, nil, budget)
+		if len(plain.Marshal(snapshot)) <= replyJSONBytes {
+			break
+		}
+	}
+	o := &t.outcome
+	t.turn, o.Snapshot = &found, snapshot
+	o.Status, o.Correlation, o.OtherMessages = t.receipt.Status, found.correlation, found.others
+	spoke := slices.ContainsFunc(found.reply, isContent) || o.Question != nil
+	if spoke && found.correlation != wire.NotClaimed {
+		o.Status = wire.Replied
+	} else if found.observed {
+		o.Status = wire.Observed
+	}
+}
+
+// A turn is what a transcript shows of one message and its reply.
+type turn struct {
+	observed    bool            // the message itself is there
+	since       []gateway.Entry // everything after it
+	reply       []gateway.Entry // the Bot's entries that correlation vouches for
+	correlation string
+	others      int  // the Bot's messages since, that are not in reply
+	finished    bool // the Bot owes it nothing more, once it is at rest
+	userSpoke   bool // a user has sent another message since
+	overtaken   bool // and this one has had its reply
+}
+
+// findTurn ties a reply to a send as firmly as the transcript allows, and never more.
+// whole says that entries reach back to before the send.
+func findTurn(entries []gateway.Entry, r receipts.Receipt, whole bool) turn {
+	t := turn{correlation: wire.NotClaimed}
+	own := findMessage(entries, r, whole)
+	first := slices.IndexFunc(entries, func(e gateway.Entry) bool { return after(e, r) })
+	if t.observed = own >= 0; t.observed {
+		t.since = entries[own+1:]
+		t.reply, t.correlation = findReply(entries, own)
+	} else if first >= 0 {
+		t.since = entries[first:]
+	}
+	said := filter(t.since, byBot)
+	shared := !t.observed || len(said) < len(t.since) // others may have spoken to the Bot
+	if t.correlation == wire.NotClaimed && shared {
+		t.reply = said // whom they answer is not known
+	}
+	t.userSpoke = t.observed && slices.ContainsFunc(t.since, byUser)
+	t.overtaken = t.userSpoke && t.correlation != wire.NotClaimed
+	t.others = max(len(filter(said, isContent))-len(filter(t.reply, isContent)), 0)
+	// After a question or an approval there is more to come.
+	t.finished = len(t.reply) > 0 && (endsInContent(t.reply) || shared && endsInContent(said))
+	return t
+}
+
+// findMessage returns the index of the message that r sent, or -1. Without a nonce
+// its text will do, if it is known to have arrived and there is only one such.
+func findMessage(entries []gateway.Entry, r receipts.Receipt, whole bool) int {
+	if i := slices.IndexFunc(entries, func(e gateway.Entry) bool { return hasNonce(e, r) }); i >= 0 {
+		return i
+	}
+	alike := func(e gateway.Entry) bool {
+		return byUser(e) && e.Nonce == "" && e.TextHash == r.TextHash && !longBefore(e, r)
+	}
+	same := filter(entries, alike)
+	if !whole || r.Status != wire.Accepted || len(same) != 1 || !after(same[0], r) {
+		return -1
+	}
+	return slices.IndexFunc(entries, alike)
+}
+
+// findReply takes what the gateway links to entries[own], and what follows it unlinked
+// until someone else speaks.
+func findReply(entries []gateway.Entry, own int) (reply []gateway.Entry, correlation string) {
+	link := entries[own].Link
+	linked := func(e gateway.Entry) bool { return byBot(e) && link != "" && e.Link == link }
+	hasLinks := slices.ContainsFunc(entries, func(e gateway.Entry) bool { return linked(e) && e.Unknown == "" })
+	otherTurns := map[string]bool{} // by link
+	for i, e := range entries {
+		if e.Link != "" && e.Link != link && (i < own || !byBot(e)) {
+			otherTurns[e.Link] = true
+		}
+	}
+	otherSpoke, resumed := false, false
+	for i, e := range entries {
+		otherSpoke = otherSpoke || i > own && !byBot(e)
+		follows := i > own && !otherSpoke && !otherTurns[e.Link]
+		linksAreSilent := !hasLinks && (e.Link == "" || link == "")
+		switch {
+		case linked(e):
+			correlation = cmp.Or(correlation, wire.ByRequestID)
+		case follows && e.Unknown != "" && e.Link == "": // named, but it vouches for nothing
+		// An answer to our turn's question may go on under a new link.
+		case follows && (resumed || linksAreSilent):
+			correlation = wire.AfterMessage
+		default:
+			continue
+		}
+		reply, resumed = append(reply, e), resumed || e.Answered
+	}
+	return reply, cmp.Or(correlation, wire.NotClaimed)
+}
+
+// withValidAnchor drops the receipt's sequence number if the Bot's numbering has
+// restarted, so that entries are placed by their times instead.
+func withValidAnchor(r receipts.Receipt, entries []gateway.Entry) receipts.Receipt {
+	numbered := filter(entries, func(e gateway.Entry) bool { return e.Seq != nil })
+	for i, e := range numbered {
+		if r.AfterSeq == nil {
+			break
+		}
+		wentBack := i > 0 && *e.Seq < *numbered[i-1].Seq
+		endsEarly := i == len(numbered)-1 && *e.Seq < *r.AfterSeq
+		reused := *e.Seq == *r.AfterSeq && r.AfterMS != nil && e.TimestampMS != nil && *e.TimestampMS != *r.AfterMS
+		if wentBack || endsEarly || reused {
+			r.AfterSeq = nil
+		}
+	}
+	return r
+}
+
+// after reports whether e is known to be newer than the send.
+func after(e gateway.Entry, r receipts.Receipt) bool {
+	if e.Seq != nil && r.AfterSeq != nil {
+		return *e.Seq > *r.AfterSeq
+	}
+	return e.TimestampMS != nil && *e.TimestampMS >= r.At.UnixMilli()
+}
+
+// longBefore reports whether a search back can stop at e. It allows a minute, because
+// a Bot that runs in the cloud stamps entries by another clock.
+func longBefore(e gateway.Entry, r receipts.Receipt) bool {
+	if e.Seq != nil && r.AfterSeq != nil {
+		return *e.Seq <= *r.AfterSeq
+	}
+	return e.TimestampMS != nil && *e.TimestampMS < r.At.Add(-time.Minute).UnixMilli()
+}
+
+func hasNonce(e gateway.Entry, r receipts.Receipt) bool {
+	return byUser(e) && strings.EqualFold(e.Nonce, r.ID)
+}
+
+func byBot(e gateway.Entry) bool     { return e.Speaker == "bot" }
+func byUser(e gateway.Entry) bool    { return e.Speaker == "user" }
+func isContent(e gateway.Entry) bool { return e.Text != "" || e.Attachments != nil }
+
+// endsInContent reports whether the last entry that can be read is text or a file.
+func endsInContent(entries []gateway.Entry) bool {
+	known := filter(entries, func(e gateway.Entry) bool { return e.Unknown == "" })
+	return isContent(gateway.Page{Entries: known}.Newest())
+}
