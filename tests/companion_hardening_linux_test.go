@@ -56,17 +56,96 @@ func TestCompanionIsHardenedBeforeItReadsAPairCode(t *testing.T) {
 	wantHardened(t, waiting.Process.Pid)
 }
 
+const probePackage = "codex-grok-mcp/bridge/internal/harden/testdata/probe"
+
+// probeOutcomes gives what each attempt comes to without the filter, and under it.
+type probeOutcomes map[string][2]string
+
+var (
+	givenUp = probeOutcomes{
+		"run a program": {"done", "ENOSYS"},
+		"execve":        {"ENOENT", "ENOSYS"},
+		"execveat":      {"EFAULT", "ENOSYS"},
+		"fork":          {"EINVAL", "EPERM"},
+
+		"listen on TCP":      {"done", "ENOSYS"},
+		"listen unbound":     {"ENOTSUP", "ENOSYS"},
+		"accept":             {"EBADF", "ENOSYS"},
+		"bind a UDP port":    {"done", "ENOSYS"},
+		"open a Unix socket": {"done", "EPERM"},
+
+		"trace":              {"ESRCH", "ENOSYS"},
+		"process_vm_readv":   {"done", "ENOSYS"},
+		"seek in memory":     {"done", "ENOSYS"},
+		"pread memory":       {"done", "ENOSYS"},
+		"read through to it": {"EIO", "EIO"},
+		"signal":             {"done", "EPERM"},
+		"signal a thread":    {"done", "EPERM"},
+		"become dumpable":    {"done", "ENOSYS"},
+	}
+	kept = probeOutcomes{
+		"start threads":       {"done", "done"},
+		"dial":                {"done", "done"},
+		"ask if a pid lives":  {"done", "done"},
+		"read an environment": {"done", "done"},
+		"write a script":      {"done", "done"},
+		"receive a datagram":  {"done", "done"},
+	}
+)
+
+func wantProbe(t *testing.T, binary string, wants ...probeOutcomes) {
+	t.Helper()
+	out := harness.Run(t, harness.NewHome(t).Command(binary))
+	wantExit(t, out, 0, fullHardening)
+	var probe struct{ Before, After map[string]string }
+	harness.Must(t, json.Unmarshal([]byte(out.Stdout), &probe))
+	for _, outcomes := range wants {
+		for attempt, want := range outcomes {
+			if got := [2]string{probe.Before[attempt], probe.After[attempt]}; got != want {
+				t.Errorf("%s: without and under the filter, got %q, want %q", attempt, got, want)
+			}
+		}
+	}
+}
+
 func TestCompanionFilterDeniesExecListenAndTracing(t *testing.T) {
 	t.Parallel()
-	out := harness.Run(t, exec.Command(harness.Binary(t, "codex-grok-mcp/bridge/internal/harden/testdata/probe")))
-	var probe struct{ Before, After map[string]string }
-	if json.Unmarshal([]byte(out.Stdout), &probe) != nil || probe.Before["exec"] != "done" || probe.Before["listen"] != "done" {
-		t.Fatalf("the probe does not work even without the filter: %+v", out)
+	wantProbe(t, harness.Binary(t, probePackage), givenUp)
+}
+
+// The threat model admits these. If one stops working, it can promise more.
+func TestFilterLeavesFilesDiallingAndDatagrams(t *testing.T) {
+	t.Parallel()
+	wantProbe(t, harness.Binary(t, probePackage), kept)
+}
+
+func TestFilterLeavesASimultaneousOpen(t *testing.T) {
+	t.Parallel()
+	if !*hasPrivateNetwork {
+		rerunInPrivateNetwork(t)
+		return
 	}
-	for _, call := range []string{"exec", "execveat", "listen", "ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd", "io_uring_setup"} {
-		if probe.After[call] != "EPERM" {
-			t.Errorf("under the filter %s gave %q, want EPERM", call, probe.After[call])
-		}
+	raiseLoopback(t)
+	const ports = "/proc/sys/net/ipv4/ip_local_port_range"
+	if err := os.WriteFile(ports, []byte("40000 40000"), 0); err != nil {
+		t.Skip("the private network's ports cannot be set here:", err)
+	}
+	wantExit(t, harness.Run(t, exec.Command(harness.Binary(t, probePackage), "meet")), 0, "done")
+}
+
+// A plain `go build` links libc, which starts threads with calls of its own.
+func TestFilterHoldsWithCgoAndTheRaceDetector(t *testing.T) {
+	t.Parallel()
+	compiler := strings.TrimSpace(harness.Run(t, exec.Command("go", "env", "CC")).Stdout)
+	if _, err := exec.LookPath(compiler); err != nil {
+		t.Skip("there is no C compiler:", err)
+	}
+	for _, race := range []string{"-race=false", "-race=true"} {
+		binary := filepath.Join(t.TempDir(), "probe")
+		build := exec.Command("go", "build", "-buildvcs=false", race, "-o", binary, probePackage)
+		build.Env = append(os.Environ(), "CGO_ENABLED=1")
+		wantExit(t, harness.Run(t, build), 0)
+		wantProbe(t, binary, givenUp, kept)
 	}
 }
 

@@ -169,12 +169,7 @@ func TestInboxIsHardenedBeforeItDials(t *testing.T) {
 	})
 	harness.Must(t, cmd.Start())
 	<-arrived
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", cmd.Process.Pid))
-	for _, thread := range append(threads, fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) {
-		status, err := os.ReadFile(thread)
-		harness.Must(t, err)
-		wantText(t, string(status), "NoNewPrivs:\t1", "Seccomp:\t2")
-	}
+	wantHardened(t, cmd.Process.Pid)
 	close(release)
 	harness.Must(t, cmd.Wait())
 }

@@ -28,8 +28,16 @@ const (
 
 // TestSoak holds programs that have worked for long against twins that have
 // worked briefly. Each setup restarts one part, and measures the others.
+// The VM is in an office. Only a long soak pays for a private network, and so has DNS.
 func TestSoak(t *testing.T) {
 	t.Parallel()
+	if *hasPrivateNetwork {
+		lookups := serveDNS(t)
+		t.Cleanup(func() { t.Logf("%d names looked up", lookups.Load()) })
+	} else if *soakFor > 0 {
+		rerunInPrivateNetwork(t)
+		return
+	}
 	for _, setup := range []soakSetup{
 		{backend: "cli", restarted: "gateway"},
 		{backend: "api", restarted: "relay"},
@@ -50,7 +58,8 @@ func TestSoak(t *testing.T) {
 				time.Sleep(time.Until(next))
 			}
 			held := s.finish()
-			t.Logf("%d rounds, %d calls, %d cancellations, %d servers killed, %d restarts", s.rounds, s.calls, s.cancellations, s.kills, s.restarts)
+			t.Logf("%d rounds, %d calls, %d letters, %d cancellations, %d servers killed, %d restarts",
+				s.rounds, s.calls, s.office.letters, s.cancellations, s.kills, s.restarts)
 			for _, p := range s.programs {
 				wantFlat(t, p.name, baseline[p.name], held[p.name])
 			}

@@ -31,6 +31,7 @@ type soakSetup struct{ backend, restarted string }
 type soak struct {
 	*bridged
 	soakSetup
+	office   *office
 	programs []*gauged    // those that are never restarted
 	hanging  atomic.Int64 // prompts and messages left unanswered so far
 
@@ -54,9 +55,8 @@ func newSoak(t *testing.T, setup soakSetup) *soak {
 
 	s.Gateway.SetPersonality(gateway.Full)
 	s.Gateway.SetScript(s.playBot)
-	_, err := s.Pair()
-	harness.Must(t, err)
-	harness.Must(t, s.StartCompanion("--allow-control"))
+	s.office = newOffice(s.bridged)
+	s.office.startCompanion()
 	s.client = s.home.Serve(harness.Options{Progress: true, Form: func(harness.Form) harness.Answer { return agreeToPing }})
 
 	server := &gauged{name: "server", pid: s.client.Process().Pid, quit: func() string {
@@ -110,6 +110,7 @@ func (s *soak) round() {
 		s.useClassicTools()
 		s.useSessionTools()
 	}
+	s.office.exchangeMail()
 	s.rounds++
 	for _, p := range s.programs {
 		p.sampleMemory(s.t)
@@ -138,7 +139,7 @@ func (s *soak) restart(classic bool) {
 		if s.rounds > briefRounds { // where a crash lands is chance, which suits only a long run
 			s.Companion.Kill()
 		}
-		harness.Must(s.t, s.StartCompanion("--allow-control"))
+		s.office.startCompanion()
 	}
 }
 

@@ -74,6 +74,16 @@ func (h *Home) NewOfficeProxy(hosts map[string]string) OfficeProxy {
 	return OfficeProxy{"http://me:" + password + "@" + address, address, password, h.WriteFile("office-ca.pem", string(authority))}
 }
 
+// StartCompanionWith is StartCompanion with more variables, such as a proxy's.
+func (r *Rig) StartCompanionWith(env []string, flags ...string) error {
+	cmd, err := r.InVM(append([]string{"run"}, flags...)...)
+	if err == nil {
+		cmd.Env = append(cmd.Env, env...)
+		_, err = r.Companion.start(cmd, `relay: (connected)`)
+	}
+	return err
+}
+
 func tunnel(w http.ResponseWriter, address string) {
 	client, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
@@ -96,7 +106,7 @@ func newCertificates(t testing.TB, hosts []string) (authorityPEM []byte, _ tls.C
 	Must(t, err)
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(t, err)
-	from, until := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	from, until := time.Now().Add(-time.Hour), time.Now().AddDate(0, 0, 7) // outlasts any soak
 	authority := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Office"}, NotBefore: from, NotAfter: until,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
