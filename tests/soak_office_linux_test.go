@@ -89,7 +89,7 @@ func serveDNS(t *testing.T) *atomic.Int64 {
 			if binary.BigEndian.Uint16(query[nameEnd:]) == typeA {
 				answer[7] = 1
 				answer = append(answer, 0xC0, headerSize, 0, typeA, 0, 1) // as in the question
-				answer = append(answer, 0, 0, 0, 0, 0, 4, 127, 0, 0, 1)   // lifetime, length, address
+				answer = append(answer, 0, 0, 0, 0, 0, 4, 127, 0, 0, 1)   // TTL, size, address
 				lookups.Add(1)
 			}
 			socket.WriteTo(answer, from)

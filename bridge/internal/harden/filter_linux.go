@@ -70,11 +70,8 @@ var limitedCalls = map[uint32][]condition{
 }
 
 func installFilter() bool {
-	arch := uint32(unix.AUDIT_ARCH_X86_64)
-	if runtime.GOARCH == "arm64" {
-		arch = unix.AUDIT_ARCH_AARCH64
-	}
-	code := compile(arch, freeCalls, limitedCalls)
+	arches := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}
+	code := compile(arches[runtime.GOARCH], freeCalls, limitedCalls)
 	program := unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
 	// With TSYNC, a nonzero result is the id of a thread that was left out.
 	missed, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,

@@ -123,7 +123,8 @@ func TestFilterAllowsOnlyListedCallsAndNeverKills(t *testing.T) {
 		const x32 = 1 << 30
 		for number := range uint32(2048) { // far past the newest call
 			got := p.verdict(t, p.arch, number)
-			if listed[number] && got != allowed && got != refused || !listed[number] && got != absent {
+			isKnown := got == allowed || got == refused || got == absent
+			if !isKnown || listed[number] == (got == absent) {
 				t.Errorf("call %d gets %#x", number, got)
 			}
 			if p.verdict(t, p.arch, number|x32) != absent ||

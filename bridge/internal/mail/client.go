@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,47 +18,44 @@ import (
 	"codex-grok-mcp/relay/mailbox"
 )
 
-// Error codes. docs/errors.md explains each.
-const (
-	CodeAuthFailed      = "AUTH_FAILED"
-	CodeInvalidInput    = "INVALID_INPUT"
-	CodeMailboxFull     = "MAILBOX_FULL"
-	CodeMailUnsupported = "MAIL_UNSUPPORTED"
-	CodeRelayFull       = "RELAY_FULL"
-	CodeRelayDiskFull   = "RELAY_DISK_FULL"
-	CodeRelayUnwritable = "RELAY_UNWRITABLE"
-	CodeUnavailable     = "UNAVAILABLE"
-)
-
 // An Error is a failure in our own words: no address, and no text from the relay.
+// docs/errors.md explains each code.
 type Error struct{ Code, Detail string }
 
 func (e *Error) Error() string { return "[" + e.Code + "] " + e.Detail }
 
+func unavailable(detail string) error { return &Error{"UNAVAILABLE", detail} }
+
 // What a relay may say of one item.
 var (
-	ErrNotFound = &Error{CodeUnavailable, "The relay no longer holds that mail."}
-	ErrClaimed  = &Error{CodeUnavailable, "The relay says that the message has been taken."}
+	ErrNotFound = unavailable("The relay no longer holds that mail.")
+	ErrClaimed  = unavailable("The relay says that the message has been taken.")
 )
 
-var refusals = map[string]*Error{
-	"not_found":    ErrNotFound,
-	"claimed":      ErrClaimed,
-	"conflict":     {CodeUnavailable, "The upload was overtaken by another, or the relay restarted during it. Repeat it."},
-	"unauthorized": {CodeAuthFailed, "The relay rejected the bearer: its master token is not the one this pairing was made with. Pair again."},
-	"no_master":    {CodeUnavailable, "The relay has no master token. Set RELAY_ACCESS_TOKEN there."},
-	"busy":         {CodeUnavailable, "The relay has too many requests waiting. Try again in a moment."},
-	"mailbox_full": {CodeMailboxFull, "The mailbox holds its limit of 100 items or 64 MiB. It empties as the other end takes its mail, or as mail is withdrawn or expires."},
-	"relay_full":   {CodeRelayFull, "The relay holds its total limit of mail. Wait until some is taken or expires."},
-	"disk_full":    {CodeRelayDiskFull, "The relay's disk is full. Free some space there."},
-	"not_writable": {CodeRelayUnwritable, "The relay cannot write its mail directory. Give it one that it can, with --mail-dir."},
+var refusals = map[string]error{
+	"not_found": ErrNotFound,
+	"claimed":   ErrClaimed,
+	"conflict": unavailable(
+		"The upload was overtaken by another, or the relay restarted during it. Repeat it."),
+	"unauthorized": &Error{"AUTH_FAILED", "The relay rejected the bearer: " +
+		"its master token is not the one this pairing was made with. Pair again."},
+	"no_master": unavailable("The relay has no master token. Set RELAY_ACCESS_TOKEN there."),
+	"busy":      unavailable("The relay has too many requests waiting. Try again in a moment."),
+	"mailbox_full": &Error{"MAILBOX_FULL", "The mailbox holds its limit of 100 items or 64 MiB. " +
+		"It empties as the other end takes its mail, or as mail is withdrawn or expires."},
+	"relay_full": &Error{"RELAY_FULL",
+		"The relay holds its total limit of mail. Wait until some is taken or expires."},
+	"disk_full": &Error{"RELAY_DISK_FULL", "The relay's disk is full. Free some space there."},
+	"not_writable": &Error{"RELAY_UNWRITABLE",
+		"The relay cannot write its mail directory. Give it one that it can, with --mail-dir."},
 }
 
 // Time limits. A part must also pass over a slow uplink.
 const requestLimit, partLimit = 15 * time.Second, 2 * time.Minute
 
 // transport is used with no http.Client, so that no redirect is followed.
-var transport = &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10}
+var transport = &http.Transport{Proxy: http.ProxyFromEnvironment,
+	IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10}
 
 // A Client stores and fetches one pairing's mail. It believes nothing that the
 // relay says beyond that, and repeats no request.
@@ -77,7 +73,8 @@ func NewClient(p pairing.Pairing) *Client {
 }
 
 // call makes one request, and returns at most one part's worth of its answer.
-func (c *Client) call(ctx context.Context, limit time.Duration, method, path string, body []byte) (status int, answer []byte, err error) {
+func (c *Client) call(ctx context.Context, limit time.Duration, method, path string,
+	body []byte) (status int, answer []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var resp *http.Response
@@ -91,9 +88,12 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 		answer, err = io.ReadAll(io.LimitReader(resp.Body, mailbox.PartSize+1))
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return 0, nil, &Error{CodeUnavailable, "The relay's TLS certificate is not trusted. Check the certificate and this machine's clock, or name its authority in SSL_CERT_FILE or the workstation's ca-file setting."}
+		return 0, nil, unavailable("The relay's TLS certificate is not trusted. " +
+			"Check the certificate and this machine's clock, or name its authority in " +
+			"SSL_CERT_FILE or the workstation's ca-file setting.")
 	} else if err != nil {
-		return 0, nil, &Error{CodeUnavailable, "The relay is unreachable, or the connection broke. Check that it is running, the network, and any proxy and its password."}
+		return 0, nil, unavailable("The relay is unreachable, or the connection broke. " +
+			"Check that it is running, the network, and any proxy and its password.")
 	}
 	switch reason := resp.Header.Get(mailbox.Header); {
 	case reason == "ok" && resp.StatusCode/100 == 2:
@@ -101,54 +101,61 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 	case refusals[reason] != nil:
 		return 0, nil, refusals[reason]
 	case slices.Contains([]int{200, 400, 404, 405, 426}, resp.StatusCode) && reason == "":
-		return 0, nil, &Error{CodeMailUnsupported, "The relay keeps no mail: it is an older one, or upstream's. Update it."}
+		return 0, nil, &Error{"MAIL_UNSUPPORTED",
+			"The relay keeps no mail: it is an older one, or upstream's. Update it."}
 	}
-	return 0, nil, &Error{CodeUnavailable, fmt.Sprintf("The relay's address answered HTTP %d, not as a relay does. Check the relay and any proxy in front of it.", resp.StatusCode)}
+	return 0, nil, unavailable(fmt.Sprintf("The relay's address answered HTTP %d, "+
+		"not as a relay does. Check the relay and any proxy in front of it.", resp.StatusCode))
 }
 
-// Probe reports whether the relay can store mail.
-func (c *Client) Probe(ctx context.Context) error {
-	_, _, err := c.call(ctx, requestLimit, http.MethodGet, "", nil)
+// request is call for a request with no body, whose answer has none either.
+func (c *Client) request(ctx context.Context, method, path string) error {
+	_, _, err := c.call(ctx, requestLimit, method, path, nil)
 	return err
 }
 
-// NewToken returns a random id for a box, an upload or a claim.
-func NewToken() string { return hex.EncodeToString(newSalt()[:16]) }
+// Probe reports whether the relay can store mail.
+func (c *Client) Probe(ctx context.Context) error { return c.request(ctx, "GET", "") }
 
 // Put stores an item, unless the relay has one at that address already. After
 // an error, mayBeStored says whether the relay may have the whole item even so.
-func (c *Client) Put(ctx context.Context, at Address, item []byte) (existed, mayBeStored bool, err error) {
+func (c *Client) Put(ctx context.Context, at Address, item []byte) (
+	existed, mayBeStored bool, err error) {
 	upload := NewToken()
-	status, _, err := c.call(ctx, requestLimit, http.MethodPost, fmt.Sprintf("/%s?size=%d&upload=%s", at.path(), len(item), upload), nil)
+	path := fmt.Sprintf("/%s?size=%d&upload=%s", at.path(), len(item), upload)
+	status, _, err := c.call(ctx, requestLimit, "POST", path, nil)
 	if err != nil || status == http.StatusOK {
 		return err == nil, false, err
 	}
 	for n := 0; len(item) > 0 && err == nil; n++ {
 		part := item[:min(len(item), mailbox.PartSize)]
-		item = item[len(part):]
-		_, _, err = c.call(ctx, partLimit, http.MethodPut, fmt.Sprintf("/%s/%d?upload=%s", at.path(), n, upload), part)
+		item, path = item[len(part):], fmt.Sprintf("/%s/%d?upload=%s", at.path(), n, upload)
+		_, _, err = c.call(ctx, partLimit, "PUT", path, part)
 	}
 	// An unfinished item would hold its room in the mailbox for an hour. After a
 	// conflict, what is there is another upload's.
 	if len(item) > 0 && err != refusals["conflict"] {
-		c.call(context.WithoutCancel(ctx), 2*time.Second, http.MethodDelete, "/"+at.path(), nil)
+		c.call(context.WithoutCancel(ctx), 2*time.Second, "DELETE", "/"+at.path(), nil)
 	}
 	return false, len(item) == 0, err
 }
 
 // List returns a box's items. Given the revision of an earlier listing, it first
 // waits for newer mail, for a while.
-func (c *Client) List(ctx context.Context, direction mailbox.Direction, box, after string) (list mailbox.Listing, err error) {
+func (c *Client) List(ctx context.Context, direction mailbox.Direction, box, after string) (
+	list mailbox.Listing, err error) {
 	path, limit := "/"+string(direction)+"/"+box, requestLimit
 	if after != "" {
 		path, limit = path+"?after="+url.QueryEscape(after), limit+mailbox.MaxWait
 	}
-	_, answer, err := c.call(ctx, limit, http.MethodGet, path, nil)
+	_, answer, err := c.call(ctx, limit, "GET", path, nil)
 	malformed := func(item mailbox.Item) bool {
 		return !IsHexID(item.ID) || item.Size < 1 || item.Size > mailbox.MaxItemSize
 	}
-	if err == nil && (json.Unmarshal(answer, &list) != nil || len(list.Items) > mailbox.MaxItems || slices.ContainsFunc(list.Items, malformed)) {
-		return mailbox.Listing{}, &Error{CodeUnavailable, "The relay's list of mail is malformed. Check the relay."}
+	if err == nil && (json.Unmarshal(answer, &list) != nil || len(list.Items) > mailbox.MaxItems ||
+		slices.ContainsFunc(list.Items, malformed)) {
+		list = mailbox.Listing{}
+		err = unavailable("The relay's list of mail is malformed. Check the relay.")
 	}
 	return list, err
 }
@@ -158,7 +165,7 @@ func (c *Client) List(ctx context.Context, direction mailbox.Direction, box, aft
 func (c *Client) Get(ctx context.Context, at Address, size int) ([]byte, error) {
 	item := make([]byte, 0, size)
 	for n := 0; n*mailbox.PartSize < size; n++ {
-		_, part, err := c.call(ctx, partLimit, http.MethodGet, fmt.Sprintf("/%s/%d", at.path(), n), nil)
+		_, part, err := c.call(ctx, partLimit, "GET", fmt.Sprintf("/%s/%d", at.path(), n), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -170,16 +177,13 @@ func (c *Client) Get(ctx context.Context, at Address, size int) ([]byte, error) 
 // Claim reserves an item for the holder of token, so that nobody else can claim
 // or withdraw it.
 func (c *Client) Claim(ctx context.Context, at Address, token string) error {
-	_, _, err := c.call(ctx, requestLimit, http.MethodPost, "/"+at.path()+"/claim?by="+token, nil)
-	return err
+	return c.request(ctx, "POST", "/"+at.path()+"/claim?by="+token)
 }
 
 // Delete removes an item. A claimed one needs the claim's token.
 func (c *Client) Delete(ctx context.Context, at Address, token string) error {
-	path := "/" + at.path()
 	if token != "" {
-		path += "?by=" + token
+		token = "?by=" + token
 	}
-	_, _, err := c.call(ctx, requestLimit, http.MethodDelete, path, nil)
-	return err
+	return c.request(ctx, "DELETE", "/"+at.path()+token)
 }

@@ -66,6 +66,54 @@ type Header struct {
 	Key string `json:"key"`
 }
 
+// Content is what an item says. In a body it is 4 bytes of length, this as
+// JSON, and then the bytes of each file.
+type Content struct {
+	Text    string `json:"text"`
+	Earlier []Turn `json:"earlier,omitzero"`
+	Files   []File `json:"files,omitzero"`
+}
+
+// A Turn is part of the conversation that a message follows up.
+type Turn struct {
+	Speaker string `json:"speaker"` // user or bot
+	Text    string `json:"text"`
+}
+
+// appendTo returns a copy of out and then the body, with room for the seal's tag.
+func (c Content) appendTo(out []byte) []byte {
+	about := plain.Marshal(c)
+	parts := [][]byte{out, binary.BigEndian.AppendUint32(nil, uint32(len(about))), about}
+	for _, f := range c.Files {
+		parts = append(parts, f.Data)
+	}
+	whole := slices.Concat(append(parts, make([]byte, tagSize))...)
+	return whole[:len(whole)-tagSize]
+}
+
+// parseContent returns files that share body's memory.
+func parseContent(body []byte) (c Content, err error) {
+	if len(body) < 4 || int(binary.BigEndian.Uint32(body)) > len(body)-4 {
+		return c, ErrForged
+	}
+	end := 4 + int(binary.BigEndian.Uint32(body))
+	rest := body[end:]
+	if plain.UnmarshalExact(body[4:end], &c) != nil || len(c.Text) > plain.MaxMessageBytes ||
+		len(c.Files) > MaxFiles || len(rest) > MaxFileBytes {
+		return Content{}, ErrForged
+	}
+	for i, f := range c.Files {
+		if f.Size < 0 || f.Size > len(rest) {
+			return Content{}, ErrForged
+		}
+		c.Files[i].Data, rest = rest[:f.Size], rest[f.Size:]
+	}
+	if len(rest) > 0 {
+		return Content{}, ErrForged
+	}
+	return c, nil
+}
+
 // An Address is where an item lies on the relay.
 type Address struct {
 	Direction mailbox.Direction
@@ -79,7 +127,8 @@ type Keys struct {
 }
 
 func (k Keys) derive(secret, salt []byte, label string) []byte {
-	key, _ := hkdf.Key(sha256.New, secret, salt, "codex-grok-mail:v1 "+k.Channel+" "+label, 32) // fails only for a huge key
+	// HKDF fails only for a huge key.
+	key, _ := hkdf.Key(sha256.New, secret, salt, "codex-grok-mail:v1 "+k.Channel+" "+label, 32)
 	return key
 }
 
@@ -100,7 +149,8 @@ func (k Keys) MessageAddress(bot, id string) Address {
 // is used once, the nonce is zero.
 func (k Keys) aead(at Address, salt, sharedSecret []byte, part string) cipher.AEAD {
 	directionKey := k.derive(k.Pairing, nil, string(at.Direction))
-	block, _ := aes.NewCipher(k.derive(slices.Concat(directionKey, sharedSecret), salt, part)) // the key's size is right
+	// Neither call can fail, since the key's size is right.
+	block, _ := aes.NewCipher(k.derive(slices.Concat(directionKey, sharedSecret), salt, part))
 	aead, _ := cipher.NewGCM(block)
 	return aead
 }
@@ -131,16 +181,16 @@ func (k Keys) SealMessage(h Header, key *ecdh.PrivateKey, content Content) []byt
 	return k.seal(k.MessageAddress(h.Bot, h.ID), newSalt(), h, nil, content)
 }
 
-// SealReply seals a note or a reply to a message. kind and order are its own.
-func (k Keys) SealReply(at Address, message Header, kind string, order int, content Content) ([]byte, error) {
-	key, h := NewKey(), message
-	h.Kind, h.Order, h.Expires = kind, order, time.Now().Add(mailbox.ReplyLife).Unix()
-	h.Key = plain.Base64(key.PublicKey().Bytes())
-	secret, err := agree(key, message.Key)
+// SealReply seals a note or a reply to the message with header h. kind and order are its own.
+func (k Keys) SealReply(at Address, h Header, kind string, order int, c Content) ([]byte, error) {
+	key := NewKey()
+	secret, err := agree(key, h.Key)
 	if err != nil {
 		return nil, err
 	}
-	return k.seal(at, newSalt(), h, secret, content), nil
+	h.Kind, h.Order, h.Expires = kind, order, time.Now().Add(mailbox.ReplyLife).Unix()
+	h.Key = plain.Base64(key.PublicKey().Bytes())
+	return k.seal(at, newSalt(), h, secret, c), nil
 }
 
 func newSalt() []byte {
@@ -149,12 +199,17 @@ func newSalt() []byte {
 	return salt
 }
 
+// NewToken returns a random id for a box, an upload or a claim.
+func NewToken() string { return hex.EncodeToString(newSalt()[:16]) }
+
 func (k Keys) seal(at Address, salt []byte, h Header, sharedSecret []byte, content Content) []byte {
-	header := k.aead(at, salt, nil, "header").Seal(nil, zeroNonce, plain.Marshal(h), []byte(at.path()))
-	front := append(binary.BigEndian.AppendUint32(append([]byte{sealVersion}, salt...), uint32(len(header))), header...)
+	header := k.aead(at, salt, nil, "header").
+		Seal(nil, zeroNonce, plain.Marshal(h), []byte(at.path()))
+	length := binary.BigEndian.AppendUint32(nil, uint32(len(header)))
+	front := slices.Concat([]byte{sealVersion}, salt, length, header)
 	// The body is sealed in place, so that its files are copied once.
-	item := content.appendTo(slices.Clone(front))
-	return k.aead(at, salt, sharedSecret, "body").Seal(item[:len(front)], zeroNonce, item[len(front):], front)
+	item, aead := content.appendTo(front), k.aead(at, salt, sharedSecret, "body")
+	return aead.Seal(item[:len(front)], zeroNonce, item[len(front):], front)
 }
 
 // Why an item is refused.
@@ -185,7 +240,8 @@ func (k Keys) OpenHeader(at Address, item []byte, now time.Time) (*Envelope, err
 		return nil, ErrForged
 	}
 	e := &Envelope{keys: k, at: at, front: item[:end], body: item[end:]}
-	header, err := k.aead(at, e.salt(), nil, "header").Open(nil, zeroNonce, item[prefixSize:end], []byte(at.path()))
+	header, err := k.aead(at, e.salt(), nil, "header").
+		Open(nil, zeroNonce, item[prefixSize:end], []byte(at.path()))
 	if err != nil || plain.UnmarshalExact(header, &e.Header) != nil || !e.belongsAt(at) {
 		return nil, ErrForged
 	} else if now.Unix() > e.Expires {
@@ -198,29 +254,28 @@ func (e *Envelope) salt() []byte { return e.front[1 : 1+saltSize] }
 
 // belongsAt also checks the values that become parts of paths and URLs.
 func (e *Envelope) belongsAt(at Address) bool {
-	if !plain.ValidUUID(e.ID) || e.ID != strings.ToLower(e.ID) || !ValidBotName(e.Bot) || !IsHexID(e.ReturnBox) {
-		return false
-	}
+	wellFormed := plain.ValidUUID(e.ID) && e.ID == strings.ToLower(e.ID) && ValidBotName(e.Bot) &&
+		IsHexID(e.ReturnBox) && 0 <= e.Order && e.Order <= MaxReplies
 	switch e.Kind {
 	case KindMessage:
-		return at == e.keys.MessageAddress(e.Bot, e.ID) && e.Order == 0
+		return wellFormed && at == e.keys.MessageAddress(e.Bot, e.ID) && e.Order == 0
 	case KindTaken, KindProgress, KindReply:
-		return at.Direction == mailbox.ToWorkstation && at.Box == e.ReturnBox && 0 <= e.Order && e.Order <= MaxReplies
+		return wellFormed && at.Direction == mailbox.ToWorkstation && at.Box == e.ReturnBox
 	}
 	return false
 }
 
 // OpenBody opens the rest, in place. For a note or a reply it needs the key of
 // the message; for a message, key is nil.
-func (e *Envelope) OpenBody(key *ecdh.PrivateKey) (Content, error) {
+func (e *Envelope) OpenBody(key *ecdh.PrivateKey) (_ Content, err error) {
 	var secret []byte
-	var err error
 	if e.Kind != KindMessage {
 		if secret, err = agree(key, e.Key); err != nil {
 			return Content{}, ErrForged
 		}
 	}
-	body, err := e.keys.aead(e.at, e.salt(), secret, "body").Open(e.body[:0], zeroNonce, e.body, e.front)
+	aead := e.keys.aead(e.at, e.salt(), secret, "body")
+	body, err := aead.Open(e.body[:0], zeroNonce, e.body, e.front)
 	if err != nil {
 		return Content{}, ErrForged
 	}

@@ -94,7 +94,7 @@ func (p probe) attempt() map[string]string {
 		"listen unbound":     withSocket(unix.AF_INET, unix.SOCK_DGRAM, listen),
 		"accept":             call(unix.SYS_ACCEPT4, ^uintptr(0), 0),
 		"bind a UDP port":    closed(net.ListenPacket("udp4", "127.0.0.1:0")),
-		"open a Unix socket": withSocket(unix.AF_UNIX, unix.SOCK_DGRAM, func(int) error { return nil }),
+		"open a Unix socket": withSocket(unix.AF_UNIX, unix.SOCK_DGRAM, getName),
 
 		"trace":              call(unix.SYS_PTRACE, unix.PTRACE_PEEKDATA, uintptr(p.pid)),
 		"process_vm_readv":   call(unix.SYS_PROCESS_VM_READV, uintptr(p.pid), 0),
@@ -147,6 +147,11 @@ func withSocket(family, kind int, use func(fd int) error) error {
 	}
 	defer unix.Close(fd)
 	return use(fd)
+}
+
+func getName(fd int) error {
+	_, err := unix.Getsockname(fd)
+	return err
 }
 
 // listen is given a UDP socket, so that no port opens even without the filter.
