@@ -20,7 +20,7 @@ func findAll(t *testing.T, name string, pattern *regexp.Regexp) []string {
 
 func TestDocsCiteOnlyTestsThatExist(t *testing.T) {
 	t.Parallel()
-	declaration, citation := regexp.MustCompile(`(?m)^func (Test\w+)\(`), regexp.MustCompile(`\b(Test[A-Z]\w*)`)
+	declaration, citation := regexp.MustCompile(`(?m)^func ((?:Test|Fuzz)\w+)\(`), regexp.MustCompile(`\b((?:Test|Fuzz)[A-Z]\w*)`)
 	repository := os.DirFS(repositoryPath(t, "."))
 	var declared []string
 	harness.Must(t, fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -45,6 +45,39 @@ func TestDocsCiteOnlyTestsThatExist(t *testing.T) {
 	}
 	if cited == 0 {
 		t.Error("no page cites a test")
+	}
+}
+
+// A promise is a row of one of the threat model's tables, or a sentence with a
+// word that promises are made with. That its tests exist is checked above.
+func TestThreatModelNamesATestForEachPromise(t *testing.T) {
+	t.Parallel()
+	model, _, found := strings.Cut(repositoryFile(t, "docs/SECURITY.md"), "\n## Reporting")
+	var (
+		tableHead   = regexp.MustCompile(`\| Tests \|$|^\|---`)
+		shownInRow  = regexp.MustCompile("(`(Test|Fuzz)\\w+`|\\*untested\\*) \\|$")
+		shown       = regexp.MustCompile("`Test\\w+`|\\*untested\\*")
+		promising   = regexp.MustCompile(`\s(never|cannot|only|no|none)\s|^(No|Only|Nothing) `)
+		sentenceEnd = regexp.MustCompile(`\.\**( |$)`)
+	)
+	rows, sentences := 0, 0
+	for line := range strings.SplitSeq(model, "\n") {
+		if !strings.HasPrefix(line, "|") {
+			for _, sentence := range sentenceEnd.Split(line, -1) {
+				if !promising.MatchString(sentence) {
+					continue
+				} else if sentences++; !shown.MatchString(sentence) {
+					t.Errorf("this names no test, and is not marked *untested*: %s", sentence)
+				}
+			}
+		} else if !tableHead.MatchString(line) {
+			if rows++; !shownInRow.MatchString(line) {
+				t.Errorf("this row ends with no test, and is not marked *untested*: %s", line)
+			}
+		}
+	}
+	if !found || rows == 0 || sentences == 0 {
+		t.Errorf("the page has changed its form: found %d rows and %d sentences", rows, sentences)
 	}
 }
 
