@@ -17,14 +17,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	core "codex-grok-mcp/internal/websocket"
 )
-
-const testLimit = 1 << 10
-
-// earlyFrame is the text "early", masked with a key of zeros.
-const earlyFrame = "\x81\x85\x00\x00\x00\x00early"
 
 func serve(t *testing.T, handler http.HandlerFunc) (address string) {
 	server := httptest.NewServer(handler)
@@ -78,7 +71,7 @@ func TestAccept(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer socket.Close()
-			io.WriteString(socket, strings.Replace(request, c.from, c.to, 1)+earlyFrame)
+			io.WriteString(socket, strings.Replace(request, c.from, c.to, 1)+string(f(text, "early").bytes(true)))
 			in := bufio.NewReader(socket)
 			response, err := http.ReadResponse(in, nil)
 			if err != nil || response.StatusCode != c.status {
@@ -111,12 +104,12 @@ func TestDialChecksTheAnswer(t *testing.T) {
 		{"%s", "A%s", false},
 		{"OK", "OK\r\nSec-WebSocket-Extensions: permessage-deflate", false},
 		{"OK", "OK\r\nSec-WebSocket-Protocol: other", false},
-		{"OK", "OK\r\nLong: " + strings.Repeat("x", 2*32<<10), false},
+		{"OK", "OK\r\nLong: " + strings.Repeat("x", 2*maxResponseHeader), false},
 	} {
 		address := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			socket, _, _ := http.NewResponseController(w).Hijack()
 			defer socket.Close()
-			fmt.Fprintf(socket, strings.Replace(answer, c.from, c.to, 1), core.AcceptValue(r.Header.Get("Sec-WebSocket-Key")))
+			fmt.Fprintf(socket, strings.Replace(answer, c.from, c.to, 1), acceptValue(r.Header.Get("Sec-WebSocket-Key")))
 		})
 		conn, err := Dial(t.Context(), "ws://"+address, DialOptions{Subprotocol: "known", MaxMessage: testLimit})
 		if (err == nil) != c.ok {

@@ -10,8 +10,8 @@ import (
 	"codex-grok-mcp/bridge/internal/link"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
-	"codex-grok-mcp/internal/websocket"
 	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/websocket"
 )
 
 // A socket is one connection to the relay. Only serve's goroutine touches peers.

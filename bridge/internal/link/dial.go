@@ -23,8 +23,8 @@ import (
 
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/wire"
-	"codex-grok-mcp/internal/websocket"
 	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/websocket"
 )
 
 const (

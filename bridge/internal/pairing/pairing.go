@@ -259,7 +259,7 @@ func Load(dir string) (Pairing, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return Pairing{}, ErrUnpaired
 	case errors.Is(err, private.ErrUnsafe):
-		return invalid("is "+err.Error())
+		return invalid("is " + err.Error())
 	case err != nil:
 		return Pairing{}, &Error{"config_load_failed", file + " cannot be read: " + private.Cause(err) + ". Pair again with --force."}
 	case !json.Valid(data):

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -14,13 +15,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
-	// Version and KeySize are fixed by RFC 6455, section 4.1.
-	Version = "13"
-	KeySize = 16
-
+	version           = "13"
+	keySize           = 16
 	maxResponseHeader = 32 << 10
 )
 
@@ -67,13 +67,13 @@ func Dial(ctx context.Context, address string, options DialOptions) (*Conn, erro
 		return nil, errors.New("websocket: not a ws or wss URL")
 	}
 	request.URL.Scheme = strings.Replace(request.URL.Scheme, "ws", "http", 1)
-	var nonce [KeySize]byte
+	var nonce [keySize]byte
 	rand.Read(nonce[:])
 	key := base64.StdEncoding.EncodeToString(nonce[:])
 	maps.Copy(request.Header, options.Header)
 	request.Header.Set("Connection", "Upgrade")
 	request.Header.Set("Upgrade", "websocket")
-	request.Header.Set("Sec-WebSocket-Version", Version)
+	request.Header.Set("Sec-WebSocket-Version", version)
 	request.Header.Set("Sec-WebSocket-Key", key)
 	if options.Subprotocol != "" {
 		request.Header.Set("Sec-WebSocket-Protocol", options.Subprotocol)
@@ -100,41 +100,92 @@ func Dial(ctx context.Context, address string, options DialOptions) (*Conn, erro
 		response.Body.Close()
 		return nil, err
 	}
-	chosen := Field(response.Header, "Sec-WebSocket-Protocol")
-	return NewConn(socket, response.Body, true, chosen, options.MaxMessage, nil), nil
+	return newConn(socket, response.Body, true, field(response.Header, "Sec-WebSocket-Protocol"), options.MaxMessage), nil
 }
 
 func checkResponse(response *http.Response, key, offered string) error {
 	h := response.Header
-	switch chosen := Field(h, "Sec-WebSocket-Protocol"); {
+	switch chosen := field(h, "Sec-WebSocket-Protocol"); {
 	case response.StatusCode != http.StatusSwitchingProtocols:
 		return &StatusError{response.StatusCode}
-	case !Upgrades(h), Field(h, "Sec-WebSocket-Accept") != AcceptValue(key):
+	case !upgrades(h), field(h, "Sec-WebSocket-Accept") != acceptValue(key):
 		return errors.New("websocket: the server's answer is not a WebSocket handshake")
-	case Field(h, "Sec-WebSocket-Extensions") != "", chosen != "" && chosen != offered:
+	case field(h, "Sec-WebSocket-Extensions") != "", chosen != "" && chosen != offered:
 		return errors.New("websocket: the server chose an extension or subprotocol that was not offered")
 	}
 	return nil
 }
 
-// Upgrades reports whether the headers ask for, or grant, a WebSocket.
-func Upgrades(h http.Header) bool {
+// AcceptOptions configures the server's end.
+type AcceptOptions struct {
+	Subprotocol string // chosen if the client offers it
+	MaxMessage  int    // the largest message that Read accepts, in bytes
+	// TooLarge, if set, picks the Close frame that answers a larger message.
+	TooLarge func() (code int, reason string)
+}
+
+// Accept upgrades a request, or refuses it with an HTTP status and returns an
+// error. Checking Origin is up to the caller. The Conn keeps nothing of
+// net/http's, so a handler that hands it on and returns frees those buffers.
+func Accept(w http.ResponseWriter, r *http.Request, options AcceptOptions) (*Conn, error) {
+	key := field(r.Header, "Sec-WebSocket-Key")
+	if !upgrades(r.Header) || field(r.Header, "Sec-WebSocket-Version") != version {
+		w.Header().Set("Upgrade", "websocket")
+		w.Header().Set("Sec-WebSocket-Version", version)
+		w.WriteHeader(http.StatusUpgradeRequired)
+		return nil, errors.New("websocket: not an upgrade to version 13")
+	}
+	nonce, err := base64.StdEncoding.DecodeString(key)
+	if err != nil || len(nonce) != keySize || r.Method != http.MethodGet || !r.ProtoAtLeast(1, 1) || r.ContentLength != 0 {
+		w.WriteHeader(http.StatusBadRequest)
+		return nil, errors.New("websocket: malformed handshake")
+	}
+	socket, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		w.WriteHeader(http.StatusInternalServerError)
+		return nil, fmt.Errorf("websocket: %w", err)
+	}
+	answer := "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
+		"Sec-WebSocket-Accept: " + acceptValue(key) + "\r\n"
+	chosen := ""
+	if Offers(r, options.Subprotocol) {
+		chosen = options.Subprotocol
+		answer += "Sec-WebSocket-Protocol: " + chosen + "\r\n"
+	}
+	socket.SetWriteDeadline(time.Now().Add(writeLimit))
+	if _, err := io.WriteString(socket, answer+"\r\n"); err != nil {
+		socket.Close()
+		return nil, fmt.Errorf("websocket: %w", err)
+	}
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	in := io.MultiReader(strings.NewReader(string(early)), socket)
+	conn := newConn(socket, in, false, chosen, options.MaxMessage)
+	if options.TooLarge != nil {
+		conn.tooLarge = options.TooLarge
+	}
+	return conn, nil
+}
+
+// Offers reports whether a request offers a subprotocol.
+func Offers(r *http.Request, subprotocol string) bool {
+	return slices.Contains(tokens(r.Header, "Sec-WebSocket-Protocol"), subprotocol)
+}
+
+func upgrades(h http.Header) bool {
 	isUpgrade := func(token string) bool { return strings.EqualFold(token, "upgrade") }
-	return strings.EqualFold(Field(h, "Upgrade"), "websocket") &&
-		slices.ContainsFunc(Tokens(h, "Connection"), isUpgrade)
+	return strings.EqualFold(field(h, "Upgrade"), "websocket") && slices.ContainsFunc(tokens(h, "Connection"), isUpgrade)
 }
 
-// Field joins a repeated header, so that no copy of it escapes a check.
-func Field(h http.Header, name string) string { return strings.Join(h.Values(name), ",") }
+// field joins a repeated header, so that no copy of it escapes a check.
+func field(h http.Header, name string) string { return strings.Join(h.Values(name), ",") }
 
-// Tokens splits a header that holds a list.
-func Tokens(h http.Header, name string) []string {
-	return strings.Fields(strings.ReplaceAll(Field(h, name), ",", " "))
+func tokens(h http.Header, name string) []string {
+	return strings.Fields(strings.ReplaceAll(field(h, name), ",", " "))
 }
 
-// AcceptValue shows that the server speaks WebSocket. The RFC fixes SHA-1
+// acceptValue shows that the server speaks WebSocket. The RFC fixes SHA-1
 // here; no secret depends on it.
-func AcceptValue(key string) string {
+func acceptValue(key string) string {
 	sum := sha1.Sum([]byte(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
 	return base64.StdEncoding.EncodeToString(sum[:])
 }

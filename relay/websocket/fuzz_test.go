@@ -131,7 +131,7 @@ func FuzzMessageRoundTrip(fuzz *testing.F) {
 		if got := decodeFrames(t, wire, masked); !slices.Equal(got, []frame{f(data, string(payload))}) {
 			t.Fatalf("%d bytes are encoded as %.40v", len(payload), got)
 		}
-		got, err := NewConn(nil, bytes.NewReader(wire), !masked, "", testLimit, nil).readMessage()
+		got, err := newConn(nil, bytes.NewReader(wire), !masked, "", testLimit).readMessage()
 		if err != nil || !got.Binary || !bytes.Equal(got.Data, payload) {
 			t.Errorf("%d bytes are read as %d, %v", len(payload), len(got.Data), err)
 		}

@@ -1,9 +1,6 @@
-// Package websocket is RFC 6455 without the server's handshake: the frames, an
-// open connection, and Dial. It has no extensions, and holds whole messages in
+// Package websocket is a small, strict implementation of RFC 6455 for both
+// ends of a connection. It has no extensions, and holds whole messages in
 // memory up to a size that the caller sets.
-//
-// The companion, which accepts no connection, links this package alone. Every
-// other program uses relay/websocket, which adds Accept.
 package websocket
 
 import (
@@ -21,8 +18,7 @@ import (
 )
 
 const (
-	// WriteLimit is how long a peer may take to accept one write.
-	WriteLimit = 10 * time.Second
+	writeLimit = 10 * time.Second
 	closeLimit = time.Second
 	// readBuffer is small because every idle socket holds one. Larger payloads
 	// are read past it, straight into the message.
@@ -79,15 +75,12 @@ type Conn struct {
 	keepAlive atomic.Pointer[time.Timer]
 }
 
-// NewConn starts the client's or the server's end after a handshake. It reads
-// from in and writes to socket. tooLarge, unless it is nil, picks the Close frame
-// that answers a message over maxMessage bytes.
-func NewConn(socket net.Conn, in io.Reader, client bool, subprotocol string, maxMessage int,
-	tooLarge func() (code int, reason string)) *Conn {
+func newConn(socket net.Conn, in io.Reader, client bool, subprotocol string, maxMessage int) *Conn {
 	return &Conn{
 		socket: socket, in: bufio.NewReaderSize(in, readBuffer),
-		client: client, subprotocol: subprotocol, maxMessage: maxMessage, tooLarge: tooLarge,
-		reading: make(chan struct{}, 1), writing: make(chan struct{}, 1),
+		client: client, subprotocol: subprotocol, maxMessage: maxMessage,
+		tooLarge: func() (int, string) { return CloseTooLarge, "frame too large" },
+		reading:  make(chan struct{}, 1), writing: make(chan struct{}, 1),
 	}
 }
 
@@ -145,7 +138,7 @@ func (c *Conn) write(op opcode, payload []byte) error {
 	if c.writeErr != nil {
 		return c.writeErr
 	}
-	c.socket.SetWriteDeadline(time.Now().Add(WriteLimit))
+	c.socket.SetWriteDeadline(time.Now().Add(writeLimit))
 	_, err := c.socket.Write(frame)
 	c.writeErr = err
 	if op == opClose {

@@ -97,7 +97,7 @@ func decodeFrames(t *testing.T, wire []byte, masked bool) (frames []frame) {
 // wrote and the error that ended it.
 func echo(t *testing.T, client bool, input io.Reader) (frames []frame, err error) {
 	ours, theirs := net.Pipe()
-	conn := NewConn(ours, input, client, "", testLimit, nil)
+	conn := newConn(ours, input, client, "", testLimit)
 	go func() {
 		defer conn.Abort()
 		for err == nil {

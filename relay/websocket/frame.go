@@ -64,11 +64,8 @@ func (c *Conn) readMessage() (Message, error) {
 		case started != (h.op == opContinue):
 			return Message{}, &violation{closeProtocol, "fragment out of order"}
 		case h.length > uint64(c.maxMessage-len(message.Data)):
-			refusal := &violation{CloseTooLarge, "frame too large"}
-			if c.tooLarge != nil {
-				refusal.code, refusal.reason = c.tooLarge()
-			}
-			return Message{}, refusal
+			code, reason := c.tooLarge()
+			return Message{}, &violation{code, reason}
 		case !started:
 			started, message.Binary = true, h.op == opBinary
 		}

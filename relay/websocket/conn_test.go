@@ -14,12 +14,12 @@ import (
 
 func withRawPeer(client bool) (*Conn, net.Conn) {
 	ours, theirs := net.Pipe()
-	return NewConn(ours, ours, client, "", testLimit, nil), theirs
+	return newConn(ours, ours, client, "", testLimit), theirs
 }
 
 func withPeer(client bool) (conn, peer *Conn) {
 	conn, theirs := withRawPeer(client)
-	return conn, NewConn(theirs, theirs, !client, "", testLimit, nil)
+	return conn, newConn(theirs, theirs, !client, "", testLimit)
 }
 
 func readInBackground(conn *Conn) chan error {
@@ -84,7 +84,7 @@ func TestWrite(t *testing.T) {
 		conn, _ := withRawPeer(client)
 		start, read := time.Now(), readInBackground(conn)
 		err := conn.Write(Message{})
-		if !errors.Is(err, os.ErrDeadlineExceeded) || <-read == nil || time.Since(start) != WriteLimit {
+		if !errors.Is(err, os.ErrDeadlineExceeded) || <-read == nil || time.Since(start) != writeLimit {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 	})
