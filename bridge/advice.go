@@ -25,7 +25,10 @@ func (o Outcome) Advice(check, answer string) string {
 	say(o.Correlation == wire.NotClaimed && (len(o.Messages) > 0 || o.Question != nil), "What it says may be meant for someone else's message.")
 	say(o.OtherMessages > 0, fmt.Sprintf("It has sent %d other messages since.", o.OtherMessages))
 	say(o.Truncated, "The reply is cut: read the Bot with a rest_cursor or next_cursor for more.")
-	say(o.Warning != "", "The gateway could not be consulted: "+o.Warning)
+	say(o.Attachments != nil, "It attached files, which the bridge cannot fetch: open them in its app.")
+	say(o.UnknownKinds != nil, "It showed something that this version cannot read, which may be its reply: look at it in its app.")
+	// Other warnings are about the unknown entries, for a workstation that is older than they are.
+	say(strings.HasPrefix(o.Warning, "["), "The gateway could not be consulted: "+o.Warning)
 	return strings.Join(advice, " ")
 }
 
@@ -36,7 +39,7 @@ func (o Outcome) nextStep(check, answer string) string {
 	case o.Status == wire.NotDelivered:
 		return "Not delivered, and it never will be under this request_id; send with a new one."
 	case o.Status == wire.OutcomeUnknown:
-		return "Neither the companion nor the gateway can tell whether it was delivered. Read the Bot before sending it again."
+		return "Neither the companion nor the gateway can tell whether it was delivered; a request that stalled can still arrive for 75 s. Use " + check + " after that, and read the Bot before sending it again."
 	case o.Question != nil:
 		return "The Bot asks a question. Answer with " + answer + ", or in a new message."
 	case o.Approval != "":
@@ -45,6 +48,8 @@ func (o Outcome) nextStep(check, answer string) string {
 		return "A later message began another turn, perhaps before this one was finished. Read the Bot for what followed."
 	case o.StopReason == wire.StopNoReply:
 		return "The Bot worked and came to rest with no further text. Look at it in its app; do not send it again."
+	case o.StopReason == wire.StopSettled && len(o.Messages) == 0 && o.Attachments == nil:
+		return "The Bot has come to rest. Do not send it again."
 	case o.StopReason == wire.StopSettled:
 		return "The Bot has spoken and come to rest."
 	case o.ActivityState == wire.StateIdle:

@@ -134,8 +134,6 @@ func (s *Service) requireBot(ctx context.Context, botID string) error {
 	return err
 }
 
-func hasCode(err error, code string) bool { return err != nil && wire.AsError(err).Code == code }
-
 func filter[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
 }

@@ -11,14 +11,7 @@ var errStaleQuestion = wire.Fail(wire.CodeQuestionStale, "That is not this Bot's
 
 // answer takes only the id of the question that is open now. Nothing else in a
 // transcript has such an id, so no approval can be answered this way.
-func (s *Service) answer(ctx context.Context, req request, args *wire.AnswerArgs) (any, error) {
-	ctx, cancel := context.WithDeadline(ctx, req.startBy)
-	defer cancel()
-	v, err := s.visit(ctx, args.BotID)
-	if err != nil {
-		return nil, err
-	}
-	defer v.leave()
+func (s *Service) answer(ctx context.Context, v visit, args *wire.AnswerArgs) (any, error) {
 	page, err := v.Tail(ctx, args.BotID, wire.MaxEntries, nil)
 	if err != nil {
 		return nil, err
@@ -37,14 +30,7 @@ func (s *Service) answer(ctx context.Context, req request, args *wire.AnswerArgs
 	return wire.Controlled{BotName: v.agent.Name}, err
 }
 
-func (s *Service) interrupt(ctx context.Context, req request, args *wire.Target) (any, error) {
-	ctx, cancel := context.WithDeadline(ctx, req.startBy)
-	defer cancel()
-	v, err := s.visit(ctx, args.BotID)
-	if err != nil {
-		return nil, err
-	}
-	defer v.leave()
+func (s *Service) interrupt(ctx context.Context, v visit, args *wire.Target) (any, error) {
 	hadRun, err := v.Interrupt(ctx, args.BotID)
 	return wire.Controlled{BotName: v.agent.Name, HadActiveRun: hadRun}, err
 }

@@ -36,16 +36,16 @@ var operations []operation
 // The table is filled here because the handler of status reads it.
 func init() {
 	operations = []operation{
-		declare(wire.OpStatus, readAccess, 3, (*Service).status),
-		declare(wire.OpList, readAccess, 1, (*Service).list),
+		declare(wire.OpStatus, readAccess, 3, withVisit((*Service).status)),
+		declare(wire.OpList, readAccess, 1, withVisit((*Service).list)),
 		declare(wire.OpRead, readAccess, 2, (*Service).read),
 		declare(wire.OpSend, writeAccess, 1, (*Service).send),
 		declare(wire.OpAsk, writeAccess, 0, (*Service).ask),
 		declare(wire.OpCheck, checkAccess, 0, (*Service).check),
 		declare(wire.OpReceipts, readAccess, 0, (*Service).recentReceipts),
 		declare(wire.OpWait, readAccess, 0, (*Service).wait),
-		declare(wire.OpAnswer, controlAccess, 0, (*Service).answer),
-		declare(wire.OpInterrupt, controlAccess, 0, (*Service).interrupt),
+		declare(wire.OpAnswer, controlAccess, 0, withVisit((*Service).answer)),
+		declare(wire.OpInterrupt, controlAccess, 0, withVisit((*Service).interrupt)),
 	}
 }
 
@@ -57,6 +57,21 @@ func declare[Args, Result any](name string, needs access, classicVersion int,
 		func(s *Service, ctx context.Context, req request, args wire.Value) (any, error) {
 			return handler(s, ctx, req, any(args).(*Args))
 		}}
+}
+
+// withVisit adapts a handler that needs the gateway from start to end, and never waits.
+func withVisit[Args any](handler func(*Service, context.Context, visit, *Args) (any, error),
+) func(*Service, context.Context, request, *Args) (any, error) {
+	return func(s *Service, ctx context.Context, req request, args *Args) (any, error) {
+		ctx, cancel := context.WithDeadline(ctx, req.startBy)
+		defer cancel()
+		v, err := s.visit(ctx, req.botID)
+		if err != nil {
+			return nil, err
+		}
+		defer v.leave()
+		return handler(s, ctx, v, args)
+	}
 }
 
 // lookUp returns the zero operation for an unknown name.
@@ -111,6 +126,7 @@ const (
 // A request is what a handler gets beside its arguments.
 type request struct {
 	wire.Request
+	botID string // empty if it is about none
 	// leaveLine lets the next write to the Bot begin before this request has
 	// ended. It may be called more than once.
 	leaveLine func()
@@ -141,6 +157,6 @@ func (s *Service) Queue(req wire.Request, args wire.Value) func(context.Context)
 		if err := waitInLine(ctx); err != nil {
 			return nil, err
 		}
-		return op.run(s, ctx, request{req, leaveLine, startBy}, args)
+		return op.run(s, ctx, request{req, botID, leaveLine, startBy}, args)
 	}
 }

@@ -12,7 +12,7 @@ func TestUnclassifiedOperationIsAWriteThatNeedsControl(t *testing.T) {
 		t.Error("an operation outside the table counts as a read")
 	}
 	for _, r := range []Restrictions{{}, {ReadOnly: true, AllowControl: true}} {
-		if err := r.permit(forgotten.access, ""); !hasCode(err, wire.CodeNotPermitted) {
+		if err := r.permit(forgotten.access, ""); !wire.HasCode(err, wire.CodeNotPermitted) {
 			t.Errorf("under %+v it gives %v", r, err)
 		}
 	}

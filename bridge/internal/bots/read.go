@@ -9,12 +9,7 @@ import (
 
 // The handlers in this file change nothing.
 
-func (s *Service) status(ctx context.Context, _ request, _ *wire.NoArgs) (any, error) {
-	v, err := s.visit(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	defer v.leave()
+func (s *Service) status(ctx context.Context, v visit, _ *wire.NoArgs) (any, error) {
 	health, err := v.Health(ctx)
 	return wire.Status{
 		CompanionVersion: plain.Version, ProtocolVersions: []int{1, 2, 3, wire.SessionVersion},
@@ -40,12 +35,7 @@ func (s *Service) capabilities() (names []string) {
 	return names
 }
 
-func (s *Service) list(ctx context.Context, _ request, _ *wire.NoArgs) (any, error) {
-	v, err := s.visit(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	defer v.leave()
+func (s *Service) list(ctx context.Context, v visit, _ *wire.NoArgs) (any, error) {
 	list := wire.Roster{Bots: []wire.Bot{}}
 	for _, agent := range v.roster {
 		list.Bots = append(list.Bots, agent.Bot)
@@ -79,7 +69,7 @@ func (s *Service) wait(ctx context.Context, req request, args *wire.WaitArgs) (w
 			w.Observations++
 			w.ObservedWorking = w.ObservedWorking || w.State() == wire.StateWorking
 		}
-		hopeless := w.Observations == 0 || hasCode(err, wire.CodeBotNotFound)
+		hopeless := w.Observations == 0 || wire.HasCode(err, wire.CodeBotNotFound)
 		if hopeless || w.EndOfWait() != wire.StopTimeout || watch.expired() {
 			return w, err
 		}

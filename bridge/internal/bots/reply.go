@@ -97,9 +97,9 @@ func (t *replyTracker) step(ctx context.Context, watch *watch, limit time.Durati
 	t.noteRest(wasWorking)
 	rested := err == nil && !t.restingAt.IsZero() && time.Since(t.restingAt) >= restLimit
 	switch {
-	case o.Status == wire.NotDelivered, hasCode(err, wire.CodeBotNotFound):
+	case o.Status == wire.NotDelivered, wire.HasCode(err, wire.CodeBotNotFound):
 		return wire.StopNoWait
-	case hasCode(err, wire.CodeOutputLimit) && atRest(o.Activity) && !t.restingAt.IsZero():
+	case wire.HasCode(err, wire.CodeOutputLimit) && atRest(o.Activity) && !t.restingAt.IsZero():
 		return wire.StopNoWait // its last entry is too large to read, and will stay so
 	case err == nil && t.turn.overtaken:
 		return wire.StopOvertaken

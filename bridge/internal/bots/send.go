@@ -20,8 +20,8 @@ func (s *Service) send(ctx context.Context, req request, args *wire.SendArgs) (a
 			return nil, err
 		}
 		defer v.leave()
-		attempt, err := v.Send(ctx, args.BotID, args.Message, req.ID)
-		return wire.Sent{Accepted: true, RequestID: attempt.ID}, err
+		response, err := v.Send(ctx, args.BotID, args.Message, req.ID)
+		return wire.Sent{Accepted: true, RequestID: response.ID}, err
 	}
 	d, err := s.deliver(ctx, req, args, nil)
 	// A classic caller hears of a failure at once, and gets only upstream's fields.
@@ -56,7 +56,7 @@ func (s *Service) check(ctx context.Context, req request, args *wire.CheckArgs) 
 	r, found, err := s.Receipts.Find(args.RequestID)
 	if err == nil && (!found || r.Retired()) {
 		// Any other failure is let pass: an id can be retired with the gateway down.
-		if err := s.requireBot(ctx, args.BotID); hasCode(err, wire.CodeBotNotFound) {
+		if err := s.requireBot(ctx, args.BotID); wire.HasCode(err, wire.CodeBotNotFound) {
 			return nil, err
 		}
 		r = receipts.Receipt{ID: args.RequestID, BotID: args.BotID, Status: wire.NotDelivered}
@@ -115,14 +115,14 @@ func (s *Service) deliver(ctx context.Context, req request, args *wire.SendArgs,
 	// way. So the send begins soon after that time, or not at all.
 	ctx, cancel = context.WithTimeout(ctx, time.Until(r.At.Add(receipts.SendWindow)))
 	defer cancel()
-	attempt, err := v.Send(ctx, args.BotID, args.Message, intent.ID)
-	r.Status, r.Refused = wire.NotDelivered, hasCode(err, wire.CodeSendsRefused)
+	response, err := v.Send(ctx, args.BotID, args.Message, intent.ID)
+	r.Status, r.Refused = wire.NotDelivered, wire.HasCode(err, wire.CodeSendsRefused)
 	if err == nil {
 		r.Status = wire.Accepted
 		s.OnSend()
 	} else if wire.AsError(err).MayHaveDelivered {
 		r.Status, r.InFlightUntil = wire.OutcomeUnknown, time.Now().Add(receipts.StallLimit)
-		if attempt.Answered {
+		if response.Answered {
 			r.InFlightUntil = time.Now().Add(inFlightIfAnswered)
 		}
 	}
@@ -137,7 +137,7 @@ func (s *Service) prepareAsk(ctx context.Context, v visit, ask *wire.AskArgs, r 
 	}
 	page, err := v.Tail(ctx, ask.BotID, 5, nil) // a few, since some kinds of entry are dropped
 	r.AfterSeq, r.AfterMS = page.Newest().Seq, page.Newest().TimestampMS
-	if hasCode(err, wire.CodeOutputLimit) { // one huge entry must not block every ask
+	if wire.HasCode(err, wire.CodeOutputLimit) { // one huge entry must not block every ask
 		return nil
 	}
 	return err

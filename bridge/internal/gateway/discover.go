@@ -36,12 +36,13 @@ func Discover(getenv func(string) string, hide ...plain.Secret) (*Gateway, error
 		return nil, errNotListening
 	}
 	token := plain.NewSecret(pinned.token)
-	g := &Gateway{
-		base:  pinned.scheme + "://" + pinned.addr.String(),
-		token: token,
-		run:   fmt.Sprint(pinned.pid, "@", pinned.startedAt),
-		hide:  append([]plain.Secret{token, plain.NewSecret(pinned.fileToken)}, hide...),
-		info:  Info{Port: int(pinned.addr.Port()), PID: pinned.pid, HasToken: pinned.token != ""},
+	return withTransport(&Gateway{
+		limitMiB: 2,
+		base:     pinned.scheme + "://" + pinned.addr.String(),
+		token:    token,
+		run:      fmt.Sprint(pinned.pid, "@", pinned.startedAt),
+		hide:     append([]plain.Secret{token, plain.NewSecret(pinned.fileToken)}, hide...),
+		info:     Info{Port: int(pinned.addr.Port()), PID: pinned.pid, HasToken: pinned.token != ""},
 		recheck: func() error {
 			current, err := locate(setting)
 			if err != nil || current == pinned && listening.held() {
@@ -51,9 +52,7 @@ func Discover(getenv func(string) string, hide ...plain.Secret) (*Gateway, error
 			}
 			return misconfigured("The gateway restarted or gateway.json changed during the operation. The next operation will use the new one.")
 		},
-	}
-	g.transport = g.newTransport()
-	return g, nil
+	}), nil
 }
 
 // Direct uses the gateway at a URL that the user vouches for, with no trust
@@ -71,12 +70,10 @@ func Direct(rawURL string, token plain.Secret) (*Gateway, error) {
 	if token.Reveal() == "" || !validToken(token.Reveal()) {
 		return nil, misconfigured("SAND_GATEWAY_TOKEN must be 1 to 4096 characters with no space or control character. Copy it again.")
 	}
-	g := &Gateway{
+	return withTransport(&Gateway{
 		base: strings.TrimRight(u.String(), "/"), token: token, hide: []plain.Secret{token}, info: Info{HasToken: true},
-		direct: true, recheck: func() error { return nil },
-	}
-	g.transport = g.newTransport()
-	return g, nil
+		direct: true, limitMiB: 1, recheck: func() error { return nil },
+	}), nil
 }
 
 // An endpoint is all that identifies one run of the gateway.

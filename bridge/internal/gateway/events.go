@@ -21,11 +21,7 @@ func (e Event) MayConcern(botID string) bool {
 // Listen calls hint for each event until the stream or ctx ends. It begins with
 // an empty one, for whatever happened before the stream was open.
 func (g *Gateway) Listen(ctx context.Context, hint func(Event)) {
-	req, err := g.newRequest(ctx, wire.NewUUID(), "/events?channels=transcript,agents", nil)
-	if err != nil {
-		return
-	}
-	resp, err := g.roundTrip(req)
+	resp, err := g.begin(ctx, wire.NewUUID(), "/events?channels=transcript,agents", nil)
 	if err != nil {
 		return
 	}

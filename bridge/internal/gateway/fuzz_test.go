@@ -47,7 +47,7 @@ func FuzzAnyTranscriptGivesAValidSnapshot(f *testing.F) {
 	f.Add(`{"nextBeforeSeq":9007199254740992,"entries":[]}`)
 	f.Add(`{"entries":{}}`)
 	f.Fuzz(func(t *testing.T, tail string) {
-		tail = tail[:min(len(tail), maxDirectMiB<<20)]
+		tail = tail[:min(len(tail), 1<<20)]
 		s, err := withTranscript(t, tail).Read(t.Context(), Agent{Bot: b1.Bot}, wire.MaxEntries, nil)
 		if err != nil {
 			wantFailure(t, err, wire.CodeInvalidResponse, "getAgentTranscriptTail")

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"time"
@@ -24,8 +25,6 @@ import (
 
 const (
 	requestTimeout = 10 * time.Second
-	maxBodyMiB     = 2
-	maxDirectMiB   = 1
 
 	healthPath = "/health" // the one route that is not given the token
 )
@@ -39,6 +38,7 @@ type Gateway struct {
 	info      Info
 	run       string
 	direct    bool
+	limitMiB  int          // on an answer
 	recheck   func() error // repeats the trust checks
 	transport http.RoundTripper
 }
@@ -56,16 +56,17 @@ func (g *Gateway) Info() Info { return g.info }
 // Run identifies the gateway's process, and changes when the gateway restarts.
 func (g *Gateway) Run() string { return g.run }
 
-// newTransport has no proxy. It uses each connection once, and only HTTP/1,
-// because net/http may repeat a request on a reused or HTTP/2 connection.
-func (g *Gateway) newTransport() *http.Transport {
+// withTransport completes g. The transport has no proxy. It uses each connection once, and
+// only HTTP/1, because net/http may repeat a request on a reused or HTTP/2 connection.
+func withTransport(g *Gateway) *Gateway {
 	t := &http.Transport{
 		DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
 		DialContext:         g.dial,
 		TLSHandshakeTimeout: requestTimeout, Protocols: new(http.Protocols),
 	}
 	t.Protocols.SetHTTP1(true)
-	return t
+	g.transport = t
+	return g
 }
 
 // dial checks again once connected and before a byte is written, which keeps
@@ -80,67 +81,64 @@ func (g *Gateway) dial(ctx context.Context, network, address string) (net.Conn, 
 	return conn, err
 }
 
-// Health is the gateway's view of itself.
-type Health struct {
-	OK   bool `json:"ok"`
-	Busy bool `json:"busy"`
-}
-
-// Health asks whether the gateway works. It sends no token.
-func (g *Gateway) Health(ctx context.Context) (Health, error) {
-	var health Health
-	_, err := g.call(ctx, healthPath, nil, func(body any) bool {
-		ok, busy := flag(object(body)["ok"]), flag(object(body)["isBusy"])
-		if ok == nil || busy == nil {
-			return false
-		}
-		health = Health{OK: *ok, Busy: *busy}
-		return true
-	})
-	return health, err
-}
-
-// An Attempt is what is known of one request, beside its result or error.
-type Attempt struct {
-	ID string
+// A Response is what is known of one request, even if it failed.
+type Response struct {
+	ID string // of the request
 	// Answered means that the gateway itself gave a final answer, so that it is no
 	// longer working on the request. A 502, 503 or 504 speaks for a service behind it.
 	Answered bool
+
+	path string
+	body []byte
+	json any // nil unless the request succeeded
 }
 
-// sandboxRefusal is in the answer of a gateway that takes no writes from the VM.
-var sandboxRefusal = []byte("Sand box session")
+func (r Response) field(name string) any { return object(r.json)[name] }
 
-// call makes one request: a POST of args or, if args is nil, a GET. It hands the
-// answer to accept, which reports whether it has the right shape.
-func (g *Gateway) call(ctx context.Context, path string, args map[string]any, accept func(body any) bool) (Attempt, error) {
+// require returns err or, if the answer lacks the shape that is required, an error for that.
+func (r Response) require(wellFormed bool, err error) error {
+	if err != nil || wellFormed {
+		return err
+	}
+	return &wire.Error{Code: wire.CodeInvalidResponse, RequestID: r.ID, Detail: "The gateway's answer to " + r.path + " is not in a form that this version knows. Check for an update."}
+}
+
+// call makes one request: a POST of args or, if args is nil, a GET. It succeeds only if
+// the gateway passes its checks both before and after.
+func (g *Gateway) call(ctx context.Context, path string, args map[string]any) (Response, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	attempt := Attempt{ID: wire.NewUUID()}
-	req, err := g.newRequest(ctx, attempt.ID, path, args)
-	if err = cmp.Or(g.recheck(), err); err != nil {
-		return attempt, err
+	r := Response{ID: wire.NewUUID(), path: path}
+	resp, err := g.begin(ctx, r.ID, path, args)
+	if err == nil {
+		defer resp.Body.Close()
+		r.body, err = io.ReadAll(io.LimitReader(resp.Body, int64(g.limitMiB)<<20+1))
+		r.Answered = err == nil && (resp.StatusCode < 502 || resp.StatusCode > 504)
+		switch {
+		case resp.StatusCode/100 != 2:
+			err = refused(resp.StatusCode)
+		case err != nil:
+			err = interrupted(ctx)
+		case len(r.body) > g.limitMiB<<20:
+			err = wire.Fail(wire.CodeOutputLimit, fmt.Sprintf("The gateway's answer is over the limit of %d MiB. Look at the Bot in its app.", g.limitMiB))
+		}
+		err = cmp.Or(g.recheck(), err)
 	}
-	status, body, err := g.exchange(req)
-	attempt.Answered = err == nil && (status < http.StatusBadGateway || status > http.StatusGatewayTimeout)
-	switch {
-	case err != nil:
-	case status/100 == 2 && accept(decode(body)):
-		return attempt, nil
-	// An error can quote the request, so the words count only if they are not ours.
-	case args["agentId"] != nil && bytes.Contains(body, sandboxRefusal) && !bytes.Contains(plain.Marshal(args), sandboxRefusal):
-		err = wire.RefusedSend()
-	case status/100 != 2:
-		err = refused(status)
-	default:
-		err = wire.Fail(wire.CodeInvalidResponse, "The gateway's answer to "+path+" is not in a form that this version knows. Check for an update.")
+	if err != nil {
+		failure := wire.AsError(err)
+		failure.RequestID = r.ID
+		return r, failure
 	}
-	failure := wire.AsError(err)
-	failure.RequestID = attempt.ID
-	return attempt, failure
+	r.json = decode(r.body)
+	return r, nil
 }
 
-func (g *Gateway) newRequest(ctx context.Context, id, path string, args map[string]any) (*http.Request, error) {
+// begin writes a request, and returns the headers of its answer. It uses no http.Client,
+// so no redirect is followed.
+func (g *Gateway) begin(ctx context.Context, id, path string, args map[string]any) (*http.Response, error) {
+	if err := g.recheck(); err != nil {
+		return nil, err
+	}
 	method, body := http.MethodGet, []byte(nil)
 	header := http.Header{"X-Sand-Request-Id": {id}, "X-Sand-Slim-Avatars": {"1"}}
 	if args != nil {
@@ -158,39 +156,13 @@ func (g *Gateway) newRequest(ctx context.Context, id, path string, args map[stri
 		return nil, misconfigured("The gateway's address is not a URL. Check GROKBOT_GATEWAY_URL.")
 	}
 	req.Header = header
-	return req, nil
-}
-
-// roundTrip uses no http.Client, so no redirect is followed.
-func (g *Gateway) roundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := g.transport.RoundTrip(req)
 	if distrust, ok := errors.AsType[*wire.Error](err); ok {
 		return nil, distrust
-	}
-	if err != nil {
-		return nil, interrupted(req.Context())
+	} else if err != nil {
+		return nil, interrupted(ctx)
 	}
 	return resp, nil
-}
-
-// exchange returns the answer of a gateway that still passes its checks afterwards.
-func (g *Gateway) exchange(req *http.Request) (status int, body []byte, err error) {
-	resp, err := g.roundTrip(req)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer resp.Body.Close()
-	limitMiB := maxBodyMiB
-	if g.direct {
-		limitMiB = maxDirectMiB
-	}
-	body, err = io.ReadAll(io.LimitReader(resp.Body, int64(limitMiB)<<20+1))
-	if resp.StatusCode/100 == 2 && err != nil {
-		return 0, nil, interrupted(req.Context())
-	} else if resp.StatusCode/100 == 2 && len(body) > limitMiB<<20 {
-		return 0, nil, wire.Fail(wire.CodeOutputLimit, fmt.Sprintf("The gateway's answer is over the limit of %d MiB. Look at the Bot in its app.", limitMiB))
-	}
-	return resp.StatusCode, body, g.recheck()
 }
 
 func interrupted(ctx context.Context) error {
@@ -226,3 +198,42 @@ func decode(data []byte) (value any) {
 	}
 	return value
 }
+
+// These four read a decoded JSON value, and give zero for one of another type.
+
+func object(v any) map[string]any {
+	fields, _ := v.(map[string]any)
+	return fields
+}
+
+func str(v any) string {
+	s, _ := v.(string)
+	return s
+}
+
+func flag(v any) *bool {
+	if b, ok := v.(bool); ok {
+		return &b
+	}
+	return nil
+}
+
+func whole(v any) *int64 {
+	number, _ := v.(json.Number)
+	f, err := number.Float64()
+	if err != nil || f < 0 || f > wire.MaxUint || f != math.Trunc(f) {
+		return nil
+	}
+	return new(int64(f))
+}
+
+// list reads an array that is bare, or the named field of an object.
+func list(v any, name string) ([]any, bool) {
+	if fields := object(v); fields != nil {
+		v = fields[name]
+	}
+	items, ok := v.([]any)
+	return items, ok
+}
+
+func (g *Gateway) mask(text string) string { return wire.Mask(text, g.hide) }

@@ -8,6 +8,19 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
+// Health is the gateway's view of itself.
+type Health struct {
+	OK   bool `json:"ok"`
+	Busy bool `json:"busy"`
+}
+
+// Health asks whether the gateway works. It sends no token.
+func (g *Gateway) Health(ctx context.Context) (Health, error) {
+	r, err := g.call(ctx, healthPath, nil)
+	ok, busy := r.field("ok"), r.field("isBusy")
+	return Health{ok == true, busy == true}, r.require(flag(ok) != nil && flag(busy) != nil, err)
+}
+
 // An Agent is a Bot's roster row. Nil means that the gateway did not say.
 type Agent struct {
 	wire.Bot
@@ -17,12 +30,9 @@ type Agent struct {
 // Roster lists the Bots in the gateway's order. It leaves out every row that is
 // not clearly one Bot, so that a group room can never be read or messaged.
 func (g *Gateway) Roster(ctx context.Context) ([]Agent, error) {
-	var rows []any
-	attempt, err := g.call(ctx, "/api/listAgents", map[string]any{}, func(body any) (ok bool) {
-		rows, ok = list(body, "agents")
-		return ok
-	})
-	if err != nil {
+	r, err := g.call(ctx, "/api/listAgents", map[string]any{})
+	rows, ok := list(r.json, "agents")
+	if err := r.require(ok, err); err != nil {
 		return nil, err
 	}
 	uses := map[string]int{}
@@ -38,7 +48,7 @@ func (g *Gateway) Roster(ctx context.Context) ([]Agent, error) {
 		}
 	}
 	if len(agents) > wire.MaxBots {
-		return nil, &wire.Error{Code: wire.CodeInvalidResponse, RequestID: attempt.ID, Detail: "The gateway lists more than the limit of 500 Bots. Remove some in the Grok Bot app."}
+		return nil, &wire.Error{Code: wire.CodeInvalidResponse, RequestID: r.ID, Detail: "The gateway lists more than the limit of 500 Bots. Remove some in the Grok Bot app."}
 	}
 	return agents, nil
 }

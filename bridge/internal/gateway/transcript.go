@@ -58,20 +58,18 @@ func (g *Gateway) Glance(ctx context.Context, agent Agent) wire.Snapshot {
 // count counts the active rows of a task list. It returns nil if the list
 // failed or is odd, which keeps the Bot from being called idle.
 func (g *Gateway) count(ctx context.Context, path, botID string, active func(status string) bool) *int64 {
-	var n int64
-	_, err := g.call(ctx, path, map[string]any{"id": botID}, func(body any) bool {
-		rows, ok := body.([]any)
-		for _, row := range rows {
-			status := str(object(row)["status"])
-			ok = ok && status != ""
-			if active(status) {
-				n++
-			}
-		}
-		return ok
-	})
-	if err != nil {
+	r, _ := g.call(ctx, path, map[string]any{"id": botID})
+	rows, ok := r.json.([]any)
+	if !ok {
 		return nil
+	}
+	var n int64
+	for _, row := range rows {
+		if status := str(object(row)["status"]); status == "" {
+			return nil
+		} else if active(status) {
+			n++
+		}
 	}
 	return &n
 }
@@ -83,29 +81,26 @@ func (g *Gateway) Tail(ctx context.Context, botID string, limit int, before *int
 	if before != nil {
 		args["beforeSeq"] = *before
 	}
-	var p Page
-	_, err := g.call(ctx, "/api/getAgentTranscriptTail", args, func(body any) bool {
-		items, ok := list(body, "entries")
-		p.Next = whole(object(body)["nextBeforeSeq"])
-		// A cursor that does not move back would have a reader page for ever.
-		if !ok || len(items) > limit || p.Next != nil && !precedes(*p.Next, before) {
-			return false
-		}
-		for _, item := range items {
-			if e, ok := g.parseEntry(botID, object(item)); ok {
-				p.Entries = append(p.Entries, e)
-			}
-		}
-		return true
-	})
-	switch tooLarge := err != nil && wire.AsError(err).Code == wire.CodeOutputLimit; {
+	r, err := g.call(ctx, "/api/getAgentTranscriptTail", args)
+	switch tooLarge := wire.HasCode(err, wire.CodeOutputLimit); {
 	case tooLarge && limit > 1:
 		return g.Tail(ctx, botID, limit/2, before)
 	case tooLarge && before != nil && *before > 0: // one entry is, so name it and step over it
 		unread := Entry{Message: wire.Message{Speaker: "bot"}, Unknown: "oversized-entry"}
 		return Page{Entries: []Entry{unread}, Next: new(*before - 1)}, nil
 	}
-	return p, err
+	items, ok := list(r.json, "entries")
+	p := Page{Next: whole(r.field("nextBeforeSeq"))}
+	// A cursor that does not move back would have a reader page for ever.
+	if err := r.require(ok && len(items) <= limit && (p.Next == nil || precedes(*p.Next, before)), err); err != nil {
+		return Page{}, err
+	}
+	for _, item := range items {
+		if e, ok := g.parseEntry(botID, object(item)); ok {
+			p.Entries = append(p.Entries, e)
+		}
+	}
+	return p, nil
 }
 
 // precedes reports whether seq can be the cursor after the page at before.

@@ -94,6 +94,9 @@ func AsError(err error) *Error {
 	return Fail(CodeUnavailable, "The operation failed unexpectedly.")
 }
 
+// HasCode reports whether err is an Error with that code.
+func HasCode(err error, code string) bool { return err != nil && AsError(err).Code == code }
+
 // NoSuchBot is the one answer for an id that is unknown, a group's, or hidden.
 func NoSuchBot() *Error {
 	return Fail(CodeBotNotFound, "No Bot has that id. List the Bots, and use an exact id, not a name.")
@@ -101,7 +104,7 @@ func NoSuchBot() *Error {
 
 // RefusedSend is the error of a gateway that takes no writes from inside the VM.
 func RefusedSend() *Error {
-	return Fail(CodeSendsRefused, "The gateway refuses messages from inside the VM, so nothing was sent. Reach the Bot through a routine instead: see `codex-grok-mcp bots add --help`. Reading may still work.")
+	return Fail(CodeSendsRefused, "The gateway refuses messages from inside the VM, so nothing was sent. Reach the Bot through a routine instead: set one up with `codex-grok-mcp bots add`. Reading may still work.")
 }
 
 // Describe gives an error's code and cause alone, without the id of the gateway

@@ -158,7 +158,8 @@ type Fate struct {
 	// Since is set for an id that the companion never saw: it vouches for
 	// nothing earlier.
 	Since time.Time `json:"since,omitzero"`
-	// Warning says why the gateway could not be consulted.
+	// Warning is the error of a gateway that could not be consulted, with its code in
+	// brackets, or else says that the turn has entries of an unknown kind.
 	Warning string `json:"warning,omitzero"`
 }
 
