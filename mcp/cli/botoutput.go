@@ -123,12 +123,20 @@ func repeats(m, old bridge.Message) bool {
 	return reflect.DeepEqual(m, old)
 }
 
+// oversizedKind is what the companion calls an entry that is too large to fetch.
+const oversizedKind = "oversized-entry"
+
+var errOversized = errors.New("[OUTPUT_LIMIT] An entry is over the limit of 2 MiB, so the " +
+	"output is incomplete. See it in the Bot's app.")
+
 // incomplete is the failure of a command that could not print a page whole.
 func incomplete(page bridge.Page) error {
-	if page.CutBy() == nil {
-		return nil
+	if page.CutBy() != nil {
+		return fmt.Errorf("%w The output is incomplete.", page.CutBy())
+	} else if slices.Contains(page.UnknownKinds, oversizedKind) {
+		return errOversized
 	}
-	return fmt.Errorf("%w The output is incomplete.", page.CutBy())
+	return nil
 }
 
 // showOutcome gives stdout the Bot's words alone, and stderr ours.
@@ -150,20 +158,26 @@ func (p *messagePrinter) showOutcome(o bridge.Outcome, saveDir string, asJSON bo
 	}
 	check := "`" + botCommand("check", o.BotID, o.RequestID, "--wait", "300") + "`"
 	advice := o.Advice(check, howToAnswer(o.Page)) + describeRequest(o)
+	if unreadable(o) != nil { // any advice would speak of a reply, or of silence
+		advice = "The Bot's turn could not be read."
+	}
 	fmt.Fprintln(c.stderr, inert("("+o.Status+") "+advice+describeFiles(o.Files)+
 		describeNonText(o.Page)+describeCursors(o.Page)))
 	return cmp.Or(notWhole, saveErr, unreadable(o))
 }
 
-// unreadable fails a finished turn that holds only what this version cannot read. With
+// unreadable fails a turn in which the Bot has shown only what cannot be read. With
 // exit status 0 and nothing on stdout, a script would take it for silence.
 func unreadable(o bridge.Outcome) error {
-	if o.StopReason != "settled" || len(o.UnknownKinds) == 0 ||
-		len(o.Messages) > 0 || len(o.Attachments) > 0 {
-		return nil
+	readable := len(o.Messages) > 0 || len(o.Attachments) > 0 ||
+		o.Question != nil || o.Approval != ""
+	switch {
+	case strings.HasPrefix(o.Warning, "[OUTPUT_LIMIT]"):
+		return errOversized
+	case len(o.UnknownKinds) > 0 && !readable && o.ActivityState != "working":
+		return errors.New("[UPGRADE_REQUIRED] Whether the Bot replied is not known.")
 	}
-	return errors.New("[UPGRADE_REQUIRED] Whether the Bot replied is not known. " +
-		"Look at it in its app.")
+	return nil
 }
 
 // showPage prints the messages that are left to print, and what the Bot is doing.
