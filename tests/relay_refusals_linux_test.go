@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -135,6 +136,23 @@ func TestSilentConnectionsDoNotDelayAClientAtTheFileLimit(t *testing.T) {
 					t.Fatalf("silent connection %d was left to time out", i)
 				}
 			}
+		})
+	}
+}
+
+func TestMailNamesTheCauseOfAProxysRefusal(t *testing.T) {
+	t.Parallel()
+	for status, cause := range map[int]string{407: "user name and password", 403: "Its rules", 502: "cannot reach the relay"} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			m, refuser := newMailRig(t), serveStatus(t, status)
+			paired, err := os.ReadFile(filepath.Join(m.Workstation, harness.PairingFile))
+			harness.Must(t, err)
+			for relayURL, proxy := range map[string]string{"ws://" + refuser: "", "wss://relay.invalid": "http://" + refuser} {
+				m.home.WriteFile(harness.PairingFile, strings.Replace(string(paired), "ws://"+m.Tap.Address(), relayURL, 1))
+				m.home.Setenv("HTTPS_PROXY", proxy)
+				wantExit(t, m.tryBots("send", "hi"), 1, fmt.Sprint("HTTP ", status), cause)
+			}
+			m.wantRings(0)
 		})
 	}
 }

@@ -54,8 +54,32 @@ var refusals = map[string]error{
 const requestLimit, partLimit = 15 * time.Second, 2 * time.Minute
 
 // transport is used with no http.Client, so that no redirect is followed.
-var transport = &http.Transport{Proxy: http.ProxyFromEnvironment,
-	IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10}
+var transport = &http.Transport{
+	Proxy: http.ProxyFromEnvironment, OnProxyConnectResponse: checkProxy,
+	IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
+}
+
+// checkProxy names a proxy's refusal to connect, which net/http reports only as text.
+func checkProxy(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+	if resp.StatusCode == http.StatusOK {
+		return nil
+	}
+	return unavailable(fmt.Sprintf("The proxy refused to connect to the relay (HTTP %d). %s",
+		resp.StatusCode, usualCause(resp.StatusCode)))
+}
+
+// usualCause explains a status that came from a proxy, in place of the relay's answer.
+func usualCause(status int) string {
+	switch {
+	case status == http.StatusProxyAuthRequired:
+		return "A proxy wants a user name and password: check those in its setting."
+	case status == http.StatusForbidden || status == http.StatusTooManyRequests:
+		return "Its rules forbid or limit the request. Check those."
+	case status >= 500:
+		return "A proxy cannot reach the relay, or the relay has failed. Check that it is running."
+	}
+	return "Check the relay's address, and any proxy in front of it."
+}
 
 // A Client stores and fetches one pairing's mail. It believes nothing that the
 // relay says beyond that, and repeats no request.
@@ -87,7 +111,9 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 		defer resp.Body.Close()
 		answer, err = io.ReadAll(io.LimitReader(resp.Body, mailbox.PartSize+1))
 	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return 0, nil, refusal
+	} else if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return 0, nil, unavailable("The relay's TLS certificate is not trusted. " +
 			"Check the certificate and this machine's clock, or name its authority in " +
 			"SSL_CERT_FILE or the workstation's ca-file setting.")
@@ -105,7 +131,7 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 			"The relay keeps no mail: it is an older one, or upstream's. Update it."}
 	}
 	return 0, nil, unavailable(fmt.Sprintf("The relay's address answered HTTP %d, "+
-		"not as a relay does. Check the relay and any proxy in front of it.", resp.StatusCode))
+		"not as a relay does. %s", resp.StatusCode, usualCause(resp.StatusCode)))
 }
 
 // request is call for a request with no body, whose answer has none either.

@@ -60,9 +60,10 @@ func Open(bot Bot, p pairing.Pairing, via *http.Transport, stateDir string, uncu
 func newMailClient(p pairing.Pairing, via *http.Transport) *mail.Client {
 	client := mail.NewClient(p)
 	if via != nil {
-		idleLimit := client.Transport.IdleConnTimeout
+		defaults := client.Transport
 		client.Transport = via.Clone()
-		client.Transport.IdleConnTimeout = idleLimit
+		client.Transport.IdleConnTimeout = defaults.IdleConnTimeout
+		client.Transport.OnProxyConnectResponse = defaults.OnProxyConnectResponse
 	}
 	return client
 }
