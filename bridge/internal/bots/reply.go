@@ -275,7 +275,7 @@ func findTurn(entries []gateway.Entry, r receipts.Receipt, whole bool) turn {
 	}
 	t.userSpoke = t.observed && slices.ContainsFunc(t.since, byUser)
 	t.overtaken = t.userSpoke && t.correlation != wire.NotClaimed
-	t.others = max(len(filter(said, isContent))-len(filter(t.reply, isContent)), 0)
+	t.others = max(len(filter(said, isText))-len(filter(t.reply, isText)), 0)
 	// After a question or an approval there is more to come.
 	t.finished = len(t.reply) > 0 && (endsInContent(t.reply) || shared && endsInContent(said))
 	return t
@@ -370,7 +370,8 @@ func hasNonce(e gateway.Entry, r receipts.Receipt) bool {
 
 func byBot(e gateway.Entry) bool     { return e.Speaker == "bot" }
 func byUser(e gateway.Entry) bool    { return e.Speaker == "user" }
-func isContent(e gateway.Entry) bool { return e.Text != "" || e.Attachments != nil }
+func isText(e gateway.Entry) bool    { return e.Text != "" }
+func isContent(e gateway.Entry) bool { return isText(e) || e.Attachments != nil }
 
 // endsInContent reports whether the last entry that can be read is text or a file.
 func endsInContent(entries []gateway.Entry) bool {
