@@ -71,8 +71,7 @@ func parse(args, allowed []string) (a arguments, err error) {
 		looksLikeFlag := strings.HasPrefix(flag, "--") && !strings.ContainsAny(args[0], " \n")
 		switch {
 		case looksLikeFlag && !slices.Contains(allowed, flag):
-			return a, misuse(fmt.Sprintf("There is no flag %.40q here; "+
-				"text that starts with two dashes goes after --", flag))
+			return a, misuse(fmt.Sprintf("There is no flag %.40q here; text that starts with two dashes goes after --", flag))
 		case flag == "--file" && hasValue:
 			a.files = append(a.files, value)
 		case !slices.Contains(allowed, args[0]):
@@ -92,8 +91,7 @@ func parse(args, allowed []string) (a arguments, err error) {
 func run(args []string) error {
 	executable, err := os.Executable()
 	if err != nil {
-		return errors.New("[CONFIG_INVALID] The program cannot tell where it is installed. " +
-			"Check that /proc is mounted.")
+		return errors.New("[CONFIG_INVALID] The program cannot tell where it is installed. Check that /proc is mounted.")
 	}
 	in := &inbox{executable: executable, hardening: harden.Apply()}
 	command, known := map[string]struct {
@@ -186,12 +184,9 @@ func (in *inbox) loadPairing() (p pairing.Pairing, whose string, err error) {
 	repairModes(pairing.Path(companionDir()))
 	repairModes(restrictions)
 	if p, err = pairing.Load(companionDir()); err == pairing.ErrUnpaired {
-		return p, "none", errors.New("[CONFIG_INVALID] This VM is not paired. " +
-			"Its owner must run `codex-grok-inbox connect` in a terminal.")
+		return p, "none", errors.New("[CONFIG_INVALID] This VM is not paired. Its owner must run `codex-grok-inbox connect` in a terminal.")
 	} else if err == nil && isRestricted(restrictions) {
-		err = errors.New("[NOT_PERMITTED] The companion is restricted, and mail would get " +
-			"round that, so its pairing is not used. To allow mail, " +
-			"the VM's owner can run `codex-grok-inbox connect`.")
+		err = errors.New("[NOT_PERMITTED] The companion is restricted, and mail would get round that, so its pairing is not used. To allow mail, the VM's owner can run `codex-grok-inbox connect`.")
 	}
 	return p, "companion", err
 }
@@ -243,8 +238,7 @@ func (in *inbox) unpair(arguments) error {
 	if err != nil {
 		return err
 	} else if _, _, err := in.loadPairing(); err == nil {
-		warn("The companion's pairing will be used. " +
-			"To end that too, run `codex-grok-bridge unpair`.")
+		warn("The companion's pairing will be used. To end that too, run `codex-grok-bridge unpair`.")
 	}
 	return showJSON(map[string]bool{"unpaired": removed})
 }

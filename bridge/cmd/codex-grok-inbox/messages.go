@@ -197,11 +197,9 @@ func (in *inbox) takeItem(at mail.Address, size int, token string, asJSON bool) 
 		text = string(plain.Marshal(m)) + "\n"
 	}
 	if written, err := fmt.Print(text); written == 0 && os.Remove(in.recordPath(m.ID)) == nil {
-		return false, errors.New("[OUTPUT_FAILED] Nothing could be written to stdout. " +
-			"The message is left for the next take.")
+		return false, errors.New("[OUTPUT_FAILED] Nothing could be written to stdout. The message is left for the next take.")
 	} else if err != nil {
-		return false, errors.New("[OUTPUT_FAILED] Message " + m.ID + " was cut off on stdout, " +
-			"and is not shown twice. Reply to it, and ask for it again.")
+		return false, errors.New("[OUTPUT_FAILED] Message " + m.ID + " was cut off on stdout, and is not shown twice. Reply to it, and ask for it again.")
 	}
 	note := in.replyAddress(h, mail.KindTaken, "")
 	if err := in.send(note, h, mail.KindTaken, 0, mail.Content{}); err != nil {
@@ -240,8 +238,7 @@ func (in *inbox) command(words ...string) string {
 // what it says, so the relay and the workstation both know a repeat.
 func (in *inbox) reply(a arguments) error {
 	if len(a.words) == 0 || len(a.words) > 2 || !plain.ValidUUID(plain.Trim(a.words[0])) {
-		return misuse("Give the message's ID, and then the text in quotes, " +
-			"as one argument, or - for stdin")
+		return misuse("Give the message's ID, and then the text in quotes, as one argument, or - for stdin")
 	}
 	content, err := in.readReply(a)
 	if err != nil {
@@ -251,8 +248,7 @@ func (in *inbox) reply(a arguments) error {
 	}
 	r, ok := readRecord(in.recordPath(strings.ToLower(plain.Trim(a.words[0]))))
 	if !ok {
-		return errors.New("[INVALID_INPUT] This inbox has no record of taking a message with " +
-			"that id in the last 8 days; nothing was sent. Copy the id from what take printed.")
+		return errors.New("[INVALID_INPUT] This inbox has no record of taking a message with that id in the last 8 days; nothing was sent. Copy the id from what take printed.")
 	}
 	kind, name, limit := mail.KindReply, "reply", mail.MaxReplies
 	if a.has("--progress") {
@@ -264,11 +260,9 @@ func (in *inbox) reply(a arguments) error {
 	case i >= 0 && r.Replies[i].Stored:
 		return show("Already sent; no second copy was made.")
 	case i < 0 && len(r.Replies) >= limit:
-		return fmt.Errorf("[INVALID_INPUT] A message can have %d notes and replies in all; "+
-			"nothing was sent.", mail.MaxReplies)
+		return fmt.Errorf("[INVALID_INPUT] A message can have %d notes and replies in all; nothing was sent.", mail.MaxReplies)
 	case i < 0 && kind == mail.KindProgress && in.isHalfFull(at):
-		return errors.New("[MAILBOX_FULL] The sender has much mail to collect, " +
-			"so the note was not sent. There is room left for the answer.")
+		return errors.New("[MAILBOX_FULL] The sender has much mail to collect, so the note was not sent. There is room left for the answer.")
 	case i < 0:
 		i, r.Replies = len(r.Replies), append(r.Replies, sentReply{Item: at.Item})
 		if err := in.saveRecord(r); err != nil {
@@ -336,8 +330,7 @@ func (in *inbox) readReply(a arguments) (content mail.Content, err error) {
 	text := strings.Join(texts, "\n\n")
 	onlyFiles := len(a.files) > 0 && plain.Trim(text) == "" && len(text) <= plain.MaxMessageBytes
 	if !onlyFiles && !plain.ValidMessage(text) {
-		return content, errors.New("[INVALID_INPUT] The text must be UTF-8, not blank, and at " +
-			"most 65536 bytes; nothing was sent. Attach anything else with --file.")
+		return content, errors.New("[INVALID_INPUT] The text must be UTF-8, not blank, and at most 65536 bytes; nothing was sent. Attach anything else with --file.")
 	}
 	files, err := mail.ReadFiles(a.files, in.refuseCredential)
 	return mail.Content{Text: text, Files: files}, err

@@ -37,12 +37,10 @@ var refusals = map[string]error{
 	"claimed":   ErrClaimed,
 	"conflict": unavailable(
 		"The upload was overtaken by another, or the relay restarted during it. Repeat it."),
-	"unauthorized": &Error{"AUTH_FAILED", "The relay rejected the bearer: " +
-		"its master token is not the one this pairing was made with. Pair again."},
-	"no_master": unavailable("The relay has no master token. Set RELAY_ACCESS_TOKEN there."),
-	"busy":      unavailable("The relay has too many requests waiting. Try again in a moment."),
-	"mailbox_full": &Error{"MAILBOX_FULL", "The mailbox holds its limit of 100 items or 64 MiB. " +
-		"It empties as the other end takes its mail, or as mail is withdrawn or expires."},
+	"unauthorized": &Error{"AUTH_FAILED", "The relay rejected the bearer: its master token is not the one this pairing was made with. Pair again."},
+	"no_master":    unavailable("The relay has no master token. Set RELAY_ACCESS_TOKEN there."),
+	"busy":         unavailable("The relay has too many requests waiting. Try again in a moment."),
+	"mailbox_full": &Error{"MAILBOX_FULL", "The mailbox holds its limit of 100 items or 64 MiB. It empties as the other end takes its mail, or as mail is withdrawn or expires."},
 	"relay_full": &Error{"RELAY_FULL",
 		"The relay holds its total limit of mail. Wait until some is taken or expires."},
 	"disk_full": &Error{"RELAY_DISK_FULL", "The relay's disk is full. Free some space there."},
@@ -114,12 +112,9 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return 0, nil, refusal
 	} else if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return 0, nil, unavailable("The relay's TLS certificate is not trusted. " +
-			"Check the certificate and this machine's clock, or name its authority in " +
-			"SSL_CERT_FILE or the workstation's ca-file setting.")
+		return 0, nil, unavailable("The relay's TLS certificate is not trusted. Check the certificate and this machine's clock, or name its authority in SSL_CERT_FILE or the workstation's ca-file setting.")
 	} else if err != nil {
-		return 0, nil, unavailable("The relay is unreachable, or the connection broke. " +
-			"Check that it is running, the network, and any proxy and its password.")
+		return 0, nil, unavailable("The relay is unreachable, or the connection broke. Check that it is running, the network, and any proxy and its password.")
 	}
 	switch reason := resp.Header.Get(mailbox.Header); {
 	case reason == "ok" && resp.StatusCode/100 == 2:
@@ -130,8 +125,7 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 		return 0, nil, &Error{"MAIL_UNSUPPORTED",
 			"The relay keeps no mail: it is an older one, or upstream's. Update it."}
 	}
-	return 0, nil, unavailable(fmt.Sprintf("The relay's address answered HTTP %d, "+
-		"not as a relay does. %s", resp.StatusCode, usualCause(resp.StatusCode)))
+	return 0, nil, unavailable(fmt.Sprintf("The relay's address answered HTTP %d, not as a relay does. %s", resp.StatusCode, usualCause(resp.StatusCode)))
 }
 
 // request is call for a request with no body, whose answer has none either.

@@ -30,8 +30,7 @@ type File struct {
 // once it is open, and returns the reason not to send it or "".
 func ReadFiles(paths []string, refuse func(string, os.FileInfo) string) (files []File, err error) {
 	if len(paths) > MaxFiles {
-		return nil, &Error{"INVALID_INPUT", fmt.Sprintf("That is over the limit of %d files; "+
-			"nothing was sent. Send fewer, or an archive.", MaxFiles)}
+		return nil, &Error{"INVALID_INPUT", fmt.Sprintf("That is over the limit of %d files; nothing was sent. Send fewer, or an archive.", MaxFiles)}
 	}
 	room := MaxFileBytes
 	for _, path := range paths {
