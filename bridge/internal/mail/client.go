@@ -33,19 +33,16 @@ var (
 )
 
 var refusals = map[string]error{
-	"not_found": ErrNotFound,
-	"claimed":   ErrClaimed,
-	"conflict": unavailable(
-		"The upload was overtaken by another, or the relay restarted during it. Repeat it."),
+	"not_found":    ErrNotFound,
+	"claimed":      ErrClaimed,
+	"conflict":     unavailable("The upload was overtaken by another, or the relay restarted during it. Repeat it."),
 	"unauthorized": &Error{"AUTH_FAILED", "The relay rejected the bearer: its master token is not the one this pairing was made with. Pair again."},
 	"no_master":    unavailable("The relay has no master token. Set RELAY_ACCESS_TOKEN there."),
 	"busy":         unavailable("The relay has too many requests waiting. Try again in a moment."),
 	"mailbox_full": &Error{"MAILBOX_FULL", "The mailbox holds its limit of 100 items or 64 MiB. It empties as the other end takes its mail, or as mail is withdrawn or expires."},
-	"relay_full": &Error{"RELAY_FULL",
-		"The relay holds its total limit of mail. Wait until some is taken or expires."},
-	"disk_full": &Error{"RELAY_DISK_FULL", "The relay's disk is full. Free some space there."},
-	"not_writable": &Error{"RELAY_UNWRITABLE",
-		"The relay cannot write its mail directory. Give it one that it can, with --mail-dir."},
+	"relay_full":   &Error{"RELAY_FULL", "The relay holds its total limit of mail. Wait until some is taken or expires."},
+	"disk_full":    &Error{"RELAY_DISK_FULL", "The relay's disk is full. Free some space there."},
+	"not_writable": &Error{"RELAY_UNWRITABLE", "The relay cannot write its mail directory. Give it one that it can, with --mail-dir."},
 }
 
 // Time limits. A part must also pass over a slow uplink.
@@ -122,8 +119,7 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 	case refusals[reason] != nil:
 		return 0, nil, refusals[reason]
 	case slices.Contains([]int{200, 400, 404, 405, 426}, resp.StatusCode) && reason == "":
-		return 0, nil, &Error{"MAIL_UNSUPPORTED",
-			"The relay keeps no mail: it is an older one, or upstream's. Update it."}
+		return 0, nil, &Error{"MAIL_UNSUPPORTED", "The relay keeps no mail: it is an older one, or upstream's. Update it."}
 	}
 	return 0, nil, unavailable(fmt.Sprintf("The relay's address answered HTTP %d, not as a relay does. %s", resp.StatusCode, usualCause(resp.StatusCode)))
 }
