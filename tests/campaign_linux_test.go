@@ -34,6 +34,7 @@ type campaign struct {
 	random  *rand.Rand
 	letters []*letter
 	struck  map[string]int // by mishap and by moment
+	admit   func()         // lets in the sends that this round has stalled
 }
 
 // A mishap strikes while calls are under way. Its repair, if it needs one,
@@ -53,8 +54,8 @@ var mishaps = []mishap{
 		func(c *campaign) { c.client = c.home.Serve(harness.Options{}) }},
 	{"workstation's link cut", func(c *campaign) { c.Tap.Hangup(channel.Codex, 0) }, nil},
 	{"companion's link cut", func(c *campaign) { c.Tap.Hangup(channel.Bridge, 0) }, (*campaign).crashCompanion},
-	{"gateway's link cut", func(c *campaign) { harness.Must(c.t, c.Gateway.Restart()) }, nil},
-	{"gateway stalled",
+	{"gateway replaced", func(c *campaign) { harness.Must(c.t, c.Gateway.Restart()) }, nil},
+	{"gateway undecided",
 		func(c *campaign) { c.Gateway.SetSendStatus(gateway.Pending) },
 		func(c *campaign) { c.Gateway.SetSendStatus(gateway.Accepted) }},
 }
@@ -73,6 +74,7 @@ type moment struct {
 
 var moments = []moment{
 	{"as the gateway is called", func(c *campaign) (<-chan struct{}, func()) { return c.Gateway.Hold(gateway.Send, false) }},
+	{"during a stall in the gateway", (*campaign).stall},
 	{"before the gateway answers", func(c *campaign) (<-chan struct{}, func()) { return c.Gateway.Hold(gateway.Send, true) }},
 	{"with a message on the wire", (*campaign).holdPassage},
 	{"at any time", func(c *campaign) (<-chan struct{}, func()) {
@@ -80,6 +82,14 @@ var moments = []moment{
 		close(reached)
 		return reached, func() {}
 	}},
+}
+
+// stall keeps sends inside the gateway, unrecorded. Release only breaks their
+// connections: they are let in after the round's calls and checks have ended.
+func (c *campaign) stall() (reached <-chan struct{}, release func()) {
+	cut := make(chan struct{})
+	reached, c.admit = c.Gateway.Stall(gateway.Fault{Wait: cut, Drop: true})
+	return reached, func() { close(cut) }
 }
 
 func (c *campaign) holdPassage() (<-chan struct{}, func()) {
@@ -107,11 +117,16 @@ func TestCampaign(t *testing.T) {
 			c.Gateway.Add(gateway.Bot{ID: fmt.Sprint("bot-", i), Name: fmt.Sprint("Bot ", i)})
 		}
 		c.echo()
+		// A gateway that has forgotten a send never says "not found" again, and
+		// that answer is the risky one. So it begins to forget only late.
+		c.Gateway.KeepAcceptances(max(gateway.AcceptancesKept, *campaignSends/2))
 		// The lengths have no common factor, so every pairing comes up in turn.
 		for i := 0; len(c.letters) < *campaignSends; i++ {
 			c.round(mishaps[i%len(mishaps)], moments[i%len(moments)])
 		}
-		c.check(c.letters)
+		// Nothing can arrive any more, so all that the gateway knows must be told.
+		harness.Must(t, c.Gateway.Restart())
+		c.check(c.letters, true)
 		c.judge()
 	})
 }
@@ -121,6 +136,7 @@ func (c *campaign) round(m mishap, at moment) {
 	lag, checkAtOnce := c.upTo(600*time.Millisecond), c.random.IntN(3) == 0
 	fresh, ended := c.post(m.name + " " + at.name)
 	time.Sleep(c.upTo(campaignSpread * 3 / 4))
+	c.admit = func() {}
 	reached, release := at.arm(c)
 	select {
 	case <-reached:
@@ -129,6 +145,7 @@ func (c *campaign) round(m mishap, at moment) {
 		c.struck[at.name]++
 	case <-ended:
 	}
+	checks := c.raceChecks(fresh, lag)
 	select {
 	case <-time.After(lag):
 	case <-ended:
@@ -136,14 +153,37 @@ func (c *campaign) round(m mishap, at moment) {
 	release()
 	<-ended
 	c.Tap.Intercept(nil)
-	c.Gateway.SetFault(gateway.Send, gateway.Fault{})
 	if m.repair != nil {
 		m.repair(c)
 	}
+	checks.Wait()
+	checks = c.raceChecks(fresh, 0) // with each other, and with the stalled sends
+	c.admit()
+	checks.Wait()
+	c.Gateway.SetFault(gateway.Send, gateway.Fault{})
 	// The others wait for the end, when the gateway may have forgotten them.
 	if checkAtOnce {
-		c.check(fresh)
+		c.check(fresh, false)
 	}
+}
+
+// raceChecks starts two checks each of two letters, at times within the spread.
+func (c *campaign) raceChecks(letters []*letter, spread time.Duration) *sync.WaitGroup {
+	var checks sync.WaitGroup
+	for range 2 {
+		l := letters[c.random.IntN(len(letters))]
+		for range 2 {
+			delay := c.upTo(spread/2 + 1)
+			checks.Go(func() {
+				time.Sleep(delay)
+				failure := c.checkOne(l, false)
+				if failure != "" && !brokenBridge.MatchString(failure) {
+					c.t.Errorf("checking %q, with the %s: %s", l.text, l.circumstances, failure)
+				}
+			})
+		}
+	}
+	return &checks
 }
 
 // post starts a round's calls: new messages, a racing copy of some, and a

@@ -2,9 +2,11 @@ package tests
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"codex-grok-mcp/tests/internal/harness"
 	"codex-grok-mcp/tests/internal/standin/gateway"
@@ -23,9 +25,24 @@ type letter struct {
 // A deliveryReport is what one call said.
 type deliveryReport struct {
 	tool, status string
+	began, ended time.Time
+	// partial means that the call did not read the transcript.
+	partial bool
+	// final marks a check made when no send could arrive any more.
+	final bool
 	// gatewayKnew is the acceptance query's answer just after a check.
 	gatewayKnew string
 }
+
+func (r deliveryReport) String() string { return r.tool + ":" + r.status }
+
+// progress orders the statuses that a message can pass through.
+var progress = map[string]int{
+	"outcome_unknown": 0, "not_delivered": 1, "accepted": 2, "observed": 3, "replied": 4,
+}
+
+// brokenBridge matches the failures that a mishap may cause in a check.
+var brokenBridge = regexp.MustCompile(`^\[(UNAVAILABLE|CONFIG_INVALID)\]`)
 
 // Two ways for a call to end that are not a status of the product's.
 const (
@@ -38,8 +55,10 @@ func (c *campaign) send(server *harness.Client, tool string, l *letter) {
 	if tool == askBot {
 		arguments["timeout_seconds"] = 1
 	}
+	report := deliveryReport{tool: tool, began: time.Now()}
 	result, err := server.Call(c.t.Context(), tool, arguments)
-	report, text := deliveryReport{tool: tool}, result.Text()
+	text := result.Text()
+	report.partial = tool == messageBot || result.Structured["warning"] != nil
 	switch {
 	case err != nil:
 		report.status = callLost
@@ -66,6 +85,7 @@ func (c *campaign) send(server *harness.Client, tool string, l *letter) {
 func (l *letter) note(r deliveryReport) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	r.ended = time.Now()
 	l.reports = append(l.reports, r)
 }
 
@@ -81,7 +101,7 @@ func (c *campaign) statusIn(result harness.Result, l *letter) string {
 }
 
 // check must run while nothing is sent, so that the gateway's memory stands still.
-func (c *campaign) check(letters []*letter) {
+func (c *campaign) check(letters []*letter, final bool) {
 	harness.Eventually(c.t, "the bridge to recover", func() bool {
 		result, err := c.other.Call(c.t.Context(), "grok_list_bots", nil)
 		return err == nil && !result.IsError
@@ -90,16 +110,29 @@ func (c *campaign) check(letters []*letter) {
 		var checks sync.WaitGroup
 		for _, l := range some {
 			checks.Go(func() {
-				result, err := c.other.Call(c.t.Context(), checkMessage, harness.Object{"bot_id": l.botID, "request_id": l.id})
-				if err != nil || result.IsError {
-					c.t.Errorf("checking %q: %v %s", l.text, err, result.Text())
-					return
+				if failure := c.checkOne(l, final); failure != "" {
+					c.t.Errorf("checking %q: %s", l.text, failure)
 				}
-				l.note(deliveryReport{checkMessage, c.statusIn(result, l), c.Gateway.AcceptanceOf(l.id)})
 			})
 		}
 		checks.Wait()
 	}
+}
+
+// checkOne notes what a check says of a letter, or returns why it failed.
+func (c *campaign) checkOne(l *letter, final bool) (failure string) {
+	report := deliveryReport{tool: checkMessage, began: time.Now(), final: final}
+	arguments := harness.Object{"bot_id": l.botID, "request_id": l.id}
+	result, err := c.other.Call(c.t.Context(), checkMessage, arguments)
+	if err != nil {
+		return err.Error()
+	} else if result.IsError {
+		return result.Text()
+	}
+	report.status, report.gatewayKnew = c.statusIn(result, l), c.Gateway.AcceptanceOf(l.id)
+	report.partial = result.Structured["warning"] != nil
+	l.note(report)
+	return ""
 }
 
 func (c *campaign) judge() {
@@ -152,8 +185,22 @@ func (c *campaign) faultIn(r deliveryReport, l *letter, copies int) string {
 		return "was called " + r.status + ", but never delivered"
 	case copies == 1 && (r.status == "not_delivered" || r.status == callRefused && l.calls == 1):
 		return "was called " + r.status + ", but delivered"
-	case c.full && r.tool == checkMessage && r.status == "outcome_unknown" && (copies == 1 || !undecided):
+	case slices.ContainsFunc(l.reports, r.fallsBehind):
+		return "moved back to " + r.status
+	case c.full && r.final && r.status == "outcome_unknown" && (copies == 1 || !undecided):
 		return "stayed unknown, though the gateway could tell"
 	}
 	return ""
+}
+
+// fallsBehind reports whether r says less than a call that had ended before r began.
+func (r deliveryReport) fallsBehind(earlier deliveryReport) bool {
+	now, isStatus := progress[r.status]
+	before := progress[earlier.status]
+	// A send whose link broke says "unknown" without having seen the receipt.
+	blind := r.tool != checkMessage && r.status == "outcome_unknown"
+	if r.partial {
+		before = min(before, progress["accepted"])
+	}
+	return isStatus && !blind && earlier.ended.Before(r.began) && now < before
 }
