@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -103,6 +104,25 @@ func TestRestrictionsPersistAndWidenOnlyByReset(t *testing.T) {
 	b.wantDelivered("ada: allowed")
 }
 
+func TestBotIDsThatLookLikeKeysAreSavedAndLoaded(t *testing.T) {
+	t.Parallel()
+	b := pairedVM(t, ourRelay)
+	flags := []string{"start", "--read-only", "--sessions-only", "--allow-control"}
+	ids := []string{
+		"version", "VERSION", "bots", "read_only", "sessions_only", "allow_control", `"version":2`,
+	}
+	for _, id := range ids {
+		b.Gateway.Add(gateway.Bot{ID: id, Name: "A Bot"})
+		flags = append(flags, "--bot", id)
+	}
+	saved := string(b.report(flags...).Restrictions)
+	if loaded := string(b.report("restart").Restrictions); loaded != saved {
+		t.Errorf("saved %s, loaded %s", saved, loaded)
+	}
+	b.ok("grok_list_bots", nil, fmt.Sprintf(`{"bot_count":%d}`, len(ids)))
+	b.fails(messageBot, harness.Object{"bot_id": "version", "message": "hi"}, "[NOT_PERMITTED]")
+}
+
 func TestDamagedRestrictionsFailClosed(t *testing.T) {
 	t.Parallel()
 	b := pairedVM(t, ourRelay)
@@ -120,6 +140,11 @@ func TestDamagedRestrictionsFailClosed(t *testing.T) {
 		`{"version":1,"readonly":true,"bots":["ada"]}`,
 		`{"version":1,"read_only":true,"bots":"ada"}`,
 		`{"version":1,"read_only":true,"bots":["ada"],"until":1}`,
+		`{"version":1,"read_only":true,"bots":["ada"],"read_only":false}`,
+		`{"version":1,"read_only":true,"bots":["ada"],"READ_ONLY":false}`,
+		`{"version":1,"read_only":true,"bots":["ada"],"read\u005fonly":false}`,
+		`{"version":1,"read_only":true,"bots":["ada"],"bot\u017f":null}`,
+		`{"version":1,"read_only":null,"bots":["ada"]}`,
 	} {
 		b.write(restrictionsFile, content)
 		refused()

@@ -98,6 +98,8 @@ func TestCheckMessageSettlesASendThatTheGatewayLeftInDoubt(t *testing.T) {
 		pending := send(5, "pending")
 		d.Gateway.SetSendStatus(gateway.Accepted)
 
+		wantStatus(0, "outcome_unknown") // it may yet arrive, until the gateway is replaced
+		harness.Must(t, d.Gateway.Restart())
 		wantStatus(0, "not_delivered")
 		wantStatus(1, "observed")
 		wantStatus(4, "not_delivered")
