@@ -42,6 +42,9 @@ type condition struct {
 
 func oneOf(argument uint32, values ...uint32) condition { return condition{argument, 0, values} }
 
+// threadFlags make clone start a thread.
+const threadFlags = unix.CLONE_THREAD | unix.CLONE_VM | unix.CLONE_SIGHAND
+
 // threadOptions are the flags of clone on which Go, glibc and musl differ.
 const threadOptions = unix.CLONE_FS | unix.CLONE_FILES | unix.CLONE_SYSVSEM | unix.CLONE_SETTLS |
 	unix.CLONE_PARENT_SETTID | unix.CLONE_CHILD_CLEARTID | unix.CLONE_DETACHED
@@ -49,9 +52,7 @@ const threadOptions = unix.CLONE_FS | unix.CLONE_FILES | unix.CLONE_SYSVSEM | un
 // limitedCalls are allowed if all their conditions hold.
 var limitedCalls = map[uint32][]condition{
 	// Threads, but no process or namespace. clone3 hides its flags, so it is not listed.
-	unix.SYS_CLONE: {
-		{0, threadOptions, []uint32{unix.CLONE_THREAD | unix.CLONE_VM | unix.CLONE_SIGHAND}},
-	},
+	unix.SYS_CLONE: {{0, threadOptions, []uint32{threadFlags}}},
 	// Signals to its own threads. Signal 0 only asks whether a lease's holder lives.
 	unix.SYS_TGKILL: {oneOf(0, uint32(unix.Getpid()))},
 	unix.SYS_KILL:   {oneOf(1, 0)},

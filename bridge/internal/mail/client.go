@@ -59,21 +59,21 @@ func checkProxy(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Respo
 	if resp.StatusCode == http.StatusOK {
 		return nil
 	}
-	return unavailable(fmt.Sprintf("The proxy refused to connect to the relay (HTTP %d). %s",
-		resp.StatusCode, usualCause(resp.StatusCode)))
+	return explain("The proxy refused to connect to the relay (HTTP %d).", resp.StatusCode)
 }
 
-// usualCause explains a status that came from a proxy, in place of the relay's answer.
-func usualCause(status int) string {
+// explain adds the usual cause to a status that came in place of the relay's answer.
+func explain(format string, status int) error {
+	cause := "Check the relay's address, and any proxy in front of it."
 	switch {
 	case status == http.StatusProxyAuthRequired:
-		return "A proxy wants a user name and password: check those in its setting."
+		cause = "A proxy wants a user name and password: check those in its setting."
 	case status == http.StatusForbidden || status == http.StatusTooManyRequests:
-		return "Its rules forbid or limit the request. Check those."
+		cause = "Its rules forbid or limit the request. Check those."
 	case status >= 500:
-		return "A proxy cannot reach the relay, or the relay has failed. Check that it is running."
+		cause = "A proxy cannot reach the relay, or the relay has failed. Check that it is running."
 	}
-	return "Check the relay's address, and any proxy in front of it."
+	return unavailable(fmt.Sprintf(format, status) + " " + cause)
 }
 
 // A Client stores and fetches one pairing's mail. It believes nothing that the
@@ -121,7 +121,7 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method, path str
 	case slices.Contains([]int{200, 400, 404, 405, 426}, resp.StatusCode) && reason == "":
 		return 0, nil, &Error{"MAIL_UNSUPPORTED", "The relay keeps no mail: it is an older one, or upstream's. Update it."}
 	}
-	return 0, nil, unavailable(fmt.Sprintf("The relay's address answered HTTP %d, not as a relay does. %s", resp.StatusCode, usualCause(resp.StatusCode)))
+	return 0, nil, explain("The relay's address answered HTTP %d, not as a relay does.", resp.StatusCode)
 }
 
 // request is call for a request with no body, whose answer has none either.
@@ -170,8 +170,7 @@ func (c *Client) List(ctx context.Context, direction mailbox.Direction, box, aft
 	}
 	if err == nil && (json.Unmarshal(answer, &list) != nil || len(list.Items) > mailbox.MaxItems ||
 		slices.ContainsFunc(list.Items, malformed)) {
-		list = mailbox.Listing{}
-		err = unavailable("The relay's list of mail is malformed. Check the relay.")
+		return mailbox.Listing{}, unavailable("The relay's list of mail is malformed. Check the relay.")
 	}
 	return list, err
 }
