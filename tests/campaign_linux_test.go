@@ -126,6 +126,7 @@ func TestCampaign(t *testing.T) {
 		}
 		// Nothing can arrive any more, so all that the gateway knows must be told.
 		harness.Must(t, c.Gateway.Restart())
+		c.ageReceipts(2 * time.Minute)
 		c.check(c.letters, true)
 		c.judge()
 	})

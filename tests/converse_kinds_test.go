@@ -5,6 +5,8 @@ package tests
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -129,4 +131,41 @@ func TestNamesOfFilesAndKindsStayShortCleanAndMasked(t *testing.T) {
 		}
 		wantAbsent(t, "the result", fmt.Sprint(result), "\x1b", "\u202e", d.Gateway.Token())
 	}
+}
+
+func TestCardEndsTheAskThoughTheRosterDoesNotSaySo(t *testing.T) {
+	d := fullDialogue(t)
+	d.askFor(false, card("connector-grant")).
+		has(harness.Object{"stop_reason": "awaiting_approval", "awaiting_approval": "connector-grant"})
+}
+
+func TestUnknownMarkerNeitherEndsATurnNorClosesAQuestion(t *testing.T) {
+	d := fullDialogue(t)
+	reaction := harness.Object{"kind": "reaction", "fromUser": "someone"}
+	d.askFor(false, card("text", "content", "one"), reaction, card("text", "content", "two")).
+		has(d.replied()).has(harness.Object{"unknown_kinds": []string{"reaction"}}).says("one", "two")
+
+	d.Gateway.SetScript(func(turn *gateway.Turn) { turn.Add(harness.Object{"kind": "turn-queued"}) })
+	d.do(askBot, forAda("message", "later", "timeout_seconds", 3)).
+		has(harness.Object{"stop_reason": "timeout", "unknown_kinds": []string{"turn-queued"}})
+
+	d.Gateway.Ask("ada", "Which?", "A", "B")
+	d.Gateway.AddRawEntry("ada", `{"kind":"reaction","fromUser":"someone"}`)
+	d.do(answerBot, forAda("question_id", d.do(readBot, forAda()).Question.ID, "answer", "A"))
+}
+
+func TestReplyWhoseStartIsOutOfReachIsCalledCut(t *testing.T) {
+	d := fullDialogue(t)
+	entries := slices.Repeat([]harness.Object{{"kind": "tool-call"}}, 1100)
+	d.Gateway.SetScript(func(turn *gateway.Turn) {
+		turn.Start()
+		turn.Say("part one")
+		for _, entry := range entries {
+			turn.Add(maps.Clone(entry))
+		}
+		turn.Say("part two")
+		turn.Settle()
+	})
+	out := d.home.Run("bots", "ask", "ada", "go")
+	wantExit(t, out, 1, "part two", "first messages")
 }

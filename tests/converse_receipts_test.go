@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"codex-grok-mcp/tests/internal/harness"
 	"codex-grok-mcp/tests/internal/standin/gateway"
@@ -98,8 +99,8 @@ func TestCheckMessageSettlesASendThatTheGatewayLeftInDoubt(t *testing.T) {
 		pending := send(5, "pending")
 		d.Gateway.SetSendStatus(gateway.Accepted)
 
-		wantStatus(0, "outcome_unknown") // it may yet arrive, until the gateway is replaced
-		harness.Must(t, d.Gateway.Restart())
+		wantStatus(0, "outcome_unknown") // it may yet arrive
+		d.ageReceipts(time.Hour)
 		wantStatus(0, "not_delivered")
 		wantStatus(1, "observed")
 		wantStatus(4, "not_delivered")

@@ -4,9 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	"codex-grok-mcp/tests/internal/harness"
 	"codex-grok-mcp/tests/internal/standin/gateway"
@@ -255,4 +259,30 @@ func fitsSchema(value any, schema harness.Object) error {
 		}
 	}
 	return nil
+}
+
+// restartCompanion kills the companion, and runs meanwhile before it is started again.
+func (d dialogue) restartCompanion(meanwhile ...func()) {
+	d.t.Helper()
+	d.Companion.Kill()
+	for _, do := range meanwhile {
+		do()
+	}
+	harness.Must(d.t, d.StartCompanion())
+}
+
+// ageReceipts makes every stored receipt that old, across a restart of the companion.
+func (d dialogue) ageReceipts(age time.Duration) {
+	d.t.Helper()
+	d.restartCompanion(func() {
+		field := regexp.MustCompile(`"at":"[^"]+"`)
+		at := fmt.Appendf(nil, `"at":%q`, time.Now().Add(-age).UTC().Format(time.RFC3339Nano))
+		files, err := filepath.Glob(filepath.Join(d.VM, ".local/state/codex-grok-mcp/receipts/v1/*-*"))
+		harness.Must(d.t, err)
+		for _, file := range files {
+			data, err := os.ReadFile(file)
+			harness.Must(d.t, err)
+			harness.Must(d.t, os.WriteFile(file, field.ReplaceAll(data, at), 0o600))
+		}
+	})
 }

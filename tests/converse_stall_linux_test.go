@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -22,27 +20,7 @@ func (d dialogue) wantStatus(n int, status string) {
 	d.do(checkMessage, forAda("request_id", nthRequestID(n))).has(harness.Object{"status": status})
 }
 
-// restartCompanion kills the companion, and runs meanwhile before it is started again.
-func (d dialogue) restartCompanion(meanwhile ...func()) {
-	d.t.Helper()
-	d.Companion.Kill()
-	for _, do := range meanwhile {
-		do()
-	}
-	harness.Must(d.t, d.StartCompanion())
-}
-
 func receiptFile(n int) string { return path.Join(storedReceipts, nthRequestID(n)) }
-
-// age makes a stored receipt that old, across a restart of the companion.
-func (d dialogue) age(n int, age time.Duration) {
-	d.t.Helper()
-	d.restartCompanion(func() {
-		vm, field := background{d.bridged}, regexp.MustCompile(`"at":"[^"]+"`)
-		at := fmt.Sprintf(`"at":%q`, time.Now().Add(-age).UTC().Format(time.RFC3339Nano))
-		vm.write(receiptFile(n), field.ReplaceAllString(vm.read(receiptFile(n)), at))
-	})
-}
 
 // version1Receipt is the first stored form of a receipt of now. Without a
 // textHash, it is that of an id that a check has retired.
@@ -73,7 +51,7 @@ func TestStalledSendStaysUnknownThroughARestart(t *testing.T) {
 			d.restartCompanion()
 			d.wantStatus(1, "outcome_unknown")
 			d.fails(messageBot, numbered(1), "outcome is unknown")
-			d.age(1, time.Minute)
+			d.ageReceipts(time.Minute)
 			d.wantStatus(1, "outcome_unknown")
 
 			d.Gateway.SetReply(func(gateway.Delivery) string { return "at last" })
@@ -91,6 +69,7 @@ func TestSendStaysUnknownWhenOnlyItsConnectionFailed(t *testing.T) {
 	for name, answer := range map[string]gateway.Fault{
 		"dropped": {Drop: true},
 		"502":     {Status: 502, Body: "<html>Bad Gateway</html>"},
+		"202":     {Status: 202, Body: `{"queued":true}`},
 		"503":     {Status: 503},
 		"504":     {Status: 504},
 	} {
@@ -98,7 +77,8 @@ func TestSendStaysUnknownWhenOnlyItsConnectionFailed(t *testing.T) {
 			d := fullDialogue(t)
 			_, admit := d.Gateway.Stall(answer)
 			d.fails(messageBot, numbered(1), "outcome is unknown")
-			d.age(1, 30*time.Second)
+			d.wantStatus(1, "outcome_unknown")
+			d.ageReceipts(30 * time.Second)
 			d.wantStatus(1, "outcome_unknown")
 			admit()
 			d.wantStatus(1, "observed")
@@ -119,14 +99,10 @@ func TestLostSendIsNotDeliveredOnceItCannotArrive(t *testing.T) {
 	proofs := map[string]func(dialogue){
 		"old enough": func(d dialogue) {
 			for _, tooYoung := range []time.Duration{-time.Hour, time.Minute} {
-				d.age(1, tooYoung)
+				d.ageReceipts(tooYoung)
 				d.wantStatus(1, "outcome_unknown")
 			}
-			d.age(1, 76*time.Second)
-		},
-		"gateway replaced": func(d dialogue) { harness.Must(d.t, d.Gateway.Restart()) },
-		"both replaced": func(d dialogue) {
-			d.restartCompanion(func() { harness.Must(d.t, d.Gateway.Restart()) })
+			d.ageReceipts(76 * time.Second)
 		},
 		"rejected": func(d dialogue) {
 			d.Gateway.SetAcceptance("ada", nthRequestID(1), gateway.Rejected)
@@ -134,9 +110,6 @@ func TestLostSendIsNotDeliveredOnceItCannotArrive(t *testing.T) {
 	}
 	for receipt, lose := range losses {
 		for proof, prove := range proofs {
-			if receipt == "version 1 receipt" && strings.HasSuffix(proof, "replaced") {
-				continue // such a receipt does not say which gateway it was sent to
-			}
 			t.Run(receipt+", "+proof, func(t *testing.T) {
 				d := fullDialogue(t)
 				lose(d)
@@ -169,7 +142,7 @@ func TestAgeAndANewGatewayProveNothingWithoutNotFound(t *testing.T) {
 	d := fullDialogue(t)
 	d.leaveInDoubt(1)
 	harness.Must(t, d.Gateway.Restart())
-	d.age(1, time.Hour)
+	d.ageReceipts(time.Hour)
 	for _, answer := range []gateway.Fault{
 		{Status: 404},
 		{Body: `{"outcome":"unknown-durability"}`},
@@ -182,13 +155,22 @@ func TestAgeAndANewGatewayProveNothingWithoutNotFound(t *testing.T) {
 	}
 }
 
-func TestEarlierGatewayRestartProvesNothing(t *testing.T) {
+// A service behind the gateway can hold a request through the gateway's restart.
+func TestGatewayRestartProvesNothing(t *testing.T) {
 	d := fullDialogue(t)
-	d.ok(messageBot, numbered(1), `{"accepted":true}`)
+	d.leaveInDoubt(1)
 	harness.Must(t, d.Gateway.Restart())
-	d.leaveInDoubt(2)
+	d.wantStatus(1, "outcome_unknown")
 	d.restartCompanion()
-	d.wantStatus(2, "outcome_unknown")
+	d.wantStatus(1, "outcome_unknown")
+}
+
+func TestOurTextInTheTranscriptIsNeverCalledUndelivered(t *testing.T) {
+	d := fullDialogue(t)
+	d.leaveInDoubt(1)
+	d.Gateway.Type("ada", numbered(1)["message"].(string)) // as a gateway without nonces shows it
+	d.ageReceipts(time.Hour)
+	d.wantStatus(1, "outcome_unknown")
 }
 
 func TestAcceptedIsFinalWhenChecksRace(t *testing.T) {
@@ -198,7 +180,7 @@ func TestAcceptedIsFinalWhenChecksRace(t *testing.T) {
 			t.Run(stale+" held at "+slowAt, func(t *testing.T) {
 				d, id := fullDialogue(t), nthRequestID(1)
 				d.leaveInDoubt(1)
-				d.age(1, time.Hour)
+				d.ageReceipts(time.Hour)
 				if stale == gateway.Rejected {
 					d.Gateway.SetAcceptance("ada", id, stale)
 				}

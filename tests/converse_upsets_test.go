@@ -163,3 +163,15 @@ func TestDeletedBotStillEndsAWait(t *testing.T) {
 	d.Gateway.SetFault(gateway.List, gateway.Fault{Body: onlyBob})
 	wantText(t, (<-done).Text(), "[BOT_NOT_FOUND]")
 }
+
+func TestNameIsNotResolvedOnARosterThatHasJustLostABot(t *testing.T) {
+	d := fullDialogue(t)
+	for _, id := range []string{"sam-1", "sam-2"} {
+		d.Gateway.Add(gateway.Bot{ID: id, Name: "Sam"})
+	}
+	wantExit(t, d.home.Run("bots", "list"), 0, "sam-1", "sam-2")
+	partial := `[{"id":"sam-1","name":"Sam","isGroup":false}]`
+	d.Gateway.SetFault(gateway.List, gateway.Fault{Body: partial, Times: 4})
+	wantExit(t, d.home.Run("bots", "send", "Sam", "hi"), 1, "sam-1", "sam-2")
+	d.wantDelivered()
+}

@@ -168,7 +168,9 @@ func runBotsAnswer(ctx context.Context, c *console, args []string) error {
 	if prompt != "" {
 		text += fmt.Sprintf(", who asked %q", prompt)
 	}
-	text += ". To see what follows, run `" + botCommand("wait", strings.TrimSpace(botID)) + "`."
+	// The Bot may not have resumed yet, and `bots wait` would take that for rest.
+	text += ". To wait for what follows, run `" + botCommand("check", strings.TrimSpace(botID)) +
+		" REQUEST_ID --wait 300` with the id of the ask."
 	return c.show(*asJSON, result, text)
 }
 

@@ -17,6 +17,7 @@
 package bots
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -51,18 +52,19 @@ type Service struct {
 	setUp     sync.Once
 	atGateway chan struct{} // holds a value for each operation that is using the gateway
 
-	mu         sync.Mutex
-	lastInLine map[string]chan struct{} // by Bot; closed when its newest place is left
-	openAsks   map[string]int           // by Bot: how many asks await its reply
-	answeredAt map[string]string        // by Bot: the newest entry when we answered its question
-	lastRoster []gateway.Agent
-	watches    map[*watch]bool
-	stopEvents context.CancelFunc // ends the event stream that the watches share
+	mu           sync.Mutex
+	lastInLine   map[string]chan struct{} // by Bot; closed when its newest place is left
+	openAsks     map[string]int           // by Bot: how many asks await its reply
+	answeredAt   map[string]string        // by Bot: the newest entry when we answered its question
+	missingSince map[string]time.Time     // for each Bot seen lately; zero while it is listed
+	watches      map[*watch]bool
+	stopEvents   context.CancelFunc // ends the event stream that the watches share
 }
 
 func (s *Service) init() {
 	s.atGateway, s.lastInLine = make(chan struct{}, maxAtGateway), map[string]chan struct{}{}
 	s.openAsks, s.answeredAt, s.watches = map[string]int{}, map[string]string{}, map[*watch]bool{}
+	s.missingSince = map[string]time.Time{}
 }
 
 // A visit is one operation's use of the gateway, which stays pinned until leave
@@ -77,34 +79,47 @@ type visit struct {
 // visit finds the gateway and, unless botID is empty, that Bot. If the roster
 // looks like that of a gateway in mid-restart, it waits for a better one.
 func (s *Service) visit(ctx context.Context, botID string) (visit, error) {
-	wanted := func(agent gateway.Agent) bool { return botID == "" || agent.ID == botID }
 	v, err := s.fetchRoster(ctx)
-	s.mu.Lock()
-	expected := slices.ContainsFunc(s.lastRoster, wanted) || botID != "" && len(v.roster) == 0
-	s.mu.Unlock()
-	if err == nil && expected {
-		giveUp := time.Now().Add(rosterGrace)
-		for !slices.ContainsFunc(v.roster, wanted) && time.Now().Before(giveUp) && ctx.Err() == nil {
+	if err == nil && s.seemsIncomplete(v.roster, botID) {
+		for giveUp := time.Now().Add(rosterGrace); time.Now().Before(giveUp) && ctx.Err() == nil; {
 			v.leave()
 			pause(ctx, rosterRetry)
-			v, err = s.fetchRoster(ctx)
+			if v, err = s.fetchRoster(ctx); err == nil && !s.seemsIncomplete(v.roster, botID) {
+				break
+			}
 		}
 	}
-	if err == nil {
-		s.mu.Lock()
-		s.lastRoster = v.roster
-		s.mu.Unlock()
-		v.roster = filter(v.roster, func(a gateway.Agent) bool { return s.Restrictions.shows(a.ID) })
-		if i := slices.IndexFunc(v.roster, wanted); i >= 0 {
-			v.agent = v.roster[i]
-		} else if botID != "" {
-			err = wire.NoSuchBot()
-		}
+	v.roster = filter(v.roster, func(a gateway.Agent) bool { return s.Restrictions.shows(a.ID) })
+	if i := slices.IndexFunc(v.roster, func(a gateway.Agent) bool { return a.ID == botID }); i >= 0 {
+		v.agent = v.roster[i]
+	} else if err == nil && botID != "" {
+		err = wire.NoSuchBot()
 	}
 	if err != nil {
 		v.leave()
 	}
 	return v, err
+}
+
+// seemsIncomplete reports whether a roster has lost, within rosterGrace, the Bot that is
+// wanted or, if botID is empty, any Bot. For one Bot, an empty roster is always suspect.
+func (s *Service) seemsIncomplete(roster []gateway.Agent, botID string) (incomplete bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, since := range s.missingSince {
+		s.missingSince[id] = cmp.Or(since, time.Now())
+	}
+	for _, agent := range roster {
+		s.missingSince[agent.ID] = time.Time{}
+	}
+	for id, since := range s.missingSince {
+		if !since.IsZero() && time.Since(since) > rosterGrace {
+			delete(s.missingSince, id)
+		} else if !since.IsZero() && (botID == "" || botID == id) {
+			incomplete = true
+		}
+	}
+	return incomplete || botID != "" && len(roster) == 0
 }
 
 // fetchRoster waits for room at the gateway and lists its Bots. The visit must be

@@ -69,7 +69,8 @@ func (s *Service) wait(ctx context.Context, req request, args *wire.WaitArgs) (w
 			w.Observations++
 			w.ObservedWorking = w.ObservedWorking || w.State() == wire.StateWorking
 		}
-		hopeless := w.Observations == 0 || wire.HasCode(err, wire.CodeBotNotFound)
+		hopeless := w.Observations == 0 || wire.HasCode(err, wire.CodeBotNotFound) ||
+			wire.HasCode(err, wire.CodeOutputLimit)
 		if hopeless || w.EndOfWait() != wire.StopTimeout || watch.expired() {
 			return w, err
 		}

@@ -43,9 +43,9 @@ import (
 const (
 	// restLimit is how long a Bot must rest to be taken as having no more to say.
 	restLimit = 2 * time.Second
-	// inFlightIfAnswered is how long the gateway may still be recording a send that
+	// inFlightIfFailed is how long the gateway may still be recording a send that
 	// it has answered with an error. It is short enough for a look to wait it out.
-	inFlightIfAnswered = 2 * time.Second
+	inFlightIfFailed = 2 * time.Second
 	// These two keep a result small enough for a model to take in whole.
 	replyBytes, replyJSONBytes = 10 << 10, 14 << 10
 )
@@ -94,12 +94,15 @@ func (t *replyTracker) step(ctx context.Context, watch *watch, limit time.Durati
 	} else if o.UnknownKinds != nil && o.Status != wire.Replied {
 		o.Warning = "The Bot showed something that this version cannot read. Look at it in its app."
 	}
-	t.noteRest(wasWorking)
+	// A turn can be too short to be seen running, so an unreadable message or an oversized
+	// entry also shows that the Bot has worked. Other unknown entries may be mere markers.
+	tooLarge := wire.HasCode(err, wire.CodeOutputLimit)
+	t.noteRest(wasWorking, tooLarge || t.turn != nil && slices.ContainsFunc(t.turn.reply, isUnreadable))
 	rested := err == nil && !t.restingAt.IsZero() && time.Since(t.restingAt) >= restLimit
 	switch {
 	case o.Status == wire.NotDelivered, wire.HasCode(err, wire.CodeBotNotFound):
 		return wire.StopNoWait
-	case wire.HasCode(err, wire.CodeOutputLimit) && atRest(o.Activity) && !t.restingAt.IsZero():
+	case tooLarge && !t.restingAt.IsZero():
 		return wire.StopNoWait // its last entry is too large to read, and will stay so
 	case err == nil && t.turn.overtaken:
 		return wire.StopOvertaken
@@ -125,14 +128,11 @@ func (t *replyTracker) step(ctx context.Context, watch *watch, limit time.Durati
 	return ""
 }
 
-// noteRest keeps restingAt. A turn can be too short to be seen running, so something
-// unreadable from the Bot also counts as a sign that it has worked.
-func (t *replyTracker) noteRest(wasWorking bool) {
-	o := &t.outcome
-	unreadable := o.UnknownKinds != nil || strings.HasPrefix(o.Warning, "["+wire.CodeOutputLimit)
-	if !atRest(o.Activity) {
+// noteRest keeps restingAt up to date. hasWorked is a sign of work other than seeing it.
+func (t *replyTracker) noteRest(wasWorking, hasWorked bool) {
+	if !atRest(t.outcome.Activity) {
 		t.restingAt = time.Time{}
-	} else if wasWorking || unreadable && t.restingAt.IsZero() {
+	} else if wasWorking || hasWorked && t.restingAt.IsZero() {
 		t.restingAt = time.Now()
 		if wasWorking && t.onRest != nil {
 			t.onRest()
@@ -145,7 +145,7 @@ func atRest(a wire.Activity) bool { return a.IsRunning != nil && a.State() != wi
 // look brings the receipt and the outcome up to date. After an error the outcome keeps
 // what was known. last says that no other look will follow.
 func (t *replyTracker) look(ctx context.Context, last bool) error {
-	t.advance(t.receipt.Status) // which fetches what another request has learnt
+	t.advance(t.receipt.Status) // no change, but another request may have learnt more
 	v, err := t.visit(ctx, t.botID)
 	if err != nil {
 		return err
@@ -176,9 +176,10 @@ func (t *replyTracker) look(ctx context.Context, last bool) error {
 	}
 
 	found := findTurn(page.Entries, sent, whole)
+	mayBeOurs := func(e gateway.Entry) bool { return hasOurText(e, sent) }
 	if found.observed {
 		t.advance(wire.Accepted) // the transcript overrules any record
-	} else if recorded == wire.NotDelivered && whole {
+	} else if recorded == wire.NotDelivered && whole && !slices.ContainsFunc(page.Entries, mayBeOurs) {
 		t.advance(wire.NotDelivered)
 	}
 	if t.receipt.Status != wire.Accepted {
@@ -188,6 +189,7 @@ func (t *replyTracker) look(ctx context.Context, last bool) error {
 	t.mu.Lock()
 	found.finished = found.finished && t.answeredAt[t.botID] != page.Newest().Fingerprint()
 	t.mu.Unlock()
+	snapshot.Truncated = !whole && slices.ContainsFunc(found.reply, isText) // its start is out of reach
 	t.report(snapshot, found)
 	return nil
 }
@@ -197,11 +199,11 @@ func (t *replyTracker) look(ctx context.Context, last bool) error {
 func (t *replyTracker) askGateway(ctx context.Context, v visit) string {
 	for t.receipt.Status == wire.OutcomeUnknown || t.receipt.Retired() {
 		// This is worked out before asking, since the answer is only as new as that.
-		inFlight := t.receipt.InFlightFor(v.Run())
+		inFlight := t.receipt.InFlightFor()
 		status, missing := v.Acceptance(ctx, t.botID, t.receipt.ID)
 		if missing && inFlight <= 0 {
 			return wire.NotDelivered
-		} else if !missing || inFlight > inFlightIfAnswered {
+		} else if !missing || inFlight > inFlightIfFailed {
 			return status
 		}
 		pause(ctx, inFlight)
@@ -235,6 +237,8 @@ func (t *replyTracker) report(snapshot wire.Snapshot, found turn) {
 	}
 	o := &t.outcome
 	t.turn, o.Snapshot = &found, snapshot
+	fromOthers := filter(found.since, func(e gateway.Entry) bool { return !byBot(e) && !found.userSpoke })
+	o.UnknownKinds = gateway.NonText(slices.Concat(found.reply, fromOthers)).UnknownKinds
 	o.Status, o.Correlation, o.OtherMessages = t.receipt.Status, found.correlation, found.others
 	spoke := slices.ContainsFunc(found.reply, isContent) || o.Question != nil
 	if spoke && found.correlation != wire.NotClaimed {
@@ -287,9 +291,7 @@ func findMessage(entries []gateway.Entry, r receipts.Receipt, whole bool) int {
 	if i := slices.IndexFunc(entries, func(e gateway.Entry) bool { return hasNonce(e, r) }); i >= 0 {
 		return i
 	}
-	alike := func(e gateway.Entry) bool {
-		return byUser(e) && e.Nonce == "" && e.TextHash == r.TextHash && !longBefore(e, r)
-	}
+	alike := func(e gateway.Entry) bool { return hasOurText(e, r) }
 	same := filter(entries, alike)
 	if !whole || r.Status != wire.Accepted || len(same) != 1 || !after(same[0], r) {
 		return -1
@@ -313,18 +315,20 @@ func findReply(entries []gateway.Entry, own int) (reply []gateway.Entry, correla
 	for i, e := range entries {
 		otherSpoke = otherSpoke || i > own && !byBot(e)
 		follows := i > own && !otherSpoke && !otherTurns[e.Link]
-		linksAreSilent := !hasLinks && (e.Link == "" || link == "")
+		// Order decides only if the gateway has linked nothing to our message, and has
+		// not put this entry under another link.
+		byOrder := !hasLinks && (e.Link == "" || link == "")
 		switch {
 		case linked(e):
 			correlation = cmp.Or(correlation, wire.ByRequestID)
 		case follows && e.Unknown != "" && e.Link == "": // named, but it vouches for nothing
 		// An answer to our turn's question may go on under a new link.
-		case follows && (resumed || linksAreSilent):
+		case follows && (resumed || byOrder):
 			correlation = wire.AfterMessage
 		default:
 			continue
 		}
-		reply, resumed = append(reply, e), resumed || e.Answered
+		reply, resumed = append(reply, e), resumed || e.Question != nil && e.Answered
 	}
 	return reply, cmp.Or(correlation, wire.NotClaimed)
 }
@@ -367,6 +371,13 @@ func longBefore(e gateway.Entry, r receipts.Receipt) bool {
 func hasNonce(e gateway.Entry, r receipts.Receipt) bool {
 	return byUser(e) && strings.EqualFold(e.Nonce, r.ID)
 }
+
+// hasOurText reports whether e could be r's message, on a gateway that shows no nonces.
+func hasOurText(e gateway.Entry, r receipts.Receipt) bool {
+	return byUser(e) && e.Nonce == "" && e.TextHash == r.TextHash && r.TextHash != "" && !longBefore(e, r)
+}
+
+func isUnreadable(e gateway.Entry) bool { return e.Unknown != "" && e.Spoken }
 
 func byBot(e gateway.Entry) bool     { return e.Speaker == "bot" }
 func byUser(e gateway.Entry) bool    { return e.Speaker == "user" }

@@ -106,7 +106,6 @@ func (s *Service) deliver(ctx context.Context, req request, args *wire.SendArgs,
 	}
 
 	// The receipt goes on disk first, so that no crash can lead to a second send.
-	intent.GatewayRun = v.Run()
 	r, mine, err := s.Receipts.Claim(intent)
 	if !mine {
 		return delivery{Receipt: r, repeated: true}, cmp.Or(err, checkRepeat(r, intent))
@@ -122,8 +121,8 @@ func (s *Service) deliver(ctx context.Context, req request, args *wire.SendArgs,
 		s.OnSend()
 	} else if wire.AsError(err).MayHaveDelivered {
 		r.Status, r.InFlightUntil = wire.OutcomeUnknown, time.Now().Add(receipts.StallLimit)
-		if response.Answered {
-			r.InFlightUntil = time.Now().Add(inFlightIfAnswered)
+		if response.Failed {
+			r.InFlightUntil = time.Now().Add(inFlightIfFailed)
 		}
 	}
 	return delivery{Receipt: s.Receipts.Advance(r), botName: v.agent.Name}, err
@@ -159,7 +158,8 @@ func checkRepeat(earlier, intent receipts.Receipt) error {
 // resolveDoubt asks the gateway about a delivery whose outcome is unknown. It takes
 // deliver's error, and returns it corrected by what was learnt.
 func (s *Service) resolveDoubt(ctx context.Context, req request, d *delivery, err error) error {
-	if d.Status != wire.OutcomeUnknown || d.repeated && err != nil { // or not this message's receipt
+	anothersReceipt := d.repeated && err != nil
+	if d.Status != wire.OutcomeUnknown || anothersReceipt {
 		return err
 	}
 	req.leaveLine()

@@ -23,7 +23,9 @@ type watch struct {
 	botID    string
 	deadline time.Time
 	hinted   chan struct{}
-	nextLook time.Time // the earliest time for it, which lies in the past during a burst
+	// nextLook is the earliest time for the next look. Each look adds lookSpacing to it, and
+	// it lags behind the clock by at most lookBurst of those.
+	nextLook time.Time
 }
 
 // watch starts a watch, which must be stopped. With no limit it opens no stream.

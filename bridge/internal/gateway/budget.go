@@ -15,7 +15,7 @@ const maxTotalTextBytes = 49152
 // left bytes of text allow. When it drops any, it moves the cursor so that the
 // next page has them.
 func Fit(s wire.Snapshot, p Page, before *int64, left int) wire.Snapshot {
-	s.NonText = nonText(p.Entries)
+	s.NonText = NonText(p.Entries)
 	entries := slices.DeleteFunc(slices.Clone(p.Entries), func(e Entry) bool { return e.Text == "" })
 	s.Messages, s.NextBeforeSequence = []wire.Message{}, p.Next
 	for _, e := range slices.Backward(entries) {
@@ -57,9 +57,9 @@ func Fit(s wire.Snapshot, p Page, before *int64, left int) wire.Snapshot {
 	return s
 }
 
-// nonText names the files and the unknown kinds among entries. Each list stops at 20
+// NonText names the files and the unknown kinds among entries. Each list stops at 20
 // names, with an ellipsis if there were more.
-func nonText(entries []Entry) (named wire.NonText) {
+func NonText(entries []Entry) (named wire.NonText) {
 	for _, e := range entries {
 		named.Attachments = append(named.Attachments, e.Attachments...)
 		if e.Unknown != "" && !slices.Contains(named.UnknownKinds, e.Unknown) {

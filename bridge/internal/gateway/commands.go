@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"net/http/httptrace"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -23,26 +22,26 @@ func (g *Gateway) Send(ctx context.Context, botID, text, nonce string) (Response
 	if !g.direct {
 		args["clientNonce"] = nonce
 	}
-	return g.write(ctx, "/api/sendPrompt", args, true)
+	return g.write(ctx, "/api/sendPrompt", args, func(accepted any) bool { return accepted == true })
 }
 
 // Answer replies to a question with one of its options, or else with free text.
 func (g *Gateway) Answer(ctx context.Context, botID string, question Entry, answer string) (accepted bool, err error) {
 	value := cmp.Or(question.values[strings.ToLower(plain.Trim(answer))], answer)
 	args := map[string]any{"agentId": botID, "entryId": question.id, "value": value}
-	r, err := g.write(ctx, "/api/respondToWidget", args, true, false)
+	r, err := g.write(ctx, "/api/respondToWidget", args, func(accepted any) bool { return flag(accepted) != nil })
 	return r.field("accepted") == true, err
 }
 
 // Interrupt asks a Bot's run to stop.
 func (g *Gateway) Interrupt(ctx context.Context, botID string) (hadRun *bool, err error) {
-	r, err := g.write(ctx, "/api/interruptAgentRun", map[string]any{"id": botID}, true, false, nil)
+	r, err := g.write(ctx, "/api/interruptAgentRun", map[string]any{"id": botID}, func(any) bool { return true })
 	return flag(r.field("hadActiveRun")), err
 }
 
-// write is call for a request that acts on a Bot. The answer's "accepted" must be one of
-// expected. Once begun a write is not cancelled, which would only make its outcome unknown.
-func (g *Gateway) write(ctx context.Context, path string, args map[string]any, expected ...any) (Response, error) {
+// write is call for a request that acts on a Bot. valid judges the "accepted" field of
+// the answer. Once begun a write is not cancelled, which would only make its outcome unknown.
+func (g *Gateway) write(ctx context.Context, path string, args map[string]any, valid func(accepted any) bool) (Response, error) {
 	if ctx.Err() != nil {
 		return Response{}, interrupted(ctx)
 	}
@@ -50,7 +49,7 @@ func (g *Gateway) write(ctx context.Context, path string, args map[string]any, e
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 	r, err := g.call(httptrace.WithClientTrace(context.WithoutCancel(ctx), trace), path, args)
-	if err = r.require(slices.Contains(expected, r.field("accepted")), err); err == nil {
+	if err = r.require(valid(r.field("accepted")), err); err == nil {
 		return r, nil
 	}
 	// These words mean that the gateway takes no writes from inside the VM. An error can

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"net/url"
 	"path/filepath"
@@ -40,7 +39,6 @@ func Discover(getenv func(string) string, hide ...plain.Secret) (*Gateway, error
 		limitMiB: 2,
 		base:     pinned.scheme + "://" + pinned.addr.String(),
 		token:    token,
-		run:      fmt.Sprint(pinned.pid, "@", pinned.startedAt),
 		hide:     append([]plain.Secret{token, plain.NewSecret(pinned.fileToken)}, hide...),
 		info:     Info{Port: int(pinned.addr.Port()), PID: pinned.pid, HasToken: pinned.token != ""},
 		recheck: func() error {

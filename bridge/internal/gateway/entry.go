@@ -20,6 +20,7 @@ type Entry struct {
 	Seq         *int64
 	Attachments []string // the names of the files that a Bot sent with it
 	Unknown     string   // its kind, if this version cannot read it
+	Spoken      bool     // it has the form of something said, and not of a mere marker
 
 	// These three can tie a user's message to its send, and a reply to that.
 	Nonce, TextHash, Link string
@@ -29,7 +30,7 @@ type Entry struct {
 	id       string            // the gateway's, for answering
 	values   map[string]string // what to answer with, by option in lower case
 
-	card       string // the kind of prompt that only a person may answer
+	card       string // the kind of a prompt that may wait for a person
 	cardStatus string // "pending" until it is answered, on a gateway that says
 }
 
@@ -69,6 +70,9 @@ func (g *Gateway) parseEntry(botID string, item map[string]any) (Entry, bool) {
 		kind, e.Attachments = str(message["type"]), g.attachments(message)
 		text, isText = message["content"].(string)
 	}
+	for _, holder := range []map[string]any{fields, message, object(message["widget"])} { // sources differ on which
+		e.Answered = e.Answered || holder["respondedValue"] != nil || holder["widgetDismissed"] == true || holder["widgetSkipped"] == true
+	}
 	switch role := fields["role"]; {
 	case fields == nil || item["streaming"] == true || fields["streaming"] == true:
 		return e, false
@@ -83,11 +87,14 @@ func (g *Gateway) parseEntry(botID string, item map[string]any) (Entry, bool) {
 	case kind == "user-attachment":
 		e.Speaker = "user" // it has no text, but the Bot may be answering it
 	case kind == "widget" && message != nil:
-		g.parseQuestion(&e, botID, fields, message, object(message["widget"]))
+		g.parseQuestion(&e, botID, object(message["widget"]))
 	case e.Attachments != nil && (kind == "attachment" || kind == "text"):
 	default:
 		if !slices.Contains(approvalCards, kind) {
-			e.Unknown = g.shortName(kind)
+			e.Unknown, e.Spoken = g.shortName(kind), message != nil || role == "assistant"
+		}
+		if e.Speaker == "user" { // it may be a mere reaction, which begins no turn
+			e.Speaker = "peer"
 		}
 		if message != nil {
 			e.card = g.shortName(kind)
@@ -120,7 +127,7 @@ func (g *Gateway) shortName(name string) string {
 	return cmp.Or(cut(g.mask(plain.CleanName(name)), 128), "unnamed")
 }
 
-func (g *Gateway) parseQuestion(e *Entry, botID string, fields, message, widget map[string]any) {
+func (g *Gateway) parseQuestion(e *Entry, botID string, widget map[string]any) {
 	const maxPromptBytes, maxOptions, maxOptionBytes = 2048, 20, 200
 	q := &wire.Question{Prompt: cut(g.mask(plain.CleanText(str(widget["prompt"]))), maxPromptBytes), Options: []string{}}
 	options, _ := widget["options"].([]any)
@@ -135,9 +142,6 @@ func (g *Gateway) parseQuestion(e *Entry, botID string, fields, message, widget 
 	// Entry ids follow position, so alone they could name another question.
 	if e.id != "" {
 		q.ID = "q-" + shortHash(botID, e.id, q)
-	}
-	for _, holder := range []map[string]any{fields, message, widget} { // sources differ on which
-		e.Answered = e.Answered || holder["respondedValue"] != nil || holder["widgetDismissed"] == true || holder["widgetSkipped"] == true
 	}
 }
 
@@ -161,15 +165,16 @@ func OpenQuestion(entries []Entry) Entry {
 // Needs says what a Bot whose transcript ends in entries wants from a person.
 func Needs(activity wire.Activity, entries []Entry) wire.Needs {
 	needs := wire.Needs{Question: OpenQuestion(entries).Question}
-	waits, unsaid := activity.AwaitingUser != nil && *activity.AwaitingUser, activity.AwaitingUser == nil
+	botSaysItWaits := activity.AwaitingUser != nil && *activity.AwaitingUser
 	for i, e := range slices.Backward(entries) {
 		if e.Speaker == "user" || e.Question != nil || needs.Approval != "" {
 			break
 		}
-		// Many gateways never mark a card as answered, so the Bot must say that it
-		// waits. Failing that only the last entry counts, and only on a clear sign.
-		plainly := e.cardStatus == "pending" || unsaid && e.Unknown == ""
-		if (e.cardStatus == "" || e.cardStatus == "pending") && (waits || plainly && i == len(entries)-1) {
+		// Many gateways never mark a card as answered. So unless the Bot says that it waits,
+		// only the last entry counts: if it is marked pending, or the Bot has stopped at it.
+		open := e.cardStatus == "pending" || e.cardStatus == "" && !e.Answered
+		stopped := e.Unknown == "" && (activity.AwaitingUser == nil || activity.State() != wire.StateWorking)
+		if open && (botSaysItWaits || i == len(entries)-1 && (e.cardStatus == "pending" || stopped)) {
 			needs.Approval = e.card
 		}
 	}

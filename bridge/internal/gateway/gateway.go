@@ -36,7 +36,6 @@ type Gateway struct {
 	token     plain.Secret
 	hide      []plain.Secret // masked in names and transcripts
 	info      Info
-	run       string
 	direct    bool
 	limitMiB  int          // on an answer
 	recheck   func() error // repeats the trust checks
@@ -52,9 +51,6 @@ type Info struct {
 
 // Info describes the gateway without calling it.
 func (g *Gateway) Info() Info { return g.info }
-
-// Run identifies the gateway's process, and changes when the gateway restarts.
-func (g *Gateway) Run() string { return g.run }
 
 // withTransport completes g. The transport has no proxy. It uses each connection once, and
 // only HTTP/1, because net/http may repeat a request on a reused or HTTP/2 connection.
@@ -84,9 +80,9 @@ func (g *Gateway) dial(ctx context.Context, network, address string) (net.Conn, 
 // A Response is what is known of one request, even if it failed.
 type Response struct {
 	ID string // of the request
-	// Answered means that the gateway itself gave a final answer, so that it is no
-	// longer working on the request. A 502, 503 or 504 speaks for a service behind it.
-	Answered bool
+	// Failed means that the gateway itself answered with an error, and so is no longer
+	// working on the request. A 502, 503 or 504 speaks for a service behind it.
+	Failed bool
 
 	path string
 	body []byte
@@ -113,7 +109,7 @@ func (g *Gateway) call(ctx context.Context, path string, args map[string]any) (R
 	if err == nil {
 		defer resp.Body.Close()
 		r.body, err = io.ReadAll(io.LimitReader(resp.Body, int64(g.limitMiB)<<20+1))
-		r.Answered = err == nil && (resp.StatusCode < 502 || resp.StatusCode > 504)
+		r.Failed = err == nil && 400 <= resp.StatusCode && resp.StatusCode <= 501
 		switch {
 		case resp.StatusCode/100 != 2:
 			err = refused(resp.StatusCode)

@@ -148,7 +148,7 @@ func TestSettingsThatRealVMsHave(t *testing.T) {
 			})
 			adjust(v)
 			g := v.discover()
-			if attempt, err := g.Send(t.Context(), "b1", "hi", "nonce"); !attempt.Answered || err != nil || g.Info() != (Info{v.port, os.Getpid(), true}) {
+			if attempt, err := g.Send(t.Context(), "b1", "hi", "nonce"); attempt.Failed || err != nil || g.Info() != (Info{v.port, os.Getpid(), true}) {
 				t.Errorf("got %+v, %v, %+v", attempt, err, g.Info())
 			}
 		})

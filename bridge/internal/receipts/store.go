@@ -62,8 +62,6 @@ type Receipt struct {
 	AfterSeq *int64 `json:"after_seq,omitzero"`
 	AfterMS  *int64 `json:"after_ms,omitzero"`
 	Status   string `json:"status"` // one of statuses
-	// GatewayRun is the gateway process that was called.
-	GatewayRun string `json:"gateway_run,omitzero"`
 	// Refused means that the gateway takes no sends from inside the VM.
 	Refused bool `json:"refused,omitzero"`
 
@@ -84,14 +82,12 @@ func (r Receipt) IsForAnother(botID, textHash string) bool {
 	return r.TextHash != "" && (r.BotID != botID || textHash != "" && r.TextHash != textHash)
 }
 
-// InFlightFor returns how much longer the request may reach the gateway, whose process
-// is now gatewayRun. Until that is zero or less, "not found" proves nothing.
-func (r Receipt) InFlightFor(gatewayRun string) time.Duration {
-	switch {
-	case r.TextHash == "": // damaged, so it may have said accepted
+// InFlightFor returns how much longer the request may reach a Bot. Until that is zero or
+// less, "not found" proves nothing. A restart of the gateway does not shorten it, since
+// the request may be with a service behind the gateway.
+func (r Receipt) InFlightFor() time.Duration {
+	if r.TextHash == "" { // damaged, so it may have said accepted
 		return retention
-	case r.GatewayRun != "" && r.GatewayRun != gatewayRun:
-		return 0
 	}
 	return time.Until(cmp.Or(r.InFlightUntil, r.At.Add(maxInFlight)))
 }

@@ -59,7 +59,7 @@ func TestAReceiptSurvivesARestart(t *testing.T) {
 		if string(plain.Marshal(got)) != string(plain.Marshal(sent)) || got.Status != status || got.Retired() {
 			t.Errorf("got %+v, want %+v", got, sent)
 		}
-		if got.InFlightFor("any") <= StallLimit {
+		if got.InFlightFor() <= StallLimit {
 			t.Error("the last process's request may still be on its way")
 		}
 	}
@@ -86,14 +86,13 @@ func TestAReceiptMovesOnlyForward(t *testing.T) {
 func TestARequestIsInFlightUntilItCannotArrive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		state, r := t.TempDir(), sending(wire.NewUUID())
-		r.GatewayRun = "first"
 		wantClaim(t, Open(state), r, true)
 		time.Sleep(74 * time.Second)
 		r = wantClaim(t, Open(state), r, false)
-		if same, replaced := r.InFlightFor("first"), r.InFlightFor("second"); same != time.Second || replaced != 0 {
-			t.Errorf("it is in flight for %v to its gateway, and %v to the next", same, replaced)
+		if left := r.InFlightFor(); left != time.Second {
+			t.Errorf("it is in flight for %v more", left)
 		}
-		if r.TextHash = ""; r.InFlightFor("second") < time.Hour {
+		if r.TextHash = ""; r.InFlightFor() < time.Hour {
 			t.Error("a damaged receipt can be called undelivered")
 		}
 	})
