@@ -18,10 +18,11 @@ import (
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/release"
 )
 
 // Version is the release of the whole product.
-const Version = plain.Version
+const Version = release.Version
 
 // MaxMessageBytes bounds a message to a Bot.
 const MaxMessageBytes = plain.MaxMessageBytes

@@ -176,7 +176,7 @@ func TestInboxIsHardenedBeforeItDials(t *testing.T) {
 
 func TestInboxStaysSmall(t *testing.T) {
 	t.Parallel()
-	ours := []string{"bridge/cmd/codex-grok-inbox", "bridge/internal/harden", "bridge/internal/mail", "bridge/internal/pairing", "bridge/internal/plain", "bridge/internal/private", "relay/mailbox"}
+	ours := []string{"bridge/cmd/codex-grok-inbox", "bridge/internal/harden", "bridge/internal/mail", "bridge/internal/pairing", "bridge/internal/plain", "bridge/internal/private", "relay/mailbox", "relay/release"}
 	lines := 0
 	for _, name := range linkedFiles(t, harness.Inbox) {
 		if !slices.Contains(ours, filepath.Dir(name)) {

@@ -28,6 +28,7 @@ import (
 	"codex-grok-mcp/bridge/internal/harden"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/release"
 )
 
 const usage = `Usage: codex-grok-bridge COMMAND [FLAGS]
@@ -119,7 +120,7 @@ func directory(variable, fallback string) string {
 	return filepath.Join(root, "codex-grok-mcp")
 }
 
-func version(context.Context) error { return emit(map[string]string{"version": plain.Version}) }
+func version(context.Context) error { return emit(map[string]string{"version": release.Version}) }
 
 // emit prints a command's result.
 func emit(result any) error {

@@ -22,6 +22,7 @@ import (
 	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/private"
+	"codex-grok-mcp/relay/release"
 )
 
 const usage = `codex-grok-inbox takes a Grok Bot's sealed mail from the relay, and answers it.
@@ -131,7 +132,7 @@ func showJSON(value any) error { return show(string(plain.Marshal(value))) }
 
 func warn(text string) { fmt.Fprintln(os.Stderr, "Warning:", text) }
 
-func printVersion(arguments) error { return showJSON(map[string]string{"version": plain.Version}) }
+func printVersion(arguments) error { return showJSON(map[string]string{"version": release.Version}) }
 
 // An inbox is one installed copy of the program, with its directory:
 //
@@ -222,7 +223,7 @@ func (in *inbox) connect(a arguments) error {
 
 func (in *inbox) status(arguments) error {
 	p, whose, err := in.loadPairing()
-	status := map[string]any{"version": plain.Version, "hardening": in.hardening,
+	status := map[string]any{"version": release.Version, "hardening": in.hardening,
 		"directory": in.dir(), "paired": err == nil, "pairing": whose, "relay": "keeps mail"}
 	if err == nil {
 		err = mail.NewClient(p).Probe(ctx)

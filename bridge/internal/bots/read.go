@@ -3,8 +3,8 @@ package bots
 import (
 	"context"
 
-	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/wire"
+	"codex-grok-mcp/relay/release"
 )
 
 // The handlers in this file change nothing.
@@ -12,7 +12,7 @@ import (
 func (s *Service) status(ctx context.Context, v visit, _ *wire.NoArgs) (any, error) {
 	health, err := v.Health(ctx)
 	return wire.Status{
-		CompanionVersion: plain.Version, ProtocolVersions: []int{1, 2, 3, wire.SessionVersion},
+		CompanionVersion: release.Version, ProtocolVersions: []int{1, 2, 3, wire.SessionVersion},
 		Capabilities: s.capabilities(), BotCount: len(v.roster),
 		GatewayHealthy: health.OK, GatewayBusy: health.Busy,
 	}, err

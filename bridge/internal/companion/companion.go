@@ -33,6 +33,7 @@ import (
 	"codex-grok-mcp/bridge/internal/receipts"
 	"codex-grok-mcp/bridge/internal/wire"
 	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/release"
 )
 
 const (
@@ -71,9 +72,9 @@ type companion struct {
 // Run serves until ctx ends, and then lets running requests finish.
 func Run(ctx context.Context, cfg Config) {
 	cfg.Log.Printf("companion %s: restrictions %s, hardening %s",
-		plain.Version, plain.Marshal(cfg.Restrictions), plain.Marshal(cfg.Hardening))
+		release.Version, plain.Marshal(cfg.Restrictions), plain.Marshal(cfg.Hardening))
 	status := ReadStatus(cfg.StateDir, 0)
-	status.Running, status.PID, status.Version = true, os.Getpid(), plain.Version
+	status.Running, status.PID, status.Version = true, os.Getpid(), release.Version
 	status.Restrictions, status.Hardening = &cfg.Restrictions, &cfg.Hardening
 	c := &companion{
 		Config:    cfg,

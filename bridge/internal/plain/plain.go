@@ -17,9 +17,6 @@ import (
 	"unicode/utf8"
 )
 
-// Version is the release that each program reports.
-const Version = "1.0.0"
-
 // MaxMessageBytes bounds the text of a message, in either direction.
 const MaxMessageBytes = 65536
 

@@ -15,12 +15,10 @@ import (
 	"strings"
 
 	"codex-grok-mcp/relay"
+	"codex-grok-mcp/relay/release"
 )
 
-const (
-	version        = "1.0.0"
-	masterVariable = "RELAY_ACCESS_TOKEN"
-)
+const masterVariable = "RELAY_ACCESS_TOKEN"
 
 const usage = `codex-grok-relay forwards encrypted messages between Codex and Grok Bot VMs,
 and stores their sealed mail until it is taken.
@@ -120,7 +118,7 @@ func run(opts options) (err error) {
 	case "help":
 		_, err = fmt.Print(usage)
 	case "version":
-		_, err = fmt.Println("codex-grok-relay", version)
+		_, err = fmt.Println("codex-grok-relay", release.Version)
 	case "keygen":
 		master := make([]byte, relay.MasterSize)
 		rand.Read(master)
