@@ -132,12 +132,12 @@ bench: $(PEERS) $(RESOLVERS) $(JEDI)
 	tests/interop/loopback-only go -C tests/interop test -run '^$$' -bench '$(BENCH)' -benchtime 5x -timeout 0 .
 
 campaign: $(PEERS)
-	go test ./tests -count=1 -v -timeout 30m -run '^Test(Mail)?Campaign$$' -campaign-sends 1000 -campaign-seed $(SEED)
+	go test ./tests/campaign -count=1 -v -timeout 30m -run '^Test(Mail)?Campaign$$' -campaign-sends 1000 -campaign-seed $(SEED)
 	go -C tests/interop mod download
 	tests/interop/loopback-only go -C tests/interop test -count=1 -v -timeout 30m -run '^TestLiveCampaign$$' . -campaign-sends 200 -campaign-seed $(SEED)
 
 soak:
-	go test ./tests -count=1 -v -run '^TestSoak$$' -parallel 3 -soak $(SOAK_MINUTES)m -timeout $$(($(SOAK_MINUTES) + 5))m
+	go test ./tests/soak -count=1 -v -run '^TestSoak$$' -parallel 3 -soak $(SOAK_MINUTES)m -timeout $$(($(SOAK_MINUTES) + 5))m
 
 clean:
 	rm -rf bin dist .tools tests/interop/node_modules relay/worker/node_modules tests/bench/resolvers/node_modules

@@ -1,0 +1,9 @@
+package soak
+
+import (
+	"testing"
+
+	"codex-grok-mcp/tests/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
