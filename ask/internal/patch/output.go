@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/repo"
@@ -15,7 +16,9 @@ import (
 const minKnownSecret = 6
 
 // terminalCodes matches colours, cursor moves and hyperlinks.
-var terminalCodes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-~])`)
+var terminalCodes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-~])`)
+})
 
 // An OutputMasker masks what a check prints. A test or a compiler may print a secret
 // without the name that gives it away, so the masker also knows some by value.
@@ -77,7 +80,7 @@ func secretsIn(doc excerpt.Document) (values []string) {
 // drops the terminal's codes, which would part a secret from its name.
 func (m OutputMasker) Mask(output string) string {
 	var out strings.Builder
-	text := excerpt.Document{Text: terminalCodes.ReplaceAllString(output, "")}.Split()
+	text := excerpt.Document{Text: terminalCodes().ReplaceAllString(output, "")}.Split()
 	for i := range text.Lines {
 		out.WriteString(excerpt.Escape(m.known.Replace(text.Masked(i))) + "\n")
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/model"
 )
 
 const (
@@ -193,7 +194,7 @@ func (a *assembly) writeParts(ctx context.Context, opening []excerpt.Excerpt, su
 
 // errDiffDidNotFit guards the arithmetic of split: a diff that was counted as
 // reviewed must never be dropped in silence.
-var errDiffDidNotFit = invalid("The change could not be divided into parts, so nothing was sent. Review less of it, with --only.")
+var errDiffDidNotFit = model.Fail(model.CodeInvalidInput, "The change could not be divided into parts, so nothing was sent. Review less of it, with --only.")
 
 func pathsOfDiffs(diffs []diff) (paths []string) {
 	for _, d := range diffs {

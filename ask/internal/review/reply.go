@@ -57,21 +57,32 @@ type Finding struct {
 	Reason string `json:"reason,omitzero"`
 }
 
-// Words that Grok uses in place of those in the schema.
-var (
-	verdictWords = map[string]string{
-		Approve: Approve, "approved": Approve,
-		NeedsAttention: NeedsAttention, "request_changes": NeedsAttention, "changes_requested": NeedsAttention,
-		"needs_changes": NeedsAttention, "reject": NeedsAttention,
+// parseVerdict returns the verdict that Grok means by word, or "" if that is unclear.
+func parseVerdict(word string) string {
+	switch word {
+	case Approve, "approved":
+		return Approve
+	case NeedsAttention, "request_changes", "changes_requested", "needs_changes", "reject":
+		return NeedsAttention
 	}
-	severityWords = map[string]string{
-		"blocker": "critical", "major": "high", "error": "high", "moderate": "medium", "warning": "medium", "minor": "low",
-		"info": "low", "informational": "low", "note": "low", "nit": "low", "trivial": "low", "suggestion": "low", "style": "low",
-	}
-)
+	return ""
+}
 
-// unknownSeverity is for a word that is in neither list. It fails most gates.
-const unknownSeverity = "high"
+// nearestSeverity maps a word that Grok used in place of one of Severities. An unknown
+// word counts as high, so that it fails most gates.
+func nearestSeverity(word string) string {
+	switch word {
+	case "blocker":
+		return "critical"
+	case "major", "error":
+		return "high"
+	case "moderate", "warning":
+		return "medium"
+	case "minor", "info", "informational", "note", "nit", "trivial", "suggestion", "style":
+		return "low"
+	}
+	return "high"
+}
 
 // A Reader reads a review's replies. It is a rounds.Reader.
 type Reader struct {
@@ -107,7 +118,7 @@ func (r *Reader) Read(reply rounds.Reply) (complete bool) {
 	*r = Reader{Reminded: r.Reminded, Earlier: r.Earlier, Fixed: map[string]string{}}
 	allApprove, anyRejects := len(reply.Objects) > 0, false
 	for _, o := range reply.Objects {
-		verdict := verdictWords[o.Word("verdict")]
+		verdict := parseVerdict(o.Word("verdict"))
 		if !o.Has("findings") {
 			verdict = ""
 		}
@@ -163,7 +174,7 @@ func (r *Reader) addFinding(item any) {
 		Problem: cmp.Or(o.Text("problem", "description", "message", "title"), rounds.AsText(item)), Fix: o.Text("fix", "suggestion"),
 	}
 	if given := f.Severity; Rank(given) < 0 {
-		f.Severity = cmp.Or(severityWords[given], unknownSeverity)
+		f.Severity = nearestSeverity(given)
 		r.warn(fmt.Sprintf("Grok gave a finding the severity %.30q, which is not one of ours. It is kept as %s.", given, f.Severity))
 	}
 	r.Findings = append(r.Findings, f)
