@@ -83,7 +83,7 @@ func (e Excerpt) String() string {
 			if inHunk == 0 {
 				inHunk = writeHunkHeader(&out, e.Runs[i:])
 			}
-			prefix, inHunk = signs[run.Side], inHunk-1
+			prefix, inHunk = run.Side.sign(), inHunk-1
 		}
 		for n, line := range run.Lines {
 			if e.Kind == KindFile || e.Kind == KindRules {
@@ -97,7 +97,18 @@ func (e Excerpt) String() string {
 	return out.String()
 }
 
-var signs = map[Side]string{Both: " ", OldOnly: "-", NewOnly: "+"}
+// sign returns the character that starts each line of this side in a unified diff.
+func (s Side) sign() string {
+	switch s {
+	case Both:
+		return " "
+	case OldOnly:
+		return "-"
+	case NewOnly:
+		return "+"
+	}
+	return ""
+}
 
 // writeHunkHeader heads the leading runs that follow each other with no gap,
 // and returns how many they are.

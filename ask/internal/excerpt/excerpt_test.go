@@ -150,7 +150,8 @@ func TestUnknownReasonsAreTheStrictest(t *testing.T) {
 	if Code("new").State() != Missed || Reason("a new sentence").ByPolicy() || Unknown.State() != Missed {
 		t.Error("a reason that nobody classified lets a review pass")
 	}
-	for code, r := range rules {
+	for _, r := range rules {
+		code := r.code
 		if CodeOf(r.sentence) != code || code.Reason("a b").ByPolicy() != (r.state == Skipped) {
 			t.Errorf("the sentence of %s does not lead back to it", code)
 		}

@@ -9,25 +9,37 @@ import (
 // These lists are in lower case. Lockfiles are named in full, because a name
 // such as screen-lock.json is not one.
 var (
-	lockfileNames = strings.Fields(`package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb
-		deno.lock go.sum go.work.sum gopkg.lock glide.lock cargo.lock gemfile.lock gems.locked composer.lock
-		poetry.lock pipfile.lock pdm.lock uv.lock pixi.lock pylock.toml conda-lock.yml requirements.lock
-		requirements-dev.lock mix.lock rebar.lock pubspec.lock podfile.lock package.resolved cartfile.resolved
-		packages.lock.json paket.lock gradle.lockfile buildscript-gradle.lockfile flake.lock .terraform.lock.hcl
-		chart.lock module.bazel.lock buf.lock conan.lock renv.lock shard.lock stack.yaml.lock
-		cabal.project.freeze devbox.lock devenv.lock mise.lock brewfile.lock.json berksfile.lock`)
-	minifiedEndings  = strings.Fields(`.min.js .min.mjs .min.css .js.map .css.map`)
-	generatedEndings = strings.Fields(`.pb.go .pb.cc .pb.h _pb2.py _pb2_grpc.py .g.dart .designer.cs`)
+	lockfileNames = []string{
+		"package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock",
+		"bun.lockb", "deno.lock", "go.sum", "go.work.sum", "gopkg.lock", "glide.lock",
+		"cargo.lock", "gemfile.lock", "gems.locked", "composer.lock", "poetry.lock",
+		"pipfile.lock", "pdm.lock", "uv.lock", "pixi.lock", "pylock.toml", "conda-lock.yml",
+		"requirements.lock", "requirements-dev.lock", "mix.lock", "rebar.lock", "pubspec.lock",
+		"podfile.lock", "package.resolved", "cartfile.resolved", "packages.lock.json",
+		"paket.lock", "gradle.lockfile", "buildscript-gradle.lockfile", "flake.lock",
+		".terraform.lock.hcl", "chart.lock", "module.bazel.lock", "buf.lock", "conan.lock",
+		"renv.lock", "shard.lock", "stack.yaml.lock", "cabal.project.freeze", "devbox.lock",
+		"devenv.lock", "mise.lock", "brewfile.lock.json", "berksfile.lock",
+	}
+	minifiedEndings  = []string{".min.js", ".min.mjs", ".min.css", ".js.map", ".css.map"}
+	generatedEndings = []string{
+		".pb.go", ".pb.cc", ".pb.h", "_pb2.py", "_pb2_grpc.py", ".g.dart", ".designer.cs",
+	}
 
-	binaryEndings = strings.Fields(`.png .jpg .jpeg .gif .webp .avif .heic .bmp .ico .icns .cur .tif .tiff .tga .dds .exr .hdr
-		.psd .ai .xcf .sketch .fig .blend .fbx .glb .stl .uasset .umap
-		.ttf .otf .ttc .woff .woff2 .eot
-		.mp3 .wav .ogg .opus .flac .m4a .aac .mp4 .m4v .mov .avi .mkv .webm
-		.zip .gz .tgz .bz2 .xz .zst .br .lz4 .lzma .z .7z .rar .tar .jar .war .aar .apk .ipa .whl .egg .gem .nupkg
-		.deb .rpm .dmg .iso .img .msi
-		.pdf .doc .docx .xls .xlsx .ppt .pptx .odt .ods .odp .epub
-		.exe .dll .so .dylib .a .lib .o .obj .class .pyc .wasm .pdb .bin .dat .der .mo .ds_store
-		.db .sqlite .sqlite3 .mmdb .parquet .avro .npy .npz .pkl .pickle .pt .pth .ckpt .h5 .onnx .pb .gguf .safetensors .tflite`)
+	binaryEndings = []string{
+		".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".heic", ".bmp", ".ico", ".icns",
+		".cur", ".tif", ".tiff", ".tga", ".dds", ".exr", ".hdr", ".psd", ".ai", ".xcf", ".sketch",
+		".fig", ".blend", ".fbx", ".glb", ".stl", ".uasset", ".umap", ".ttf", ".otf", ".ttc",
+		".woff", ".woff2", ".eot", ".mp3", ".wav", ".ogg", ".opus", ".flac", ".m4a", ".aac",
+		".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".zip", ".gz", ".tgz", ".bz2", ".xz",
+		".zst", ".br", ".lz4", ".lzma", ".z", ".7z", ".rar", ".tar", ".jar", ".war", ".aar",
+		".apk", ".ipa", ".whl", ".egg", ".gem", ".nupkg", ".deb", ".rpm", ".dmg", ".iso", ".img",
+		".msi", ".pdf", ".doc", ".docx", ".xls", ".xlsx", ".ppt", ".pptx", ".odt", ".ods", ".odp",
+		".epub", ".exe", ".dll", ".so", ".dylib", ".a", ".lib", ".o", ".obj", ".class", ".pyc",
+		".wasm", ".pdb", ".bin", ".dat", ".der", ".mo", ".ds_store", ".db", ".sqlite", ".sqlite3",
+		".mmdb", ".parquet", ".avro", ".npy", ".npz", ".pkl", ".pickle", ".pt", ".pth", ".ckpt",
+		".h5", ".onnx", ".pb", ".gguf", ".safetensors", ".tflite",
+	}
 )
 
 // HasBinaryName reports whether a name is that of an image, a font, an archive
@@ -97,13 +109,28 @@ const (
 )
 
 var (
-	bulkDirs    = strings.Fields(`node_modules vendor third_party thirdparty bower_components site-packages .venv venv pods generated __generated__ __snapshots__ testdata fixtures`)
-	bulkEndings = strings.Fields(`.snap .golden .csv .tsv .jsonl .ndjson .log .svg .po .lock .map`)
-	testDirs    = strings.Fields(`test tests __tests__ spec specs e2e benches benchmarks`)
+	bulkDirs = []string{
+		"node_modules", "vendor", "third_party", "thirdparty", "bower_components", "site-packages",
+		".venv", "venv", "pods", "generated", "__generated__", "__snapshots__", "testdata",
+		"fixtures",
+	}
+	bulkEndings = []string{
+		".snap", ".golden", ".csv", ".tsv", ".jsonl", ".ndjson", ".log", ".svg", ".po", ".lock",
+		".map",
+	}
+	testDirs = []string{
+		"test", "tests", "__tests__", "spec", "specs", "e2e", "benches", "benchmarks",
+	}
 
-	configurationEndings = strings.Fields(`.json .jsonc .yaml .yml .toml .ini .cfg .conf .xml .properties .mod`)
-	proseEndings         = strings.Fields(`.md .mdx .markdown .rst .adoc .txt`)
-	proseNames           = strings.Fields(`readme license licence changelog changes news notice authors copying`)
+	configurationEndings = []string{
+		".json", ".jsonc", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".xml",
+		".properties", ".mod",
+	}
+	proseEndings = []string{".md", ".mdx", ".markdown", ".rst", ".adoc", ".txt"}
+	proseNames   = []string{
+		"readme", "license", "licence", "changelog", "changes", "news", "notice", "authors",
+		"copying",
+	}
 )
 
 // ClassOf judges a file by its path. What is not known to be anything else is source.

@@ -1,6 +1,7 @@
 package excerpt
 
 import (
+	"slices"
 	"strings"
 
 	"codex-grok-mcp/ask/internal/repo"
@@ -68,87 +69,94 @@ const (
 // A Reason is the sentence that goes with a Code.
 type Reason string
 
+// A rule gives a Code its State and its sentence. PATH in a sentence stands for the file's path.
 type rule struct {
-	state State
-	// sentence may hold PATH, for the file's own.
+	code     Code
+	state    State
 	sentence Reason
 }
 
-var rules = map[Code]rule{
-	Credential:      {Skipped, "withheld: looks like a credential"},
-	Encrypted:       {Skipped, "withheld: encrypted by a git filter"},
-	Ignored:         {Skipped, "withheld: ignored by git, or not a file of this repository"},
-	GrokIgnored:     {Skipped, "withheld: named in .grokignore"},
-	Lockfile:        {Skipped, "lockfile"},
-	Minified:        {Skipped, "minified"},
-	Generated:       {Skipped, "generated"},
-	Binary:          {Skipped, "binary"},
-	NotebookOutputs: {Skipped, "only the notebook's outputs or metadata changed"},
-	Excluded:        {Skipped, "left out by --only or --exclude"},
-	Merged:          {Skipped, "as git merged it, with nothing to resolve"},
-	OwnWorktree:     {Skipped, "another worktree of this repository"},
-	// These two are for a path that is named. A change to either is reviewed.
-	Link:      {Skipped, "symbolic link"},
-	Submodule: {Skipped, "submodule or nested repository"},
+var rules = []rule{
+	{Credential, Skipped, "withheld: looks like a credential"},
+	{Encrypted, Skipped, "withheld: encrypted by a git filter"},
+	{Ignored, Skipped, "withheld: ignored by git, or not a file of this repository"},
+	{GrokIgnored, Skipped, "withheld: named in .grokignore"},
+	{Lockfile, Skipped, "lockfile"},
+	{Minified, Skipped, "minified"},
+	{Generated, Skipped, "generated"},
+	{Binary, Skipped, "binary"},
+	{NotebookOutputs, Skipped, "only the notebook's outputs or metadata changed"},
+	{Excluded, Skipped, "left out by --only or --exclude"},
+	{Merged, Skipped, "as git merged it, with nothing to resolve"},
+	{OwnWorktree, Skipped, "another worktree of this repository"},
+	// Link and Submodule refuse a path that is asked for by name. A change to a link or
+	// a submodule is still reviewed.
+	{Link, Skipped, "symbolic link"},
+	{Submodule, Skipped, "submodule or nested repository"},
 
-	Unmerged:         {Missed, "unresolved merge conflict"},
-	Unreadable:       {Missed, "not a regular file, or unreadable"},
-	TooLarge:         {Missed, "over the limit of 64 MiB for one file"},
-	NoRoom:           {Missed, "no room within the limit of 400 KB"},
-	PastLimit:        {Missed, "no room within the limit of 2 MB of diffs; review it with --only PATH"},
-	DiffTooLarge:     {Missed, "no room: its diff alone is over the limit of 2 MB"},
-	PartFailed:       {Missed, "its part of the review failed; run the same review again"},
-	Cut:              {Missed, "sent with its long lines cut, which hides changed text"},
-	NotText:          {Missed, "not text, yet not named as a binary file"},
-	TurnedBinary:     {Missed, "was text, and now holds NUL bytes"},
-	NewEncoding:      {Missed, "this change sets its encoding, under which it may not read as it runs"},
-	BadNotebook:      {Missed, "not a readable notebook, so its outputs cannot be left out"},
-	InLFS:            {Missed, "its content is in Git LFS"},
-	Filtered:         {Missed, "only its clean filter knows what git would store; stage it, and review again"},
-	EditedSubmodule:  {Missed, "a submodule with uncommitted edits; review them with --path PATH"},
-	NestedRepository: {Missed, "a nested repository; review it with --path PATH"},
-	RenamedToSkipped: {Missed, "renamed from source to a name that is skipped"},
-	FromCredential:   {Missed, "withheld: made from a credential file"},
-	FromIgnored:      {Missed, "withheld: renamed from a path that git or .grokignore ignores"},
-	NewlyEncrypted:   {Missed, "withheld: encrypted by a filter that this change sets"},
-	NewlyIgnored:     {Missed, "withheld: removed, and ignored only since this change"},
-	NewlyGrokIgnored: {Missed, "withheld: named in a .grokignore that the base lacks"},
-	NoLongerIgnored:  {Missed, "withheld: ignored until this change; send it with --include PATH"},
+	{Unmerged, Missed, "unresolved merge conflict"},
+	{Unreadable, Missed, "not a regular file, or unreadable"},
+	{TooLarge, Missed, "over the limit of 64 MiB for one file"},
+	{NoRoom, Missed, "no room within the limit of 400 KB"},
+	{PastLimit, Missed, "no room within the limit of 2 MB of diffs; review it with --only PATH"},
+	{DiffTooLarge, Missed, "no room: its diff alone is over the limit of 2 MB"},
+	{PartFailed, Missed, "its part of the review failed; run the same review again"},
+	{Cut, Missed, "sent with its long lines cut, which hides changed text"},
+	{NotText, Missed, "not text, yet not named as a binary file"},
+	{TurnedBinary, Missed, "was text, and now holds NUL bytes"},
+	{NewEncoding, Missed, "this change sets its encoding, under which it may not read as it runs"},
+	{BadNotebook, Missed, "not a readable notebook, so its outputs cannot be left out"},
+	{InLFS, Missed, "its content is in Git LFS"},
+	{Filtered, Missed,
+		"only its clean filter knows what git would store; stage it, and review again"},
+	{EditedSubmodule, Missed, "a submodule with uncommitted edits; review them with --path PATH"},
+	{NestedRepository, Missed, "a nested repository; review it with --path PATH"},
+	{RenamedToSkipped, Missed, "renamed from source to a name that is skipped"},
+	{FromCredential, Missed, "withheld: made from a credential file"},
+	{FromIgnored, Missed, "withheld: renamed from a path that git or .grokignore ignores"},
+	{NewlyEncrypted, Missed, "withheld: encrypted by a filter that this change sets"},
+	{NewlyIgnored, Missed, "withheld: removed, and ignored only since this change"},
+	{NewlyGrokIgnored, Missed, "withheld: named in a .grokignore that the base lacks"},
+	{NoLongerIgnored, Missed, "withheld: ignored until this change; send it with --include PATH"},
 }
 
-// retiredSentences are those that only version 1 jobs hold.
-var retiredSentences = map[Reason]Code{
-	"binary, or UTF-16":                    Binary,
-	"over the limit of 2 MiB for one file": TooLarge,
+func (c Code) rule() (r rule, known bool) {
+	if i := slices.IndexFunc(rules, func(r rule) bool { return r.code == c }); i >= 0 {
+		return rules[i], true
+	}
+	return rule{}, false
 }
 
-// State is Missed for a code that nobody has classified.
+// State returns what the code means for a review. A code that has no rule is Missed.
 func (c Code) State() State {
-	if rules[c].state == Skipped {
-		return Skipped
+	if r, known := c.rule(); known {
+		return r.state
 	}
 	return Missed
 }
 
 // Reason returns the code's sentence about a path.
 func (c Code) Reason(path string) Reason {
-	r, known := rules[c]
+	r, known := c.rule()
 	if !known {
 		return "for a reason that this version does not know"
 	}
 	return Reason(strings.Replace(string(r.sentence), "PATH", repo.ShellWord(ShowPath(path)), 1))
 }
 
-// CodeOf finds the code of a sentence, for callers and stored jobs that have
-// only that.
+// CodeOf returns the code of a sentence, for callers and stored jobs that have only the
+// sentence.
 func CodeOf(sentence Reason) Code {
-	for code, r := range rules {
+	for _, r := range rules {
 		if r.sentence == sentence {
-			return code
+			return r.code
 		}
 	}
-	if code, ok := retiredSentences[sentence]; ok {
-		return code
+	switch sentence { // these sentences occur only in jobs of version 1
+	case "binary, or UTF-16":
+		return Binary
+	case "over the limit of 2 MiB for one file":
+		return TooLarge
 	}
 	return Unknown
 }

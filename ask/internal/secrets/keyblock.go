@@ -19,8 +19,12 @@ const (
 // in two forms, Curve25519, OpenSSH, and a PEM file put in base64 whole.
 const keyOpenings = `MII[\w+/]{2}[AQgw]IBA[AD]|MHcCAQEE|MIGHAgEAMB|MC4CAQAwBQ|b3BlbnNzaC1rZXktdjE|LS0tLS1CRUdJTi`
 
-// keyHints are quick to search for, and a text with none of them holds no key.
-var keyHints = append(strings.Split(keyOpenings, "|")[1:], "MII", "PRIVATE KEY")
+// keyHints are quick to search for, and a text with none of them holds no key. There is
+// one for each of keyOpenings, and one for the BEGIN line.
+var keyHints = []string{
+	"MII", "MHcCAQEE", "MIGHAgEAMB", "MC4CAQAwBQ", "b3BlbnNzaC1rZXktdjE", "LS0tLS1CRUdJTi",
+	"PRIVATE KEY",
+}
 
 type keyPatterns struct{ start, run, end *regexp.Regexp }
 

@@ -10,46 +10,67 @@ import (
 var (
 	// Everything under credentialDirs is a credential. Under toolDirs, where
 	// projects also keep deployment scripts, source code is not.
-	credentialDirs = strings.Fields(`.git .ssh .gnupg .grok .secrets .config/gcloud .config/gh
-		.config/codex-grok-mcp state/codex-grok-mcp .docker/config.json`)
-	toolDirs = strings.Fields(`.aws .kube`)
+	credentialDirs = []string{
+		".git", ".ssh", ".gnupg", ".grok", ".secrets", ".config/gcloud", ".config/gh",
+		".config/codex-grok-mcp", "state/codex-grok-mcp", ".docker/config.json",
+	}
+	toolDirs = []string{".aws", ".kube"}
 
-	credentialNames = strings.Fields(`
-		*.env *.env.local *env.production *env.prod *env.development *env.staging env.local
-		.envrc* .dev.vars .flaskenv
-		*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn *.gpg
-		id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc _netrc .npmrc .pypirc .pgpass .my.cnf
-		.htpasswd .git-credentials .dockercfg .s3cfg .boto .vault-token kubeconfig *.kubeconfig
-		*.tfstate terraform.tfstate.* terraform.tfvars* *.auto.tfvars *.auto.tfvars.json
-		*.secret *.secrets *.token accesstokens.json msal_token_cache* service_principal_entries*`)
+	credentialNames = []string{
+		"*.env", "*.env.local", "*env.production", "*env.prod", "*env.development", "*env.staging",
+		"env.local", ".envrc*", ".dev.vars", ".flaskenv", "*.pem", "*.key", "*.p8", "*.p12",
+		"*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx", "*.keytab", "*.ovpn", "*.gpg",
+		"id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", ".netrc", "_netrc", ".npmrc", ".pypirc",
+		".pgpass", ".my.cnf", ".htpasswd", ".git-credentials", ".dockercfg", ".s3cfg", ".boto",
+		".vault-token", "kubeconfig", "*.kubeconfig", "*.tfstate", "terraform.tfstate.*",
+		"terraform.tfvars*", "*.auto.tfvars", "*.auto.tfvars.json", "*.secret", "*.secrets",
+		"*.token", "accesstokens.json", "msal_token_cache*", "service_principal_entries*",
+	}
 
 	// A data file is a credential if its name without the ending is one of
 	// dataStems, or if it lies in one of dataDirs.
-	dataStems = strings.Fields(`credential credentials credentials.* *-credentials *_credentials
-		secret secrets secret.* secrets.* secrets-* *-secret *-secrets *_secrets *.secrets client_secret*`)
-	dataDirs    = strings.Fields(`secrets credentials`)
-	dataEndings = append(strings.Fields(`.json .yml .yaml .toml .ini .cfg .conf .txt .csv .xml
-		.properties .tfvars`), "")
+	dataStems = []string{
+		"credential", "credentials", "credentials.*", "*-credentials", "*_credentials", "secret",
+		"secrets", "secret.*", "secrets.*", "secrets-*", "*-secret", "*-secrets", "*_secrets",
+		"*.secrets", "client_secret*",
+	}
+	dataDirs    = []string{"secrets", "credentials"}
+	dataEndings = []string{
+		"", ".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".txt", ".csv", ".xml",
+		".properties", ".tfvars",
+	}
 	// jsonStems are credentials only as JSON. In YAML they are manifests.
-	jsonStems = strings.Fields(`auth token bridge gateway service-account* service_account* serviceaccount*
-		*api_key *api-key *apikey`)
+	jsonStems = []string{
+		"auth", "token", "bridge", "gateway", "service-account*", "service_account*",
+		"serviceaccount*", "*api_key", "*api-key", "*apikey",
+	}
 	// textStems are credentials only as plain text, where they hold nothing else.
-	textStems = strings.Fields(`*password *passwd *api_key *api-key *apikey`)
+	textStems = []string{"*password", "*passwd", "*api_key", "*api-key", "*apikey"}
 
 	// Names such as those above also belong to translations, to YAML that is a
 	// program, to scripts, and to the files that build any package.
-	localeDirs   = strings.Fields(`locale locales _locales i18n l10n translations messages`)
-	yamlCodeDirs = strings.Fields(`templates workflows actions tasks`)
-	scriptDirs   = strings.Fields(`bin sbin libexec scripts pam.d`)
-	scriptVerbs  = strings.Fields(`reset rotate change set get gen generate check update create sync scan
-		detect inject hash external sealed`)
-	projectFiles = strings.Fields(`dockerfile* containerfile makefile rakefile justfile readme* license* owners
-		codeowners build .gitignore .gitkeep .gitattributes package.json tsconfig* cargo.toml pyproject.toml
-		pom.xml cmakelists.txt requirements.txt kustomization.* chart.yaml task-definition* *.schema.json`)
+	localeDirs = []string{
+		"locale", "locales", "_locales", "i18n", "l10n", "translations", "messages",
+	}
+	yamlCodeDirs = []string{"templates", "workflows", "actions", "tasks"}
+	scriptDirs   = []string{"bin", "sbin", "libexec", "scripts", "pam.d"}
+	scriptVerbs  = []string{
+		"reset", "rotate", "change", "set", "get", "gen", "generate", "check", "update", "create",
+		"sync", "scan", "detect", "inject", "hash", "external", "sealed",
+	}
+	projectFiles = []string{
+		"dockerfile*", "containerfile", "makefile", "rakefile", "justfile", "readme*", "license*",
+		"owners", "codeowners", "build", ".gitignore", ".gitkeep", ".gitattributes",
+		"package.json", "tsconfig*", "cargo.toml", "pyproject.toml", "pom.xml", "cmakelists.txt",
+		"requirements.txt", "kustomization.*", "chart.yaml", "task-definition*", "*.schema.json",
+	}
 
-	sourceEndings = strings.Fields(`.go .py .rb .rs .js .mjs .cjs .jsx .ts .mts .cts .tsx .java .kt .scala
-		.c .h .cc .cpp .hpp .cs .swift .php .sh .bash .zsh .ps1 .pl .lua .ex .exs .dart .tf .md`)
-	templateEndings = strings.Fields(`.example .sample .template .dist .pub`)
+	sourceEndings = []string{
+		".go", ".py", ".rb", ".rs", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx",
+		".java", ".kt", ".scala", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".swift", ".php",
+		".sh", ".bash", ".zsh", ".ps1", ".pl", ".lua", ".ex", ".exs", ".dart", ".tf", ".md",
+	}
+	templateEndings = []string{".example", ".sample", ".template", ".dist", ".pub"}
 	backupEndings   = []string{"~", ".bak", ".backup", ".old", ".orig", ".save", ".swp"}
 )
 

@@ -24,7 +24,7 @@ func (f *file) readAliases(code string) {
 		if local, after := cutWord(code); firstWord(after) == "from" || startsWithAny(after, ",") {
 			f.imports.addAlias(local, defaultExport)
 		}
-	case f.language == javascript && valueWords[keyword] && startsWithAny(rest, "{"): // const { a: b } = require(…)
+	case f.language == javascript && valueWords.has(keyword) && startsWithAny(rest, "{"): // const { a: b } = require(…)
 		code, _, _ = strings.Cut(rest, "}")
 		separator = ":"
 	default:

@@ -100,7 +100,7 @@ func (f *file) preface(n int) []excerpt.Range {
 }
 
 // suiteWords start the callbacks that only group tests.
-var suiteWords = setOf("describe suite context")
+var suiteWords = wordSet{"describe", "suite", "context"}
 
 // function returns the line that opens the outermost function among lines, or 0.
 func (f *file) function(ancestry []int) (outermost int) {
@@ -108,7 +108,7 @@ func (f *file) function(ancestry []int) (outermost int) {
 		code := f.code(n)
 		isCallback := f.language == javascript && (strings.Contains(code, "=>") || hasWord(code, "function")) ||
 			f.language == golang && hasWord(code, "func") && strings.HasSuffix(code, "{")
-		if d := f.declaration(n); d != nil && d.kind == function || isCallback && !suiteWords[firstWord(code)] {
+		if d := f.declaration(n); d != nil && d.kind == function || isCallback && !suiteWords.has(firstWord(code)) {
 			outermost = n
 		}
 	}

@@ -74,7 +74,7 @@ func (f *file) parse(code string, parent int, around *declaration) *declaration 
 		if d != nil {
 			d.owner, d.scope = around.name, around.scope
 		}
-	case around != nil && isConstructor(around) && selfWords[firstWord(code)]:
+	case around != nil && isConstructor(around) && selfWords.has(firstWord(code)):
 		field, rest := cutWord(strings.TrimPrefix(code[len(firstWord(code)):], "."))
 		if assigns(rest) {
 			return &declaration{name: field, owner: around.owner}
@@ -101,7 +101,7 @@ func (f *file) parseKeyword(code string) *declaration {
 	keyword, rest := cutWord(code)
 	d := &declaration{name: firstWord(rest)}
 	switch {
-	case f.language == golang && rest == "(" && (valueWords[keyword] || keyword == "type"),
+	case f.language == golang && rest == "(" && (valueWords.has(keyword) || keyword == "type"),
 		f.language == rust && keyword == "mod",
 		f.language == python && (keyword == "if" || keyword == "else" || keyword == "try" || keyword == "except"):
 		d.kind = group
@@ -119,11 +119,11 @@ func (f *file) parseKeyword(code string) *declaration {
 			return nil
 		}
 		d.kind, d.name, d.owner = function, name, typeName(receiver)
-	case functionWords[keyword]:
+	case functionWords.has(keyword):
 		d.kind, d.name = function, firstWord(strings.TrimLeft(rest, "*! "))
-	case typeWords[keyword]:
+	case typeWords.has(keyword):
 		d.kind = class
-	case !valueWords[keyword], f.language == java, f.language == rust && keyword == "let":
+	case !valueWords.has(keyword), f.language == java, f.language == rust && keyword == "let":
 		return nil
 	case f.language == javascript && holdsFunction(rest):
 		d.kind = function
@@ -217,8 +217,8 @@ func skipModifiers(code string) string {
 			rest = strings.TrimLeft(rest, `" `)
 		}
 		next, after := cutWord(rest)
-		isValue := valueWords[word] && !functionWords[next] && !modifiers[next] && next != "enum" && (word == "const" || startsWithAny(after, ":"))
-		if !modifiers[word] || next == "" || isValue {
+		isValue := valueWords.has(word) && !functionWords.has(next) && !modifiers.has(next) && next != "enum" && (word == "const" || startsWithAny(after, ":"))
+		if !modifiers.has(word) || next == "" || isValue {
 			return code
 		}
 		code = rest

@@ -2,6 +2,7 @@ package symbols
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -43,23 +44,29 @@ func languageOf(file string) *language {
 
 // These words mean much the same in every language that has them.
 var (
-	functionWords = setOf("func def fn function macro_rules")
-	typeWords     = setOf("class struct interface enum trait type union record namespace")
-	valueWords    = setOf("const let var static")
-	modifiers     = setOf(`export default declare pub async unsafe extern public private protected
-		final abstract sealed readonly override synchronized native transient volatile static const mut get set`)
-	selfWords = setOf("self this cls Self")
+	functionWords = wordSet{"func", "def", "fn", "function", "macro_rules"}
+	typeWords     = wordSet{
+		"class", "struct", "interface", "enum", "trait", "type", "union", "record", "namespace",
+	}
+	valueWords = wordSet{"const", "let", "var", "static"}
+	modifiers  = wordSet{
+		"export", "default", "declare", "pub", "async", "unsafe", "extern", "public", "private",
+		"protected", "final", "abstract", "sealed", "readonly", "override", "synchronized",
+		"native", "transient", "volatile", "static", "const", "mut", "get", "set",
+	}
+	selfWords = wordSet{"self", "this", "cls", "Self"}
 	// keywords count as names only after a dot. The list need not be complete,
 	// since a word that nothing declares matches nothing.
-	keywords = setOf(`if else elif for while do switch case break continue return yield await try catch except
-		finally raise throw import from as in is not and or func def fn function class struct interface const let
-		var pub use impl self this cls Self super nil null None true false True False`)
+	keywords = wordSet{
+		"if", "else", "elif", "for", "while", "do", "switch", "case", "break", "continue",
+		"return", "yield", "await", "try", "catch", "except", "finally", "raise", "throw",
+		"import", "from", "as", "in", "is", "not", "and", "or", "func", "def", "fn", "function",
+		"class", "struct", "interface", "const", "let", "var", "pub", "use", "impl", "self",
+		"this", "cls", "Self", "super", "nil", "null", "None", "true", "false", "True", "False",
+	}
 )
 
-func setOf(words string) map[string]bool {
-	set := map[string]bool{}
-	for _, word := range strings.Fields(words) {
-		set[word] = true
-	}
-	return set
-}
+// A wordSet is a short list of words. Unlike a map, it costs nothing when the program starts.
+type wordSet []string
+
+func (s wordSet) has(word string) bool { return slices.Contains(s, word) }

@@ -202,7 +202,7 @@ func (u use) fitMember(d *declaration, origin string) float64 {
 	switch {
 	case x == d.owner, f.original(x) == d.owner:
 		return certain
-	case selfWords[x] || x == "super":
+	case selfWords.has(x) || x == "super":
 		if !u.inherits(d) {
 			break
 		} else if (u.owner() == d.owner) == (x != "super") {

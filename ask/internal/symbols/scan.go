@@ -105,7 +105,7 @@ func (s *scan) mayWant(f *file, word, before string, usesHere map[string]int) bo
 func mayDeclare(before string) bool {
 	if holder, isSelected := strings.CutSuffix(before, "."); isSelected {
 		holder = lastWord(holder)
-		return selfWords[holder] || holder == "prototype" || holder == "exports"
+		return selfWords.has(holder) || holder == "prototype" || holder == "exports"
 	}
 	before = strings.TrimRight(before, " \t")
 	last := before[max(len(before)-1, 0):]

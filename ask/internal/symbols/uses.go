@@ -31,7 +31,7 @@ func (f *file) uses(n int) (all []use) {
 	for i, name := range words(code) {
 		if d != nil && name == d.name && d.kind != extension && !strings.HasSuffix(code[:i], ".") {
 			d = nil
-		} else if u := f.readUse(n, code[:i], name, code[i+len(name):]); isName(name) && (!keywords[name] || u.form == selected || u.form == chained) {
+		} else if u := f.readUse(n, code[:i], name, code[i+len(name):]); isName(name) && (!keywords.has(name) || u.form == selected || u.form == chained) {
 			all = append(all, u)
 		}
 	}
@@ -95,7 +95,7 @@ const originLines = 100
 // the nearest such line above, or else the first in the file.
 func (u use) origin() string {
 	f, x := u.file, u.qualifier
-	if x == "" || selfWords[x] {
+	if x == "" || selfWords.has(x) {
 		return ""
 	}
 	for n := u.line; n > max(0, u.line-originLines); n-- {
