@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 func runApply(ctx context.Context, c *console, args []string) error {
@@ -18,7 +19,7 @@ func runApply(ctx context.Context, c *console, args []string) error {
 	f.BoolVar(&o.Undo, "undo", false, "reverse the patch, if its files have not changed since")
 	f.Func("verify", "run the shell command `CMD` afterwards, and take the patch back if it fails", func(text string) error {
 		o.Verify = strings.TrimSpace(text)
-		return expect(o.Verify != "", "a command") // an unset variable must not pass for a check
+		return settings.Expect(o.Verify != "", "a command") // an unset variable must not pass for a check
 	})
 	words, err := f.parse(args)
 	switch {
@@ -29,8 +30,8 @@ func runApply(ctx context.Context, c *console, args []string) error {
 	case o.Undo && o.Verify != "":
 		return usagef("apply", "Give either --verify or --undo")
 	}
-	v, _ := c.settings() // an error in them is about Grok, which is not called
-	done, err := ask.Apply(ctx, v.ask, words[0], o)
+	config, _ := c.loadSettings() // an error in them is about Grok, which is not called
+	done, err := ask.Apply(ctx, config, words[0], o)
 	if output.flush(); err != nil {
 		return err
 	}

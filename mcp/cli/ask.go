@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 func (f *flags) modelChoice(model, effort *string) {
 	f.Func("model", "a model `ID` that the models command lists (default: the model setting)", func(text string) error {
-		return modelID(model, strings.TrimSpace(text))
+		return settings.ParseModel(model, strings.TrimSpace(text))
 	})
 	f.choice("effort", effort, ask.Efforts(), "the `LEVEL` of reasoning: "+strings.Join(ask.Efforts(), ", ")+"; most models take low to high")
 }
@@ -25,7 +26,7 @@ func runAsk(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func runAsk(ctx context.Context, c *console, args []string) error {
 	if isTerminal(c.stdout) && !*asJSON { // a pipe's reader would take a part for the whole
 		q.Stream = stream.add
 	}
-	answer, err := new(ask.Client).Ask(ctx, v.ask, q)
+	answer, err := new(ask.Client).Ask(ctx, config, q)
 	if stream.eraseStatus(); err != nil {
 		return stream.fail(err)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"codex-grok-mcp/ask"
 	"codex-grok-mcp/bridge"
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 // aboutBotArgument ends the help of each command that takes a BOT.
@@ -76,7 +77,7 @@ func (f *flags) entryLimit() *int {
 	const about = "look at `N` transcript entries, 1 to 50 (default 20)"
 	f.Func("limit", about, func(text string) (err error) {
 		limit, err = strconv.Atoi(text)
-		return expect(err == nil && 1 <= limit && limit <= maxEntryLimit, "a number from 1 to 50")
+		return settings.Expect(err == nil && 1 <= limit && limit <= maxEntryLimit, "a number from 1 to 50")
 	})
 	return &limit
 }
@@ -176,7 +177,7 @@ func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string, 
 	}
 	// Files are checked last, since one could change while stdin is awaited. An error
 	// in the settings is about Grok's, and leaves the few that CheckFiles uses.
-	v, _ := c.settings()
-	extras.Files, err = ask.CheckFiles(ctx, v.ask, ask.Place{}, extras.Files)
+	config, _ := c.loadSettings()
+	extras.Files, err = ask.CheckFiles(ctx, config, ask.Place{}, extras.Files)
 	return bot, message, err
 }

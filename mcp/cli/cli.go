@@ -1,6 +1,4 @@
-// Package cli holds the commands of codex-grok-mcp. It is the one place that
-// reads our settings, from the environment and the settings file; everything
-// else is handed what it needs.
+// Package cli holds the commands of codex-grok-mcp.
 package cli
 
 import (
@@ -9,11 +7,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"codex-grok-mcp/ask"
 	"codex-grok-mcp/bridge"
+	"codex-grok-mcp/mcp/internal/settings"
 	"codex-grok-mcp/mcp/plugin"
 )
 
@@ -57,30 +57,17 @@ func commands() []command {
 // console is a command's view of the process.
 type console struct {
 	stdin, stdout, stderr *os.File
-	dirs                  directories
+	dirs                  settings.Dirs
 	// defining, if set, takes a command's definition in place of its help.
 	defining *definition
 }
 
-type directories struct {
-	home                  string
-	configHome, stateHome string // the XDG roots
-	config, state         string // ours, inside those
-}
+// noTimeout stands for the time that a person at a terminal is willing to wait.
+const noTimeout = 24 * time.Hour
 
-func findDirectories(environ []string) (directories, error) {
-	home := getenv(environ, "HOME")
-	if !filepath.IsAbs(home) {
-		return directories{}, errors.New("[CONFIG_INVALID] HOME is not set to an absolute path. Set it.")
-	}
-	root := func(variable, fallback string) string {
-		if dir := getenv(environ, variable); filepath.IsAbs(dir) {
-			return filepath.Clean(dir)
-		}
-		return filepath.Join(home, fallback)
-	}
-	config, state := root("XDG_CONFIG_HOME", ".config"), root("XDG_STATE_HOME", ".local/state")
-	return directories{home, config, state, filepath.Join(config, program), filepath.Join(state, program)}, nil
+// loadSettings returns the settings for a command.
+func (c *console) loadSettings() (ask.Settings, error) {
+	return settings.Load(c.dirs, os.Environ(), noTimeout)
 }
 
 // Main runs a command line and returns the exit status: 0, 1 for a failure, or
@@ -101,7 +88,7 @@ func Main(args []string) int {
 }
 
 func (c *console) run(ctx context.Context, args []string) (err error) {
-	if c.dirs, err = findDirectories(os.Environ()); err != nil {
+	if c.dirs, err = settings.FindDirs(os.Environ()); err != nil {
 		return err
 	}
 	if len(args) == 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge"
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 const usualBotWait = 5 * time.Minute
@@ -142,7 +143,7 @@ func runBotsAnswer(ctx context.Context, c *console, args []string) error {
 	var questionID string
 	f.Func("question", "answer only if the open question has this `ID`", func(text string) error {
 		questionID = strings.TrimSpace(text)
-		return expect(questionID != "", "a question's id")
+		return settings.Expect(questionID != "", "a question's id")
 	})
 	asJSON := f.jsonOutput()
 	bot, answer, err := c.parseBotText(ctx, f, args)

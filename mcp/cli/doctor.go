@@ -9,6 +9,7 @@ import (
 
 	"codex-grok-mcp/ask"
 	"codex-grok-mcp/ask/live"
+	"codex-grok-mcp/mcp/internal/settings"
 	"codex-grok-mcp/mcp/plugin"
 )
 
@@ -39,15 +40,15 @@ func runDoctor(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	r := &report{console: c}
-	v, err := c.settings()
-	stored, _ := readSettingsFile(c.dirs.config) // a failure is in err too
-	r.add(ask.Check{Name: "Settings", Found: "valid", Warning: strings.Join(unknownSettings(stored), " "), Err: err})
+	config, err := c.loadSettings()
+	stored, _ := settings.ReadFile(c.dirs.Config) // a failure is in err too
+	r.add(ask.Check{Name: "Settings", Found: "valid", Warning: strings.Join(stored.Warnings(), " "), Err: err})
 	if err == nil {
-		r.add(ask.Diagnose(ctx, v.ask)...)
+		r.add(ask.Diagnose(ctx, config)...)
 	}
 	r.checkCodex(ctx)
 	r.add(c.checkClaude(ctx))
-	r.add(live.Diagnose(ctx, c.dirs.state))
+	r.add(live.Diagnose(ctx, c.dirs.State))
 	c.bridge().Diagnose(ctx, func(part, found string, err error) { r.add(ask.Check{Name: part, Found: found, Err: err}) })
 	if r.failed {
 		return errReported
@@ -86,23 +87,24 @@ func (r *report) checkCodex(ctx context.Context) {
 func (r *report) checkUnderCodex(ctx context.Context, status plugin.Status) ask.Check {
 	check := ask.Check{Name: "Under Codex", Found: "the same checks pass"}
 	environ := status.Environ(os.Environ())
-	underCodex := *r.console
-	if underCodex.dirs, check.Err = findDirectories(environ); check.Err != nil {
-		return check
-	}
-	v, err := underCodex.load(environ, patient)
+	dirs, err := settings.FindDirs(environ)
 	if err != nil {
 		check.Err = err
 		return check
 	}
-	checks := ask.Diagnose(ctx, v.ask)
+	config, err := settings.Load(dirs, environ, noTimeout)
+	if err != nil {
+		check.Err = err
+		return check
+	}
+	checks := ask.Diagnose(ctx, config)
 	if i := slices.IndexFunc(checks, func(c ask.Check) bool { return c.Err != nil }); i >= 0 {
 		check.Err = checks[i].Err
 	}
 	var exported []string
-	for _, s := range settingTable() {
-		if os.Getenv(s.name) != "" {
-			exported = append(exported, s.name)
+	for _, s := range settings.All() {
+		if os.Getenv(s.Variable) != "" {
+			exported = append(exported, s.Variable)
 		}
 	}
 	if len(exported) > 0 {

@@ -13,8 +13,8 @@ func runFindings(ctx context.Context, c *console, args []string) error {
 	if err := f.parseNone(args); err != nil {
 		return err
 	}
-	v, _ := c.settings() // an error in them is about Grok, which is not called
-	found, err := ask.Findings(ctx, v.ask, *place)
+	config, _ := c.loadSettings() // an error in them is about Grok, which is not called
+	found, err := ask.Findings(ctx, config, *place)
 	return c.showRemembered(found, err, *asJSON, true)
 }
 
@@ -32,12 +32,12 @@ func runDismiss(ctx context.Context, c *console, args []string) error {
 	case *undo == (strings.TrimSpace(*reason) != ""):
 		return usagef("dismiss", "Give either --reason TEXT or --undo")
 	}
-	v, _ := c.settings() // an error in them is about Grok, which is not called
+	config, _ := c.loadSettings() // an error in them is about Grok, which is not called
 	var changed ask.Remembered
 	if *undo {
-		changed, err = ask.Undismiss(ctx, v.ask, *place, words[0])
+		changed, err = ask.Undismiss(ctx, config, *place, words[0])
 	} else {
-		changed, err = ask.Dismiss(ctx, v.ask, *place, words[0], *reason)
+		changed, err = ask.Dismiss(ctx, config, *place, words[0], *reason)
 	}
 	return c.showRemembered(changed, err, *asJSON, false)
 }

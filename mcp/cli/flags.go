@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 type usageError string
@@ -147,7 +149,7 @@ func (f *flags) jsonOutput() *bool { return f.Bool("json", false, "print the res
 
 func (f *flags) choice(name string, into *string, choices []string, about string) {
 	f.values[name] = choices
-	f.Func(name, about, func(text string) error { return oneOf(into, strings.TrimSpace(text), choices...) })
+	f.Func(name, about, func(text string) error { return settings.ParseChoice(into, strings.TrimSpace(text), choices...) })
 }
 
 // repeated adds a flag that may be given several times.
@@ -163,7 +165,7 @@ func (f *flags) repeated(name string, into *[]string, about string) {
 func (f *flags) revision(name string, into *string, about string) {
 	f.Func(name, about, func(text string) error {
 		*into = strings.TrimSpace(text)
-		return expect(*into != "", "a branch, tag or commit")
+		return settings.Expect(*into != "", "a branch, tag or commit")
 	})
 }
 
@@ -174,7 +176,7 @@ func (f *flags) seconds(name string, usual, most time.Duration, about string) *t
 			text += "s"
 		}
 		usual, err = time.ParseDuration(text)
-		return expect(err == nil && 0 <= usual && usual <= most, fmt.Sprintf("0 to %.0f seconds", most.Seconds()))
+		return settings.Expect(err == nil && 0 <= usual && usual <= most, fmt.Sprintf("0 to %.0f seconds", most.Seconds()))
 	})
 	return &usual
 }

@@ -14,11 +14,11 @@ import (
 const workerCommand = ask.WorkerCommand
 
 func runWorker(ctx context.Context, c *console, id string) error {
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return err
 	}
-	return ask.Work(ctx, v.ask, id)
+	return ask.Work(ctx, config, id)
 }
 
 func runJobs(ctx context.Context, c *console, args []string) error {
@@ -38,7 +38,7 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 	case len(words) > 1 || len(words) == 0 && (*wait || forCI):
 		return usagef("jobs", "Give one ID from `%s jobs`", program)
 	case len(words) == 0:
-		all, text := ask.Jobs(c.dirs.state), ""
+		all, text := ask.Jobs(c.dirs.State), ""
 		for _, job := range all {
 			text += job.Started.Local().Format(time.DateTime) + "  " + ask.Describe(job) + "\n"
 		}
@@ -46,7 +46,7 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 	}
 	var patience time.Duration
 	if *wait {
-		patience = patient
+		patience = noTimeout
 	}
 	report, err := c.await(ctx, words[0], patience)
 	switch {
@@ -73,7 +73,7 @@ func runCancel(_ context.Context, c *console, args []string) error {
 	} else if len(words) != 1 {
 		return usagef("cancel", "Give one ID from `%s jobs`", program)
 	}
-	job, err := ask.Cancel(c.dirs.state, words[0])
+	job, err := ask.Cancel(c.dirs.State, words[0])
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func runCancel(_ context.Context, c *console, args []string) error {
 func (c *console) await(ctx context.Context, id string, patience time.Duration) (ask.Report, error) {
 	show, erase := c.statusLine()
 	defer erase()
-	return ask.Await(ctx, c.dirs.state, id, patience, show)
+	return ask.Await(ctx, c.dirs.State, id, patience, show)
 }
 
 // showReport gives stdout a consult's answer alone, and fails for a failed job.

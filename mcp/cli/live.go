@@ -51,16 +51,16 @@ func (c *console) startLive(ctx context.Context, args []string) error {
 	if !term.IsTerminal(int(c.stdin.Fd())) || !term.IsTerminal(int(c.stdout.Fd())) {
 		return errors.New("[NO_TERMINAL] live opens Grok's own interface, so stdin and stdout must be a terminal. Run it in one yourself.")
 	}
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return err
 	}
 	self, _ := os.Executable() // without it, Run says that the keeper did not start
-	return live.Run(ctx, v.ask, []string{self, keeperCommand}, args)
+	return live.Run(ctx, config, []string{self, keeperCommand}, args)
 }
 
 func (c *console) showLive(ctx context.Context, asJSON bool) error {
-	terminals := live.Terminals(ctx, c.dirs.state)
+	terminals := live.Terminals(ctx, c.dirs.State)
 	var text strings.Builder
 	for _, terminal := range terminals {
 		fmt.Fprintln(&text, terminal)
@@ -72,7 +72,7 @@ func (c *console) showLive(ctx context.Context, asJSON bool) error {
 }
 
 func (c *console) stopLive(which string) error {
-	pid, err := live.Stop(c.dirs.state, which)
+	pid, err := live.Stop(c.dirs.State, which)
 	if err != nil {
 		return err
 	}
@@ -84,9 +84,9 @@ func runKeeper(ctx context.Context, c *console, parent, binary string) error {
 	if err != nil || pid <= 1 {
 		return usagef("live", "%s is started by live", keeperCommand)
 	}
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return err
 	}
-	return live.Keep(ctx, v.ask, pid, binary)
+	return live.Keep(ctx, config, pid, binary)
 }

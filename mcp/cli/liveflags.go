@@ -3,6 +3,8 @@ package cli
 import (
 	"slices"
 	"strings"
+
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 const sandboxReason = "a sandboxed Grok does not use the leader process through which it is supervised"
@@ -44,14 +46,14 @@ func hasOptionalValue(name string) bool { return name == "resume" || name == "wo
 func (g *grokFlags) withValue(name, about string) {
 	g.Func(name, about, func(value string) error {
 		g.passed = append(g.passed, "--"+name+"="+value)
-		return expect(value != "", "given a value that is not empty")
+		return settings.Expect(value != "", "given a value that is not empty")
 	})
 }
 
 func (g *grokFlags) withoutValue(name, about string) {
 	g.BoolFunc(name, about, func(value string) error {
 		g.passed = append(g.passed, "--"+name)
-		return expect(value == "true", "")
+		return settings.Expect(value == "true", "")
 	})
 }
 

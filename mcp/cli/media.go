@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 func runMedia(ctx context.Context, c *console, args []string) error {
@@ -43,12 +44,12 @@ func runMediaImage(ctx context.Context, c *console, args []string) error {
 	if m.Prompt, err = c.readMediaPrompt(ctx, f.Name(), m, words); err != nil {
 		return err
 	}
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return err
 	}
 	erase := c.showPhase("making the image")
-	answer, err := m.MakeImage(ctx, v.ask)
+	answer, err := m.MakeImage(ctx, config)
 	erase()
 	if err != nil {
 		return err
@@ -63,11 +64,11 @@ func runMediaVideo(ctx context.Context, c *console, args []string) error {
 	f.repeated("image", &m.Images, "start from the PNG, JPEG or WebP at `PATH`")
 	f.Func("video", "edit the MP4 at `PATH`", func(text string) error {
 		m.Video = text
-		return expect(text != "", "a file") // or an unset variable would buy a new video
+		return settings.Expect(text != "", "a file") // or an unset variable would buy a new video
 	})
 	f.Func("duration", "the length in `SECONDS`, from 1 to 15", func(text string) (err error) {
 		m.Seconds, err = strconv.Atoi(strings.TrimSuffix(text, "s"))
-		return expect(err == nil && 1 <= m.Seconds && m.Seconds <= 15, "1 to 15 seconds")
+		return settings.Expect(err == nil && 1 <= m.Seconds && m.Seconds <= 15, "1 to 15 seconds")
 	})
 	resume := f.String("resume", "", "fetch the video of the stopped job with this `ID`, at no further cost")
 	f.values["resume"] = []string{"last"}
@@ -105,13 +106,13 @@ func (c *console) readMediaPrompt(ctx context.Context, command string, m ask.Med
 }
 
 func (c *console) startVideo(ctx context.Context, m ask.Media, resume string) (id string, err error) {
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return "", err
 	} else if resume != "" {
-		return m.ResumeVideo(ctx, v.ask, resume)
+		return m.ResumeVideo(ctx, config, resume)
 	}
-	id, attached, err := m.StartVideo(ctx, v.ask)
+	id, attached, err := m.StartVideo(ctx, config)
 	if err == nil && attached {
 		c.warn("Job " + id + " has asked for the same video, so it is not submitted again.")
 	}
@@ -119,7 +120,7 @@ func (c *console) startVideo(ctx context.Context, m ask.Media, resume string) (i
 }
 
 func (c *console) awaitVideo(ctx context.Context, id, out string, asJSON bool) error {
-	r, err := c.await(ctx, id, patient)
+	r, err := c.await(ctx, id, noTimeout)
 	switch {
 	case err != nil:
 		return err

@@ -15,11 +15,11 @@ func runModels(ctx context.Context, c *console, args []string) error {
 	if err := f.parseNone(args); err != nil {
 		return err
 	}
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return err
 	}
-	models, err := ask.Models(ctx, v.ask)
+	models, err := ask.Models(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -37,5 +37,5 @@ func runModels(ctx context.Context, c *console, args []string) error {
 		}
 		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-24s %s", m.ID, strings.Join(notes, "; "))))
 	}
-	return c.show(*asJSON, map[string]any{"backend": v.ask.Backend, "models": append([]ask.Model{}, models...)}, cmp.Or(text.String(), "The account has no Grok model."))
+	return c.show(*asJSON, map[string]any{"backend": config.Backend, "models": append([]ask.Model{}, models...)}, cmp.Or(text.String(), "The account has no Grok model."))
 }

@@ -3,17 +3,24 @@ package cli
 import (
 	"context"
 	"errors"
+	"net/http"
 	"os"
 
 	"codex-grok-mcp/bridge"
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 const oldCodeWarning = "Any earlier pair code still works until the companion in the VM is stopped or paired again, and the inbox unpaired."
 
 func (c *console) bridge() *bridge.Client {
 	return &bridge.Client{
-		ConfigDir: c.dirs.config, StateDir: c.dirs.state, Getenv: os.Getenv,
-		SessionsOnly: c.sessionsOnly, NewTransport: c.newTransport,
+		ConfigDir:    c.dirs.Config,
+		StateDir:     c.dirs.State,
+		Getenv:       os.Getenv,
+		SessionsOnly: func() (bool, error) { return settings.SessionsOnly(c.dirs, os.Environ()) },
+		NewTransport: func() (*http.Transport, error) {
+			return settings.Transport(c.dirs, os.Environ())
+		},
 	}
 }
 

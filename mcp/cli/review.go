@@ -151,7 +151,7 @@ func (c *console) reviewsOfPush(ctx context.Context, r ask.Review, words []strin
 	} else if len(updates) > maxPushInput {
 		return nil, errors.New("[INVALID_INPUT] The hook's input is over the limit of 16 MiB; nothing was sent. Push fewer refs at a time.")
 	}
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (c *console) reviewsOfPush(ctx context.Context, r ask.Review, words []strin
 	if len(words) > 0 {
 		remote = words[0]
 	}
-	return ask.ReviewsOfPush(ctx, v.ask, r, remote, updates)
+	return ask.ReviewsOfPush(ctx, config, r, remote, updates)
 }
 
 func runConsult(ctx context.Context, c *console, args []string) error {
@@ -202,12 +202,12 @@ func unlessReaderLeft(err error) error {
 // preview, or the id of a job in the background, it prints itself. If an order
 // cannot be started, the report beside the error says what it left out.
 func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Settings) (*ask.Order, error)) (ask.Report, error) {
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return ask.Report{}, err
 	}
 	erase := c.showPhase("reading the files")
-	order, err := prepare(v.ask)
+	order, err := prepare(config)
 	erase()
 	switch {
 	case err != nil:
@@ -219,7 +219,7 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 		return ask.Report{}, unlessReaderLeft(c.showReport(order.Preview(), j.json))
 	}
 	erase = c.showPhase("starting the job")
-	id, attached, err := order.StartContext(ctx, v.ask)
+	id, attached, err := order.StartContext(ctx, config)
 	erase()
 	if err != nil {
 		return ask.Report{LeftOut: order.Preview().LeftOut}, err
@@ -233,10 +233,10 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 		}
 		return ask.Report{}, c.show(j.json, map[string]string{"job_id": id}, id)
 	}
-	report, err := c.await(ctx, id, patient)
+	report, err := c.await(ctx, id, noTimeout)
 	// Only Ctrl-C cancels. A closed terminal or a supervisor's SIGTERM does not.
 	if err == nil && report.State == ask.Running && context.Cause(ctx) == errCtrlC && !attached {
-		if _, err = ask.Cancel(c.dirs.state, id); err == nil {
+		if _, err = ask.Cancel(c.dirs.State, id); err == nil {
 			report, err = c.await(ctx, id, 0)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"codex-grok-mcp/bridge"
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 // maxPastedBytes bounds a webhook's URL and key together.
@@ -165,7 +166,7 @@ func (f *flags) extras() *bridge.Extras {
 	f.repeated("file", &extras.Files, "send a routine Bot the file at `PATH`, unchanged; repeat for more")
 	f.Func("continue", "follow up the `REQUEST_ID` of an earlier message to a routine Bot", func(text string) error {
 		extras.Continue = strings.TrimSpace(text)
-		return expect(extras.Continue != "", "a request's id")
+		return settings.Expect(extras.Continue != "", "a request's id")
 	})
 	return extras
 }

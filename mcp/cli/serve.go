@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/internal/settings"
 	"codex-grok-mcp/mcp/tools"
 )
 
@@ -15,7 +16,7 @@ func runServe(ctx context.Context, c *console, args []string) error {
 	clientTimeout := time.Minute
 	f.Func("client-timeout", "the client gives up on a call after `D`, such as 820s or 5m (default 60s). Default waits end before that, except grok_ask's, which the timeout-ms setting limits", func(text string) (err error) {
 		clientTimeout, err = time.ParseDuration(text)
-		return expect(err == nil && clientTimeout >= 5*time.Second, "at least 5s, with its unit")
+		return settings.Expect(err == nil && clientTimeout >= 5*time.Second, "at least 5s, with its unit")
 	})
 	if err := f.parseNone(args); err != nil {
 		return err
@@ -26,12 +27,11 @@ func runServe(ctx context.Context, c *console, args []string) error {
 	err := tools.NewServer(tools.Config{
 		Version:       version,
 		ClientTimeout: clientTimeout,
-		StateDir:      c.dirs.state,
+		StateDir:      c.dirs.State,
 		Bridge:        c.bridge(),
 		Log:           c.stderr,
 		AskSettings: func() (ask.Settings, error) {
-			v, err := c.load(os.Environ(), clientTimeout)
-			return v.ask, err
+			return settings.Load(c.dirs, os.Environ(), clientTimeout)
 		},
 	}).Serve(ctx, c.stdin, c.stdout)
 	if err != nil && ctx.Err() == nil {

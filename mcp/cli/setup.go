@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"codex-grok-mcp/mcp/internal/settings"
 	"codex-grok-mcp/mcp/plugin"
 	"codex-grok-mcp/mcp/tools"
 )
@@ -33,7 +34,7 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 	clients := []string{"codex", "claude"}
 	f.Func("client", "the one client to set up, by `NAME`: codex or claude (default: each that is found)", func(name string) error {
 		o.client = name
-		return expect(slices.Contains(clients, name), "codex or claude")
+		return settings.Expect(slices.Contains(clients, name), "codex or claude")
 	})
 	f.values["client"], f.values["approve"] = clients, append(tools.Names(), "none")
 	f.BoolVar(&o.replace, "replace", false, `remove any other "grok" server that is in the way; without --client, only from Codex`)
@@ -100,11 +101,11 @@ func (c *console) server() (plugin.Server, error) {
 	return plugin.Server{
 		Binary:        binary,
 		Version:       version,
-		ConfigHome:    c.dirs.configHome,
-		StateHome:     c.dirs.stateHome,
-		StateDir:      c.dirs.state,
-		Forward:       forwardedVariables(),
-		ClaudeProfile: claudeProfile(c.dirs.home),
+		ConfigHome:    c.dirs.ConfigHome,
+		StateHome:     c.dirs.StateHome,
+		StateDir:      c.dirs.State,
+		Forward:       settings.ForwardedVariables(),
+		ClaudeProfile: claudeProfile(c.dirs.Home),
 	}, nil
 }
 

@@ -60,15 +60,15 @@ func (c *console) judgeStop(ctx context.Context) (stopReply, error) {
 	} else if event.SentBack {
 		return stopReply{}, nil
 	}
-	v, err := c.settings()
+	config, err := c.loadSettings()
 	if err != nil {
 		return stopReply{}, err
 	}
-	id, err := ask.ReviewUnreviewed(ctx, v.ask, ask.Place{Workspace: event.Dir})
+	id, err := ask.ReviewUnreviewed(ctx, config, ask.Place{Workspace: event.Dir})
 	if err != nil || id == "" {
 		return stopReply{}, err
 	}
-	report, err := ask.Await(ctx, c.dirs.state, id, patient, nil)
+	report, err := ask.Await(ctx, c.dirs.State, id, noTimeout, nil)
 	if err != nil {
 		return stopReply{}, err
 	}

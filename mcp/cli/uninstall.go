@@ -11,6 +11,7 @@ import (
 
 	"codex-grok-mcp/ask"
 	"codex-grok-mcp/ask/live"
+	"codex-grok-mcp/mcp/internal/settings"
 	"codex-grok-mcp/mcp/plugin"
 )
 
@@ -38,7 +39,7 @@ func (c *console) uninstall(ctx context.Context, client string, server plugin.Se
 // purge names each thing that it deletes. The Grok CLI's login and an API key
 // file are not ours, and a companion's receipts are not the workstation's.
 func (c *console) purge() (wasPaired bool, err error) {
-	if err := errors.Join(ask.PurgeJobs(c.dirs.state), ask.PurgeFindings(c.dirs.state), live.Purge(c.dirs.state)); err != nil {
+	if err := errors.Join(ask.PurgeJobs(c.dirs.State), ask.PurgeFindings(c.dirs.State), live.Purge(c.dirs.State)); err != nil {
 		return false, err
 	}
 	if err := c.bridge().PurgeRoutines(); err != nil {
@@ -47,19 +48,19 @@ func (c *console) purge() (wasPaired bool, err error) {
 	if wasPaired, err = c.bridge().Unpair(); err != nil {
 		return false, err
 	}
-	for _, name := range []string{settingsFileName, "bridge.turn"} {
-		if err := os.Remove(filepath.Join(c.dirs.config, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, name := range []string{settings.FileName, "bridge.turn"} {
+		if err := os.Remove(filepath.Join(c.dirs.Config, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return false, err
 		}
 	}
-	os.Remove(c.dirs.config) // these two go only if they are empty
-	os.Remove(c.dirs.state)
+	os.Remove(c.dirs.Config) // these two go only if they are empty
+	os.Remove(c.dirs.State)
 	return wasPaired, nil
 }
 
 func (c *console) remains(binary string) (paths []string) {
 	beside := filepath.Dir(binary)
-	for _, path := range []string{binary, filepath.Join(beside, "codex-grok-bridge"), filepath.Join(beside, "codex-grok-inbox"), filepath.Join(beside, "codex-grok-relay"), c.dirs.config, c.dirs.state} {
+	for _, path := range []string{binary, filepath.Join(beside, "codex-grok-bridge"), filepath.Join(beside, "codex-grok-inbox"), filepath.Join(beside, "codex-grok-relay"), c.dirs.Config, c.dirs.State} {
 		if _, err := os.Stat(path); err == nil {
 			paths = append(paths, path)
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"codex-grok-mcp/ask"
+	"codex-grok-mcp/mcp/internal/settings"
 )
 
 func runUsage(_ context.Context, c *console, args []string) error {
@@ -18,13 +19,13 @@ func runUsage(_ context.Context, c *console, args []string) error {
 	f.Func("since", "count from `WHEN`: 24h, 7d, 2w, today, yesterday or a date such as 2026-01-31", func(text string) error {
 		var ok bool
 		since, ok = parseSince(text, time.Now())
-		return expect(ok, "a span such as 24h, 7d or 2w, a date such as 2026-01-31, today or yesterday")
+		return settings.Expect(ok, "a span such as 24h, 7d or 2w, a date such as 2026-01-31, today or yesterday")
 	})
 	asJSON := f.jsonOutput()
 	if err := f.parseNone(args); err != nil {
 		return err
 	}
-	summary, err := ask.UsageSince(c.dirs.state, since)
+	summary, err := ask.UsageSince(c.dirs.State, since)
 	if err != nil {
 		return err
 	}

@@ -47,10 +47,18 @@ func companionPackages(t *testing.T) []string {
 func TestImportsRunOneWay(t *testing.T) {
 	t.Parallel()
 	mayImport := documentedImports(t)
+	// An internal package that has a row of its own is a part of its own.
+	listedPartOf := func(pkg string) string {
+		inside, ours := strings.CutPrefix(pkg, harness.Server+"/")
+		if _, listed := mayImport[inside]; ours && listed {
+			return inside
+		}
+		return partOf(pkg)
+	}
 	const edges = `{{range .Imports}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}`
 	for _, edge := range source.GoList(t, []string{"linux", "darwin"}, "-deps", "-f", edges, harness.Server, harness.Companion, harness.Inbox, harness.Relay) {
 		importer, imported, _ := strings.Cut(edge, " ")
-		from, to := partOf(importer), partOf(imported)
+		from, to := listedPartOf(importer), listedPartOf(imported)
 		if from != "" && to != "" && from != to && !slices.Contains(mayImport[from], to) {
 			t.Errorf("%s imports %s, but %s may import only %q", importer, imported, from, mayImport[from])
 		}
