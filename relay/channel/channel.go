@@ -1,6 +1,11 @@
 // Package channel holds what a relay and its clients agree on: the roles, the
 // size limit, the close codes, the bearer that opens a channel, and the envelopes
 // in which a shared channel carries many workstations over one socket.
+//
+// A channel joins the workstations of one pairing to its companion. The relay stores
+// nothing about it: a client proves its right to a channel with the Bearer, which the relay
+// works out again from its master token and the channel's id. Everything defined here can
+// be read by the relay. What an envelope carries is ciphertext.
 package channel
 
 import (

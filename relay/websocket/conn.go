@@ -1,6 +1,14 @@
 // Package websocket is a small, strict implementation of RFC 6455 for both
 // ends of a connection. It has no extensions, and holds whole messages in
 // memory up to a size that the caller sets.
+//
+// A client calls Dial and a server calls Accept. Both get a Conn, on which one goroutine
+// must keep calling Read: that is also what answers pings and notices a Close frame. Any
+// goroutine may call Write. Close says goodbye first, and Abort does not.
+//
+// Any breach of the protocol ends the connection, with the Close code that the RFC asks
+// for, and a Conn that has failed stays failed. Every write has a deadline, so a peer
+// that stops reading cannot hold a writer for long.
 package websocket
 
 import (

@@ -100,7 +100,8 @@ func Dial(ctx context.Context, address string, options DialOptions) (*Conn, erro
 		response.Body.Close()
 		return nil, err
 	}
-	return newConn(socket, response.Body, true, field(response.Header, "Sec-WebSocket-Protocol"), options.MaxMessage), nil
+	chosen := field(response.Header, "Sec-WebSocket-Protocol")
+	return newConn(socket, response.Body, true, chosen, options.MaxMessage), nil
 }
 
 func checkResponse(response *http.Response, key, offered string) error {
@@ -136,7 +137,8 @@ func Accept(w http.ResponseWriter, r *http.Request, options AcceptOptions) (*Con
 		return nil, errors.New("websocket: not an upgrade to version 13")
 	}
 	nonce, err := base64.StdEncoding.DecodeString(key)
-	if err != nil || len(nonce) != keySize || r.Method != http.MethodGet || !r.ProtoAtLeast(1, 1) || r.ContentLength != 0 {
+	if err != nil || len(nonce) != keySize || r.Method != http.MethodGet ||
+		!r.ProtoAtLeast(1, 1) || r.ContentLength != 0 {
 		w.WriteHeader(http.StatusBadRequest)
 		return nil, errors.New("websocket: malformed handshake")
 	}
@@ -173,7 +175,8 @@ func Offers(r *http.Request, subprotocol string) bool {
 
 func upgrades(h http.Header) bool {
 	isUpgrade := func(token string) bool { return strings.EqualFold(token, "upgrade") }
-	return strings.EqualFold(field(h, "Upgrade"), "websocket") && slices.ContainsFunc(tokens(h, "Connection"), isUpgrade)
+	return strings.EqualFold(field(h, "Upgrade"), "websocket") &&
+		slices.ContainsFunc(tokens(h, "Connection"), isUpgrade)
 }
 
 // field joins a repeated header, so that no copy of it escapes a check.

@@ -66,7 +66,8 @@ func (in *invocation) serve(ctx context.Context) error {
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
-	if saved, err := bots.LoadRestrictions(in.configDir); err != nil || !reflect.DeepEqual(saved, restrictions) {
+	saved, err := bots.LoadRestrictions(in.configDir)
+	if err != nil || !reflect.DeepEqual(saved, restrictions) {
 		if err := restrictions.Save(in.configDir); err != nil {
 			return err
 		}

@@ -90,7 +90,8 @@ func (s *Service) visit(ctx context.Context, botID string) (visit, error) {
 		}
 	}
 	v.roster = filter(v.roster, func(a gateway.Agent) bool { return s.Restrictions.shows(a.ID) })
-	if i := slices.IndexFunc(v.roster, func(a gateway.Agent) bool { return a.ID == botID }); i >= 0 {
+	i := slices.IndexFunc(v.roster, func(a gateway.Agent) bool { return a.ID == botID })
+	if i >= 0 {
 		v.agent = v.roster[i]
 	} else if err == nil && botID != "" {
 		err = wire.NoSuchBot()

@@ -2,7 +2,6 @@ package bots
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"codex-grok-mcp/bridge/internal/plain"
@@ -76,8 +75,10 @@ func withVisit[Args any](handler func(*Service, context.Context, visit, *Args) (
 
 // lookUp returns the zero operation for an unknown name.
 func lookUp(name string) operation {
-	if i := slices.IndexFunc(operations, func(op operation) bool { return op.name == name }); i >= 0 {
-		return operations[i]
+	for _, op := range operations {
+		if op.name == name {
+			return op
+		}
 	}
 	return operation{}
 }

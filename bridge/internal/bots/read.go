@@ -43,7 +43,8 @@ func (s *Service) list(ctx context.Context, v visit, _ *wire.NoArgs) (any, error
 	return list, nil
 }
 
-func (s *Service) read(ctx context.Context, req request, args *wire.ReadArgs) (wire.Snapshot, error) {
+func (s *Service) read(ctx context.Context, req request,
+	args *wire.ReadArgs) (wire.Snapshot, error) {
 	v, err := s.visit(ctx, args.BotID)
 	if err != nil {
 		return wire.Snapshot{}, err
@@ -61,7 +62,8 @@ func (s *Service) read(ctx context.Context, req request, args *wire.ReadArgs) (w
 
 // wait keeps upstream's meaning: a Bot that has not started yet is idle. Once it
 // has seen the Bot, it outlasts a gateway that is down for a while.
-func (s *Service) wait(ctx context.Context, req request, args *wire.WaitArgs) (w wire.Waited, err error) {
+func (s *Service) wait(ctx context.Context, req request,
+	args *wire.WaitArgs) (w wire.Waited, err error) {
 	watch := s.watch(args.BotID, args.Wait())
 	defer watch.stop()
 	for {

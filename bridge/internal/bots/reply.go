@@ -97,7 +97,8 @@ func (t *replyTracker) step(ctx context.Context, watch *watch, limit time.Durati
 	// A turn can be too short to be seen running, so an unreadable message or an oversized
 	// entry also shows that the Bot has worked. Other unknown entries may be mere markers.
 	tooLarge := wire.HasCode(err, wire.CodeOutputLimit)
-	t.noteRest(wasWorking, tooLarge || t.turn != nil && slices.ContainsFunc(t.turn.reply, isUnreadable))
+	unreadable := t.turn != nil && slices.ContainsFunc(t.turn.reply, isUnreadable)
+	t.noteRest(wasWorking, tooLarge || unreadable)
 	rested := err == nil && !t.restingAt.IsZero() && time.Since(t.restingAt) >= restLimit
 	switch {
 	case o.Status == wire.NotDelivered, wire.HasCode(err, wire.CodeBotNotFound):
@@ -162,7 +163,7 @@ func (t *replyTracker) look(ctx context.Context, last bool) error {
 		return err
 	}
 	sent := withValidAnchor(t.receipt, page.Entries)
-	farEnough := func(e gateway.Entry) bool { return hasNonce(e, sent) || longBefore(e, sent) }
+	farEnough := func(e gateway.Entry) bool { return sent.hasNonce(e) || sent.longAfter(e) }
 	longTurn := page.Next != nil && !slices.ContainsFunc(page.Entries, farEnough)
 	needs := gateway.Needs(snapshot.Activity, page.Entries)
 	// Between the first look and the last, the latest page is enough to know that a
@@ -176,10 +177,10 @@ func (t *replyTracker) look(ctx context.Context, last bool) error {
 	}
 
 	found := findTurn(page.Entries, sent, whole)
-	mayBeOurs := func(e gateway.Entry) bool { return hasOurText(e, sent) }
+	mayBeThere := !whole || slices.ContainsFunc(page.Entries, sent.hasOurText)
 	if found.observed {
 		t.advance(wire.Accepted) // the transcript overrules any record
-	} else if recorded == wire.NotDelivered && whole && !slices.ContainsFunc(page.Entries, mayBeOurs) {
+	} else if recorded == wire.NotDelivered && !mayBeThere {
 		t.advance(wire.NotDelivered)
 	}
 	if t.receipt.Status != wire.Accepted {
@@ -189,7 +190,8 @@ func (t *replyTracker) look(ctx context.Context, last bool) error {
 	t.mu.Lock()
 	found.finished = found.finished && t.answeredAt[t.botID] != page.Newest().Fingerprint()
 	t.mu.Unlock()
-	snapshot.Truncated = !whole && slices.ContainsFunc(found.reply, isText) // its start is out of reach
+	// If the search gave up, the start of the reply may lie further back.
+	snapshot.Truncated = !whole && slices.ContainsFunc(found.reply, isText)
 	t.report(snapshot, found)
 	return nil
 }
@@ -237,7 +239,8 @@ func (t *replyTracker) report(snapshot wire.Snapshot, found turn) {
 	}
 	o := &t.outcome
 	t.turn, o.Snapshot = &found, snapshot
-	fromOthers := filter(found.since, func(e gateway.Entry) bool { return !byBot(e) && !found.userSpoke })
+	inOurTurn := func(e gateway.Entry) bool { return !byBot(e) && !found.userSpoke }
+	fromOthers := filter(found.since, inOurTurn)
 	o.UnknownKinds = gateway.NonText(slices.Concat(found.reply, fromOthers)).UnknownKinds
 	o.Status, o.Correlation, o.OtherMessages = t.receipt.Status, found.correlation, found.others
 	spoke := slices.ContainsFunc(found.reply, isContent) || o.Question != nil
@@ -262,10 +265,10 @@ type turn struct {
 
 // findTurn ties a reply to a send as firmly as the transcript allows, and never more.
 // whole says that entries reach back to before the send.
-func findTurn(entries []gateway.Entry, r receipts.Receipt, whole bool) turn {
+func findTurn(entries []gateway.Entry, m sentMessage, whole bool) turn {
 	t := turn{correlation: wire.NotClaimed}
-	own := findMessage(entries, r, whole)
-	first := slices.IndexFunc(entries, func(e gateway.Entry) bool { return after(e, r) })
+	own := findMessage(entries, m, whole)
+	first := slices.IndexFunc(entries, m.before)
 	if t.observed = own >= 0; t.observed {
 		t.since = entries[own+1:]
 		t.reply, t.correlation = findReply(entries, own)
@@ -285,18 +288,17 @@ func findTurn(entries []gateway.Entry, r receipts.Receipt, whole bool) turn {
 	return t
 }
 
-// findMessage returns the index of the message that r sent, or -1. Without a nonce
-// its text will do, if it is known to have arrived and there is only one such.
-func findMessage(entries []gateway.Entry, r receipts.Receipt, whole bool) int {
-	if i := slices.IndexFunc(entries, func(e gateway.Entry) bool { return hasNonce(e, r) }); i >= 0 {
+// findMessage returns the index of m, or -1. Without a nonce its text will do, if it is
+// known to have arrived and there is only one such.
+func findMessage(entries []gateway.Entry, m sentMessage, whole bool) int {
+	if i := slices.IndexFunc(entries, m.hasNonce); i >= 0 {
 		return i
 	}
-	alike := func(e gateway.Entry) bool { return hasOurText(e, r) }
-	same := filter(entries, alike)
-	if !whole || r.Status != wire.Accepted || len(same) != 1 || !after(same[0], r) {
+	same := filter(entries, m.hasOurText)
+	if !whole || m.Status != wire.Accepted || len(same) != 1 || !m.before(same[0]) {
 		return -1
 	}
-	return slices.IndexFunc(entries, alike)
+	return slices.IndexFunc(entries, m.hasOurText)
 }
 
 // findReply takes what the gateway links to entries[own], and what follows it unlinked
@@ -304,7 +306,7 @@ func findMessage(entries []gateway.Entry, r receipts.Receipt, whole bool) int {
 func findReply(entries []gateway.Entry, own int) (reply []gateway.Entry, correlation string) {
 	link := entries[own].Link
 	linked := func(e gateway.Entry) bool { return byBot(e) && link != "" && e.Link == link }
-	hasLinks := slices.ContainsFunc(entries, func(e gateway.Entry) bool { return linked(e) && e.Unknown == "" })
+	hasLinks := slices.ContainsFunc(filter(entries, isKnown), linked)
 	otherTurns := map[string]bool{} // by link
 	for i, e := range entries {
 		if e.Link != "" && e.Link != link && (i < own || !byBot(e)) {
@@ -333,59 +335,59 @@ func findReply(entries []gateway.Entry, own int) (reply []gateway.Entry, correla
 	return reply, cmp.Or(correlation, wire.NotClaimed)
 }
 
+// A sentMessage places a send among the entries of a transcript.
+type sentMessage receipts.Receipt
+
 // withValidAnchor drops the receipt's sequence number if the Bot's numbering has
 // restarted, so that entries are placed by their times instead.
-func withValidAnchor(r receipts.Receipt, entries []gateway.Entry) receipts.Receipt {
+func withValidAnchor(r receipts.Receipt, entries []gateway.Entry) sentMessage {
 	numbered := filter(entries, func(e gateway.Entry) bool { return e.Seq != nil })
-	for i, e := range numbered {
-		if r.AfterSeq == nil {
-			break
-		}
-		wentBack := i > 0 && *e.Seq < *numbered[i-1].Seq
-		endsEarly := i == len(numbered)-1 && *e.Seq < *r.AfterSeq
-		reused := *e.Seq == *r.AfterSeq && r.AfterMS != nil && e.TimestampMS != nil && *e.TimestampMS != *r.AfterMS
+	for i := 0; i < len(numbered) && r.AfterSeq != nil; i++ {
+		seq, at := *numbered[i].Seq, numbered[i].TimestampMS
+		wentBack := i > 0 && seq < *numbered[i-1].Seq
+		endsEarly := i == len(numbered)-1 && seq < *r.AfterSeq
+		reused := seq == *r.AfterSeq && r.AfterMS != nil && at != nil && *at != *r.AfterMS
 		if wentBack || endsEarly || reused {
 			r.AfterSeq = nil
 		}
 	}
-	return r
+	return sentMessage(r)
 }
 
-// after reports whether e is known to be newer than the send.
-func after(e gateway.Entry, r receipts.Receipt) bool {
-	if e.Seq != nil && r.AfterSeq != nil {
-		return *e.Seq > *r.AfterSeq
+// before reports whether the send is known to have come before e.
+func (m sentMessage) before(e gateway.Entry) bool {
+	if e.Seq != nil && m.AfterSeq != nil {
+		return *e.Seq > *m.AfterSeq
 	}
-	return e.TimestampMS != nil && *e.TimestampMS >= r.At.UnixMilli()
+	return e.TimestampMS != nil && *e.TimestampMS >= m.At.UnixMilli()
 }
 
-// longBefore reports whether a search back can stop at e. It allows a minute, because
+// longAfter reports whether a search back can stop at e. It allows a minute, because
 // a Bot that runs in the cloud stamps entries by another clock.
-func longBefore(e gateway.Entry, r receipts.Receipt) bool {
-	if e.Seq != nil && r.AfterSeq != nil {
-		return *e.Seq <= *r.AfterSeq
+func (m sentMessage) longAfter(e gateway.Entry) bool {
+	if e.Seq != nil && m.AfterSeq != nil {
+		return *e.Seq <= *m.AfterSeq
 	}
-	return e.TimestampMS != nil && *e.TimestampMS < r.At.Add(-time.Minute).UnixMilli()
+	return e.TimestampMS != nil && *e.TimestampMS < m.At.Add(-time.Minute).UnixMilli()
 }
 
-func hasNonce(e gateway.Entry, r receipts.Receipt) bool {
-	return byUser(e) && strings.EqualFold(e.Nonce, r.ID)
+func (m sentMessage) hasNonce(e gateway.Entry) bool {
+	return byUser(e) && strings.EqualFold(e.Nonce, m.ID)
 }
 
-// hasOurText reports whether e could be r's message, on a gateway that shows no nonces.
-func hasOurText(e gateway.Entry, r receipts.Receipt) bool {
-	return byUser(e) && e.Nonce == "" && e.TextHash == r.TextHash && r.TextHash != "" && !longBefore(e, r)
+// hasOurText reports whether e could be the message, on a gateway that shows no nonces.
+func (m sentMessage) hasOurText(e gateway.Entry) bool {
+	return byUser(e) && isText(e) && e.Nonce == "" && e.TextHash == m.TextHash && !m.longAfter(e)
 }
 
+func isKnown(e gateway.Entry) bool      { return e.Unknown == "" }
 func isUnreadable(e gateway.Entry) bool { return e.Unknown != "" && e.Spoken }
-
-func byBot(e gateway.Entry) bool     { return e.Speaker == "bot" }
-func byUser(e gateway.Entry) bool    { return e.Speaker == "user" }
-func isText(e gateway.Entry) bool    { return e.Text != "" }
-func isContent(e gateway.Entry) bool { return isText(e) || e.Attachments != nil }
+func byBot(e gateway.Entry) bool        { return e.Speaker == "bot" }
+func byUser(e gateway.Entry) bool       { return e.Speaker == "user" }
+func isText(e gateway.Entry) bool       { return e.Text != "" }
+func isContent(e gateway.Entry) bool    { return isText(e) || e.Attachments != nil }
 
 // endsInContent reports whether the last entry that can be read is text or a file.
 func endsInContent(entries []gateway.Entry) bool {
-	known := filter(entries, func(e gateway.Entry) bool { return e.Unknown == "" })
-	return isContent(gateway.Page{Entries: known}.Newest())
+	return isContent(gateway.Page{Entries: filter(entries, isKnown)}.Newest())
 }

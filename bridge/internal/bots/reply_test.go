@@ -163,7 +163,7 @@ func TestFindTurnNeverFindsAWrongLink(t *testing.T) {
 		if h.oneIn(4) { // the search back gave up
 			shown = shown[h.IntN(len(shown)+1):]
 		}
-		traced := findTurn(shown, h.receipt, len(shown) == len(h.entries))
+		traced := findTurn(shown, sentMessage(h.receipt), len(shown) == len(h.entries))
 		if wrong := h.wrongIn(traced, shown); wrong != "" {
 			t.Fatalf("seed %d, our turn %d, %s: %s, in%s", seed, h.ours, traced.correlation, wrong, describe(shown))
 		}

@@ -30,7 +30,8 @@ type watch struct {
 
 // watch starts a watch, which must be stopped. With no limit it opens no stream.
 func (s *Service) watch(botID string, limit time.Duration) *watch {
-	w := &watch{service: s, botID: botID, deadline: time.Now().Add(limit), hinted: make(chan struct{}, 1)}
+	w := &watch{service: s, botID: botID, deadline: time.Now().Add(limit)}
+	w.hinted = make(chan struct{}, 1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if limit > 0 {

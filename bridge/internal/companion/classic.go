@@ -16,7 +16,7 @@ import (
 
 // acceptClassic starts on one classic frame, and reports false if it is not a
 // valid request from the paired workstation.
-func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(frame []byte)) bool {
+func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func([]byte)) bool {
 	plaintext, err := link.OpenFrame(c.Pairing, channel.Codex, frame)
 	if err != nil {
 		return false
@@ -78,7 +78,9 @@ type seenRequest struct {
 func (s *seenRequests) admit(req wire.Request) (response []byte, first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.byID, func(_ string, r seenRequest) bool { return time.Since(r.at) > receipts.ReplayWindow })
+	maps.DeleteFunc(s.byID, func(_ string, r seenRequest) bool {
+		return time.Since(r.at) > receipts.ReplayWindow
+	})
 	if earlier, ok := s.byID[req.ID]; ok || !isFresh(req) || len(s.byID) >= maxSeen {
 		return earlier.response, false
 	}

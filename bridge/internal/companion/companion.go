@@ -85,14 +85,16 @@ func Run(ctx context.Context, cfg Config) {
 		waitSlots: make(chan struct{}, maxWaiting),
 	}
 	defer c.state.close()
+	secrets := cfg.Pairing.Secrets()
+	open := func() (*gateway.Gateway, error) { return gateway.Discover(cfg.Getenv, secrets...) }
 	c.service = &bots.Service{
-		Open:         func() (*gateway.Gateway, error) { return gateway.Discover(cfg.Getenv, cfg.Pairing.Secrets()...) },
+		Open:         open,
 		OnGateway:    c.state.setGateway,
 		OnSend:       c.state.noteSend,
 		Restrictions: cfg.Restrictions,
 		Receipts:     receipts.Open(cfg.StateDir),
 	}
-	_, err := c.service.Open()
+	_, err := open()
 	c.state.setGateway(err)
 
 	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
@@ -119,7 +121,8 @@ func Run(ctx context.Context, cfg Config) {
 
 // start runs a request, or refuses it if too many are running. Either way it
 // calls respond once.
-func (c *companion) start(ctx context.Context, req wire.Request, args wire.Value, respond func(any, error)) {
+func (c *companion) start(ctx context.Context, req wire.Request, args wire.Value,
+	respond func(any, error)) {
 	slots := c.slots
 	if wire.WaitLimitOf(args).WaitMS > 0 {
 		slots = c.waitSlots

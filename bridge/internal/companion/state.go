@@ -25,7 +25,7 @@ type Status struct {
 	Running      bool               `json:"running"`
 	PID          int                `json:"pid,omitzero"`
 	Version      string             `json:"version,omitzero"`
-	Restrictions *bots.Restrictions `json:"restrictions,omitzero"` // nil while a companion has yet to say
+	Restrictions *bots.Restrictions `json:"restrictions,omitzero"` // nil until it reports
 	Hardening    *harden.Report     `json:"hardening,omitzero"`
 	Relay        string             `json:"relay,omitzero"`
 	// Peers is the number of sessions.
@@ -40,11 +40,12 @@ type Status struct {
 // statusPath is the file that `status` reads, since the companion listens on nothing.
 func statusPath(stateDir string) string { return filepath.Join(stateDir, "companion-status.json") }
 
-// ReadStatus returns what the process pid last wrote. Of another's status it
-// keeps only the history.
+// ReadStatus returns what the process pid last wrote. If another process wrote the file,
+// only the last send and the last error are kept.
 func ReadStatus(stateDir string, pid int) Status {
 	var status Status
-	if data, err := private.Read(statusPath(stateDir), 1<<20); err != nil || json.Unmarshal(data, &status) != nil {
+	data, err := private.Read(statusPath(stateDir), 1<<20)
+	if err != nil || json.Unmarshal(data, &status) != nil {
 		status = Status{}
 	}
 	if !status.Running || status.PID != pid {
@@ -126,7 +127,9 @@ func (s *state) set(part string, field *string, text string, err error) {
 
 func (s *state) noteError(err error) {
 	if err != nil {
-		s.update(func(status *Status) { status.LastError, status.LastErrorAt = wire.AsError(err).Code, thisSecond() })
+		s.update(func(status *Status) {
+			status.LastError, status.LastErrorAt = wire.AsError(err).Code, thisSecond()
+		})
 	}
 }
 

@@ -52,56 +52,72 @@ var (
 
 // parseEntry reads an entry, or a wrapper around one. It reports false for one that
 // is unfinished, blank or ignored.
-func (g *Gateway) parseEntry(botID string, item map[string]any) (Entry, bool) {
-	fields := object(item["entry"])
+func (g *Gateway) parseEntry(botID string, wrapper map[string]any) (e Entry, keep bool) {
+	fields := object(wrapper["entry"])
 	if fields == nil {
-		fields = item
+		fields = wrapper
 	}
-	e := Entry{
-		Message: wire.Message{Speaker: speaker(botID, fields), TimestampMS: cmp.Or(whole(fields["timestampMs"]), whole(item["timestampMs"]))},
-		Seq:     cmp.Or(whole(item["seq"]), whole(fields["seq"])),
-		Nonce:   cmp.Or(str(fields["clientNonce"]), str(object(fields["metadata"])["sand.client_nonce"])),
-		Link:    str(fields["requestId"]),
-		id:      cmp.Or(str(fields["id"]), str(item["id"])),
-	}
-	kind, message := cmp.Or(str(fields["kind"]), "message"), object(fields["message"])
+	e.Speaker, e.id = speaker(botID, fields), cmp.Or(str(fields["id"]), str(wrapper["id"]))
+	e.TimestampMS = cmp.Or(whole(fields["timestampMs"]), whole(wrapper["timestampMs"]))
+	e.Seq, e.Link = cmp.Or(whole(wrapper["seq"]), whole(fields["seq"])), str(fields["requestId"])
+	metadata := object(fields["metadata"])
+	e.Nonce = cmp.Or(str(fields["clientNonce"]), str(metadata["sand.client_nonce"]))
+
+	kind, role := cmp.Or(str(fields["kind"]), "message"), fields["role"]
 	text, isText := fields["content"].(string)
-	if kind == "send-message" {
-		kind, e.Attachments = str(message["type"]), g.attachments(message)
-		text, isText = message["content"].(string)
-	}
-	for _, holder := range []map[string]any{fields, message, object(message["widget"])} { // sources differ on which
-		e.Answered = e.Answered || holder["respondedValue"] != nil || holder["widgetDismissed"] == true || holder["widgetSkipped"] == true
-	}
-	switch role := fields["role"]; {
-	case fields == nil || item["streaming"] == true || fields["streaming"] == true:
+	switch {
+	case fields == nil, wrapper["streaming"] == true, fields["streaming"] == true,
+		slices.Contains(ignoredKinds, kind), kind == "message" && role == "system":
 		return e, false
-	case message == nil && (slices.Contains(ignoredKinds, kind) || kind == "message" && role == "system"):
-		return e, false
-	case isText && (kind == "text" && message != nil || kind == "message" && (role == "user" || role == "assistant")):
-		e.Text, e.TextHash = g.mask(plain.CleanText(text)), TextHash(text)
-		if plain.Trim(e.Text) == "" {
-			e.Text = ""
-		}
-		return e, e.Text != "" || e.Attachments != nil
+	case kind == "message" && isText && (role == "user" || role == "assistant"):
+		g.setText(&e, text)
+		return e, e.Text != ""
 	case kind == "user-attachment":
 		e.Speaker = "user" // it has no text, but the Bot may be answering it
-	case kind == "widget" && message != nil:
-		g.parseQuestion(&e, botID, object(message["widget"]))
-	case e.Attachments != nil && (kind == "attachment" || kind == "text"):
+	case kind == "send-message":
+		keep = g.parseSent(&e, botID, fields)
+		return e, keep
 	default:
-		if !slices.Contains(approvalCards, kind) {
-			e.Unknown, e.Spoken = g.shortName(kind), message != nil || role == "assistant"
-		}
+		e.Unknown, e.Spoken = g.shortName(kind), role == "assistant"
 		if e.Speaker == "user" { // it may be a mere reaction, which begins no turn
 			e.Speaker = "peer"
 		}
-		if message != nil {
-			e.card = g.shortName(kind)
-			e.cardStatus = cmp.Or(str(object(message["approval"])["status"]), str(object(message["ask"])["status"]))
-		}
 	}
 	return e, true
+}
+
+// parseSent reads what a Bot has sent its user: text, a file, a question or a card.
+func (g *Gateway) parseSent(e *Entry, botID string, fields map[string]any) (keep bool) {
+	message := object(fields["message"])
+	kind, widget := str(message["type"]), object(message["widget"])
+	e.Attachments = g.attachments(message)
+	// Reports of the gateway differ on which of these three holds the mark.
+	for _, holder := range []map[string]any{fields, message, widget} {
+		e.Answered = e.Answered || holder["respondedValue"] != nil ||
+			holder["widgetDismissed"] == true || holder["widgetSkipped"] == true
+	}
+	switch text, isText := message["content"].(string); {
+	case kind == "text" && (isText || e.Attachments != nil):
+		g.setText(e, text)
+		return e.Text != "" || e.Attachments != nil
+	case kind == "widget":
+		g.parseQuestion(e, botID, widget)
+	case kind != "attachment":
+		approval, ask := object(message["approval"]), object(message["ask"])
+		e.card = g.shortName(kind)
+		e.cardStatus = cmp.Or(str(approval["status"]), str(ask["status"]))
+		if !slices.Contains(approvalCards, kind) {
+			e.Unknown, e.Spoken = e.card, true
+		}
+	}
+	return true
+}
+
+// setText leaves the entry's text empty if it would be blank.
+func (g *Gateway) setText(e *Entry, text string) {
+	if shown := g.mask(plain.CleanText(text)); plain.Trim(shown) != "" {
+		e.Text, e.TextHash = shown, TextHash(text)
+	}
 }
 
 // attachments names the files in a Bot's message. The rest of a file's URL is dropped,
@@ -129,7 +145,8 @@ func (g *Gateway) shortName(name string) string {
 
 func (g *Gateway) parseQuestion(e *Entry, botID string, widget map[string]any) {
 	const maxPromptBytes, maxOptions, maxOptionBytes = 2048, 20, 200
-	q := &wire.Question{Prompt: cut(g.mask(plain.CleanText(str(widget["prompt"]))), maxPromptBytes), Options: []string{}}
+	prompt := g.mask(plain.CleanText(str(widget["prompt"])))
+	q := &wire.Question{Prompt: cut(prompt, maxPromptBytes), Options: []string{}}
 	options, _ := widget["options"].([]any)
 	e.Question, e.values = q, map[string]string{}
 	for _, option := range options[:min(len(options), maxOptions)] {
@@ -139,7 +156,7 @@ func (g *Gateway) parseQuestion(e *Entry, botID string, widget map[string]any) {
 			e.values[strings.ToLower(shown)] = cmp.Or(str(object(option)["value"]), label)
 		}
 	}
-	// Entry ids follow position, so alone they could name another question.
+	// An entry's id is only its position, which a later question could have, so hash both.
 	if e.id != "" {
 		q.ID = "q-" + shortHash(botID, e.id, q)
 	}
@@ -173,8 +190,9 @@ func Needs(activity wire.Activity, entries []Entry) wire.Needs {
 		// Many gateways never mark a card as answered. So unless the Bot says that it waits,
 		// only the last entry counts: if it is marked pending, or the Bot has stopped at it.
 		open := e.cardStatus == "pending" || e.cardStatus == "" && !e.Answered
-		stopped := e.Unknown == "" && (activity.AwaitingUser == nil || activity.State() != wire.StateWorking)
-		if open && (botSaysItWaits || i == len(entries)-1 && (e.cardStatus == "pending" || stopped)) {
+		stopped := activity.AwaitingUser == nil || activity.State() != wire.StateWorking
+		blocks := e.cardStatus == "pending" || e.Unknown == "" && stopped
+		if open && (botSaysItWaits || i == len(entries)-1 && blocks) {
 			needs.Approval = e.card
 		}
 	}

@@ -1,9 +1,18 @@
-// Package gateway calls the HTTP gateway of a Grok Bot VM. It is the only code
-// that handles the gateway token.
+// Package gateway calls the HTTP gateway of a Grok Bot VM. It is the only code that
+// handles the gateway token.
 //
-// The gateway is unofficial, so its answers are read leniently, and what is
-// passed on is cleaned, masked and bounded. Every error is a *wire.Error in our
-// own words: none holds a token, an address or text from the gateway.
+// Discover finds the gateway, and proves that the process named in gateway.json owns the
+// port that will be dialled (trust.go). The proof is repeated before each request, once
+// connected and after the answer, so that the token cannot go to a process that has taken
+// the port over. Direct skips all that, for an address that the user vouches for.
+//
+// Every route is called from routes.go or transcript.go, through Gateway.call. No request
+// is ever repeated, and no redirect or proxy is used.
+//
+// The gateway is unofficial, so its answers are read leniently: a missing or odd field
+// becomes nil, and claims nothing. What is passed on is cleaned, masked and bounded
+// (entry.go, transcript.go). Every error is a *wire.Error in our own words, with no token,
+// address or text from the gateway.
 package gateway
 
 import (
@@ -131,7 +140,8 @@ func (g *Gateway) call(ctx context.Context, path string, args map[string]any) (R
 
 // begin writes a request, and returns the headers of its answer. It uses no http.Client,
 // so no redirect is followed.
-func (g *Gateway) begin(ctx context.Context, id, path string, args map[string]any) (*http.Response, error) {
+func (g *Gateway) begin(ctx context.Context, id, path string,
+	args map[string]any) (*http.Response, error) {
 	if err := g.recheck(); err != nil {
 		return nil, err
 	}

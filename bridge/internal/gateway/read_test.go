@@ -18,7 +18,7 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-var b1 = Agent{Bot: wire.Bot{ID: "b1", IsRunning: new(false)}, AwaitingUser: new(false)}
+var b1 = Agent{Bot: wire.Bot{ID: "b1", IsRunning: new(false)}, Activity: wire.Activity{IsRunning: new(false), AwaitingUser: new(false)}}
 
 // routes answers each command with its body, and any other with 404.
 func routes(bodies map[string]string) http.HandlerFunc {
@@ -189,9 +189,9 @@ func TestRosterKeepsOnlyClearBots(t *testing.T) {
 		{"id":"blank","name":"\u0007 ","isGroup":false,"isRunning":"yes","awaitingUserResponse":null,"x":1e999},
 		{"id":"long","name":"` + long + `","isGroup":false}]`
 	want := []Agent{
-		{wire.Bot{ID: "z", Name: "Zed [redacted]", IsRunning: new(true)}, new(false), new(true)},
-		{wire.Bot{ID: "blank", Name: "blank"}, nil, new(false)},
-		{wire.Bot{ID: "long", Name: strings.Repeat("é", 511) + "…"}, nil, nil},
+		{wire.Bot{ID: "z", Name: "Zed [redacted]", IsRunning: new(true)}, wire.Activity{IsRunning: new(true), IsComposing: new(false), AwaitingUser: new(true)}},
+		{wire.Bot{ID: "blank", Name: "blank"}, wire.Activity{AwaitingUser: new(false)}},
+		{wire.Bot{ID: "long", Name: strings.Repeat("é", 511) + "…"}, wire.Activity{}},
 	}
 	for _, body := range []string{rows, `{"agents":` + rows + `}`} {
 		if got, err := serve(t, answer(200, body)).Roster(t.Context()); err != nil || !reflect.DeepEqual(got, want) {

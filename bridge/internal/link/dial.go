@@ -50,7 +50,8 @@ func Dial(ctx context.Context, via *http.Transport, p pairing.Pairing, role chan
 		MaxMessage:  channel.MaxEnvelope,
 		Via:         via,
 	})
-	if refusal, ok := errors.AsType[*websocket.StatusError](err); ok && refusal.Status == http.StatusUnauthorized {
+	refusal, ok := errors.AsType[*websocket.StatusError](err)
+	if ok && refusal.Status == http.StatusUnauthorized {
 		return nil, wire.Fail(wire.CodeAuthFailed, "The relay rejected the bearer: its master token is not the one this pairing was made with. Pair again, unless a proxy in front of it drops or checks Authorization.")
 	} else if err != nil {
 		return nil, wire.Fail(wire.CodeUnavailable, explainDial(err))

@@ -67,7 +67,8 @@ func (s *Session) Send(message []byte) error {
 		if size > maxPart {
 			size, flag = maxPart, moreParts
 		}
-		if err := s.write(s.out.encryptWithAd(nil, slices.Concat([]byte{flag}, message[:size]))); err != nil {
+		part := s.out.encryptWithAd(nil, slices.Concat([]byte{flag}, message[:size]))
+		if err := s.write(part); err != nil {
 			return err
 		}
 		message = message[size:]

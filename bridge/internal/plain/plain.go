@@ -1,6 +1,10 @@
-// Package plain holds the small values that every route to a Bot uses: text,
-// ids, base64, exact JSON and secrets. It knows no protocol, so the inbox can
-// link it without the companion's.
+// Package plain holds the small values that every route to a Bot uses: text, ids, base64,
+// exact JSON and secrets. It knows no protocol, so the inbox can link it without linking
+// the companion's.
+//
+// Upstream is written in JavaScript, and the protocol's hashes and limits are defined on
+// what JavaScript does. So Trim and Marshal follow JavaScript where Go differs from it.
+// A credential is held in a Secret, which cannot be printed by accident.
 package plain
 
 import (

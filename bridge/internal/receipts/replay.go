@@ -53,7 +53,7 @@ func (r *Replay) Claim(id string) error {
 }
 
 func (r *Replay) purge() error {
-	if err := errors.Join(private.MakeDir(filepath.Dir(r.dir)), private.MakeDir(r.dir)); err != nil {
+	if err := makeDirs(r.dir); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(r.dir)

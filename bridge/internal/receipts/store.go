@@ -128,13 +128,14 @@ func (s *Store) load() error {
 }
 
 func (s *Store) readAll() error {
-	if err := errors.Join(private.MakeDir(filepath.Dir(s.dir)), private.MakeDir(s.dir)); err != nil {
+	if err := makeDirs(s.dir); err != nil {
 		return err
 	}
-	birth := filepath.Join(s.dir, "created")
-	if data, err := private.Read(birth, 64); err != nil || s.created.UnmarshalText(data) != nil || !wire.ValidTime(s.created) {
+	createdFile := filepath.Join(s.dir, "created")
+	data, err := private.Read(createdFile, 64)
+	if err != nil || s.created.UnmarshalText(data) != nil || !wire.ValidTime(s.created) {
 		s.created = time.Now().UTC()
-		if err := private.Replace(birth, []byte(s.created.Format(time.RFC3339Nano))); err != nil {
+		if err := private.Replace(createdFile, []byte(s.created.Format(time.RFC3339Nano))); err != nil {
 			return err
 		}
 	}
@@ -229,8 +230,13 @@ func (s *Store) Advance(r Receipt) Receipt {
 }
 
 func (s *Store) write(r Receipt, flag int) error {
-	// The newline ends any torn line.
-	return writeSynced(filepath.Join(s.dir, strings.ToLower(r.ID)), flag, "\n"+string(plain.Marshal(r)))
+	line := "\n" + string(plain.Marshal(r)) // the newline ends any torn line before it
+	return writeSynced(filepath.Join(s.dir, strings.ToLower(r.ID)), flag, line)
+}
+
+// makeDirs makes a directory and its parent, both private.
+func makeDirs(dir string) error {
+	return errors.Join(private.MakeDir(filepath.Dir(dir)), private.MakeDir(dir))
 }
 
 // writeSynced writes to a private file in place, and returns once that is on disk.
@@ -263,7 +269,8 @@ func (s *Store) Recent(botID string, n int) ([]wire.Receipt, error) {
 	err := s.load()
 	recent := []wire.Receipt{}
 	for _, r := range s.newestFirst(func(r Receipt) bool { return r.BotID == botID }) {
-		recent = append(recent, wire.Receipt{RequestID: strings.ToLower(r.ID), At: r.At, Status: r.Status})
+		id := strings.ToLower(r.ID)
+		recent = append(recent, wire.Receipt{RequestID: id, At: r.At, Status: r.Status})
 	}
 	return recent[:min(n, len(recent))], err
 }
@@ -280,7 +287,8 @@ func (s *Store) SendsRefused() bool {
 
 // newestFirst returns the receipts that keep accepts. The caller holds mu.
 func (s *Store) newestFirst(keep func(Receipt) bool) []Receipt {
-	kept := slices.DeleteFunc(slices.Collect(maps.Values(s.byID)), func(r Receipt) bool { return !keep(r) })
+	all := slices.Collect(maps.Values(s.byID))
+	kept := slices.DeleteFunc(all, func(r Receipt) bool { return !keep(r) })
 	slices.SortFunc(kept, func(a, b Receipt) int { return b.At.Compare(a.At) })
 	return kept
 }

@@ -80,7 +80,8 @@ type SendArgs struct {
 }
 
 func (a *SendArgs) check() bool {
-	return a.Target.check() && plain.ValidMessage(a.Message) && (a.RequestID == "" || receiptID(&a.RequestID))
+	return a.Target.check() && plain.ValidMessage(a.Message) &&
+		(a.RequestID == "" || receiptID(&a.RequestID))
 }
 
 // ReadArgs is the arguments of OpRead.

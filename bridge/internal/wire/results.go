@@ -53,7 +53,8 @@ func (a Activity) State() string {
 		return StateWorking
 	case yes(a.AwaitingUser):
 		return StateAwaitingUser
-	case a.IsRunning != nil && a.IsComposing != nil && a.AwaitingUser != nil && a.AsyncTasks != nil && a.Subagents != nil:
+	case a.IsRunning != nil && a.IsComposing != nil && a.AwaitingUser != nil &&
+		a.AsyncTasks != nil && a.Subagents != nil:
 		return StateIdle
 	}
 	return StateUnknown

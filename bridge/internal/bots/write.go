@@ -10,6 +10,8 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
+// The handlers in this file act on a Bot, or retire an id so that nothing can.
+
 var errIDConflict = wire.Fail(wire.CodeIDConflict, "That request_id belongs to another Bot or another message. Use a new one for each message.")
 
 // send gives a Bot a message, and does not wait for a reply.
@@ -84,7 +86,8 @@ type delivery struct {
 }
 
 // deliver sends a message unless its id has been used. ask is nil for a plain send.
-func (s *Service) deliver(ctx context.Context, req request, args *wire.SendArgs, ask *wire.AskArgs) (delivery, error) {
+func (s *Service) deliver(ctx context.Context, req request, args *wire.SendArgs,
+	ask *wire.AskArgs) (delivery, error) {
 	ctx, cancel := context.WithDeadline(ctx, req.startBy)
 	defer cancel()
 	intent := receipts.Receipt{
@@ -129,7 +132,8 @@ func (s *Service) deliver(ctx context.Context, req request, args *wire.SendArgs,
 }
 
 // prepareAsk refuses a busy Bot, and notes in the receipt where its transcript ends.
-func (s *Service) prepareAsk(ctx context.Context, v visit, ask *wire.AskArgs, r *receipts.Receipt) error {
+func (s *Service) prepareAsk(ctx context.Context, v visit, ask *wire.AskArgs,
+	r *receipts.Receipt) error {
 	busy := func() bool { return v.Glance(ctx, v.agent).State() == wire.StateWorking }
 	if !ask.Interrupt && (s.countAsks(ask.BotID, 0) > 0 || busy()) {
 		return wire.Fail(wire.CodeBotBusy, "The Bot is working, and a message could abort that. Wait for it, or ask with interrupt.")
@@ -174,4 +178,32 @@ func (s *Service) resolveDoubt(ctx context.Context, req request, d *delivery, er
 	failure := wire.AsError(err)
 	failure.MayHaveDelivered = d.Status == wire.OutcomeUnknown
 	return failure
+}
+
+var errStaleQuestion = wire.Fail(wire.CodeQuestionStale, "That is not this Bot's open question: it was answered or passed over, or is another Bot's. Read the Bot again.")
+
+// answer takes only the id of the question that is open now. Nothing else in a
+// transcript has such an id, so no approval can be answered this way.
+func (s *Service) answer(ctx context.Context, v visit, args *wire.AnswerArgs) (any, error) {
+	page, err := v.Tail(ctx, args.BotID, wire.MaxEntries, nil)
+	if err != nil {
+		return nil, err
+	}
+	open := gateway.OpenQuestion(page.Entries)
+	if open.Question == nil || open.Question.ID != args.QuestionID {
+		return nil, errStaleQuestion
+	}
+	s.mu.Lock()
+	s.answeredAt[args.BotID] = page.Newest().Fingerprint()
+	s.mu.Unlock()
+	accepted, err := v.Answer(ctx, args.BotID, open, args.Answer)
+	if err == nil && !accepted {
+		err = errStaleQuestion
+	}
+	return wire.Controlled{BotName: v.agent.Name}, err
+}
+
+func (s *Service) interrupt(ctx context.Context, v visit, args *wire.Target) (any, error) {
+	hadRun, err := v.Interrupt(ctx, args.BotID)
+	return wire.Controlled{BotName: v.agent.Name, HadActiveRun: hadRun}, err
 }
