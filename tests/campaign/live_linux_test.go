@@ -127,7 +127,7 @@ func TestCampaign(t *testing.T) {
 		}
 		// Nothing can arrive any more, so all that the gateway knows must be told.
 		harness.Must(t, c.Gateway.Restart())
-		c.AgeReceipts(2 * time.Minute)
+		c.AgeReceipts(time.Hour) // older than the campaign, however slowly it ran
 		c.check(c.letters, true)
 		c.judge()
 	})
