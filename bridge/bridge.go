@@ -1,13 +1,38 @@
-// Package bridge is the workstation's side of the link to Grok Bots: pairing,
-// and listing, reading, waiting for and messaging them.
+// Package bridge is the workstation's side of the link to Grok Bots. It pairs with a
+// VM, and lists, reads, waits for and messages the Bots there.
 //
-// There are two routes, and a Bot's id says which. A Bot that was added with
-// AddRoutine gets sealed mail, which the relay stores, and is woken by its
-// routine's webhook. Any other id goes to the companion in the VM, and from
-// there to the gateway. A message is never moved from one route to the other.
+// Make one [Client] and share it. [Client.Pair] sets up the link, and [Client.List]
+// gives the Bots' ids. [Client.Ask] sends a message and waits for the reply,
+// [Client.Send] only sends, and [Client.Check] finds out later what became of a
+// message. [Client.WithBot] lets a person give a name in place of an id.
 //
-// Nothing that reaches a Bot is retried. An error says whether a message may
-// have been delivered all the same.
+// # Two kinds of Bot
+//
+// A routine Bot is one that was added with [Client.AddRoutine]. It gets sealed mail,
+// which the relay stores, and its routine's webhook wakes it. Any other id is a gateway
+// Bot's. Requests for it go to the companion, a daemon in the VM, which calls the Grok
+// Bot app's gateway. The id alone decides, and a message that fails one way is never
+// sent the other way.
+//
+// # A call to a gateway Bot
+//
+//  1. The Client reads the pairing from disk, so a change applies at once.
+//  2. It picks a route. A session is one encrypted connection that all calls
+//     share, and is used if the relay and the companion both offer it. The
+//     classic route opens a socket for each request. Direct mode, which is used
+//     only if there is no pairing, calls a gateway from this process.
+//  3. The route carries the request, and checks the response before it is used,
+//     because a Bot can pose as the companion.
+//
+// The Client owns its session. It opens one on first use, and closes it after five idle
+// minutes or when the pairing changes, so there is no Close method.
+//
+// # Delivery
+//
+// A request that changes a Bot is never retried; only reads are. If a message may have
+// been delivered in spite of a failure, the [Error] has MayHaveDelivered set, and Check
+// can look into it. The relay is never trusted to say that a message was not delivered.
+// Cancelling a call stops the wait, never the Bot.
 package bridge
 
 import (
@@ -36,27 +61,30 @@ type (
 	Message = wire.Message
 )
 
-// A Client reaches the Bots of one VM. It reads the pairing for every call, and
-// is safe for concurrent use.
+// A Client reaches the Bots of one VM. ConfigDir and Getenv must be set. It reads the
+// pairing anew for every call, and is safe for concurrent use.
 type Client struct {
 	// ConfigDir holds the pairing and the routines' webhooks.
 	ConfigDir string
-	// StateDir holds the mail that was sent and received. Routines need it.
+	// StateDir holds the mail that was sent and received. Only routine Bots need it.
 	StateDir string
-	// WholeReplies fetches every message of a reply or a page, uncut, for a person's
-	// terminal or file; Page.CutBy says if that failed. Otherwise they are cut to
-	// suit a model, with cursors for the rest.
+	// WholeReplies makes the Client fetch every message of a reply or a page in full,
+	// as a terminal or a file needs; [Page.CutBy] says if that failed. Without it,
+	// results are cut to a size that suits a model, with cursors for the rest.
 	WholeReplies bool
-	// OnProgress, if set beside WholeReplies, is given all the messages so far while
-	// Ask, Check or Wait waits; for Wait only the Page is set. It is called from another
-	// goroutine, and never once the call has returned. Messages that merely follow ours
-	// drop out if the gateway links a later one to it, as do a routine's progress notes
-	// once it replies.
+	// OnProgress, if set together with WholeReplies, receives all the messages so far
+	// while Ask, Check or Wait is waiting. For Wait, only the Page is filled in. It is
+	// called from another goroutine, and never after the call has returned.
+	//
+	// A later report can lack messages that an earlier one had. Messages that merely
+	// followed ours are dropped if the gateway then links a reply to ours, and a
+	// routine Bot's progress notes are dropped once it replies.
 	OnProgress func(soFar Outcome)
-	// Getenv supplies the two variables of direct mode.
+	// Getenv looks up the variables of direct mode, GROKBOT_GATEWAY_URL and
+	// SAND_GATEWAY_TOKEN.
 	Getenv func(string) string
-	// SessionsOnly, if set, is asked before a classic frame is written. It can
-	// forbid that, or fail the call.
+	// SessionsOnly, if set, is called before the classic route is used. If it returns
+	// true or an error, the call fails and no request is written.
 	SessionsOnly func() (bool, error)
 	// NewTransport, if set, is asked for the proxy and the TLS settings before the
 	// relay or a webhook is contacted. It returns a transport that nothing else
@@ -66,38 +94,43 @@ type Client struct {
 	dialer dialer
 }
 
-var errUnpaired = wire.Fail(wire.CodeConfigInvalid, "This machine is not paired with a Grok Bot VM. Run `codex-grok-mcp pair --relay-url URL`.")
+var errUnpaired = wire.Fail(wire.CodeConfigInvalid,
+	"This machine is not paired with a Grok Bot VM. Run `codex-grok-mcp pair --relay-url URL`.")
 
-// setUp is what a Client has been given to reach Bots: a pairing, or else a
-// gateway for direct mode.
-type setUp struct {
+// A clientConfig says how a Client reaches the Bots: through a pairing or, in direct
+// mode, at a gateway. Only one of the two fields is set.
+type clientConfig struct {
 	pairing pairing.Pairing
 	direct  *gateway.Gateway
 }
 
-// load prefers the pairing to direct mode, even a pairing that is broken: a
-// message must not take a way that nobody chose.
-func (c *Client) load() (setUp, error) {
+// loadConfig reads the pairing or, if there is none, the variables of direct mode. A
+// damaged pairing is an error and no reason to try direct mode, which could send a
+// message somewhere that the user did not choose.
+func (c *Client) loadConfig() (clientConfig, error) {
 	p, err := pairing.Load(c.ConfigDir)
 	if failure, ok := errors.AsType[*pairing.Error](err); ok {
-		return setUp{}, wire.Fail(wire.CodeConfigInvalid, failure.Detail)
+		return clientConfig{}, wire.Fail(wire.CodeConfigInvalid, failure.Detail)
 	} else if err == nil {
-		return setUp{pairing: p}, nil
+		return clientConfig{pairing: p}, nil
 	}
 
-	url, token := plain.Trim(c.Getenv("GROKBOT_GATEWAY_URL")), plain.Trim(c.Getenv("SAND_GATEWAY_TOKEN"))
+	url := plain.Trim(c.Getenv("GROKBOT_GATEWAY_URL"))
+	token := plain.Trim(c.Getenv("SAND_GATEWAY_TOKEN"))
 	if url == "" && token == "" {
-		return setUp{}, errUnpaired
+		return clientConfig{}, errUnpaired
 	} else if url == "" || token == "" {
-		return setUp{}, wire.Fail(wire.CodeConfigInvalid, "Direct mode needs both GROKBOT_GATEWAY_URL and SAND_GATEWAY_TOKEN. Set both or neither.")
+		return clientConfig{}, wire.Fail(wire.CodeConfigInvalid,
+			"Direct mode needs both GROKBOT_GATEWAY_URL and SAND_GATEWAY_TOKEN. "+
+				"Set both or neither.")
 	}
 	g, err := gateway.Direct(url, plain.NewSecret(token))
-	return setUp{direct: g}, err
+	return clientConfig{direct: g}, err
 }
 
 // Ready reports whether there is a valid pairing or direct mode, without
 // contacting anything.
 func (c *Client) Ready() bool {
-	_, err := c.load()
+	_, err := c.loadConfig()
 	return err == nil
 }

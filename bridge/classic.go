@@ -16,34 +16,40 @@ import (
 )
 
 const (
-	// The companion may make two gateway calls in a row, of 10 s each at most.
-	answerTimeout = 25 * time.Second
-	// reconnectPause lets a companion that lost its socket dial again.
+	// responseTimeout allows for the companion making two gateway calls in a row, of at
+	// most 10 s each.
+	responseTimeout = 25 * time.Second
+	// reconnectPause is the time that a companion gets to redial after losing its
+	// socket.
 	reconnectPause = 400 * time.Millisecond
 )
 
-// classicRoute is upstream's protocol: a new socket for every request.
+// classicRoute speaks the protocol that predates sessions: each request opens a socket,
+// writes one sealed frame and reads one back.
 type classicRoute struct {
 	pairing pairing.Pairing
 	client  *Client
-	first   *heldSocket // the socket that turned out classic, until a request takes it
+	// spare is the socket whose dial showed that there are no sessions. The first
+	// request uses it, and sets this to nil.
+	spare *lockedSocket
 }
 
 func (r *classicRoute) release() {
-	if r.first != nil {
-		r.first.release()
+	if r.spare != nil {
+		r.spare.release()
 	}
 }
 
 func (r *classicRoute) call(ctx context.Context, op string, args wire.Value, result any) error {
 	err := r.attempt(ctx, op, args, result)
-	// When another process leaves before its answer, the relay drops the
-	// companion, which is back in a moment. Only a look-up is tried again.
+	// If another process hangs up before its response arrives, the relay drops the
+	// companion, which soon reconnects. So a read is tried once more. A write never is.
 	if err == errOffline && !bots.IsWrite(op) {
 		time.Sleep(reconnectPause)
 		err = r.attempt(ctx, op, args, result)
 	}
-	if snapshot, ok := result.(*wire.Snapshot); ok { // upstream's companion masks nothing
+	// A classic companion may not have masked the pairing's secrets.
+	if snapshot, ok := result.(*wire.Snapshot); ok {
 		for i, m := range snapshot.Messages {
 			snapshot.Messages[i].Text = wire.Mask(m.Text, r.pairing.Secrets())
 		}
@@ -51,20 +57,28 @@ func (r *classicRoute) call(ctx context.Context, op string, args wire.Value, res
 	return err
 }
 
-func (r *classicRoute) attempt(ctx context.Context, op string, args wire.Value, result any) (err error) {
-	req := wire.Request{V: bots.ClassicVersion(op), ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(), Op: op, Args: plain.Marshal(args)}
-	if size := len(plain.Marshal(req)); size > link.MaxClassicBytes {
-		return wire.Fail(wire.CodeConfigInvalid, fmt.Sprintf("The message is too large to send: with JSON escapes it takes %d bytes, over the limit of %d. Shorten it.", size, link.MaxClassicBytes))
+// attempt makes one request on a socket of its own.
+func (r *classicRoute) attempt(
+	ctx context.Context, op string, args wire.Value, result any,
+) (err error) {
+	req := wire.Request{
+		V: bots.ClassicVersion(op), ID: wire.NewUUID(), IssuedAtMS: time.Now().UnixMilli(),
+		Op: op, Args: plain.Marshal(args),
 	}
-	socket := r.first
-	if r.first = nil; socket == nil {
-		if socket, err = r.client.dialInTurn(ctx, r.pairing, ""); err != nil {
+	if size := len(plain.Marshal(req)); size > link.MaxClassicBytes {
+		return wire.Fail(wire.CodeConfigInvalid,
+			fmt.Sprintf("The message is too large to send: with JSON escapes it takes %d bytes, "+
+				"over the limit of %d. Shorten it.", size, link.MaxClassicBytes))
+	}
+	socket := r.spare
+	if r.spare = nil; socket == nil {
+		if socket, err = r.client.lockAndDial(ctx, r.pairing, ""); err != nil {
 			return err
 		}
 	}
 
-	// The exchange outlives a cancelled caller: a relay drops the companion if
-	// its answer finds nobody there.
+	// The exchange goes on even if the caller cancels, because a relay drops the
+	// companion when a response finds no workstation to take it.
 	var response wire.Response
 	done := make(chan error, 1)
 	go func() {
@@ -76,39 +90,40 @@ func (r *classicRoute) attempt(ctx context.Context, op string, args wire.Value, 
 	select {
 	case err = <-done:
 	case <-ctx.Done():
-		return afterWriting(op, req.ID, interrupted(ctx))
+		return markUncertain(op, req.ID, contextError(ctx))
 	}
 	if err != nil {
-		return afterWriting(op, req.ID, err)
+		return markUncertain(op, req.ID, err)
 	}
 	if !response.OK {
-		return refused(op, req.ID, explainClassic(op, response.Error))
+		return fromCompanion(op, req.ID, explainClassic(op, response.Error))
 	}
 	if response.Op != op || verify.Exact(response.Result, result) != nil {
-		return afterWriting(op, req.ID, errMalformed)
+		return markUncertain(op, req.ID, errMalformed)
 	}
 	return nil
 }
 
+// exchange writes req to conn and reads until its response arrives.
 func (r *classicRoute) exchange(conn *websocket.Conn, req wire.Request) (wire.Response, error) {
-	limit := time.AfterFunc(answerTimeout, conn.Abort)
+	limit := time.AfterFunc(responseTimeout, conn.Abort)
 	defer limit.Stop()
-	req.IssuedAtMS = time.Now().UnixMilli() // after any wait for the turn
-	// If the write fails, the read says why.
-	conn.Write(websocket.Message{Data: link.SealFrame(r.pairing, channel.Codex, plain.Marshal(req))})
+	req.IssuedAtMS = time.Now().UnixMilli() // the wait for the channel lock may have been long
+	frame := link.SealFrame(r.pairing, channel.Codex, plain.Marshal(req))
+	conn.Write(websocket.Message{Data: frame}) // if this fails, Read reports the cause
 	for {
 		m, err := conn.Read()
 		if err != nil && !limit.Stop() {
 			return wire.Response{}, errNoAnswer
 		} else if err != nil {
-			return wire.Response{}, explainClose(err, rejection(req.Op))
+			return wire.Response{}, explainClose(err, explainRejection(req.Op))
 		}
 		var response wire.Response
 		plaintext, err := link.OpenFrame(r.pairing, channel.Bridge, m.Data)
 		if m.Binary || err != nil || verify.Exact(plaintext, &response) != nil {
 			return wire.Response{}, errMalformed
 		}
-		// Any other id is a late answer to a process that has gone.
+		// A response with another id was meant for a process that has since hung up.
 		if response.ID == req.ID && response.V == req.V {
 			return response, nil
 		}

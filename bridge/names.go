@@ -18,14 +18,14 @@ import (
 // maxNamesSuggested bounds the list in the error for a name that fits no Bot.
 const maxNamesSuggested = 20
 
-// WithBot calls use with the id of the Bot that a person means by typed, which
-// is an id or a name. A name that fits several Bots is an error that lists them.
+// WithBot calls use with the id of the Bot that a person means by typed, which is an id
+// or a name. A name that fits several Bots is an error that lists them.
 //
-// The text is first tried as an id, so an id always wins and costs no look at the
-// roster. use is called a second time only if it failed in a way that a name
-// would cause, with certainly nothing delivered.
+// The text is first tried as an id, so an id always wins and needs no request for the
+// roster. use is called a second time only if the first call failed as it would for a
+// name, and certainly delivered nothing.
 func (c *Client) WithBot(ctx context.Context, typed string, use func(botID string) error) error {
-	// A routine's name is its id, so the gateway's roster has no say in it.
+	// A routine Bot's name is its id, so there is nothing to look up.
 	if name := c.routineName(typed); routine.Exists(c.ConfigDir, name) {
 		return use(name)
 	}
@@ -47,8 +47,9 @@ func (c *Client) WithBot(ctx context.Context, typed string, use func(botID strin
 	return use(id)
 }
 
-// mayBeCausedByName reports whether err is what a name gets in place of an id.
-// Receipts and cursors belong to an id, so a name looks like another Bot to them.
+// mayBeCausedByName reports whether err could come from passing a name as an id. That
+// includes a conflict of request ids and a foreign cursor: receipts and cursors are
+// tied to the Bot's id, so its name looks like a different Bot.
 func mayBeCausedByName(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	if !ok || failure.MayHaveDelivered {
@@ -61,16 +62,14 @@ func mayBeCausedByName(err error) bool {
 // findBot returns the id of the one gateway Bot that typed fits. It looks at every
 // row of the roster, since a Bot that List leaves out still makes a name ambiguous.
 func (c *Client) findBot(ctx context.Context, typed string) (string, error) {
-	roster, err := over(ctx, c, func(r route) (rows wire.Roster, err error) {
+	roster, err := withRoute(ctx, c, func(r route) (rows wire.Roster, err error) {
 		err = r.call(ctx, wire.OpList, &wire.NoArgs{}, &rows)
 		return rows, err
 	})
 	if err != nil {
 		return "", err
 	}
-	usable := slices.DeleteFunc(usableBots(roster), func(bot Bot) bool {
-		return routine.Exists(c.ConfigDir, bot.ID)
-	})
+	usable := slices.DeleteFunc(usableBots(roster), c.hiddenByRoutine)
 	fitting := botsThatFit(roster.Bots, typed)
 	switch {
 	case len(fitting) == 0:
@@ -86,8 +85,9 @@ func (c *Client) findBot(ctx context.Context, typed string) (string, error) {
 	return id, nil
 }
 
-// botsThatFit prefers an id, as it is or unwrapped, to any name. Among names no
-// spelling is preferred: "ada" and "Ada" are too alike to send a message on.
+// botsThatFit returns the Bots that typed may mean. An exact id, with or without pasted
+// wrapping, wins over any name. Among names, an exact spelling does not win: "ada" and
+// "Ada" are too alike to decide who gets a message.
 func botsThatFit(bots []Bot, typed string) (fitting []Bot) {
 	for _, id := range []string{plain.Trim(typed), unwrapName(typed)} {
 		if i := slices.IndexFunc(bots, func(bot Bot) bool { return bot.ID == id }); i >= 0 {
@@ -112,7 +112,8 @@ func nameFitsSeveral(bots []Bot) error {
 	return wire.Fail(wire.CodeInvalidInput, text)
 }
 
-// nameFitsNone does not quote what was typed, which may be a message or a key.
+// nameFitsNone returns the error for a name that no Bot has. It does not quote what was
+// typed, which may be a message or a key in the wrong place.
 func (c *Client) nameFitsNone(gatewayBots []Bot) error {
 	var names []string
 	for _, name := range routine.Names(c.ConfigDir) {
@@ -128,8 +129,9 @@ func (c *Client) nameFitsNone(gatewayBots []Bot) error {
 	return wire.Fail(wire.CodeBotNotFound, text+"The Bots are "+strings.Join(names, ", ")+".")
 }
 
-// routineName returns typed, or what is left of it once unwrapped if only that is
-// a routine's name. A name may itself end in a full stop.
+// routineName returns the name under which to look for a routine Bot. It removes pasted
+// wrapping from typed only if that is what makes it match, because a real name may end
+// in a full stop.
 func (c *Client) routineName(typed string) string {
 	if name := foldName(typed); !routine.Exists(c.ConfigDir, typed) &&
 		routine.Exists(c.ConfigDir, name) {
@@ -140,7 +142,7 @@ func (c *Client) routineName(typed string) string {
 
 // unwrapName removes what copying adds to a name or an id: invisible marks, quotes
 // with the escapes that `bots list` prints, an @ before it and punctuation after.
-// It keeps a name that is made of nothing else.
+// A name that consists only of such punctuation is kept.
 func unwrapName(typed string) string {
 	name := plain.Trim(typed)
 	if unquoted, err := strconv.Unquote(name); err == nil {
@@ -157,7 +159,7 @@ func unwrapName(typed string) string {
 	return cmp.Or(strings.TrimRight(strings.TrimLeft(name, around+"@"), around+".,:;"), name)
 }
 
-// foldName is unwrapName with the typographer's quotes and dashes made plain.
+// foldName is unwrapName with curly quotes and Unicode dashes changed to ASCII.
 func foldName(typed string) string {
 	return strings.Map(func(r rune) rune {
 		switch {

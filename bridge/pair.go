@@ -11,8 +11,10 @@ import (
 	"codex-grok-mcp/relay/channel"
 )
 
-// Pair saves a new pairing on a relay and returns the code for the VM. Whoever
-// holds the code can read and message the Bots. The master token is not kept.
+// Pair saves a new pairing for a relay, and returns the pair code to give to the VM.
+// Whoever holds the code can read and message the Bots. master is the relay's master
+// token, which is not kept. An existing pairing is replaced only with force. Pair
+// contacts nothing; [Client.CheckRelay] does.
 func (c *Client) Pair(relayURL, master string, force bool) (code string, err error) {
 	p, err := newPairing(relayURL, master)
 	if err != nil {
@@ -24,12 +26,12 @@ func (c *Client) Pair(relayURL, master string, force bool) (code string, err err
 	return p.Code().Reveal(), nil
 }
 
-// newPairing draws a channel and a key, and derives the channel's bearer.
+// newPairing makes a random channel id and key, and derives the channel's bearer token.
 func newPairing(relayURL, master string) (pairing.Pairing, error) {
 	masterKey, ok := plain.FromBase64(plain.Trim(master))
 	id := randomBase64(16)
 	bearer := channel.Bearer(masterKey, id)
-	p, err := pairing.Assemble(completeRelay(relayURL), bearer, id, randomBase64(32))
+	p, err := pairing.Assemble(completeRelayURL(relayURL), bearer, id, randomBase64(32))
 	if err == nil && (!ok || len(masterKey) != 32) {
 		return pairing.Pairing{}, &pairing.Error{
 			Name: "invalid_relay_token",
@@ -46,8 +48,9 @@ func randomBase64(size int) string {
 	return plain.Base64(b)
 }
 
-// completeRelay turns the address that a relay's host shows into its socket's.
-func completeRelay(typed string) string {
+// completeRelayURL turns a relay's address as a hosting service shows it, such as
+// "https://relay.example", into the URL of its WebSocket endpoint.
+func completeRelayURL(typed string) string {
 	scheme, rest, found := strings.Cut(plain.Trim(typed), "://")
 	if !found {
 		scheme, rest = "wss", scheme
@@ -61,13 +64,13 @@ func completeRelay(typed string) string {
 // Unpair deletes the pairing, and reports whether there was one.
 func (c *Client) Unpair() (bool, error) { return pairing.Remove(c.ConfigDir) }
 
-// CheckRelay reports whether the pairing's relay lets this machine in.
+// CheckRelay returns an error unless the relay accepts a socket for this pairing.
 func (c *Client) CheckRelay(ctx context.Context) error {
 	p, err := pairing.Load(c.ConfigDir)
 	if err != nil {
 		return err
 	}
-	socket, err := c.dialInTurn(ctx, p, "")
+	socket, err := c.lockAndDial(ctx, p, "")
 	if err == nil {
 		socket.release()
 	} else if c.probeMail(ctx, p) == nil {

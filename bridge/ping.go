@@ -8,9 +8,10 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// PingMessage is all that PingAll can send.
+// PingMessage is the only text that PingAll sends.
 const PingMessage = "PING"
 
+// maxPinged is the most Bots that one PingAll may message.
 const maxPinged = 50
 
 // A PingReceipt is what became of one Bot's ping.
@@ -22,7 +23,8 @@ type PingReceipt struct {
 	ErrorCode string `json:"error_code,omitzero"`
 }
 
-// Pinged has a receipt for every Bot.
+// Pinged is the result of PingAll: a receipt for every Bot, and the count of each
+// status.
 type Pinged struct {
 	Fingerprint    string        `json:"roster_fingerprint"`
 	Receipts       []PingReceipt `json:"receipts"`
@@ -34,35 +36,47 @@ type Pinged struct {
 
 // PreviewPing returns the Bots that PingAll would message.
 func (c *Client) PreviewPing(ctx context.Context) (Roster, error) {
-	return over(ctx, c, func(r route) (Roster, error) { return pingable(ctx, r) })
+	return withRoute(ctx, c, func(r route) (Roster, error) { return botsToPing(ctx, r) })
 }
 
-func pingable(ctx context.Context, r route) (Roster, error) {
-	roster, err := list(ctx, r)
+func botsToPing(ctx context.Context, r route) (Roster, error) {
+	roster, err := listGatewayBots(ctx, r)
 	switch {
 	case err != nil:
 		return Roster{}, err
 	case roster.BotCount == 0:
 		return Roster{}, wire.Fail(wire.CodeBotNotFound, "There are no Bots to ping.")
 	case roster.BotCount > maxPinged:
-		return Roster{}, wire.Fail(wire.CodeConfigInvalid, fmt.Sprintf("There are %d Bots, over the limit of %d for one ping. Message them one by one.", roster.BotCount, maxPinged))
+		return Roster{}, wire.Fail(wire.CodeConfigInvalid,
+			fmt.Sprintf("There are %d Bots, over the limit of %d for one ping. "+
+				"Message them one by one.", roster.BotCount, maxPinged))
 	}
 	return roster, nil
 }
 
-// PingAll pings each Bot once, in order, carrying on after failures. The roster
-// must be the previewed one both before and after confirm agrees; an error from
-// confirm is returned as it is.
-func (c *Client) PingAll(ctx context.Context, fingerprint string, ids []string, confirm func(Roster) (bool, error)) (Pinged, error) {
-	return over(ctx, c, func(r route) (Pinged, error) { return pingAll(ctx, r, fingerprint, ids, confirm) })
+// PingAll pings each gateway Bot once, in order, and carries on after failures.
+// fingerprint and ids come from [Client.PreviewPing], and the roster must match them
+// both before and after confirm agrees. An error from confirm is returned as it is.
+func (c *Client) PingAll(
+	ctx context.Context, fingerprint string, ids []string, confirm func(Roster) (bool, error),
+) (Pinged, error) {
+	return withRoute(ctx, c, func(r route) (Pinged, error) {
+		return pingAll(ctx, r, fingerprint, ids, confirm)
+	})
 }
 
-func pingAll(ctx context.Context, r route, fingerprint string, ids []string, confirm func(Roster) (bool, error)) (Pinged, error) {
+func pingAll(
+	ctx context.Context, r route,
+	fingerprint string, ids []string, confirm func(Roster) (bool, error),
+) (Pinged, error) {
 	previewed := func() (Roster, error) {
-		roster, err := pingable(ctx, r)
-		same := slices.EqualFunc(roster.Bots, ids, func(bot Bot, id string) bool { return bot.ID == id })
+		roster, err := botsToPing(ctx, r)
+		hasID := func(bot Bot, id string) bool { return bot.ID == id }
+		same := slices.EqualFunc(roster.Bots, ids, hasID)
 		if err == nil && (!same || roster.Fingerprint != fingerprint) {
-			err = wire.Fail(wire.CodeRosterChanged, "The fingerprint or the ordered ids do not match the roster, and nothing was sent. Preview again.")
+			err = wire.Fail(wire.CodeRosterChanged,
+				"The fingerprint or the ordered ids do not match the roster, "+
+					"and nothing was sent. Preview again.")
 		}
 		return roster, err
 	}
@@ -73,7 +87,9 @@ func pingAll(ctx context.Context, r route, fingerprint string, ids []string, con
 	if agreed, err := confirm(roster); err != nil {
 		return Pinged{}, err
 	} else if !agreed {
-		return Pinged{}, wire.Fail(wire.CodeCancelled, "The ping was not confirmed, and nothing was sent. A client that never asks (full access, codex exec) cannot confirm it.")
+		return Pinged{}, wire.Fail(wire.CodeCancelled,
+			"The ping was not confirmed, and nothing was sent. "+
+				"A client that never asks (full access, codex exec) cannot confirm it.")
 	}
 	if roster, err = previewed(); err != nil {
 		return Pinged{}, err
@@ -86,12 +102,14 @@ func pingAll(ctx context.Context, r route, fingerprint string, ids []string, con
 	return result, nil
 }
 
+// ping pings one Bot, and adds the outcome to p's counts.
 func (p *Pinged) ping(ctx context.Context, r route, bot Bot) PingReceipt {
 	if ctx.Err() != nil {
 		p.NotAttempted++
 		return PingReceipt{bot.ID, bot.Name, "not_attempted", "", wire.CodeCancelled}
 	}
-	sent, err := send(ctx, r, bot, wire.SendArgs{Target: wire.Target{BotID: bot.ID}, Message: PingMessage})
+	args := wire.SendArgs{Target: wire.Target{BotID: bot.ID}, Message: PingMessage}
+	sent, err := send(ctx, r, bot, args)
 	if err == nil {
 		p.Accepted++
 		return PingReceipt{bot.ID, bot.Name, "accepted", sent.RequestID, ""}

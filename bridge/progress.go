@@ -1,9 +1,10 @@
 package bridge
 
-// The companion answers a wait once, at its end. To show messages as they arrive, the
-// workstation takes looks of its own beside that one long call. The long call stays,
-// since it keeps other asks away from the Bot and decides when the wait is over. A look
-// that fails is dropped: the next one, or the result, makes up for it.
+// This file reports progress during a wait. The companion answers a waiting request
+// only once, at its end. To show messages as they arrive, the workstation polls while
+// that request is open. Polling cannot replace the request, which keeps other asks away
+// from the Bot and decides when the wait is over. A failed poll is ignored, since the
+// next poll or the final result covers it.
 
 import (
 	"context"
@@ -16,26 +17,27 @@ import (
 )
 
 const (
-	// lookInterval also passes before the first look, so a quick reply costs none.
-	lookInterval = 500 * time.Millisecond
-	// landmarkMessages is how many known messages in a row mark where the new ones
-	// start. One would not do, since a Bot may repeat itself.
-	landmarkMessages = 5
+	// progressInterval is the time before each poll, the first included, so a quick
+	// reply needs none.
+	progressInterval = 500 * time.Millisecond
+	// overlapMessages is how many known messages must be found in a row to locate where
+	// the new ones start. One is not enough, since a Bot may repeat itself.
+	overlapMessages = 5
 )
 
-// lookMeanwhile calls look at intervals, if the Client reports progress, until stop is
-// called. stop returns once no look is running.
-func (c *Client) lookMeanwhile(ctx context.Context, look func(context.Context)) (stop func()) {
+// pollForProgress calls poll at intervals until stop is called, if the Client reports
+// progress. stop returns once no poll is running.
+func (c *Client) pollForProgress(ctx context.Context, poll func(context.Context)) (stop func()) {
 	if c.OnProgress == nil || !c.WholeReplies {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var looking sync.WaitGroup
-	looking.Go(func() {
+	var polling sync.WaitGroup
+	polling.Go(func() {
 		for {
 			select {
-			case <-time.After(lookInterval):
-				look(ctx)
+			case <-time.After(progressInterval):
+				poll(ctx)
 			case <-ctx.Done():
 				return
 			}
@@ -43,7 +45,7 @@ func (c *Client) lookMeanwhile(ctx context.Context, look func(context.Context)) 
 	})
 	return func() {
 		cancel()
-		looking.Wait()
+		polling.Wait()
 	}
 }
 
@@ -52,13 +54,14 @@ type replyWatcher struct {
 	*transcript
 	report              func(Outcome)
 	requestID, textHash string
-	// mayCheck is false until a send has its receipt. A check before that would retire
-	// the id, and the message could never be delivered.
+	// mayCheck is false until the companion has a receipt for the message. An earlier
+	// check would retire the id, and the message could then never be delivered.
 	mayCheck bool
-	reported Outcome // as the companion gave it
+	reported Outcome // the last outcome reported, before its reply was completed
 }
 
-func (w *replyWatcher) look(ctx context.Context) {
+// poll checks the message once, and reports the reply if it has changed.
+func (w *replyWatcher) poll(ctx context.Context) {
 	if w.mayCheck = w.mayCheck || w.hasReceipt(ctx); !w.mayCheck {
 		return
 	}
@@ -72,6 +75,7 @@ func (w *replyWatcher) look(ctx context.Context) {
 	}
 }
 
+// hasReceipt reports whether the companion lists the message as accepted.
 func (w *replyWatcher) hasReceipt(ctx context.Context) bool {
 	var recent wire.Receipts
 	return w.route.call(ctx, wire.OpReceipts, new(w.target()), &recent) == nil &&
@@ -83,33 +87,37 @@ func (w *replyWatcher) hasReceipt(ctx context.Context) bool {
 // awaitMail checks on a message to a routine Bot, and reports its notes meanwhile.
 func (c *Client) awaitMail(ctx context.Context, botMail *routine.BotMail, requestID string,
 	wait time.Duration) (routine.Outcome, error) {
-	stopLooking := c.lookMeanwhile(ctx, func(context.Context) {
+	stopPolling := c.pollForProgress(ctx, func(context.Context) {
 		if found, err := botMail.Collected(requestID); err == nil && found.Status == wire.Observed {
 			c.OnProgress(newMailOutcome(found))
 		}
 	})
-	defer stopLooking()
+	defer stopPolling()
 	return botMail.Check(ctx, requestID, wait)
 }
 
-// A chatWatcher gathers a Bot's latest messages, and all that follow them.
+// A chatWatcher gathers, for Wait, a Bot's latest messages and all that arrive after
+// them.
 type chatWatcher struct {
 	*transcript
 	args     wire.ReadArgs
-	gathered Page      // has no BotID before the first look
-	latest   []Message // of the last look, as the companion gave them
+	gathered Page      // all messages so far; has no BotID before the first poll
+	latest   []Message // the last poll's messages, still cut
 }
 
-// look reports whether the Bot could be read.
-func (w *chatWatcher) look(ctx context.Context) bool {
-	page, err := read(ctx, w.route, w.bot, w.args)
+// poll reads the Bot once, and reports whether gathered is now up to date.
+func (w *chatWatcher) poll(ctx context.Context) bool {
+	page, err := readPage(ctx, w.route, w.bot, w.args)
 	return err == nil && w.add(ctx, page).cutBy == nil
 }
 
-// add returns all that is gathered, with the Bot's state as latest has it.
+// add merges the latest page into what has been gathered and returns the result, which
+// takes the Bot's state from latest. If a message cannot be fetched, the result has
+// cutBy set and is not kept.
 func (w *chatWatcher) add(ctx context.Context, latest Page) Page {
 	page, known := latest, w.gathered
-	// With no message to mark the place in a longer chat, the page is all that can be had.
+	// Start from the latest page on the first poll. Do so also if there is no known
+	// message to search back to, and the chat has older ones that would pass for new.
 	if known.BotID == "" || len(known.Messages) == 0 && known.HasMore {
 		page = w.wholePage(ctx, w.args, latest)
 	} else {
@@ -129,18 +137,19 @@ func (w *chatWatcher) add(ctx context.Context, latest Page) Page {
 	return page
 }
 
-// messagesAfter returns, whole, the messages that have followed known.
+// messagesAfter returns the full text of the messages that follow known. It reads back
+// from the newest message until it meets the last few of known.
 func (t *transcript) messagesAfter(ctx context.Context, known []Message) ([]Message, error) {
-	landmark := known[max(len(known)-landmarkMessages, 0):]
-	var passed []Message // oldest first
-	found := len(landmark) == 0
-	for m, err := range t.backward(ctx) {
+	overlap := known[max(len(known)-overlapMessages, 0):]
+	var seen []Message // oldest first
+	found := len(overlap) == 0
+	for m, err := range t.newestFirst(ctx) {
 		if err != nil {
 			return nil, err
 		}
-		passed = slices.Insert(passed, 0, m)
-		if len(landmark) > 0 && len(passed) >= len(landmark) &&
-			slices.EqualFunc(passed[:len(landmark)], landmark, sameMessage) {
+		seen = slices.Insert(seen, 0, m)
+		if len(overlap) > 0 && len(seen) >= len(overlap) &&
+			slices.EqualFunc(seen[:len(overlap)], overlap, sameMessage) {
 			found = true
 			break
 		}
@@ -149,6 +158,6 @@ func (t *transcript) messagesAfter(ctx context.Context, known []Message) ([]Mess
 		return nil, wire.Fail(wire.CodeInvalidResponse, "Messages that were already shown have "+
 			"changed, so the new ones cannot be told apart. Read the Bot again.")
 	}
-	page, err := t.withWholeTexts(ctx, Page{Messages: passed[len(landmark):]})
+	page, err := t.withWholeTexts(ctx, Page{Messages: seen[len(overlap):]})
 	return page.Messages, err
 }

@@ -27,21 +27,24 @@ type Page struct {
 	Truncated    bool    `json:"truncated"`
 	Via          string  `json:"via,omitzero" enum:"routine"`
 
-	nextBefore *int64 // what NextCursor stands for
-	cutBy      error
+	nextBefore *int64 // the sequence number inside NextCursor
+	cutBy      error  // see CutBy
 }
 
-// Read returns the text in the limit entries before cursor, or in the latest.
-// A message's rest cursor gives the next piece of that message instead.
-func (c *Client) Read(ctx context.Context, botID string, limit int, cursor string) (_ Page, err error) {
+// Read returns the messages among a Bot's latest limit entries. With a page's
+// NextCursor, it returns those before that page. With a message's RestCursor, it
+// returns the next piece of that message.
+func (c *Client) Read(
+	ctx context.Context, botID string, limit int, cursor string,
+) (_ Page, err error) {
 	botMail, err := c.mailFor(botID, nil)
 	if err != nil {
 		return Page{}, err
 	} else if botMail != nil {
-		botID = botMail.Name // in the letter case that its cursors have
+		botID = botMail.Name // cursors are tied to the name's stored spelling
 	}
 	args := wire.ReadArgs{Limit: limit}
-	if args.Target, err = target(botID); err != nil {
+	if args.Target, err = parseTarget(botID); err != nil {
 		return Page{}, err
 	}
 	if strings.HasPrefix(cursor, wire.RestPrefix) {
@@ -57,15 +60,15 @@ func (c *Client) Read(ctx context.Context, botID string, limit int, cursor strin
 		found, err := botMail.Read(ctx, args)
 		return newMailPage(found), err
 	}
-	return over(ctx, c, func(r route) (Page, error) {
-		if _, err := needSession(r, "A rest_cursor"); args.RestCursor != "" && err != nil {
+	return withRoute(ctx, c, func(r route) (Page, error) {
+		if _, err := requireSession(r, "A rest_cursor"); args.RestCursor != "" && err != nil {
 			return Page{}, err
 		}
 		bot, err := lookUp(ctx, r, botID)
 		if err != nil {
 			return Page{}, err
 		}
-		page, err := read(ctx, r, bot, args)
+		page, err := readPage(ctx, r, bot, args)
 		if err == nil && c.WholeReplies {
 			page = newTranscript(r, bot).wholePage(ctx, args, page)
 		}
@@ -73,12 +76,13 @@ func (c *Client) Read(ctx context.Context, botID string, limit int, cursor strin
 	})
 }
 
-func read(ctx context.Context, r route, bot Bot, args wire.ReadArgs) (Page, error) {
+// readPage requests one page and checks that it answers args.
+func readPage(ctx context.Context, r route, bot Bot, args wire.ReadArgs) (Page, error) {
 	var s wire.Snapshot
 	if err := r.call(ctx, wire.OpRead, &args, &s); err != nil {
 		return Page{}, err
 	}
-	// A boundary that does not move back would page for ever.
+	// A cursor that does not move back would make the caller page for ever.
 	next, before := s.NextBeforeSequence, args.BeforeSequence
 	if s.BotID != args.BotID || next != nil && before != nil && *next >= *before {
 		return Page{}, errMalformed
@@ -89,9 +93,10 @@ func read(ctx context.Context, r route, bot Bot, args wire.ReadArgs) (Page, erro
 func newPage(bot Bot, s wire.Snapshot) Page {
 	next := s.NextBeforeSequence
 	page := Page{
-		BotID: s.BotID, BotName: nameOf(bot, s.BotName), ActivityState: s.State(),
+		BotID: s.BotID, BotName: displayName(bot, s.BotName), ActivityState: s.State(),
 		Activity: s.Activity, Needs: s.Needs, NonText: s.NonText,
-		Messages: s.Messages, MessageCount: len(s.Messages), HasMore: next != nil, Truncated: s.Truncated,
+		Messages: s.Messages, MessageCount: len(s.Messages),
+		HasMore: next != nil, Truncated: s.Truncated,
 	}
 	if next != nil {
 		page.NextCursor, page.nextBefore = new(formatCursor(s.BotID, *next)), next
@@ -102,6 +107,8 @@ func newPage(bot Bot, s wire.Snapshot) Page {
 var errForeignCursor = wire.Fail(wire.CodeConfigInvalid, "The cursor is damaged, or belongs to "+
 	"another Bot. Use next_cursor from this Bot's last page.")
 
+// A cursorForm is the JSON inside a page cursor, which is its base64 encoding. The hash
+// of the Bot's id keeps a cursor from being used with another Bot.
 type cursorForm struct {
 	V      int    `json:"v"`
 	Bot    string `json:"bot_sha256"`
@@ -109,14 +116,18 @@ type cursorForm struct {
 }
 
 func formatCursor(botID string, before int64) string {
-	return plain.Base64(plain.Marshal(cursorForm{1, fmt.Sprintf("%x", sha256.Sum256([]byte(botID))), before}))
+	botHash := fmt.Sprintf("%x", sha256.Sum256([]byte(botID)))
+	return plain.Base64(plain.Marshal(cursorForm{V: 1, Bot: botHash, Before: before}))
 }
 
 func parseCursor(botID, cursor string) (int64, error) {
 	var form cursorForm
 	data, ok := plain.FromBase64(cursor)
-	if !ok || plain.UnmarshalExact(data, &form) != nil || form.Before < 0 || form.Before > wire.MaxUint ||
-		plain.Base64(plain.Marshal(form)) != formatCursor(botID, form.Before) {
+	if !ok || plain.UnmarshalExact(data, &form) != nil {
+		return 0, errForeignCursor
+	}
+	inRange := 0 <= form.Before && form.Before <= wire.MaxUint
+	if !inRange || plain.Base64(plain.Marshal(form)) != formatCursor(botID, form.Before) {
 		return 0, errForeignCursor
 	}
 	return form.Before, nil

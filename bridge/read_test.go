@@ -2,10 +2,12 @@ package bridge
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/gateway"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/verify"
 	"codex-grok-mcp/bridge/internal/wire"
@@ -30,7 +32,7 @@ func (r *scriptedRoute) call(ctx context.Context, op string, _ wire.Value, resul
 		return wire.Fail(wire.CodeRateLimited, "")
 	case "hangs":
 		<-ctx.Done()
-		return interrupted(ctx)
+		return contextError(ctx)
 	case "working", "awaiting_user", "idle":
 		snapshot.Activity = wire.Activity{
 			IsRunning: new(step == "working"), AwaitingUser: new(step == "awaiting_user"),
@@ -66,7 +68,7 @@ func TestPoll(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer time.AfterFunc(c.cancelAt, cancel).Stop()
 				r, started := &scriptedRoute{steps: c.steps}, time.Now()
-				w, err := poll(ctx, r, wire.ReadArgs{Target: wire.Target{BotID: "b1"}, Limit: 20}, 10*time.Second)
+				w, err := waitByPolling(ctx, r, wire.ReadArgs{Target: wire.Target{BotID: "b1"}, Limit: 20}, 10*time.Second)
 				got := outcome{w.StopReason, "", w.ObservedWorking, w.Observations, r.reads, time.Since(started).Seconds()}
 				if err != nil {
 					got.code = wire.AsError(err).Code
@@ -82,3 +84,15 @@ func TestPoll(t *testing.T) {
 }
 
 func (*scriptedRoute) release() {}
+
+// completeReply reads from a rest cursor whether the gateway numbers its entries.
+func TestOnlyAnUnnumberedEntryHasTheUnnumberedRestPrefix(t *testing.T) {
+	long := wire.Message{Speaker: "bot", Text: strings.Repeat("a", 2*wire.MaxTextBytes)}
+	for _, seq := range []*int64{nil, new(int64(0)), new(int64(9))} {
+		page := gateway.Page{Entries: []gateway.Entry{{Message: long, Seq: seq}}}
+		cursor := gateway.Fit(wire.Snapshot{}, page, nil, 10<<10).Messages[0].RestCursor
+		if cursor == "" || strings.HasPrefix(cursor, unnumberedRestPrefix) != (seq == nil) {
+			t.Errorf("numbered: %t, but the cursor is %q", seq != nil, cursor)
+		}
+	}
+}

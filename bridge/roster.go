@@ -16,13 +16,15 @@ import (
 type Roster struct {
 	BotCount int   `json:"bot_count"`
 	Bots     []Bot `json:"bots"`
-	// Fingerprint covers ids and names, so a Bot starting work does not change it.
+	// Fingerprint is a hash of the ids and names only, so it does not change when a Bot
+	// starts work.
 	Fingerprint string `json:"roster_fingerprint"`
-	// Warning says why only the routine Bots are listed.
+	// Warning, if set, says why the gateway's Bots could not be listed.
 	Warning string `json:"warning,omitzero"`
 }
 
-// String gives each Bot a line. Names are quoted: a Bot can choose its own.
+// String lists the Bots, one to a line. Names are quoted, since a Bot can choose its
+// own.
 func (r Roster) String() string {
 	var text strings.Builder
 	for _, bot := range r.Bots {
@@ -39,10 +41,11 @@ func (r Roster) String() string {
 	if r.Warning != "" {
 		fmt.Fprintln(&text, r.Warning)
 	}
-	return cmp.Or(text.String(), "There are no Bots, or the companion's --bot flags hide them all; those take ids, not names.\n")
+	return cmp.Or(text.String(), "There are no Bots, "+
+		"or the companion's --bot flags hide them all; those take ids, not names.\n")
 }
 
-// CountBots spells out a number of Bots.
+// CountBots returns "1 Bot", "2 Bots" and so on.
 func CountBots(n int) string {
 	if n == 1 {
 		return "1 Bot"
@@ -50,26 +53,36 @@ func CountBots(n int) string {
 	return fmt.Sprintf("%d Bots", n)
 }
 
-// List returns the routine Bots and the gateway's. Group rooms are never in it.
-// If there are routines, the companion need not be there.
+// List returns the routine Bots and the gateway's Bots, but no group rooms. If there
+// are routine Bots, it succeeds even when the companion is offline.
 func (c *Client) List(ctx context.Context) (Roster, error) {
-	roster, err := over(ctx, c, func(r route) (Roster, error) { return list(ctx, r) })
+	roster, err := c.gatewayRoster(ctx)
 	names := routine.Names(c.ConfigDir)
 	if names == nil || !c.Ready() || ctx.Err() != nil {
 		return roster, err
 	}
-	// A routine's name hides a gateway's Bot that has it for an id.
-	bots := slices.DeleteFunc(roster.Bots, func(bot Bot) bool { return routine.Exists(c.ConfigDir, bot.ID) })
+	bots := slices.DeleteFunc(roster.Bots, c.hiddenByRoutine)
 	for _, name := range names {
 		bots = append(bots, Bot{ID: name, Name: name, Via: viaRoutine})
 	}
 	if roster = newRoster(bots); err != nil && !isOffline(err) {
-		roster.Warning = "The gateway's Bots, if there are any, could not be listed: " + wire.Describe(err)
+		roster.Warning = "The gateway's Bots, if there are any, could not be listed: " +
+			wire.Describe(err)
 	}
 	return roster, nil
 }
 
-func list(ctx context.Context, r route) (Roster, error) {
+// hiddenByRoutine reports whether a gateway Bot's id is also a routine Bot's name.
+// Calls with that id go to the routine Bot.
+func (c *Client) hiddenByRoutine(bot Bot) bool { return routine.Exists(c.ConfigDir, bot.ID) }
+
+// gatewayRoster is listGatewayBots on the best route.
+func (c *Client) gatewayRoster(ctx context.Context) (Roster, error) {
+	return withRoute(ctx, c, func(r route) (Roster, error) { return listGatewayBots(ctx, r) })
+}
+
+// listGatewayBots requests the gateway's roster.
+func listGatewayBots(ctx context.Context, r route) (Roster, error) {
 	var result wire.Roster
 	if err := r.call(ctx, wire.OpList, &wire.NoArgs{}, &result); err != nil {
 		return Roster{}, err
@@ -77,7 +90,8 @@ func list(ctx context.Context, r route) (Roster, error) {
 	return newRoster(usableBots(result)), nil
 }
 
-// usableBots leaves out odd rows, which upstream's companion passes on as they are.
+// usableBots cleans the names in a roster, and leaves out Bots whose id is repeated or
+// malformed. A classic companion may pass such rows on from the gateway.
 func usableBots(result wire.Roster) []Bot {
 	uses := map[string]int{}
 	for _, bot := range result.Bots {
@@ -103,21 +117,21 @@ func newRoster(bots []Bot) Roster {
 	return Roster{BotCount: len(bots), Bots: bots, Fingerprint: wire.Fingerprint(identities)}
 }
 
-func target(botID string) (wire.Target, error) {
+func parseTarget(botID string) (wire.Target, error) {
 	if botID = plain.Trim(botID); !wire.ValidID(botID) {
 		return wire.Target{}, wire.NoSuchBot()
 	}
 	return wire.Target{BotID: botID}, nil
 }
 
-// lookUp finds a Bot by its exact id. On a session it asks nothing, since the
-// companion checks the id and names the Bot in its result.
+// lookUp finds a Bot by its exact id. On a session it makes no request, since the
+// companion checks the id and names the Bot in each result.
 func lookUp(ctx context.Context, r route, id string) (Bot, error) {
 	id = plain.Trim(id)
 	if _, ok := r.(sessionRoute); ok {
 		return Bot{ID: id}, nil
 	}
-	roster, err := list(ctx, r)
+	roster, err := listGatewayBots(ctx, r)
 	if err != nil {
 		return Bot{}, err
 	}
@@ -128,5 +142,7 @@ func lookUp(ctx context.Context, r route, id string) (Bot, error) {
 	return roster.Bots[i], nil
 }
 
-// nameOf prefers the name that came with a result.
-func nameOf(bot Bot, given string) string { return cmp.Or(plain.CleanName(given), bot.Name, bot.ID) }
+// displayName returns the name given in a result, or else the Bot's known name or its id.
+func displayName(bot Bot, given string) string {
+	return cmp.Or(plain.CleanName(given), bot.Name, bot.ID)
+}

@@ -11,32 +11,36 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// A route carries one request to the Bots' operations and brings the result
-// back, decoded and checked.
+// A route is a way to reach the gateway's Bots: a sessionRoute, a classicRoute or a
+// directRoute.
 type route interface {
+	// call makes one request, and decodes and checks the response into result.
 	call(ctx context.Context, op string, args wire.Value, result any) error
-	// release gives back whatever the route holds for a call yet to be made.
+	// release frees any socket that the route has opened and not used.
 	release()
 }
 
-// connect returns the route for one operation, which must release it.
+// connect picks the route for one operation. The caller must release it.
 func (c *Client) connect(ctx context.Context) (route, error) {
-	set, err := c.load()
+	config, err := c.loadConfig()
 	if err != nil {
 		return nil, err
-	} else if set.direct != nil {
-		return directRoute{&bots.Service{Open: func() (*gateway.Gateway, error) { return set.direct, nil }}}, nil
+	} else if config.direct != nil {
+		open := func() (*gateway.Gateway, error) { return config.direct, nil }
+		return directRoute{&bots.Service{Open: open}}, nil
 	}
-	r, err := c.reach(ctx, set.pairing)
+	r, err := c.connectToCompanion(ctx, config.pairing)
 	if names := routine.Names(c.ConfigDir); err == errOffline && names != nil {
-		return nil, companionOffline{names}
+		return nil, offlineWithRoutinesError{names}
 	}
 	if _, classic := r.(*classicRoute); !classic || c.SessionsOnly == nil {
 		return r, err
 	}
 	forbidden, err := c.SessionsOnly()
 	if forbidden {
-		err = wire.Fail(wire.CodeUpgradeRequired, "GROK_MCP_SESSIONS_ONLY is set, and the relay or the companion offers no sessions. Update them, or unset it.")
+		err = wire.Fail(wire.CodeUpgradeRequired,
+			"GROK_MCP_SESSIONS_ONLY is set, and the relay or the companion offers no sessions. "+
+				"Update them, or unset it.")
 	}
 	if err != nil {
 		r.release()
@@ -45,8 +49,10 @@ func (c *Client) connect(ctx context.Context) (route, error) {
 	return r, nil
 }
 
-// over runs one operation on the best route.
-func over[T any](ctx context.Context, c *Client, operation func(route) (T, error)) (result T, err error) {
+// withRoute runs operation on the best route, and then releases the route.
+func withRoute[T any](
+	ctx context.Context, c *Client, operation func(route) (T, error),
+) (result T, err error) {
 	r, err := c.connect(ctx)
 	if err != nil {
 		return result, err
@@ -68,20 +74,27 @@ func (r directRoute) call(ctx context.Context, op string, args wire.Value, resul
 
 func (directRoute) release() {}
 
-func needSession(r route, feature string) (sessionRoute, error) {
+// requireSession returns r if it is a session. Otherwise its error says that feature
+// needs one.
+func requireSession(r route, feature string) (sessionRoute, error) {
 	switch r := r.(type) {
 	case sessionRoute:
 		return r, nil
 	case directRoute:
-		return sessionRoute{}, wire.Fail(wire.CodeUpgradeRequired, feature+" needs a companion, which direct mode lacks. Pair with one.")
+		return sessionRoute{}, wire.Fail(wire.CodeUpgradeRequired,
+			feature+" needs a companion, which direct mode lacks. Pair with one.")
 	}
-	return sessionRoute{}, wire.Fail(wire.CodeUpgradeRequired, feature+" needs a session, and the relay or the companion offers none. Update the relay and the companion to this project's.")
+	return sessionRoute{}, wire.Fail(wire.CodeUpgradeRequired,
+		feature+" needs a session, and the relay or the companion offers none. "+
+			"Update the relay and the companion to this project's.")
 }
 
-// onSession makes one call that needs a session.
-func (c *Client) onSession(ctx context.Context, feature, op string, args wire.Value, result any) error {
-	_, err := over(ctx, c, func(r route) (any, error) {
-		if _, err := needSession(r, feature); err != nil {
+// callOnSession makes one request that only a session can carry.
+func (c *Client) callOnSession(
+	ctx context.Context, feature, op string, args wire.Value, result any,
+) error {
+	_, err := withRoute(ctx, c, func(r route) (any, error) {
+		if _, err := requireSession(r, feature); err != nil {
 			return nil, err
 		}
 		return nil, r.call(ctx, op, args, result)

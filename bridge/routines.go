@@ -5,18 +5,22 @@ import (
 	"errors"
 	"time"
 
+	"codex-grok-mcp/bridge/internal/pairing"
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
+// viaRoutine is the Via field of every result that is about a routine Bot.
 const viaRoutine = "routine"
 
-// Extras are what only mail can carry.
+// Extras are the parts of a message that only a routine Bot can receive.
 type Extras struct {
-	// Files are paths. The caller must have checked that they may be sent.
+	// Files are the paths of files to attach. The caller must have checked that they
+	// may be sent.
 	Files []string
-	// Continue is the id of an earlier request, whose turns go along.
+	// Continue is the id of an earlier request. The conversation up to that request is
+	// sent along with the message.
 	Continue string
 }
 
@@ -30,15 +34,19 @@ func SaveFiles(files []File, dir string) ([]File, error) { return routine.CopyFi
 
 // RoutineSetup returns what the user pastes into the Bot's app: the instruction
 // for a routine, and the rule that lets its commands run unattended.
-func RoutineSetup(name string) (instruction, allowRule string, err error) { return routine.Setup(name) }
+func RoutineSetup(name string) (instruction, allowRule string, err error) {
+	return routine.Setup(name)
+}
 
-// CheckWebhookURL says what is wrong with a pasted URL, before a key is asked for.
+// CheckWebhookURL returns an error if AddRoutine would refuse a pasted URL. It lets a
+// caller find that out before asking for the key.
 func CheckWebhookURL(pasted string) error {
 	_, err := routine.ParseURL(pasted)
 	return err
 }
 
-// AddRoutine saves a Bot's webhook, as pasted, in place of any that it had.
+// AddRoutine saves a routine Bot's webhook, replacing any under the same name. url and
+// key may be as a person pasted them, with quotes or labels.
 func (c *Client) AddRoutine(name, url, key string) (replaced bool, err error) {
 	return routine.Add(c.ConfigDir, name, url, plain.NewSecret(key))
 }
@@ -60,8 +68,8 @@ func (c *Client) Ring(ctx context.Context, name string) error {
 	return botMail.RingAgain(ctx)
 }
 
-// Withdraw takes back a message that the Bot has not taken, as far as the relay
-// can be believed. name may be empty, since the id is enough.
+// Withdraw deletes from the relay a message that a routine Bot has not taken yet. Only
+// the relay vouches for the deletion. name may be empty, since the id is enough.
 func (c *Client) Withdraw(ctx context.Context, name, requestID string) error {
 	id, err := parseRequestID(requestID)
 	if err != nil {
@@ -91,17 +99,17 @@ func (c *Client) openMail(name string) (*routine.BotMail, error) {
 }
 
 func (c *Client) openMailOf(bot routine.Bot) (*routine.BotMail, error) {
-	set, err := c.load()
+	config, err := c.loadConfig()
 	if err != nil {
 		return nil, err
-	} else if set.direct != nil {
+	} else if config.direct != nil {
 		return nil, errUnpaired
 	}
 	transport, err := c.newTransport()
 	if err != nil {
 		return nil, err
 	}
-	return routine.Open(bot, set.pairing, transport, c.StateDir, c.WholeReplies)
+	return routine.Open(bot, config.pairing, transport, c.StateDir, c.WholeReplies)
 }
 
 // mailFor returns the mail of a routine Bot, and nil for any other id.
@@ -109,14 +117,18 @@ func (c *Client) mailFor(botID string, extras *Extras) (*routine.BotMail, error)
 	if routine.Exists(c.ConfigDir, botID) {
 		return c.openMail(botID)
 	} else if !extras.isEmpty() {
-		return nil, wire.Fail(routine.CodeNotSupported, "Files and continue are for routine Bots only, and no routine Bot has that id. List the Bots, or add one with `codex-grok-mcp bots add`.")
+		return nil, wire.Fail(routine.CodeNotSupported,
+			"Files and continue are for routine Bots only, and no routine Bot has that id. "+
+				"List the Bots, or add one with `codex-grok-mcp bots add`.")
 	}
 	return nil, nil
 }
 
-const cannotInterrupt = "cannot be interrupted. Stop its run in its app, or take back a waiting message with `codex-grok-mcp bots withdraw`"
+const cannotInterrupt = "cannot be interrupted. " +
+	"Stop its run in its app, or take back a waiting message with `codex-grok-mcp bots withdraw`"
 
-// refuseRoutine is the error for what a routine cannot do, if botID is one's.
+// refuseRoutine returns routineCannot(why) if botID is a routine Bot's, and otherwise
+// nil.
 func (c *Client) refuseRoutine(botID, why string) error {
 	if routine.Exists(c.ConfigDir, botID) {
 		return routineCannot(why)
@@ -128,7 +140,9 @@ func routineCannot(why string) error {
 	return wire.Fail(routine.CodeNotSupported, "A routine Bot "+why+".")
 }
 
-func sendByMail(ctx context.Context, botMail *routine.BotMail, message, requestID string, extras *Extras) (Sent, error) {
+func sendByMail(
+	ctx context.Context, botMail *routine.BotMail, message, requestID string, extras *Extras,
+) (Sent, error) {
 	args, err := sendArgs(botMail.Name, message, requestID)
 	if err != nil {
 		return Sent{}, err
@@ -142,15 +156,23 @@ func sendByMail(ctx context.Context, botMail *routine.BotMail, message, requestI
 	}
 	if extras != nil && extras.Continue != "" {
 		if m.Continues, err = parseRequestID(extras.Continue); err != nil {
-			return Sent{}, wire.Fail(wire.CodeInvalidInput, "To continue, give the request_id of an earlier message, which is a UUID; nothing was sent.")
+			return Sent{}, wire.Fail(wire.CodeInvalidInput,
+				"To continue, give the request_id of an earlier message, which is a UUID; "+
+					"nothing was sent.")
 		}
 	}
 	repeated, err := botMail.Send(ctx, m)
-	return Sent{BotID: botMail.Name, BotName: botMail.Name, Accepted: err == nil, RequestID: m.ID, Repeated: repeated, Via: viaRoutine}, err
+	return Sent{
+		BotID: botMail.Name, BotName: botMail.Name, Via: viaRoutine,
+		Accepted: err == nil, RequestID: m.ID, Repeated: repeated,
+	}, err
 }
 
-// askByMail also waits after a doubtful ring, since a run may have begun.
-func (c *Client) askByMail(ctx context.Context, botMail *routine.BotMail, ask Ask) (Outcome, error) {
+// askByMail is Ask for a routine Bot. It waits for a reply even if the webhook gave no
+// clear answer, since a run may have begun.
+func (c *Client) askByMail(
+	ctx context.Context, botMail *routine.BotMail, ask Ask,
+) (Outcome, error) {
 	if ask.Interrupt {
 		return Outcome{}, routineCannot(cannotInterrupt)
 	}
@@ -165,7 +187,7 @@ func (c *Client) askByMail(ctx context.Context, botMail *routine.BotMail, ask As
 		wait = time.Nanosecond // sending took all the time, and the stop reason must say timeout
 	}
 	found, err := c.awaitMail(ctx, botMail, sent.RequestID, wait)
-	if err != nil { // the message has gone all the same
+	if err != nil { // the wait failed, but the message was sent
 		failure := wire.AsError(err)
 		failure.MayHaveDelivered, failure.RequestID = true, sent.RequestID
 		return Outcome{}, failure
@@ -191,4 +213,13 @@ func (c *Client) diagnoseRoutine(ctx context.Context, name string) (found string
 		return "", err
 	}
 	return botMail.Diagnose(ctx), nil
+}
+
+// probeMail returns an error unless the pairing's relay can store mail.
+func (c *Client) probeMail(ctx context.Context, p pairing.Pairing) error {
+	transport, err := c.newTransport()
+	if err != nil {
+		return err
+	}
+	return routine.Probe(ctx, p, transport)
 }

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,8 +26,9 @@ type Status struct {
 	Mode  string `json:"mode" enum:"unpaired,legacy_direct,paired_relay"`
 	// Reason says why a pairing or direct mode that was set up cannot be used.
 	Reason string `json:"reason,omitzero"`
-	// RoutineBots counts those that are reached by mail. If there are any, the
-	// state without a companion is configured, and the relay keeps mail.
+	// RoutineBots is the number of routine Bots. They need no companion, so if there
+	// are any and the relay can store mail, a missing companion is not an error: State
+	// is then "configured".
 	RoutineBots int `json:"routine_bot_count,omitzero"`
 
 	Companion *Companion `json:"-"`
@@ -43,48 +43,60 @@ type Companion struct {
 	RoundTripMS int64 `json:"round_trip_ms"`
 }
 
-func (c *Companion) sendsRefused() bool { return slices.Contains(c.Capabilities, wire.SendsRefused) }
+// sendsRefused reports whether the gateway refused the companion's latest send.
+func (c *Companion) sendsRefused() bool {
+	return slices.Contains(c.Capabilities, wire.SendsRefused)
+}
 
+// String describes the status for a person.
 func (s Status) String() string {
 	switch {
 	case s.Reason != "":
 		return "The Bot tools are disabled. " + s.Reason
 	case s.Mode == modeUnpaired:
-		return "Not paired with a Grok Bot VM. To pair, run `codex-grok-mcp pair --relay-url URL` in a terminal."
+		return "Not paired with a Grok Bot VM. " +
+			"To pair, run `codex-grok-mcp pair --relay-url URL` in a terminal."
 	case s.Mode == modeDirect:
 		return "Direct mode is configured; the gateway was not contacted."
 	case s.Companion == nil:
-		return "The relay keeps mail for " + CountBots(s.RoutineBots) + " with a routine. No companion is connected, and mail needs none."
+		return "The relay keeps mail for " + CountBots(s.RoutineBots) + " with a routine. " +
+			"No companion is connected, and mail needs none."
 	}
 	c := s.Companion
 	var protocols []string
 	for _, version := range c.ProtocolVersions {
 		protocols = append(protocols, strconv.Itoa(version))
 	}
-	text := fmt.Sprintf("Connected through the relay to companion %s in %s mode; round trip %d ms.\nGateway healthy: %t, busy: %t. Bots: %d.\nProtocols: %s. Capabilities: %s.",
-		c.CompanionVersion, c.LinkMode, c.RoundTripMS, c.GatewayHealthy, c.GatewayBusy, c.BotCount, strings.Join(protocols, ", "), strings.Join(c.Capabilities, ", "))
+	text := fmt.Sprintf(
+		"Connected through the relay to companion %s in %s mode; round trip %d ms.\n"+
+			"Gateway healthy: %t, busy: %t. Bots: %d.\n"+
+			"Protocols: %s. Capabilities: %s.",
+		c.CompanionVersion, c.LinkMode, c.RoundTripMS,
+		c.GatewayHealthy, c.GatewayBusy, c.BotCount,
+		strings.Join(protocols, ", "), strings.Join(c.Capabilities, ", "))
 	if c.sendsRefused() {
 		text += "\nThe latest send failed: " + wire.RefusedSend().Error()
 	}
 	return text
 }
 
-// Status asks the companion, if there is one.
+// Status reports how the Client is set up and, if it is paired, asks the companion for
+// its state. A missing or damaged pairing is a Status, not an error.
 func (c *Client) Status(ctx context.Context) (Status, error) {
-	set, err := c.load()
+	config, err := c.loadConfig()
 	if err == errUnpaired {
 		return Status{State: "not_paired", Mode: modeUnpaired}, nil
 	} else if err != nil {
 		return Status{State: "not_paired", Mode: modeUnpaired, Reason: err.Error()}, nil
 	}
-	if set.direct != nil {
+	if config.direct != nil {
 		return Status{State: "configured", Mode: modeDirect}, nil
 	}
-	status, err := over(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
+	status, err := withRoute(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
 	routines := len(routine.Names(c.ConfigDir))
 	// Mail needs neither a companion nor a WebSocket, which a proxy may block.
-	if _, answered := errors.AsType[refusal](err); routines > 0 && err != nil && !answered {
-		status, err = Status{State: "configured", Mode: modeRelay}, c.probeMail(ctx, set.pairing)
+	if routines > 0 && err != nil && !isCompanionError(err) {
+		status, err = Status{State: "configured", Mode: modeRelay}, c.probeMail(ctx, config.pairing)
 	}
 	status.RoutineBots = routines
 	return status, err
@@ -100,23 +112,27 @@ func askStatus(ctx context.Context, r route) (Status, error) {
 	}
 	companion.RoundTripMS = time.Since(started).Milliseconds()
 	for _, op := range []string{wire.OpStatus, wire.OpList, wire.OpRead, wire.OpSend} {
-		if !slices.Contains(companion.Capabilities, op) || !slices.Contains(companion.ProtocolVersions, bots.ClassicVersion(op)) {
-			return Status{}, wire.Fail(wire.CodeUpgradeRequired, "The companion lacks "+op+". Update it.")
+		if !slices.Contains(companion.Capabilities, op) ||
+			!slices.Contains(companion.ProtocolVersions, bots.ClassicVersion(op)) {
+			return Status{}, wire.Fail(wire.CodeUpgradeRequired,
+				"The companion lacks "+op+". Update it.")
 		}
 	}
 	return Status{State: "connected", Mode: modeRelay, Companion: &companion}, nil
 }
 
-// Diagnose checks the pairing, the relay, any routines, the companion and the
-// gateway in turn. It stops where the rest cannot work, and starts no run.
+// Diagnose checks the pairing, the relay, any routine Bots, the companion and the
+// gateway, in that order, and calls report for each. found describes the part only if
+// err is nil. Diagnose stops at a failure that the later parts depend on, and never
+// starts a Bot's run.
 func (c *Client) Diagnose(ctx context.Context, report func(part, found string, err error)) {
-	set, err := c.load()
+	config, err := c.loadConfig()
 	names := routine.Names(c.ConfigDir)
 	if err == errUnpaired && names == nil {
 		report("Pairing", "none (needed only for Grok Bots)", nil)
 		return
 	}
-	if set.direct != nil {
+	if config.direct != nil {
 		roster, err := c.List(ctx)
 		report("Gateway", "direct mode, "+CountBots(roster.BotCount), err)
 		return
@@ -125,7 +141,8 @@ func (c *Client) Diagnose(ctx context.Context, report func(part, found string, e
 		return
 	}
 	if names != nil {
-		report("Mail", "the relay accepts this pairing, and can store mail", c.probeMail(ctx, set.pairing))
+		err = c.probeMail(ctx, config.pairing)
+		report("Mail", "the relay accepts this pairing, and can store mail", err)
 		for _, name := range names {
 			found, err := c.diagnoseRoutine(ctx, name)
 			report("Routine "+name, found, err)
@@ -139,9 +156,11 @@ func (c *Client) Diagnose(ctx context.Context, report func(part, found string, e
 	c.diagnoseCompanion(ctx, names == nil, report)
 }
 
-func (c *Client) diagnoseCompanion(ctx context.Context, needed bool, report func(part, found string, err error)) {
-	status, err := over(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
-	if _, answered := errors.AsType[refusal](err); answered {
+func (c *Client) diagnoseCompanion(
+	ctx context.Context, needed bool, report func(part, found string, err error),
+) {
+	status, err := withRoute(ctx, c, func(r route) (Status, error) { return askStatus(ctx, r) })
+	if isCompanionError(err) {
 		report("Companion", "online", nil)
 		report("Gateway", "", err)
 		return
@@ -152,9 +171,11 @@ func (c *Client) diagnoseCompanion(ctx context.Context, needed bool, report func
 		report("Companion", "", err)
 		return
 	}
-	report("Companion", "online, version "+status.Companion.CompanionVersion+", "+status.Companion.LinkMode+" mode", nil)
+	version, mode := status.Companion.CompanionVersion, status.Companion.LinkMode
+	report("Companion", "online, version "+version+", "+mode+" mode", nil)
 	if !status.Companion.GatewayHealthy {
-		err = wire.Fail(wire.CodeUnavailable, "The gateway calls itself unhealthy. Restart the Grok Bot app.")
+		err = wire.Fail(wire.CodeUnavailable,
+			"The gateway calls itself unhealthy. Restart the Grok Bot app.")
 	} else if status.Companion.sendsRefused() {
 		err = wire.RefusedSend()
 	}

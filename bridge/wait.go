@@ -7,7 +7,7 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// Waited is the last look that a wait took.
+// Waited is the result of Wait: the Bot as it was last seen, and why the wait ended.
 type Waited struct {
 	Page
 	StopReason      string `json:"stop_reason" enum:"idle,awaiting_user,timeout"`
@@ -18,17 +18,25 @@ type Waited struct {
 
 const classicPollInterval = 3 * time.Second
 
-// Wait looks at a Bot until it is idle or awaits a person, or timeout passes.
-func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time.Duration) (Waited, error) {
-	if err := c.refuseRoutine(botID, "does not say whether it is running. To wait for a reply, check the message by its request_id"); err != nil {
+// Wait watches a gateway Bot until it is idle or needs a person, or until timeout
+// passes. limit is the number of entries to return, as for Read.
+func (c *Client) Wait(
+	ctx context.Context, botID string, limit int, timeout time.Duration,
+) (Waited, error) {
+	const why = "does not say whether it is running. " +
+		"To wait for a reply, check the message by its request_id"
+	if err := c.refuseRoutine(botID, why); err != nil {
 		return Waited{}, err
 	}
-	to, err := target(botID)
+	to, err := parseTarget(botID)
 	if err != nil {
 		return Waited{}, err
 	}
-	args, started := wire.WaitArgs{ReadArgs: wire.ReadArgs{Target: to, Limit: limit}, WaitLimit: waitLimit(timeout)}, time.Now()
-	return over(ctx, c, func(r route) (Waited, error) {
+	started := time.Now()
+	args := wire.WaitArgs{
+		ReadArgs: wire.ReadArgs{Target: to, Limit: limit}, WaitLimit: waitLimit(timeout),
+	}
+	return withRoute(ctx, c, func(r route) (Waited, error) {
 		chat := &chatWatcher{transcript: newTranscript(r, Bot{ID: to.BotID}), args: args.ReadArgs}
 		var w Waited
 		var err error
@@ -36,7 +44,7 @@ func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time
 			w, err = c.waitInVM(ctx, chat, args)
 			w.ElapsedMS = time.Since(started).Milliseconds()
 		} else {
-			w, err = poll(ctx, r, args.ReadArgs, timeout)
+			w, err = waitByPolling(ctx, r, args.ReadArgs, timeout)
 			chat.bot.Name = w.BotName // a classic page does not name its Bot
 		}
 		if err == nil && c.WholeReplies {
@@ -49,12 +57,12 @@ func (c *Client) Wait(ctx context.Context, botID string, limit int, timeout time
 // waitInVM has the companion do the waiting.
 func (c *Client) waitInVM(ctx context.Context, chat *chatWatcher,
 	args wire.WaitArgs) (Waited, error) {
-	stopLooking := c.lookMeanwhile(ctx, func(ctx context.Context) {
-		if chat.look(ctx) {
+	stopPolling := c.pollForProgress(ctx, func(ctx context.Context) {
+		if chat.poll(ctx) {
 			c.OnProgress(Outcome{Page: chat.gathered})
 		}
 	})
-	defer stopLooking()
+	defer stopPolling()
 	var result wire.Waited
 	if err := chat.route.call(ctx, wire.OpWait, &args, &result); err != nil {
 		return Waited{}, err
@@ -65,8 +73,10 @@ func (c *Client) waitInVM(ctx context.Context, chat *chatWatcher,
 	}, nil
 }
 
-// poll is the wait of a route that has no companion to do it in the VM.
-func poll(ctx context.Context, r route, args wire.ReadArgs, timeout time.Duration) (Waited, error) {
+// waitByPolling is Wait without a session: it reads the Bot again and again.
+func waitByPolling(
+	ctx context.Context, r route, args wire.ReadArgs, timeout time.Duration,
+) (Waited, error) {
 	started := time.Now()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -74,7 +84,7 @@ func poll(ctx context.Context, r route, args wire.ReadArgs, timeout time.Duratio
 	w := Waited{StopReason: wire.StopTimeout}
 	for err == nil {
 		var page Page
-		if page, err = read(limited, r, bot, args); err != nil {
+		if page, err = readPage(limited, r, bot, args); err != nil {
 			break
 		}
 		w.Page, w.Observations = page, w.Observations+1
@@ -86,10 +96,11 @@ func poll(ctx context.Context, r route, args wire.ReadArgs, timeout time.Duratio
 		select {
 		case <-time.After(classicPollInterval):
 		case <-limited.Done():
-			err = interrupted(limited)
+			err = contextError(limited)
 		}
 	}
-	// Running out of time is a result, once the Bot has been seen.
+	// A timeout is a result and not an error, provided that the Bot was read at least
+	// once.
 	timedOut := limited.Err() != nil && ctx.Err() == nil && w.Observations > 0
 	if err != nil && !timedOut {
 		return Waited{}, err

@@ -1,14 +1,15 @@
 package bridge
 
-// The companion cuts every result to a size that suits a model. This file puts the
-// pieces together again, for a Client with WholeReplies.
+// This file fetches what the companion leaves out, for a Client with WholeReplies. The
+// companion cuts every result to a size that suits a model, in two ways:
 //
-// A long message is completed through its rest cursor. A reply of many messages is
-// harder: an outcome holds only the newest, and a page of the transcript does not
-// say which turn a message belongs to. But an outcome counts the Bot's messages
-// since ours that are not in the reply. If all of those lie after the oldest message
-// that the outcome holds, then all that the Bot said before that one, back to our
-// own message, is the reply. If they do not, the reply stays cut.
+//   - It shortens a long message, and gives it a rest cursor. wholeText follows the
+//     cursors to the end of the text.
+//   - It drops the oldest messages. For a page, withEveryMessage reads smaller pages
+//     until nothing is dropped. For a reply, startOfReply finds the dropped messages
+//     in the transcript.
+//
+// If any step fails, the caller gets the cut result, and Page.CutBy gives the reason.
 
 import (
 	"context"
@@ -25,12 +26,15 @@ import (
 const (
 	// ellipsis ends a text that the companion has cut.
 	ellipsis = "…"
-	// maxPagesBack is as far as the companion itself looks for a message.
+	// unnumberedRestPrefix starts the rest cursor of an entry that the gateway gave no
+	// sequence number. Package gateway writes 0 in the number's place.
+	unnumberedRestPrefix = wire.RestPrefix + "0."
+	// maxPagesBack is how many pages the companion itself reads back to find a message.
 	maxPagesBack = 20
-	// maxWholeTextBytes is the most that the gateway can answer with, and so keeps a
-	// chain of rest cursors from going on for ever.
+	// maxWholeTextBytes is the size of the gateway's largest response. No real text is
+	// longer, so this limit stops an endless chain of rest cursors.
 	maxWholeTextBytes = 2 << 20
-	// maxRecounts bounds the new checks of a reply while the Bot goes on talking.
+	// maxRecounts is how often wholeReply checks again while the Bot keeps talking.
 	maxRecounts = 3
 )
 
@@ -51,8 +55,8 @@ func (p Page) CutBy() error { return p.cutBy }
 type transcript struct {
 	route route
 	bot   Bot
-	// wholeTexts spares a wait from fetching a long message at every look. Its keys
-	// are rest cursors, which hold a hash of the text.
+	// wholeTexts caches completed texts, so that a wait does not fetch a long message
+	// at every poll. Its keys are rest cursors, which include a hash of the text.
 	wholeTexts map[string]string
 }
 
@@ -62,8 +66,8 @@ func newTranscript(r route, bot Bot) *transcript {
 
 func (t *transcript) target() wire.Target { return wire.Target{BotID: t.bot.ID} }
 
-// wholePage returns the page that args ask for, with nothing left out or cut. If
-// that cannot be had, it returns given, which is the companion's answer to args.
+// wholePage completes given, which is the companion's answer to args. If that fails, it
+// returns given with cutBy set.
 func (t *transcript) wholePage(ctx context.Context, args wire.ReadArgs, given Page) Page {
 	page, err := given, error(nil)
 	if args.RestCursor == "" {
@@ -79,9 +83,9 @@ func (t *transcript) wholePage(ctx context.Context, args wire.ReadArgs, given Pa
 	return page
 }
 
-// withEveryMessage makes sure that a page has a message for each of its entries,
-// though a text may still have a rest cursor. A page does not say whether it left
-// any out, so one that is truncated is read again in two halves.
+// withEveryMessage returns page with no message dropped, though texts may still be
+// shortened. A truncated page does not say which of the two happened, so it is read
+// again in halves, recursively, until each part is whole or a single entry.
 func (t *transcript) withEveryMessage(ctx context.Context, args wire.ReadArgs,
 	page Page) (Page, error) {
 	if !page.Truncated {
@@ -106,14 +110,15 @@ func (t *transcript) withEveryMessage(ctx context.Context, args wire.ReadArgs,
 }
 
 func (t *transcript) readEveryMessage(ctx context.Context, args wire.ReadArgs) (Page, error) {
-	page, err := read(ctx, t.route, t.bot, args)
+	page, err := readPage(ctx, t.route, t.bot, args)
 	if err != nil {
 		return page, err
 	}
 	return t.withEveryMessage(ctx, args, page)
 }
 
-// checkSingleEntry fails unless the rest of a truncated page of one entry can be had.
+// checkSingleEntry returns an error unless a truncated page of one entry can be
+// completed. If only white space was cut, it removes the ellipsis.
 func (t *transcript) checkSingleEntry(page *Page) error {
 	if _, ok := t.route.(sessionRoute); !ok {
 		return errNoRest
@@ -126,7 +131,7 @@ func (t *transcript) checkSingleEntry(page *Page) error {
 	return nil
 }
 
-// withWholeTexts follows the rest cursors of a page that lacks no message.
+// withWholeTexts completes every shortened text in a page that has all its messages.
 func (t *transcript) withWholeTexts(ctx context.Context, page Page) (Page, error) {
 	page.Messages = slices.Clone(page.Messages)
 	for i, m := range page.Messages {
@@ -140,6 +145,7 @@ func (t *transcript) withWholeTexts(ctx context.Context, page Page) (Page, error
 	return page, nil
 }
 
+// wholeText returns m's full text, following its rest cursors.
 func (t *transcript) wholeText(ctx context.Context, m Message) (string, error) {
 	if m.RestCursor == "" {
 		return m.Text, nil
@@ -151,7 +157,7 @@ func (t *transcript) wholeText(ctx context.Context, m Message) (string, error) {
 	for piece.RestCursor != "" {
 		text.WriteString(strings.TrimSuffix(piece.Text, ellipsis))
 		args := wire.ReadArgs{Target: t.target(), Limit: 1, RestCursor: piece.RestCursor}
-		page, err := read(ctx, t.route, t.bot, args)
+		page, err := readPage(ctx, t.route, t.bot, args)
 		if err != nil {
 			return "", err
 		} else if len(page.Messages) != 1 || page.Messages[0].RestCursor == piece.RestCursor ||
@@ -160,7 +166,8 @@ func (t *transcript) wholeText(ctx context.Context, m Message) (string, error) {
 		}
 		piece = page.Messages[0]
 	}
-	// A full piece has no cursor if only white space was cut from it.
+	// If only white space was cut from the last piece, it has an ellipsis but no
+	// cursor.
 	if len(piece.Text) > wire.MaxTextBytes-utf8.UTFMax {
 		piece.Text = strings.TrimSuffix(piece.Text, ellipsis)
 	}
@@ -168,9 +175,9 @@ func (t *transcript) wholeText(ctx context.Context, m Message) (string, error) {
 	return t.wholeTexts[m.RestCursor], nil
 }
 
-// backward yields the messages from the newest on, with their rest cursors. It ends
-// at the start of the transcript, or with an error.
-func (t *transcript) backward(ctx context.Context) iter.Seq2[Message, error] {
+// newestFirst yields the Bot's transcript backward, with long texts still shortened. It
+// ends at the start of the transcript, or with an error.
+func (t *transcript) newestFirst(ctx context.Context) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
 		args := wire.ReadArgs{Target: t.target(), Limit: wire.MaxEntries}
 		for range maxPagesBack + 1 {
@@ -193,10 +200,12 @@ func (t *transcript) backward(ctx context.Context) iter.Seq2[Message, error] {
 	}
 }
 
-// wholeReply returns o with all of its reply, or else as it is, with the cause.
+// wholeReply returns o with all of its reply. If that fails, it returns the cut outcome
+// with cutBy set.
 func (t *transcript) wholeReply(ctx context.Context, o Outcome) Outcome {
 	whole, err := t.completeReply(ctx, o)
-	// The count of other messages is stale if the Bot has said more since the check.
+	// startOfReply relies on o.OtherMessages, which is out of date if the Bot has said
+	// more since. In that case a new check gives a new count.
 	for recounts := 0; err == errMixedTurns && recounts < maxRecounts; recounts++ {
 		later, checkErr := t.check(ctx, o.RequestID, "")
 		if checkErr != nil || later.Warning != "" || sameReply(later, o) {
@@ -215,16 +224,18 @@ func (t *transcript) wholeReply(ctx context.Context, o Outcome) Outcome {
 	return whole
 }
 
+// completeReply makes one attempt to fetch the dropped messages and full texts of a
+// reply.
 func (t *transcript) completeReply(ctx context.Context, o Outcome) (_ Outcome, err error) {
 	if !o.Truncated {
 		return o, nil
 	} else if len(o.Messages) == 0 {
 		return o, errMalformed
 	}
-	// Messages that were left out have a cursor, unless the gateway does not number its
-	// entries. Then a rest cursor starts with the number 0.
+	// HasMore shows that messages were dropped, but only if the gateway numbers its
+	// entries. A numbered rest cursor proves that it does; without one, search anyway.
 	rest := o.Messages[0].RestCursor
-	if o.HasMore || rest == "" || strings.HasPrefix(rest, wire.RestPrefix+"0.") {
+	if o.HasMore || rest == "" || strings.HasPrefix(rest, unnumberedRestPrefix) {
 		start, err := t.startOfReply(ctx, o)
 		if err != nil {
 			return o, err
@@ -236,35 +247,49 @@ func (t *transcript) completeReply(ctx context.Context, o Outcome) (_ Outcome, e
 	return o, err
 }
 
-// startOfReply returns the reply up to and with the oldest message that o holds.
+// startOfReply returns the messages that were dropped from o's reply, followed by
+// o.Messages[0].
+//
+// The transcript does not say which turn a message belongs to, so this goes by counting.
+// Since our message, the Bot has sent the reply and o.OtherMessages other messages. In
+// the simple case they lie in this order, oldest first:
+//
+//	our message | dropped messages | o.Messages | other messages
+//
+// Counting back over the last two groups must then land on o.Messages[0]. If it does,
+// no other message is older, and all that the Bot said between our message and that one
+// belongs to the reply. If it does not, the turns are mixed and the reply stays cut.
 func (t *transcript) startOfReply(ctx context.Context, o Outcome) ([]Message, error) {
 	if o.Correlation == wire.NotClaimed {
 		return nil, errMixedTurns
 	}
-	var said []Message // by the Bot, newest first
-	for m, err := range t.backward(ctx) {
+	firstKept := o.Messages[0]
+	var botMessages []Message // newest first
+	for m, err := range t.newestFirst(ctx) {
 		if err != nil {
 			return nil, err
 		} else if m.Speaker == "bot" {
-			said = append(said, m)
+			botMessages = append(botMessages, m)
 		}
-		// A user's message with too little after it is a later one than ours.
-		oldestHeld := o.OtherMessages + len(o.Messages) - 1
-		if m.Speaker != "user" || oldestHeld >= len(said) {
+		// keptAt is the index in botMessages at which the count expects firstKept. A user's
+		// message that is met before that index exists is newer than ours.
+		keptAt := o.OtherMessages + len(o.Messages) - 1
+		if m.Speaker != "user" || keptAt >= len(botMessages) {
 			continue
 		}
-		// With no other messages, anything newer than o is just more of the reply.
-		for o.OtherMessages == 0 && oldestHeld < len(said)-1 &&
-			!sameMessage(said[oldestHeld], o.Messages[0]) {
-			oldestHeld++
+		// The Bot may have added to the reply since o was made, which moves firstKept
+		// further back. Searching for it is safe only if there are no other messages.
+		for o.OtherMessages == 0 && keptAt < len(botMessages)-1 &&
+			!sameMessage(botMessages[keptAt], firstKept) {
+			keptAt++
 		}
-		if !sameMessage(said[oldestHeld], o.Messages[0]) {
+		if !sameMessage(botMessages[keptAt], firstKept) {
 			break
 		}
 		if ours, err := t.isOurs(ctx, o, m); err != nil {
 			return nil, err
 		} else if ours {
-			start := said[oldestHeld:]
+			start := botMessages[keptAt:]
 			slices.Reverse(start)
 			return start, nil
 		}
@@ -272,9 +297,10 @@ func (t *transcript) startOfReply(ctx context.Context, o Outcome) ([]Message, er
 	return nil, errMixedTurns
 }
 
-// isOurs reports whether m, a user's message before the end of the reply, is the one
-// that o is about. Only a linked reply can go on past somebody else's message, and
-// then the receipt tells, since it holds a hash of our text.
+// isOurs reports whether m, a user's message that precedes o.Messages, is the message
+// that o is about. There is doubt only if the gateway linked the reply by request id
+// and someone else has spoken since, for then the reply can span their message. The
+// receipt holds a hash of our text, so a check with m's hash decides.
 func (t *transcript) isOurs(ctx context.Context, o Outcome, m Message) (bool, error) {
 	if o.Correlation != wire.ByRequestID || o.StopReason != wire.StopOvertaken {
 		return true, nil
@@ -293,7 +319,8 @@ func (t *transcript) isOurs(ctx context.Context, o Outcome, m Message) (bool, er
 	return false, nil
 }
 
-// check takes one look at a message. With a textHash, it fails for any other text.
+// check asks about a message without waiting. If textHash is set and is not the hash of
+// that message's text, it fails with CodeIDConflict.
 func (t *transcript) check(ctx context.Context, requestID, textHash string) (Outcome, error) {
 	var found wire.Outcome
 	args := wire.CheckArgs{Target: t.target(), RequestID: requestID, TextHash: textHash}
@@ -301,8 +328,8 @@ func (t *transcript) check(ctx context.Context, requestID, textHash string) (Out
 	return newOutcome(found), err
 }
 
-// sameMessage reports whether a and b can be one message, either of them perhaps cut.
-// Messages have no ids, so their time and text have to do.
+// sameMessage reports whether a and b can be the same message, though either may be
+// shortened. Messages have no ids, so it compares speaker, time and text.
 func sameMessage(a, b Message) bool {
 	sameTime := a.TimestampMS == b.TimestampMS ||
 		a.TimestampMS != nil && b.TimestampMS != nil && *a.TimestampMS == *b.TimestampMS
@@ -314,7 +341,7 @@ func sameMessage(a, b Message) bool {
 		(a.Text == b.Text || isStartOf(a.Text, b.Text) || isStartOf(b.Text, a.Text))
 }
 
-// sameReply reports whether the Bot said nothing between two looks at one message.
+// sameReply reports whether two outcomes of one message show the same reply.
 func sameReply(a, b Outcome) bool {
 	return a.OtherMessages == b.OtherMessages && a.Correlation == b.Correlation &&
 		slices.EqualFunc(a.Messages, b.Messages, sameMessage)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"codex-grok-mcp/bridge/internal/gateway"
-
 	"codex-grok-mcp/bridge/internal/plain"
 	"codex-grok-mcp/bridge/internal/routine"
 	"codex-grok-mcp/bridge/internal/wire"
@@ -16,28 +15,28 @@ import (
 // MaxWait bounds the wait of Ask and Check.
 const MaxWait = wire.MaxWait
 
-// An Outcome is what became of one message. Its page holds the reply.
+// An Outcome is what became of one message. Its Page holds the reply.
 type Outcome struct {
 	wire.Fate
 	Page
 
-	mailState routine.State // for a routine's Advice
+	mailState routine.State // set for a routine Bot; Advice uses it
 }
 
-// An Ask is a message whose reply is wanted.
+// An Ask is a message to send with [Client.Ask], and how to wait for its reply.
 type Ask struct {
 	BotID, Message string
-	RequestID      string // optional, as for Send
-	Timeout        time.Duration
+	RequestID      string        // optional, as for Send
+	Timeout        time.Duration // how long to wait for the reply; cut to MaxWait
 	// Interrupt sends even to a busy Bot, which may abort its turn.
 	Interrupt bool
 	// Extras are for a routine Bot only.
 	Extras *Extras
 }
 
-// Ask sends one message and waits for the Bot to answer and settle, or to need
-// a person. Running out of time is an Outcome; Check goes on from it.
-// Cancelling stops the wait, never the Bot.
+// Ask sends one message, and waits until the Bot has replied and stopped, or needs a
+// person. A timeout is not an error: the Outcome says so, and [Client.Check] can go on
+// waiting. Cancelling stops the wait, never the Bot.
 func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
 	if botMail, err := c.mailFor(ask.BotID, ask.Extras); err != nil {
 		return Outcome{}, err
@@ -48,9 +47,11 @@ func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	args := wire.AskArgs{SendArgs: message, WaitLimit: waitLimit(ask.Timeout), Interrupt: ask.Interrupt}
-	return over(ctx, c, func(r route) (Outcome, error) {
-		s, err := needSession(r, "Asking a Bot")
+	args := wire.AskArgs{
+		SendArgs: message, WaitLimit: waitLimit(ask.Timeout), Interrupt: ask.Interrupt,
+	}
+	return withRoute(ctx, c, func(r route) (Outcome, error) {
+		s, err := requireSession(r, "Asking a Bot")
 		if err != nil {
 			return Outcome{}, err
 		}
@@ -68,9 +69,12 @@ func (c *Client) Ask(ctx context.Context, ask Ask) (Outcome, error) {
 	})
 }
 
-// Check reports on an earlier message, and sends nothing to the Bot. An id that
-// the companion has never seen is retired: it can no longer deliver.
-func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.Duration) (Outcome, error) {
+// Check reports on an earlier message, waiting up to wait for its reply. It sends
+// nothing to the Bot. Checking an id that was never used retires it: no message can be
+// sent under it afterwards, so the answer "not delivered" stays true.
+func (c *Client) Check(
+	ctx context.Context, botID, requestID string, wait time.Duration,
+) (Outcome, error) {
 	id, err := parseRequestID(requestID)
 	if err != nil {
 		return Outcome{}, err
@@ -81,12 +85,12 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 		found, err := c.awaitMail(ctx, botMail, id, min(wait, MaxWait))
 		return newMailOutcome(found), err
 	}
-	to, err := target(botID)
+	to, err := parseTarget(botID)
 	if err != nil {
 		return Outcome{}, err
 	}
-	return over(ctx, c, func(r route) (Outcome, error) {
-		s, err := needSession(r, "Checking a message")
+	return withRoute(ctx, c, func(r route) (Outcome, error) {
+		s, err := requireSession(r, "Checking a message")
 		if err != nil {
 			return Outcome{}, err
 		}
@@ -97,14 +101,14 @@ func (c *Client) Check(ctx context.Context, botID, requestID string, wait time.D
 	})
 }
 
-// awaitReply makes the long call of Ask or Check, with the progress and the whole
-// reply that the Client may want.
+// awaitReply runs call, which is the waiting request of Ask or Check. It reports
+// progress meanwhile and completes the reply afterwards, if the Client asks for those.
 func (c *Client) awaitReply(ctx context.Context, s sessionRoute, botID string,
 	watcher *replyWatcher, call func() (wire.Outcome, error)) (Outcome, error) {
 	watcher.transcript, watcher.report = newTranscript(s, Bot{ID: botID}), c.OnProgress
-	stopLooking := c.lookMeanwhile(ctx, watcher.look)
+	stopPolling := c.pollForProgress(ctx, watcher.poll)
 	result, err := call()
-	stopLooking()
+	stopPolling()
 	if err != nil {
 		return Outcome{}, err
 	} else if c.WholeReplies {
@@ -118,7 +122,8 @@ func newOutcome(result wire.Outcome) Outcome {
 	return Outcome{Fate: result.Fate, Page: newPage(Bot{ID: result.BotID}, result.Snapshot)}
 }
 
-// Receipts are a Bot's latest sends, and the time since which none is missing.
+// Receipts lists the latest messages sent to a Bot, and the time from which the records
+// are complete.
 type Receipts = wire.Receipts
 
 // Receipts lists what was last sent to a Bot, by any caller.
@@ -128,15 +133,15 @@ func (c *Client) Receipts(ctx context.Context, botID string) (result Receipts, e
 	} else if botMail != nil {
 		return botMail.Receipts(ctx)
 	}
-	to, err := target(botID)
+	to, err := parseTarget(botID)
 	if err == nil {
-		err = c.onSession(ctx, "Listing receipts", wire.OpReceipts, &to, &result)
+		err = c.callOnSession(ctx, "Listing receipts", wire.OpReceipts, &to, &result)
 	}
-	// An older companion keeps a receipt for a check on a Bot that does not exist, such
-	// as one given by name. Such receipts must not pass for the list of a real Bot.
+	// An older companion stores a not_delivered receipt when a check names a Bot that
+	// does not exist. If the list holds nothing else, make sure that the Bot is real.
 	mayBeSent := func(r wire.Receipt) bool { return r.Status != wire.NotDelivered }
 	if err == nil && len(result.Receipts) > 0 && !slices.ContainsFunc(result.Receipts, mayBeSent) {
-		roster, listErr := over(ctx, c, func(r route) (Roster, error) { return list(ctx, r) })
+		roster, listErr := c.gatewayRoster(ctx)
 		isTarget := func(bot Bot) bool { return bot.ID == to.BotID }
 		if listErr == nil && !slices.ContainsFunc(roster.Bots, isTarget) {
 			return Receipts{}, wire.NoSuchBot()
@@ -145,20 +150,25 @@ func (c *Client) Receipts(ctx context.Context, botID string) (result Receipts, e
 	return result, err
 }
 
-// Controlled says that the gateway took an answer or a request to stop.
+// Controlled confirms that the gateway accepted an answer or a request to stop.
 type Controlled = wire.Controlled
 
 // Answer answers a Bot's open question, if the VM's operator allows control.
-func (c *Client) Answer(ctx context.Context, botID, questionID, answer string) (result Controlled, err error) {
-	if err := c.refuseRoutine(botID, "has no open question to answer. Send a message with continue set to the earlier request_id"); err != nil {
+func (c *Client) Answer(
+	ctx context.Context, botID, questionID, answer string,
+) (result Controlled, err error) {
+	const why = "has no open question to answer. " +
+		"Send a message with continue set to the earlier request_id"
+	if err := c.refuseRoutine(botID, why); err != nil {
 		return result, err
 	}
 	args := wire.AnswerArgs{QuestionID: plain.Trim(questionID), Answer: answer}
 	if !wire.ValidID(args.QuestionID) || !plain.ValidMessage(answer) {
-		return result, wire.Fail(wire.CodeInvalidInput, "Give a question_id, and an answer that is not blank and at most 65536 bytes.")
+		return result, wire.Fail(wire.CodeInvalidInput,
+			"Give a question_id, and an answer that is not blank and at most 65536 bytes.")
 	}
-	if args.Target, err = target(botID); err == nil {
-		err = c.onSession(ctx, "Answering a Bot", wire.OpAnswer, &args, &result)
+	if args.Target, err = parseTarget(botID); err == nil {
+		err = c.callOnSession(ctx, "Answering a Bot", wire.OpAnswer, &args, &result)
 	}
 	return result, err
 }
@@ -168,13 +178,14 @@ func (c *Client) Interrupt(ctx context.Context, botID string) (result Controlled
 	if err := c.refuseRoutine(botID, cannotInterrupt); err != nil {
 		return result, err
 	}
-	to, err := target(botID)
+	to, err := parseTarget(botID)
 	if err == nil {
-		err = c.onSession(ctx, "Interrupting a Bot", wire.OpInterrupt, &to, &result)
+		err = c.callOnSession(ctx, "Interrupting a Bot", wire.OpInterrupt, &to, &result)
 	}
 	return result, err
 }
 
+// waitLimit converts wait to its wire form, clamped between zero and MaxWait.
 func waitLimit(wait time.Duration) wire.WaitLimit {
 	return wire.WaitLimit{WaitMS: min(max(wait, 0), MaxWait).Milliseconds()}
 }
