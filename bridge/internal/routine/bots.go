@@ -23,7 +23,7 @@ import (
 
 const (
 	botVersion = 1
-	// maxPasted bounds a URL or a key.
+	// maxPasted is the most bytes that a webhook's URL or key may have.
 	maxPasted = 2048
 	// inboxPath is where docs/vm-install.md puts the inbox.
 	inboxPath = "/workspace/codex-grok/codex-grok-inbox"
@@ -36,6 +36,8 @@ type Bot struct {
 	key  plain.Secret
 }
 
+// A botFile is a Bot as it is stored, in routines/NAME.json under the config directory.
+// NAME is in lower case, so names that differ only in case are one Bot.
 type botFile struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
@@ -49,10 +51,13 @@ func botPath(configDir, name string) string {
 	return filepath.Join(botsDir(configDir), strings.ToLower(plain.Trim(name))+".json")
 }
 
-// The name is not quoted back, since it may be a key given in the wrong place.
-var errBadName = wire.Fail(wire.CodeInvalidInput, "A routine Bot's name has at most 40 letters, digits, dots, dashes and underscores, starts with a letter or digit, and is no UUID. It need not be the Bot's name in its app.")
+// errBadName does not quote the name, which may be a key pasted in the wrong place.
+var errBadName = wire.Fail(wire.CodeInvalidInput,
+	"A routine Bot's name has at most 40 letters, digits, dots, dashes and underscores, "+
+		"starts with a letter or digit, and is no UUID. It need not be the Bot's name in its app.")
 
-var errNoSuchRoutine = wire.Fail(wire.CodeBotNotFound, "No routine Bot has that name. List the Bots, or add it with `codex-grok-mcp bots add`.")
+var errNoSuchRoutine = wire.Fail(wire.CodeBotNotFound,
+	"No routine Bot has that name. List the Bots, or add it with `codex-grok-mcp bots add`.")
 
 // Setup returns the routine's instruction and the Allow rule for a Bot. Both
 // name fixed commands, so that nothing from a webhook's body enters a shell.
@@ -67,7 +72,8 @@ func Setup(name string) (instruction, allowRule string, err error) {
 		"message asks, and send your answer with the reply command that it prints, even if\n" +
 		"you could not do it. Then run the same take command again, until it says that\n" +
 		"there is no mail."
-	allowRule = "Run `" + take + "`, or\n`" + inboxPath + " reply` with a message's id, text and files."
+	allowRule = "Run `" + take + "`, or\n`" + inboxPath + " reply` with a message's id, " +
+		"text and files."
 	return instruction, allowRule, nil
 }
 
@@ -82,7 +88,7 @@ func Names(configDir string) (names []string) {
 	entries, _ := os.ReadDir(botsDir(configDir)) // no directory, no routines
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), ".json"); ok && Exists(configDir, name) {
-			bot, _ := Load(configDir, name) // using a damaged one says what is wrong
+			bot, _ := Load(configDir, name) // a damaged file is reported when it is used
 			names = append(names, cmp.Or(bot.Name, name))
 		}
 	}
@@ -96,14 +102,18 @@ func Load(configDir, name string) (Bot, error) {
 	}
 	path := botPath(configDir, name)
 	unusable := func(cause string) (Bot, error) {
-		return Bot{}, wire.Fail(wire.CodeConfigInvalid, "The routine's file "+path+" cannot be used ("+cause+"). Correct that, or run `codex-grok-mcp bots add` again.")
+		return Bot{}, wire.Fail(wire.CodeConfigInvalid,
+			"The routine's file "+path+" cannot be used ("+cause+"). "+
+				"Correct that, or run `codex-grok-mcp bots add` again.")
 	}
 	data, err := private.Read(path, 4*maxPasted)
 	if err != nil {
 		return unusable(private.Cause(err))
 	}
 	var file botFile
-	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &file) != nil || file.Version != botVersion || botPath(configDir, file.Name) != path {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF")) // an editor may have added it
+	if json.Unmarshal(data, &file) != nil ||
+		file.Version != botVersion || botPath(configDir, file.Name) != path {
 		return unusable("it is damaged, or from a newer version")
 	}
 	bot, err := newBot(file.Name, file.URL, plain.NewSecret(file.Key))
@@ -122,15 +132,17 @@ func newBot(name, pastedURL string, pastedKey plain.Secret) (bot Bot, err error)
 	return bot, err
 }
 
-// Add saves a Bot's webhook for the owner alone.
+// Add checks a pasted webhook, and saves it in a file that only its owner can read.
 func Add(configDir, name, pastedURL string, pastedKey plain.Secret) (replaced bool, err error) {
 	bot, err := newBot(name, pastedURL, pastedKey)
 	if err != nil {
 		return false, err
 	}
 	replaced = Exists(configDir, name)
-	if err = errors.Join(private.MakeDir(configDir), private.MakeDir(botsDir(configDir))); err == nil {
-		err = private.Replace(botPath(configDir, name), append(plain.Marshal(botFile{botVersion, bot.Name, bot.url, bot.key.Reveal()}), '\n'))
+	file := botFile{Version: botVersion, Name: bot.Name, URL: bot.url, Key: bot.key.Reveal()}
+	err = errors.Join(private.MakeDir(configDir), private.MakeDir(botsDir(configDir)))
+	if err == nil {
+		err = private.Replace(botPath(configDir, name), append(plain.Marshal(file), '\n'))
 	}
 	return replaced, unwritable(botsDir(configDir), err)
 }
@@ -155,7 +167,8 @@ func Purge(configDir, stateDir string) error {
 // the white space of a wrapped line, and any of labels in front.
 func unwrapPasted(pasted string, labels ...string) string {
 	words := strings.FieldsFunc(pasted, func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || strings.ContainsRune("\"'`“”‘’<>", r)
+		return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) ||
+			strings.ContainsRune("\"'`“”‘’<>", r)
 	})
 	text := strings.Join(words, " ")
 	for _, label := range labels {
@@ -170,7 +183,8 @@ func unwrapPasted(pasted string, labels ...string) string {
 func ParseURL(pasted string) (string, error) {
 	text := unwrapPasted(pasted, "POST ", "to:", "to ")
 	invalid := func(problem string) (string, error) {
-		return "", wire.Fail(wire.CodeInvalidInput, "The webhook's URL "+problem+". Copy it from \"POST to\" in the routine's details.")
+		return "", wire.Fail(wire.CodeInvalidInput,
+			"The webhook's URL "+problem+". Copy it from \"POST to\" in the routine's details.")
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || len(text) > maxPasted {
@@ -182,7 +196,7 @@ func ParseURL(pasted string) (string, error) {
 		return invalid("must be HTTPS unless its host is loopback, since the key travels to it")
 	case u.User != nil || u.Fragment != "":
 		return invalid("cannot hold a user name or a fragment")
-	case strings.Contains(text, "crsr_") || strings.Contains(strings.ToLower(text), "authorization:"):
+	case strings.Contains(text, "crsr_"), strings.Contains(strings.ToLower(text), "authorization:"):
 		return invalid("has the key pasted into it")
 	case strings.Count(text, "://") > 1:
 		return invalid("was pasted twice")
@@ -193,19 +207,25 @@ func ParseURL(pasted string) (string, error) {
 }
 
 var (
-	endsWithLabel = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\s(key|header)\W*$`) })
-	// knownKey is the form that keys are reported to have. The vendor does not
-	// promise it, so others are accepted too.
-	knownKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`crsr_[0-9a-f]{64}\b`) })
+	endsWithLabel = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)\s(key|header)\W*$`)
+	})
+	// knownKey matches the form that keys are reported to have. The vendor does not
+	// promise that form, so other keys are accepted too.
+	knownKey = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`crsr_[0-9a-f]{64}\b`)
+	})
 )
 
-// parseKey takes the key alone, or the whole header line. A key of the known form
-// is found whatever was pasted around it.
+// parseKey extracts a webhook's key from what was pasted: the key alone, or a whole
+// header line. A key of the known form is found whatever surrounds it.
 func parseKey(pasted plain.Secret) (plain.Secret, error) {
-	key := unwrapPasted(pasted.Reveal(), "-H ", "--header ", "header", "key ", "key:", ":", "Authorization", "X-Automation-Key", ":", "Bearer ")
+	key := unwrapPasted(pasted.Reveal(), "-H ", "--header ", "header", "key ", "key:", ":",
+		"Authorization", "X-Automation-Key", ":", "Bearer ")
 	if strings.Count(key, "crsr_") == 1 {
 		key = cmp.Or(knownKey().FindString(pasted.Reveal()), knownKey().FindString(key), key)
 	}
+	notInKeys := func(r rune) bool { return r <= ' ' || r > '~' || r == ':' }
 	problem := ""
 	switch {
 	case key == "" || strings.EqualFold(key, "Bearer"):
@@ -220,10 +240,11 @@ func parseKey(pasted plain.Secret) (plain.Secret, error) {
 		problem = "was pasted twice"
 	case strings.ContainsAny(key, "*•…") || strings.Contains(key, "..."):
 		problem = "is the shortened form that the app displays"
-	case len(key) > maxPasted || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' || r == ':' }):
+	case len(key) > maxPasted || strings.ContainsFunc(key, notInKeys):
 		problem = "is too long, or holds characters that no key has"
 	default:
 		return plain.NewSecret(key), nil
 	}
-	return plain.Secret{}, wire.Fail(wire.CodeInvalidInput, "The key "+problem+". Copy it from \"key\" in the routine's details.")
+	return plain.Secret{}, wire.Fail(wire.CodeInvalidInput,
+		"The key "+problem+". Copy it from \"key\" in the routine's details.")
 }

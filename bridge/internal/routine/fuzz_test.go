@@ -38,7 +38,7 @@ func FuzzWebhookAnswer(f *testing.F) {
 	f.Add(uint16(200), `{"success":true}`)
 	f.Add(uint16(400), `{"success":true,"error":"canary is disabled"}`)
 	f.Fuzz(func(t *testing.T, status uint16, body string) {
-		certainlyNoRun, failure := Bot{}.judge(int(status), []byte(body+" "))
+		certainlyNoRun, failure := Bot{}.classifyResponse(int(status), []byte(body+" "))
 		var answer struct{ Success bool }
 		switch began := status == 200 && json.Unmarshal([]byte(body), &answer) == nil && answer.Success; {
 		case began != (failure == nil):

@@ -19,22 +19,23 @@ import (
 // longest message together with the longest reply.
 const maxEarlierBytes = 160 << 10
 
-// A Message is what Send is given. Its id and text have been checked.
+// A Message is the input of Send. The caller has checked its id and text.
 type Message struct {
 	ID, Text  string
 	Files     []string // paths
 	Continues string   // the id of an earlier message
 }
 
-// Send stores a message and rings once. Each step is recorded before it is
-// taken, so a repeat with the same id takes only the steps that were never
-// begun, or that are safe twice. repeated is true if none was left.
+// Send uploads a message to the relay and rings once. Each step is recorded before it
+// is taken, so a second call with the same id takes only the steps that were never
+// begun or are safe to repeat. repeated is true if an earlier call did everything.
 func (c *BotMail) Send(ctx context.Context, m Message) (repeated bool, err error) {
 	content := mail.Content{Text: m.Text}
 	if content.Files, err = mail.ReadFiles(m.Files, refuseLink); err != nil {
-		return false, failure(ctx, err)
+		return false, toWireError(ctx, err)
 	}
-	// A follow-up needs the latest replies. If the relay is away, the upload says so.
+	// A follow-up needs the latest replies. If the relay is down, the upload reports
+	// it.
 	c.collectNow(ctx, collectLimit)
 	if content.Earlier, err = c.earlierTurns(m.Continues); err != nil {
 		return false, err
@@ -49,7 +50,8 @@ func (c *BotMail) Send(ctx context.Context, m Message) (repeated bool, err error
 	isNew := err == fs.ErrNotExist
 	if isNew {
 		r = request{
-			ID: m.ID, Bot: c.Name, State: Uploading, Created: time.Now().UTC(), Text: m.Text, Continues: m.Continues,
+			ID: m.ID, Bot: c.Name, State: Uploading, Created: time.Now().UTC(),
+			Text: m.Text, Continues: m.Continues,
 			Digest: digest(m, content), Item: c.address(m.ID).Item, Key: mail.NewKey().Bytes(),
 		}
 		err = c.store.save(r)
@@ -63,13 +65,18 @@ func (c *BotMail) Send(ctx context.Context, m Message) (repeated bool, err error
 	case r.State == ringConfirmed || c.wasTaken(r.ID):
 		return true, nil
 	case state == neverSent || state == Withdrawn:
-		return false, wire.Fail(wire.CodeIDRetired, "That request_id was withdrawn, or was reported as not delivered. Use a new one.")
+		return false, wire.Fail(wire.CodeIDRetired,
+			"That request_id was withdrawn, or was reported as not delivered. Use a new one.")
 	case state == Expired:
-		return false, inDoubt(r, wire.Fail(wire.CodeIDRetired, "The message with that request_id has expired, and may have been taken before that."))
+		return false, markUncertain(r, wire.Fail(wire.CodeIDRetired,
+			"The message with that request_id has expired, and may have been taken before that."))
 	case state == Withdrawing:
-		return false, inDoubt(r, wire.Fail(wire.CodeIDRetired, "A withdrawal of the message with that request_id was begun, with no clear end. Check it."))
+		return false, markUncertain(r, wire.Fail(wire.CodeIDRetired,
+			"A withdrawal of the message with that request_id was begun, with no clear end. "+
+				"Check it."))
 	case state == ringStarted:
-		return false, c.doubtfulRing(r, "An earlier call with this request_id rang, with no clear answer.")
+		return false, c.doubtfulRing(r,
+			"An earlier call with this request_id rang, with no clear answer.")
 	case state == Uploading:
 		if err := c.upload(ctx, &r, content, isNew); err != nil {
 			return false, err
@@ -86,22 +93,30 @@ func refuseLink(path string, opened fs.FileInfo) (why string) {
 	return ""
 }
 
-var errIDConflict = wire.Fail(wire.CodeIDConflict, "That request_id was used for another Bot, text or files, or by another machine. Use a new one.")
+var errIDConflict = wire.Fail(wire.CodeIDConflict,
+	"That request_id was used for another Bot, text or files, or by another machine. "+
+		"Use a new one.")
 
 func (c *BotMail) address(id string) mail.Address { return c.relay.MessageAddress(c.Name, id) }
 
-// stateOf is the recorded state, or Expired.
+// stateOf returns the recorded state, or Expired if the Bot can no longer take the
+// message: it is too old, or it was sent under another pairing.
 func (c *BotMail) stateOf(r request) State {
-	if r.State != neverSent && r.State != Withdrawn && (time.Since(r.Created) > mailbox.MessageLife || r.Item != c.address(r.ID).Item) {
+	if r.State == neverSent || r.State == Withdrawn {
+		return r.State
+	}
+	if time.Since(r.Created) > mailbox.MessageLife || r.Item != c.address(r.ID).Item {
 		return Expired
 	}
 	return r.State
 }
 
+// wasTaken reports whether the Bot has sent any note or reply for a message.
 func (c *BotMail) wasTaken(id string) bool { return len(c.store.replyItems(id)) > 0 }
 
-// earlierTurns gathers the conversation that ends with a message. A run is not
-// the Bot's main chat, and remembers nothing. Past the limit, the oldest turns go.
+// earlierTurns returns the conversation that ends with the message whose id is last. A
+// follow-up must carry it, because a run remembers nothing of earlier runs. The oldest
+// turns are dropped to stay within maxEarlierBytes.
 func (c *BotMail) earlierTurns(last string) (all []mail.Turn, err error) {
 	room := maxEarlierBytes
 	for id := last; id != ""; {
@@ -109,7 +124,7 @@ func (c *BotMail) earlierTurns(last string) (all []mail.Turn, err error) {
 		switch {
 		case err == fs.ErrNotExist && id != last:
 			return slices.Insert(all, 0, olderTurnsLeftOut), nil
-		case err == fs.ErrNotExist, err == nil && (!r.isFor(c.Name) || r.State == neverSent):
+		case err == fs.ErrNotExist, err == nil && !r.wasSentTo(c.Name):
 			return nil, errNoSuchRequest
 		case err != nil:
 			return nil, err
@@ -147,7 +162,8 @@ func (c *BotMail) turns(r request) ([]mail.Turn, error) {
 	return turns, err
 }
 
-// digest leaves out the earlier turns, to which a late reply may add.
+// digest hashes what a repeated Send must have in common with the first. It leaves out
+// the earlier turns, because a late reply may have added to them.
 func digest(m Message, content mail.Content) string {
 	hash := sha256.New()
 	hash.Write(plain.Marshal([]any{m.Text, m.Continues, content.Files}))
@@ -157,7 +173,8 @@ func digest(m Message, content mail.Content) string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-// upload is safe to repeat, since the inbox shows an id once.
+// upload seals a message and stores it on the relay. It is safe to repeat, because the
+// inbox shows each id to the Bot only once.
 func (c *BotMail) upload(ctx context.Context, r *request, content mail.Content, isNew bool) error {
 	key, err := r.replyKey()
 	if err != nil {
@@ -166,11 +183,15 @@ func (c *BotMail) upload(ctx context.Context, r *request, content mail.Content, 
 	if !isNew {
 		r.Reuploaded = true
 		if err := c.store.save(*r); err != nil {
-			return inDoubt(*r, err)
+			return markUncertain(*r, err)
 		}
 	}
-	header := mail.Header{ID: r.ID, Bot: c.Name, Expires: r.Created.Add(mailbox.MessageLife).Unix(), ReturnBox: c.store.Box}
-	existed, mayBeStored, err := c.relay.Put(ctx, c.address(r.ID), c.relay.SealMessage(header, key, content))
+	header := mail.Header{
+		ID: r.ID, Bot: c.Name, ReturnBox: c.store.Box,
+		Expires: r.Created.Add(mailbox.MessageLife).Unix(),
+	}
+	sealed := c.relay.SealMessage(header, key, content)
+	existed, mayBeStored, err := c.relay.Put(ctx, c.address(r.ID), sealed)
 	switch {
 	case err == nil && existed && isNew:
 		err = errIDConflict
@@ -179,25 +200,28 @@ func (c *BotMail) upload(ctx context.Context, r *request, content mail.Content, 
 		c.store.save(*r) // ringFor saves again, and reports a failure
 		return nil
 	case mayBeStored || !isNew:
-		doubt := inDoubt(*r, failure(ctx, err))
-		doubt.Detail += " No run was started. Repeating the call with this request_id is safe, and finishes it."
+		doubt := markUncertain(*r, toWireError(ctx, err))
+		doubt.Detail += " No run was started. Repeating the call with this request_id is safe, " +
+			"and finishes it."
 		doubt.Repeatable = true
 		return doubt
 	}
-	// Nothing that could be opened has left this machine, so the id is free again.
+	// The relay did not store this message, so remove its record and free the id.
 	os.Remove(c.store.path(r.ID, "request.json"))
-	return failure(ctx, err)
+	return toWireError(ctx, err)
 }
 
-func inDoubt(r request, err error) *wire.Error {
+// markUncertain returns err with a mark that r's message may have been delivered.
+func markUncertain(r request, err error) *wire.Error {
 	failure := wire.AsError(err)
 	failure.MayHaveDelivered, failure.RequestID = true, r.ID
 	return failure
 }
 
 func (c *BotMail) doubtfulRing(r request, cause string) DoubtfulRing {
-	detail := cause + " A run may have begun, so the message stays on the relay. If it is not taken, run `codex-grok-mcp bots ring " + c.Name + "`."
-	return DoubtfulRing{cause, inDoubt(r, wire.Fail(CodeWebhookFailed, detail))}
+	detail := cause + " A run may have begun, so the message stays on the relay. " +
+		"If it is not taken, run `codex-grok-mcp bots ring " + c.Name + "`."
+	return DoubtfulRing{cause, markUncertain(r, wire.Fail(CodeWebhookFailed, detail))}
 }
 
 // ringFor rings for a message that is on the relay. If that certainly started no
@@ -205,9 +229,9 @@ func (c *BotMail) doubtfulRing(r request, cause string) DoubtfulRing {
 func (c *BotMail) ringFor(ctx context.Context, r request) error {
 	r.State = ringStarted
 	if err := c.store.save(r); err != nil {
-		return inDoubt(r, err)
+		return markUncertain(r, err)
 	}
-	certainlyNoRun, ringErr := c.ring(ctx, c.via)
+	certainlyNoRun, ringErr := c.ring(ctx, c.transport)
 	if ringErr == nil {
 		r.State = ringConfirmed
 		c.store.save(r) // if this fails, the status stays outcome_unknown
@@ -218,11 +242,16 @@ func (c *BotMail) ringFor(ctx context.Context, r request) error {
 	ctx = context.WithoutCancel(ctx)
 	if err := c.deleteFromRelay(ctx, r); err == nil {
 		ringErr.RequestID, ringErr.Withdrawn = r.ID, true
-		ringErr.Detail += " No run began, and the message is withdrawn. Once that is cured, send it again with a new request_id."
+		ringErr.Detail += " No run began, and the message is withdrawn. " +
+			"Once that is cured, send it again with a new request_id."
 		return ringErr
-	} else if c.collectNow(ctx, collectLimit); c.wasTaken(r.ID) { // by a run that was still going
+	}
+	// The withdrawal may have failed because an earlier run, still going, took the message.
+	c.collectNow(ctx, collectLimit)
+	if c.wasTaken(r.ID) {
 		return nil
 	}
-	ringErr.Detail += " No run began, but the message could not be withdrawn for certain: another run may have it, or may take it."
-	return inDoubt(r, ringErr)
+	ringErr.Detail += " No run began, but the message could not be withdrawn for certain: " +
+		"another run may have it, or may take it."
+	return markUncertain(r, ringErr)
 }

@@ -23,18 +23,23 @@ import (
 
 const (
 	storeVersion = 1
-	// retention outlasts the last reply that can come: the inbox takes one for 8
-	// days, and the relay keeps it for 7.
+	// retention is how long mail is kept. It outlasts the latest possible reply: the
+	// inbox accepts a reply for 8 days, and the relay then keeps it for 7.
 	retention = 30 * 24 * time.Hour
 )
 
-// A store is the workstation's mail, shared by all of the user's processes:
+// A store is the workstation's mail on disk, shared by all of the user's processes. It
+// is the directory "mail" under the state directory:
 //
 //	workstation.json               this machine's box on the relay
 //	ID/request.json                one message, written before it leaves
-//	ID/lock                        held while it is being sent or withdrawn
-//	ID/replies/ITEM/reply.json     a note or reply; ITEM appears whole or not at all
-//	ID/replies/ITEM/files/NAME
+//	ID/lock                        held while the message's record is changed
+//	ID/replies/ITEM/reply.json     a note or reply
+//	ID/replies/ITEM/files/NAME     a file that came with it
+//
+// Readers take no lock. A record is replaced atomically, and an ITEM directory is
+// renamed into place, so each appears whole or not at all. Every JSON file has a
+// version.
 type store struct {
 	dir string
 	workstation
@@ -46,18 +51,26 @@ type workstation struct {
 	Created time.Time `json:"created"`
 }
 
-// A State is how far this machine has got with a message.
+// A State is how far this machine has got with a message:
+//
+//	Uploading ──▶ uploaded ──▶ ringStarted ──▶ ringConfirmed
+//
+// Any of those four can move to Withdrawing, and from there to Withdrawn, or back if the
+// relay says that it deleted nothing. Uploading, ringStarted and Withdrawing are recorded
+// before their step is taken, so a crash leaves a state that admits the doubt. What the
+// Bot did with the message is not a state: the stored replies show that.
 type State string
 
+// The states of a message.
 const (
-	Uploading     State = "uploading"    // the relay may have all of it, or none
-	uploaded      State = "uploaded"     // the relay has it, and the webhook has not been called
-	ringStarted   State = "ring_started" // a run may have begun
-	ringConfirmed State = "ring_confirmed"
-	Withdrawing   State = "withdrawing" // it may have been deleted, or taken, or neither
-	Withdrawn     State = "withdrawn"
-	neverSent     State = "never_sent" // its id was checked before it was ever used
-	// Expired is never stored. It replaces the first five once no Bot can take the message.
+	Uploading     State = "uploading"      // the relay may have all of it, or none
+	uploaded      State = "uploaded"       // the relay has it, and the webhook has not been called
+	ringStarted   State = "ring_started"   // a run may have begun
+	ringConfirmed State = "ring_confirmed" // the webhook said that a run began
+	Withdrawing   State = "withdrawing"    // it may have been deleted, or taken, or neither
+	Withdrawn     State = "withdrawn"      // the relay said that it deleted the only copy
+	neverSent     State = "never_sent"     // its id was checked before it was ever used
+	// Expired is never stored. stateOf derives it, once no Bot can take the message.
 	Expired State = "expired"
 )
 
@@ -71,17 +84,22 @@ type request struct {
 
 	Text      string `json:"text,omitzero"`
 	Continues string `json:"continues,omitzero"`
-	// Digest covers all that a repeat must have in common with it.
+	// Digest is a hash of what a repeated Send must have in common with the first.
 	Digest string `json:"digest,omitzero"`
-	// Item is its id on the relay, which differs under another pairing.
+	// Item is the message's id on the relay. It depends on the pairing, so a mismatch
+	// shows that the pairing has changed.
 	Item string `json:"item,omitzero"`
-	// Reuploaded means that the Bot may have taken a copy other than the relay's.
+	// Reuploaded is set on a second upload. The Bot may have taken the first copy, so
+	// deleting the relay's copy no longer proves a withdrawal.
 	Reuploaded bool `json:"reuploaded,omitzero"`
-	// Key is the private X25519 key that opens its replies.
+	// Key is the private X25519 key that opens the replies to this message.
 	Key []byte `json:"key,omitzero"`
 }
 
 func (r request) isFor(bot string) bool { return strings.EqualFold(r.Bot, bot) }
+
+// wasSentTo reports whether r is a real message to bot, and not only a retired id.
+func (r request) wasSentTo(bot string) bool { return r.isFor(bot) && r.State != neverSent }
 
 func (r request) replyKey() (*ecdh.PrivateKey, error) { return ecdh.X25519().NewPrivateKey(r.Key) }
 
@@ -94,7 +112,7 @@ type reply struct {
 	Text     string    `json:"text"`
 	Files    []File    `json:"files"` // stored without their paths
 
-	item string
+	item string // its id on the relay, and its directory's name
 }
 
 // A File is one that a Bot sent. Its name and content are untrusted.
@@ -104,15 +122,18 @@ type File struct {
 	Path string `json:"path"`
 }
 
-var errNoStateDir = wire.Fail(wire.CodeConfigInvalid, "Routine Bots need a state directory, and none was given.")
+var errNoStateDir = wire.Fail(wire.CodeConfigInvalid,
+	"Routine Bots need a state directory, and none was given.")
 
 func mailDir(stateDir string) string { return filepath.Join(stateDir, "mail") }
 
+// unwritable explains a failure to write in dir. It returns nil if err is nil.
 func unwritable(dir string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return wire.Fail(CodeStateUnwritable, dir+" cannot be written: "+private.Cause(err)+". Correct that; no mail is lost meanwhile.")
+	return wire.Fail(CodeStateUnwritable,
+		dir+" cannot be written: "+private.Cause(err)+". Correct that; no mail is lost meanwhile.")
 }
 
 func openStore(stateDir string) (store, error) {
@@ -126,7 +147,9 @@ func openStore(stateDir string) (store, error) {
 	err := readJSON(path, &s.workstation)
 	if errors.Is(err, fs.ErrNotExist) {
 		// If two processes race, one creates the file, and both read that.
-		if err := private.Create(path, plain.Marshal(workstation{storeVersion, mail.NewToken(), time.Now().UTC()})); err != nil && !errors.Is(err, fs.ErrExist) {
+		fresh := workstation{Version: storeVersion, Box: mail.NewToken(), Created: time.Now().UTC()}
+		err = private.Create(path, plain.Marshal(fresh))
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return s, unwritable(s.dir, err)
 		}
 		err = readJSON(path, &s.workstation)
@@ -136,7 +159,8 @@ func openStore(stateDir string) (store, error) {
 
 func (s store) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
 
-// readJSON returns fs.ErrNotExist, or else an error that is fit to show.
+// readJSON decodes a versioned file into value. It returns fs.ErrNotExist, unwrapped,
+// for a missing file. Any other error can be shown to the user.
 func readJSON(path string, value any) error {
 	data, err := private.Read(path, 1<<20)
 	var file struct{ Version int }
@@ -144,16 +168,19 @@ func readJSON(path string, value any) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return fs.ErrNotExist
 	case err != nil:
-		return wire.Fail(wire.CodeConfigInvalid, path+" cannot be read: "+private.Cause(err)+". Correct that.")
+		return wire.Fail(wire.CodeConfigInvalid,
+			path+" cannot be read: "+private.Cause(err)+". Correct that.")
 	case json.Unmarshal(data, &file) == nil && file.Version > storeVersion:
-		return wire.Fail(wire.CodeUpgradeRequired, path+" was written by a newer version of this program. Open a new task.")
+		return wire.Fail(wire.CodeUpgradeRequired,
+			path+" was written by a newer version of this program. Open a new task.")
 	case file.Version != storeVersion || json.Unmarshal(data, value) != nil:
-		return wire.Fail(wire.CodeConfigInvalid, path+" is damaged. Restore it, or delete it and lose what it records.")
+		return wire.Fail(wire.CodeConfigInvalid,
+			path+" is damaged. Restore it, or delete it and lose what it records.")
 	}
 	return nil
 }
 
-// request returns fs.ErrNotExist for an id with no record.
+// request reads a message's record. It returns fs.ErrNotExist if there is none.
 func (s store) request(id string) (r request, err error) {
 	err = readJSON(s.path(id, "request.json"), &r)
 	return r, err
@@ -178,12 +205,12 @@ func (s store) lock(ctx context.Context, id string) (unlock func(), err error) {
 		}
 	}
 	if f.Close(); ctx.Err() != nil {
-		return nil, failure(ctx, err)
+		return nil, toWireError(ctx, err)
 	}
 	return nil, unwritable(s.dir, err)
 }
 
-// sleep reports whether ctx has lasted.
+// sleep waits for d or until ctx is done, and reports whether ctx is still live.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -196,7 +223,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 func (s store) requests(bot string) (all []request) {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
-		if r, err := s.request(entry.Name()); err == nil && r.isFor(bot) && r.State != neverSent {
+		if r, err := s.request(entry.Name()); err == nil && r.wasSentTo(bot) {
 			all = append(all, r)
 		}
 	}
@@ -204,23 +231,27 @@ func (s store) requests(bot string) (all []request) {
 	return all
 }
 
-// since is the time from which no record is missing.
+// since returns the time from which the records are complete.
 func (s store) since() time.Time {
-	return slices.MaxFunc([]time.Time{s.Created, time.Now().UTC().Add(-retention)}, time.Time.Compare)
+	if oldestKept := time.Now().UTC().Add(-retention); oldestKept.After(s.Created) {
+		return oldestKept
+	}
+	return s.Created
 }
 
 // forgetOld deletes the mail that has not changed within retention.
 func (s store) forgetOld() {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && plain.ValidUUID(entry.Name()) && time.Since(info.ModTime()) > retention {
+		info, err := entry.Info()
+		if err == nil && plain.ValidUUID(entry.Name()) && time.Since(info.ModTime()) > retention {
 			os.RemoveAll(s.path(entry.Name()))
 		}
 	}
 }
 
-// replyItems names a message's stored notes and replies. It passes over what a
-// file manager may have left beside them.
+// replyItems returns the item ids of a message's stored notes and replies. It ignores
+// other files, such as those that a file manager leaves.
 func (s store) replyItems(id string) (items []string) {
 	entries, _ := os.ReadDir(s.path(id, "replies"))
 	for _, entry := range entries {
@@ -243,33 +274,41 @@ func (s store) replies(id string) (all []reply, err error) {
 		}
 		all = append(all, r)
 	}
-	slices.SortFunc(all, func(a, b reply) int { return cmp.Or(a.Order-b.Order, a.Received.Compare(b.Received)) })
+	slices.SortFunc(all, func(a, b reply) int {
+		return cmp.Or(a.Order-b.Order, a.Received.Compare(b.Received))
+	})
 	return all, nil
 }
 
-// addReply stores a reply durably. If another process has done so, that stands.
+// addReply stores a reply durably. It builds the reply's directory under a temporary
+// name and renames it. If another process has stored the same reply, that copy is kept.
 func (s store) addReply(id string, r reply, files []mail.File) error {
 	staging, err := os.MkdirTemp(s.path(id), ".reply-")
 	if err != nil {
 		return unwritable(s.dir, err)
 	}
 	defer os.RemoveAll(staging)
+	filesDir, repliesDir := filepath.Join(staging, "files"), s.path(id, "replies")
 	for _, f := range files {
-		path, err := "", private.MakeDir(filepath.Join(staging, "files"))
-		if err == nil {
-			path, err = mail.SaveFile(filepath.Join(staging, "files"), f)
-		}
-		if r.Files = append(r.Files, File{Name: filepath.Base(path), Size: f.Size}); err != nil {
+		if err := private.MakeDir(filesDir); err != nil {
 			return unwritable(s.dir, err)
 		}
+		path, err := mail.SaveFile(filesDir, f)
+		if err != nil {
+			return unwritable(s.dir, err)
+		}
+		r.Files = append(r.Files, File{Name: filepath.Base(path), Size: f.Size})
 	}
 	r.Version = storeVersion
-	if err := errors.Join(private.Create(filepath.Join(staging, "reply.json"), plain.Marshal(r)), private.MakeDir(s.path(id, "replies"))); err != nil {
-		return unwritable(s.dir, err)
-	} else if err := os.Rename(staging, s.path(id, "replies", r.item)); err != nil && !errors.Is(err, fs.ErrExist) {
+	err = private.Create(filepath.Join(staging, "reply.json"), plain.Marshal(r))
+	if err := errors.Join(err, private.MakeDir(repliesDir)); err != nil {
 		return unwritable(s.dir, err)
 	}
-	return unwritable(s.dir, errors.Join(private.SyncDir(s.path(id, "replies")), private.SyncDir(s.path(id))))
+	err = os.Rename(staging, filepath.Join(repliesDir, r.item))
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return unwritable(s.dir, err)
+	}
+	return unwritable(s.dir, errors.Join(private.SyncDir(repliesDir), private.SyncDir(s.path(id))))
 }
 
 // Recipient names the Bot that a message was sent to.
@@ -281,4 +320,6 @@ func Recipient(stateDir, id string) (string, error) {
 	return r.Bot, err
 }
 
-var errNoSuchRequest = wire.Fail(wire.CodeInvalidInput, "This machine has sent that Bot no message with that request_id in the last 30 days. Checking the Bot lists them.")
+var errNoSuchRequest = wire.Fail(wire.CodeInvalidInput,
+	"This machine has sent that Bot no message with that request_id in the last 30 days. "+
+		"Checking the Bot lists them.")

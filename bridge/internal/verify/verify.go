@@ -1,6 +1,12 @@
-// Package verify checks what a companion says, before the workstation uses it. A Bot can
-// pose as the companion, so nothing in a response is taken on trust. The checks of
-// requests are in package wire; these are apart so that the companion does not link them.
+// Package verify checks what a companion says before the workstation uses it. A Bot can
+// pose as the companion, so nothing in a response is taken on trust.
+//
+// Exact decodes and checks a classic response, and Lenient a session's. Both take a
+// pointer to one of package wire's response or result types. Any other type fails, so a
+// new result cannot be used until it has a check here.
+//
+// The checks of requests are in package wire. These are kept apart so that the
+// companion, whose source users audit, does not link them.
 package verify
 
 import (
@@ -28,7 +34,7 @@ func Lenient(data []byte, v any) error {
 	return nil
 }
 
-// valid is false for a type that has no check.
+// valid applies the check for v's type. It returns false for a type that has none.
 func valid(v any) bool {
 	switch v := v.(type) {
 	case *wire.Greeting:
@@ -53,13 +59,17 @@ func valid(v any) bool {
 			wire.ValidTime(v.Since) && slices.Contains(statuses, v.Status)
 	case *wire.Receipts:
 		badTime := func(r wire.Receipt) bool { return !wire.ValidTime(r.At) }
-		return v.Receipts != nil && wire.ValidTime(v.Since) && !slices.ContainsFunc(v.Receipts, badTime)
+		return v.Receipts != nil && wire.ValidTime(v.Since) &&
+			!slices.ContainsFunc(v.Receipts, badTime)
 	case *wire.Controlled:
 		return true
 	}
 	return false
 }
 
+// validResponse checks that r holds either a result or an error. A classic error has
+// one of a fixed set of codes and no detail; a session's may have a code that is new to
+// us.
 func validResponse(r *wire.Response) bool {
 	switch {
 	case r.OK:
@@ -71,10 +81,12 @@ func validResponse(r *wire.Response) bool {
 	case r.V < wire.SessionVersion:
 		return wire.IsClassicCode(r.Error.Code) && r.Error.Detail == ""
 	}
-	return regexp.MustCompile(`^[A-Z_]{1,64}$`).MatchString(r.Error.Code) && len(r.Error.Detail) <= 1024
+	code := regexp.MustCompile(`^[A-Z_]{1,64}$`)
+	return code.MatchString(r.Error.Code) && len(r.Error.Detail) <= 1024
 }
 
-// validSnapshot also trims the Bot's id, as the protocol does.
+// validSnapshot checks that every field is within its bounds, and that messages and the
+// names of attachments and unknown kinds are clean text. It also trims the Bot's id.
 func validSnapshot(s *wire.Snapshot) bool {
 	s.BotID = plain.Trim(s.BotID)
 	badMessage := func(m wire.Message) bool {
@@ -85,7 +97,8 @@ func validSnapshot(s *wire.Snapshot) bool {
 	badName := func(name string) bool { return len(name) > 512 || name != plain.CleanName(name) }
 	names := slices.Concat(s.Attachments, s.UnknownKinds)
 	return wire.ValidID(s.BotID) &&
-		wire.IsUint(s.AsyncTasks) && wire.IsUint(s.Subagents) && wire.IsUint(s.NextBeforeSequence) &&
+		wire.IsUint(s.AsyncTasks) && wire.IsUint(s.Subagents) &&
+		wire.IsUint(s.NextBeforeSequence) &&
 		s.Messages != nil && len(s.Messages) <= wire.MaxEntries &&
 		!slices.ContainsFunc(s.Messages, badMessage) &&
 		len(names) <= 2*wire.MaxEntries && !slices.ContainsFunc(names, badName)
@@ -95,7 +108,8 @@ func validStatus(s *wire.Status) bool {
 	version := regexp.MustCompile(`^[0-9A-Za-z.+-]{1,64}$`)
 	name := regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 	fits := func(length int) bool { return 1 <= length && length <= 16 }
-	return version.MatchString(s.CompanionVersion) && 0 <= s.BotCount && s.BotCount <= wire.MaxBots &&
+	return version.MatchString(s.CompanionVersion) &&
+		0 <= s.BotCount && s.BotCount <= wire.MaxBots &&
 		fits(len(s.ProtocolVersions)) && slices.IsSorted(s.ProtocolVersions) &&
 		fits(len(s.Capabilities)) &&
 		!slices.ContainsFunc(s.Capabilities, func(c string) bool { return !name.MatchString(c) })
