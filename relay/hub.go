@@ -11,8 +11,15 @@ import (
 // The close codes that a companion may choose for a peer.
 const firstPrivateCode, lastPrivateCode = 4000, 4999
 
-// hub is the shared channel of one companion socket. A peer's number means
-// nothing outside its hub, so nothing can cross to the companion's successor.
+// A hub lets many workstations, its peers, share one companion socket.
+//
+// Each peer gets a number that the hub never reuses. A peer's message is wrapped in an
+// envelope with that number, and written to the companion by the peer's own goroutine,
+// so a slow companion slows the senders. An envelope from the companion is unwrapped
+// and put in that peer's outbox, so a slow peer holds up nobody else.
+//
+// A hub lives as long as its companion's socket. The next socket gets a new hub, so a
+// message meant for one companion can never reach the next.
 type hub struct {
 	companion *websocket.Conn
 
@@ -21,7 +28,7 @@ type hub struct {
 	last  uint32 // the newest peer's number
 }
 
-// peer is a workstation's socket on a shared channel.
+// A peer is a workstation's socket on a shared channel.
 type peer struct {
 	hub    *hub
 	number uint32
@@ -32,7 +39,7 @@ func newHub(companion *websocket.Conn) *hub {
 	return &hub{companion: companion, peers: map[uint32]*peer{}}
 }
 
-// add makes a socket a peer. It returns nil if there is no place for it.
+// add makes a socket a peer. It returns nil if the hub is full or out of numbers.
 func (hub *hub) add(conn *websocket.Conn) *peer {
 	hub.mu.Lock()
 	defer hub.mu.Unlock()
@@ -56,7 +63,7 @@ func (hub *hub) find(number uint32) *peer {
 	return hub.peers[number]
 }
 
-// remove frees a peer's place and reports whether it still had one.
+// remove takes a peer out of the hub, and reports whether it was still there.
 func (hub *hub) remove(p *peer) bool {
 	hub.mu.Lock()
 	defer hub.mu.Unlock()
@@ -82,24 +89,25 @@ func (hub *hub) deliver(message websocket.Message) bool {
 		hub.remove(p)
 		p.out.close(code, "")
 	default:
-		p.out.send(websocket.Message{Binary: envelope.Kind == channel.Binary, Data: envelope.Payload})
+		isBinary := envelope.Kind == channel.Binary
+		p.out.send(websocket.Message{Binary: isBinary, Data: envelope.Payload})
 	}
 	return true
 }
 
-// close ends every peer, after whatever the companion had already sent it.
+// close closes every peer, once it has been sent the messages in its outbox.
 func (hub *hub) close() {
 	hub.mu.Lock()
 	defer hub.mu.Unlock()
 	for _, p := range hub.peers {
-		p.out.close(channel.ClosePeerUnavailable, unavailable)
+		p.out.close(channel.ClosePeerUnavailable, unavailableReason)
 	}
 	clear(hub.peers)
 }
 
-// tell waits until the companion has taken an envelope, which is what pauses a
-// sender. If the write fails, the companion's reader ends and closes the hub.
-func (hub *hub) tell(envelope channel.Envelope) {
+// send writes an envelope to the companion, and blocks until that is done. If the write
+// fails, the companion's read fails too, and its goroutine closes the hub.
+func (hub *hub) send(envelope channel.Envelope) {
 	hub.companion.Write(websocket.Message{Binary: true, Data: envelope.Bytes()})
 }
 
@@ -110,14 +118,14 @@ func (p *peer) forward(message websocket.Message) {
 		kind = channel.Binary
 	}
 	if p.hub.find(p.number) != nil {
-		p.hub.tell(channel.Envelope{Kind: kind, Peer: p.number, Payload: message.Data})
+		p.hub.send(channel.Envelope{Kind: kind, Peer: p.number, Payload: message.Data})
 	}
 }
 
-// leave tells the companion that a peer is gone, unless that was its own doing.
-// Only the goroutine that calls forward calls it, so the notice comes last.
+// leave tells the companion that a peer is gone, unless the companion closed it. Only
+// the goroutine that calls forward calls leave, so the notice follows the last message.
 func (p *peer) leave() {
 	if p.hub.remove(p) {
-		p.hub.tell(channel.Closing(p.number, websocket.CloseNormal))
+		p.hub.send(channel.Closing(p.number, websocket.CloseNormal))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -16,12 +17,119 @@ import (
 	"codex-grok-mcp/relay/mailbox"
 )
 
+// Limits on the mail requests in progress. Each request can hold a connection and a
+// file for minutes, and one channel must not be able to use up the total.
 const (
-	// mailRequestLimit replaces the server's deadlines once a request has shown
-	// its bearer. It lets a part through at 2 KiB a second.
+	maxMailRequests        = 4096
+	maxChannelMailRequests = 256
+)
+
+// MailOptions says where a relay keeps mail, and sets hooks for the server around it.
+type MailOptions struct {
+	// Dir is the mail directory, which is created on first use. While it cannot be
+	// used, mail is refused.
+	Dir string
+	// Admitted, if set, is called for each mail request that has authenticated and now
+	// counts towards the relay's own limits. The server can then stop counting it.
+	Admitted func(*http.Request)
+	// Unusable, if set, is called when a request finds that Dir cannot be opened,
+	// unless the error is the same as last time. The error names no channel, box or
+	// item.
+	Unusable func(error)
+}
+
+// A mailService owns the store and counts the requests that use it. It opens the store
+// on demand, so a relay with an unusable directory still serves sockets, and starts to
+// serve mail as soon as the directory is fixed.
+type mailService struct {
+	options MailOptions
+
+	countMu   sync.Mutex
+	requests  int
+	byChannel map[string]int
+
+	storeMu     sync.Mutex       // held across an fsync only to open the store
+	store       *mailstore.Store // nil until it has been opened
+	lastFailure string           // the error last given to options.Unusable
+	closed      bool
+}
+
+func newMailService(options MailOptions) *mailService {
+	if options.Admitted == nil {
+		options.Admitted = func(*http.Request) {}
+	}
+	if options.Unusable == nil {
+		options.Unusable = func(error) {}
+	}
+	s := &mailService{options: options, byChannel: map[string]int{}}
+	if mailstore.Exists(options.Dir) {
+		// Old mail must expire even if nobody asks. If this fails, the first
+		// request tries again and reports why.
+		s.store, _ = mailstore.Open(options.Dir)
+	}
+	return s
+}
+
+// admit reserves a place for a request, and reports whether there was one.
+func (s *mailService) admit(channel string) bool {
+	s.countMu.Lock()
+	defer s.countMu.Unlock()
+	if s.requests == maxMailRequests || s.byChannel[channel] == maxChannelMailRequests {
+		return false
+	}
+	s.requests++
+	s.byChannel[channel]++
+	return true
+}
+
+func (s *mailService) release(channel string) {
+	s.countMu.Lock()
+	defer s.countMu.Unlock()
+	s.requests--
+	if s.byChannel[channel]--; s.byChannel[channel] == 0 {
+		delete(s.byChannel, channel)
+	}
+}
+
+// openStore returns the store, opening it if it is not open or if its
+// directory has been deleted.
+func (s *mailService) openStore() (*mailstore.Store, error) {
+	s.storeMu.Lock()
+	defer s.storeMu.Unlock()
+	if s.closed {
+		return nil, mailstore.ErrBusy
+	}
+	if s.store != nil {
+		if !s.store.Moved() {
+			return s.store, nil
+		}
+		s.store.Close()
+	}
+	var err error
+	if s.store, err = mailstore.Open(s.options.Dir); err == nil {
+		s.lastFailure = ""
+	} else if err.Error() != s.lastFailure {
+		s.lastFailure = err.Error()
+		s.options.Unusable(err)
+	}
+	return s.store, err
+}
+
+func (s *mailService) close() {
+	s.storeMu.Lock()
+	defer s.storeMu.Unlock()
+	if s.store != nil {
+		s.store.Close()
+	}
+	s.store, s.closed = nil, true
+}
+
+const (
+	// mailRequestLimit replaces the server's deadlines once a request has
+	// authenticated. It is long enough to move one part at 2 KiB a second.
 	mailRequestLimit = 5 * time.Minute
-	// mailFinishLimit is the time left to flush an answer after the handler
-	// returns, when the request no longer counts towards any limit.
+	// mailFinishLimit is the time allowed for flushing a response after the handler
+	// returns. It is short because the request no longer counts towards any limit.
 	mailFinishLimit = 10 * time.Second
 )
 
@@ -31,7 +139,8 @@ var (
 	errUnauthorized = errors.New("wrong bearer")
 )
 
-// mailRefusals is the protocol's table of reasons. Any other error is not_writable.
+// mailRefusals maps errors to the protocol's reasons and statuses. Any other error is
+// reported as not_writable.
 var mailRefusals = []struct {
 	err    error
 	reason string
@@ -96,8 +205,8 @@ func refuseMail(w http.ResponseWriter, err error) {
 
 // serve answers an authenticated request, or returns why it is refused.
 func (s *mailService) serve(w http.ResponseWriter, r *http.Request, channelHex, path string) error {
-	// Closing a connection with a part unread would reset it, and the client or a
-	// proxy could lose the refusal.
+	// Read the body even when refusing. Closing a connection with unread data resets
+	// it, and the client or a proxy could then lose the response.
 	drain := func() { io.CopyN(io.Discard, r.Body, mailbox.PartSize+1) }
 	if !s.admit(channelHex) {
 		drain()
@@ -124,7 +233,11 @@ func (s *mailService) serve(w http.ResponseWriter, r *http.Request, channelHex, 
 	return serveMailbox(w, r, store.Mailbox(address), request)
 }
 
-func serveMailbox(w http.ResponseWriter, r *http.Request, m *mailstore.Mailbox, request mailRequest) error {
+// serveMailbox carries out a request on one mailbox. It writes the response on success;
+// an error is for the caller to report.
+func serveMailbox(
+	w http.ResponseWriter, r *http.Request, m *mailstore.Mailbox, request mailRequest,
+) error {
 	switch request.action {
 	case listBox:
 		if err := m.Wait(r.Context(), request.after); err != nil {
@@ -167,7 +280,8 @@ func acknowledge(w http.ResponseWriter, err error) error {
 	return err
 }
 
-// hasBody reads to find out, since a chunked body declares no length.
+// hasBody reports whether r has a body. It reads a byte to find out, since a chunked
+// body declares no length.
 func hasBody(r *http.Request) bool {
 	_, err := io.CopyN(io.Discard, r.Body, 1)
 	return err != io.EOF

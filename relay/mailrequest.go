@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"codex-grok-mcp/relay/internal/mailstore"
 	"codex-grok-mcp/relay/mailbox"
 )
 
-// A mailAction is a row of the protocol's table of mail requests.
+// A mailAction is what a mail request asks for.
 type mailAction int
 
 const (
@@ -53,13 +54,12 @@ var mailRoutes = []mailRoute{
 	{deleteItem, "DELETE", "/DIR/BOX/ITEM", nil, []string{"by"}},
 }
 
-var (
-	hexValue    = regexp.MustCompile(`^[0-9a-f]{32}$`)
-	numberValue = regexp.MustCompile(`^(0|[1-9][0-9]{0,8})$`)
-
-	// mailValues has the form of every value in a path or a query. Boxes, items
-	// and tokens become parts of file names, so nothing else may pass.
-	mailValues = map[string]*regexp.Regexp{
+// mailValues returns the form of every value in a path or a query, by its name. Boxes,
+// items and tokens become parts of file names, so nothing else may pass.
+var mailValues = sync.OnceValue(func() map[string]*regexp.Regexp {
+	hexValue := regexp.MustCompile(`^[0-9a-f]{32}$`)
+	numberValue := regexp.MustCompile(`^(0|[1-9][0-9]{0,8})$`)
+	return map[string]*regexp.Regexp{
 		"DIR":    regexp.MustCompile(`^(to-bot|to-workstation)$`),
 		"BOX":    hexValue,
 		"ITEM":   hexValue,
@@ -69,7 +69,7 @@ var (
 		"by":     hexValue,
 		"after":  regexp.MustCompile(`^[A-Za-z0-9.-]{1,64}$`),
 	}
-)
+})
 
 // parseMailRequest reads a request from its method, the part of its escaped
 // path that follows "/mail", and its query.
@@ -80,7 +80,8 @@ func parseMailRequest(method, path, rawQuery string) (mailRequest, bool) {
 	}
 	for _, route := range mailRoutes {
 		values := map[string]string{}
-		if method != route.method || !route.matchPath(path, values) || !route.matchQuery(query, values) {
+		if method != route.method ||
+			!route.matchPath(path, values) || !route.matchQuery(query, values) {
 			continue
 		}
 		request := mailRequest{
@@ -103,20 +104,22 @@ func parseMailRequest(method, path, rawQuery string) (mailRequest, bool) {
 func (route mailRoute) matchPath(path string, values map[string]string) bool {
 	words, segments := strings.Split(route.path, "/"), strings.Split(path, "/")
 	return slices.EqualFunc(words, segments, func(word, segment string) bool {
-		form := mailValues[word]
+		form := mailValues()[word]
 		if form == nil {
 			return segment == word
 		}
-		values[word] = strings.Clone(segment) // or a stored key would keep its request alive
+		// Clone the value, or a stored key would keep its whole request in memory.
+		values[word] = strings.Clone(segment)
 		return form.MatchString(segment)
 	})
 }
 
-// matchQuery does the same for a query. An unknown or repeated name is refused.
+// matchQuery reports whether a query has the route's form, and collects its values. An
+// unknown or repeated name does not match.
 func (route mailRoute) matchQuery(query url.Values, values map[string]string) bool {
 	for name, given := range query {
 		known := slices.Contains(route.required, name) || slices.Contains(route.optional, name)
-		if !known || len(given) != 1 || !mailValues[name].MatchString(given[0]) {
+		if !known || len(given) != 1 || !mailValues()[name].MatchString(given[0]) {
 			return false
 		}
 		values[name] = strings.Clone(given[0])

@@ -8,22 +8,24 @@ import (
 )
 
 const (
-	// maxQueued holds two of a session's largest responses, with room to spare.
+	// maxQueued is how many bytes may wait for one peer: two of a session's largest
+	// responses, with room to spare.
 	maxQueued = 9 << 20
-	// messageCost is charged on top of each payload, or empty messages would be free.
+	// messageCost is added to each message's size, so that empty messages cannot fill
+	// memory without reaching maxQueued.
 	messageCost = 64
 )
 
-// outbox writes to a peer in order, and never makes its caller wait. It has a
+// An outbox writes to a peer in order, and never makes its caller wait. It has a
 // goroutine and a buffer only while there is something to write.
 type outbox struct {
 	conn *websocket.Conn
 
 	mu       sync.Mutex
 	queue    []websocket.Message
-	queued   int // the cost of queue
-	draining bool
-	code     int // if not 0, the Close frame that follows queue
+	queued   int  // the total cost of the messages in queue
+	draining bool // drain is running
+	code     int  // if not 0, the socket closes with this code once queue is empty
 	reason   string
 }
 
@@ -32,7 +34,7 @@ func (o *outbox) send(message websocket.Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch {
-	case o.code != 0:
+	case o.code != 0: // the peer is being closed
 	case o.queued+cost(message) > maxQueued:
 		o.queue, o.queued = nil, 0
 		o.code, o.reason = channel.ClosePolicy, "reading too slowly"
@@ -61,6 +63,7 @@ func (o *outbox) wake() {
 	}
 }
 
+// drain writes the queued messages, and then closes the socket if that was asked for.
 func (o *outbox) drain() {
 	o.mu.Lock()
 	for len(o.queue) > 0 {
@@ -68,7 +71,7 @@ func (o *outbox) drain() {
 		o.queue[0] = websocket.Message{}
 		o.queue, o.queued = o.queue[1:], o.queued-cost(message)
 		o.mu.Unlock()
-		o.conn.Write(message) // if this fails, the socket's reader meets the cause
+		o.conn.Write(message) // if this fails, the socket's read fails too
 		o.mu.Lock()
 	}
 	o.queue, o.draining = nil, false

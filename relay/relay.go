@@ -1,11 +1,28 @@
-// Package relay joins the two ends of each channel and forwards their messages
-// unread. It holds no pairing key and logs nothing.
+// Package relay is the server that connects workstations to companions. It forwards
+// their messages unread, holds no pairing key, and logs nothing.
 //
-// A channel has two services behind one bearer. WebSockets join ends that are
-// both online, and nothing of them is stored: see room.go. Mail is plain HTTP
-// for ends that are not: mailrequest.go checks a request, mail.go answers it,
-// and package mailstore keeps the sealed items on disk. The two share no state,
+// [New] and [NewWithMail] return a [Relay], which is an http.Handler. The caller owns
+// the listener, TLS and any limits on clients that have not authenticated, and calls
+// [Relay.Close] at the end. The command codex-grok-relay is such a caller.
+//
+// Each pairing has one channel. A request names the channel in its path, and carries
+// the bearer token that [channel.Bearer] derives from the relay's master secret, so the
+// relay needs no list of channels. One token opens two services. They share no state,
 // so a failing disk does not disturb a socket.
+//
+// # WebSockets
+//
+// Sockets connect two ends that are both online, and nothing is stored. A classic
+// channel has one socket for each role, and a newer socket replaces the older. If the
+// companion offers [channel.Shared], up to [channel.MaxPeers] workstations share its
+// socket, and their messages travel in envelopes. The relay never delivers a message
+// twice, and closes a reader that falls too far behind.
+//
+// # Mail
+//
+// Mail is plain HTTP, for ends that are not online together. The sender uploads a
+// sealed item in parts, and the receiver lists, reads and deletes it. An item is listed
+// only once all of it is safely on disk. Package mailbox has the limits.
 package relay
 
 import (
@@ -19,7 +36,7 @@ import (
 	"codex-grok-mcp/relay/channel"
 )
 
-// MasterSize is the length of a decoded master in bytes.
+// MasterSize is the length in bytes of the master secret, once it is decoded.
 const MasterSize = 32
 
 const (
@@ -29,21 +46,21 @@ const (
 	challenge     = `Bearer realm="codex-grok-relay"`
 )
 
-// Relay serves /v1/connect/CHANNEL, the mail below it, and /healthz.
+// A Relay serves /v1/connect/CHANNEL, the mail paths below that, and /healthz.
 type Relay struct {
 	master     []byte
 	maxSockets int
-	active     sync.WaitGroup
-	mail       *mailService // nil in a relay without mail
+	active     sync.WaitGroup // counts the open sockets, for Close
+	mail       *mailService   // nil in a relay without mail
 
 	mu      sync.Mutex
-	rooms   map[string]*room
+	rooms   map[string]*room // by channel id; only those with a socket
 	sockets int
 	closed  bool
 }
 
-// New returns a relay without mail that admits bearers derived from master.
-// Unless master is MasterSize bytes long, it admits nobody.
+// New returns a relay that has no mail service. It accepts bearer tokens derived from
+// master. If master is not MasterSize bytes long, it accepts none.
 func New(master []byte) *Relay {
 	return &Relay{master: slices.Clone(master), maxSockets: maxSockets, rooms: map[string]*room{}}
 }
@@ -55,10 +72,14 @@ func NewWithMail(master []byte, options MailOptions) *Relay {
 	return relay
 }
 
+// ServeHTTP implements http.Handler. It refuses any request that has an Origin header,
+// so a web page cannot use the relay.
 func (relay *Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id, isConnect := strings.CutPrefix(r.URL.EscapedPath(), connectPath)
 	mailID, mailPath, isMail := cutMailPath(r.URL.EscapedPath())
 	roles := r.URL.Query()["role"]
+	validRole := len(roles) == 1 &&
+		(roles[0] == string(channel.Codex) || roles[0] == string(channel.Bridge))
 	// The order of these checks is part of the protocol.
 	switch {
 	case r.Header["Origin"] != nil:
@@ -72,7 +93,7 @@ func (relay *Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodGet:
 		w.Header().Set("Allow", http.MethodGet)
 		w.WriteHeader(http.StatusMethodNotAllowed)
-	case !isChannelID(id), len(roles) != 1, roles[0] != string(channel.Codex) && roles[0] != string(channel.Bridge):
+	case !isChannelID(id), !validRole:
 		w.WriteHeader(http.StatusBadRequest)
 	case len(relay.master) != MasterSize:
 		w.WriteHeader(http.StatusServiceUnavailable)
@@ -80,15 +101,18 @@ func (relay *Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("WWW-Authenticate", challenge)
 		w.WriteHeader(http.StatusUnauthorized)
 	default:
-		// Clones, or an idle socket would keep its whole request line alive.
+		// Clone the strings, or an idle socket would keep its whole request line in
+		// memory.
 		relay.connect(w, r, strings.Clone(id), channel.Role(strings.Clone(roles[0])))
 	}
 }
 
-// isChannelID accepts only the canonical spelling, so a channel has one name.
+// isChannelID reports whether id is a channel id in canonical base64url. Accepting
+// other spellings would give one channel several names.
 func isChannelID(id string) bool {
 	raw, err := base64.RawURLEncoding.DecodeString(id)
-	return err == nil && len(raw) == channelIDSize && base64.RawURLEncoding.EncodeToString(raw) == id
+	return err == nil && len(raw) == channelIDSize &&
+		base64.RawURLEncoding.EncodeToString(raw) == id
 }
 
 func (relay *Relay) authorized(r *http.Request, id string) bool {
@@ -97,6 +121,7 @@ func (relay *Relay) authorized(r *http.Request, id string) bool {
 	return subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1
 }
 
+// connect upgrades an authorized request, and serves the socket until it ends.
 func (relay *Relay) connect(w http.ResponseWriter, r *http.Request, id string, role channel.Role) {
 	room := relay.admit(id)
 	if room == nil {
@@ -108,15 +133,16 @@ func (relay *Relay) connect(w http.ResponseWriter, r *http.Request, id string, r
 		relay.release(id, room)
 		return
 	}
-	// Returning from the handler frees net/http's buffers and its deep stack.
+	// Serve from a new goroutine, so that the handler returns and frees net/http's
+	// buffers and its large stack.
 	go func() {
 		defer relay.release(id, room)
 		room.serve(conn, role)
 	}()
 }
 
-// admit reserves a place in a channel's room. It returns nil if the relay is
-// full or closed.
+// admit counts a new socket and returns its channel's room, or nil if the relay is full
+// or closed. The caller must call release when the socket ends.
 func (relay *Relay) admit(id string) *room {
 	relay.mu.Lock()
 	defer relay.mu.Unlock()
@@ -142,9 +168,9 @@ func (relay *Relay) release(id string, room *room) {
 	relay.active.Done()
 }
 
-// Close refuses new sockets, closes the open ones with code 1001 and waits for
-// them to end, which takes about a second at most. It also ends the waiting
-// listings and frees the mail directory.
+// Close refuses new sockets, closes the open ones with code 1001, and waits for them to
+// end, which takes about a second at most. It also ends any mail listings that are
+// waiting, and unlocks the mail directory.
 func (relay *Relay) Close() {
 	if relay.mail != nil {
 		relay.mail.close()

@@ -12,27 +12,38 @@ import (
 	"codex-grok-mcp/relay/websocket"
 )
 
-// The deadline outlasts a blocked write, during which the sender's pongs go unread.
+// pingDeadline is longer than a write can block. A sender's pongs go unread while its
+// message is being written, and it must not be dropped for that.
 const (
 	pingInterval = 30 * time.Second
 	pingDeadline = 20 * time.Second
 )
 
-const unavailable = "peer unavailable"
+const unavailableReason = "peer unavailable"
 
-// room is one channel. It seats at most one socket for each role, but while the
-// companion is a shared one, workstations are its peers and take no seat.
+// A room holds the sockets of one channel. It has one seat for each role, and is in one
+// of two modes, which the companion's subprotocol decides:
+//
+//   - Classic: each seated socket's messages are written straight to the other seat.
+//     A new socket takes its role's seat, and the old one is closed.
+//   - Shared: the companion is seated and has a hub. Workstations take no seat; they
+//     are the hub's peers.
+//
+// A workstation that is seated when a shared companion arrives becomes its first peer.
+// Each socket has one goroutine, running serve. Close waits for the other end, so code
+// that holds mu closes sockets with a go statement.
 type room struct {
 	admitted int // sockets that refer to this room; guarded by Relay.mu
 
 	mu            sync.Mutex
 	codex, bridge *websocket.Conn
-	hub           *hub                      // set while bridge is a shared companion
-	peers         map[*websocket.Conn]*peer // until their sockets end, which may be after their hub does
-	closed        bool
+	hub           *hub // set while bridge is a shared companion
+	// peers keeps each peer until its socket ends, which may be after its hub has closed.
+	peers  map[*websocket.Conn]*peer
+	closed bool
 }
 
-// seats returns the places of a role and of the other. The caller holds mu.
+// seats returns the seat of role and the seat of the other role. The caller holds mu.
 func (room *room) seats(role channel.Role) (own, other **websocket.Conn) {
 	if role == channel.Bridge {
 		return &room.bridge, &room.codex
@@ -40,16 +51,18 @@ func (room *room) seats(role channel.Role) (own, other **websocket.Conn) {
 	return &room.codex, &room.bridge
 }
 
-// join upgrades the request and seats it. The lock covers both steps, so a
-// client that has seen its 101 can already be reached.
-func (room *room) join(w http.ResponseWriter, r *http.Request, role channel.Role) (*websocket.Conn, error) {
+// join upgrades the request, and seats the socket or makes it a peer. The lock covers
+// both steps, so a client that has seen the 101 response can already be reached.
+func (room *room) join(
+	w http.ResponseWriter, r *http.Request, role channel.Role,
+) (*websocket.Conn, error) {
 	room.mu.Lock()
 	defer room.mu.Unlock()
 	if room.closed {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return nil, http.ErrServerClosed
 	}
-	conn, err := websocket.Accept(w, r, room.terms(r, role))
+	conn, err := websocket.Accept(w, r, room.acceptOptions(r, role))
 	if err != nil {
 		return nil, err
 	}
@@ -57,15 +70,16 @@ func (room *room) join(w http.ResponseWriter, r *http.Request, role channel.Role
 	case role == channel.Codex && room.hub != nil:
 		room.addPeer(conn)
 	case conn.Subprotocol() == channel.Session:
-		go conn.Close(channel.ClosePeerUnavailable, unavailable)
+		// The workstation wants a session, and there is no companion to have one with.
+		go conn.Close(channel.ClosePeerUnavailable, unavailableReason)
 	default:
 		room.seat(conn, role)
 	}
 	return conn, nil
 }
 
-// terms picks a socket's subprotocol and size limit. The caller holds mu.
-func (room *room) terms(r *http.Request, role channel.Role) websocket.AcceptOptions {
+// acceptOptions picks a socket's subprotocol and size limit. The caller holds mu.
+func (room *room) acceptOptions(r *http.Request, role channel.Role) websocket.AcceptOptions {
 	if role == channel.Bridge && websocket.Offers(r, channel.Shared) {
 		return websocket.AcceptOptions{Subprotocol: channel.Shared, MaxMessage: channel.MaxEnvelope}
 	}
@@ -79,7 +93,8 @@ func (room *room) terms(r *http.Request, role channel.Role) websocket.AcceptOpti
 	return options
 }
 
-// seat gives a socket its role's seat, whoever has it. The caller holds mu.
+// seat puts conn in its role's seat, and closes any socket that was there. The caller
+// holds mu.
 func (room *room) seat(conn *websocket.Conn, role channel.Role) {
 	own, _ := room.seats(role)
 	if older := *own; older != nil {
@@ -117,20 +132,20 @@ func (room *room) closeHub() {
 	}
 }
 
-// refuseTooLarge reports an absent peer ahead of the size, as the protocol asks.
+// refuseTooLarge picks the close code for a message that is too large. If the other
+// seat is empty, the protocol requires reporting that instead of the size.
 func (room *room) refuseTooLarge(role channel.Role) (code int, reason string) {
 	room.mu.Lock()
 	defer room.mu.Unlock()
 	if _, other := room.seats(role); *other == nil {
-		return channel.ClosePeerUnavailable, unavailable
+		return channel.ClosePeerUnavailable, unavailableReason
 	}
 	return websocket.CloseTooLarge, "frame too large"
 }
 
-// serve forwards a socket's messages until it ends. Only a hub's peers have
-// queues. Otherwise the next message is read once the other end has taken this
-// one, so a slow reader pauses its own channel alone, until the write limit
-// drops it.
+// serve forwards a socket's messages until the socket ends. Only messages to a hub's
+// peers are queued. Any other message is written before the next is read, so a slow
+// reader holds up only its own channel, until the write times out and drops it.
 func (room *room) serve(conn *websocket.Conn, role channel.Role) {
 	conn.KeepAlive(pingInterval, pingDeadline)
 	for {
@@ -139,42 +154,44 @@ func (room *room) serve(conn *websocket.Conn, role channel.Role) {
 			room.leave(conn, role, err)
 			return
 		}
-		switch route := room.routeOf(conn, role); {
-		case route.peer != nil:
-			conn.Pause() // behind other peers, the wait can outlast a ping's deadline
-			route.peer.forward(message)
+		switch at := room.positionOf(conn, role); {
+		case at.peer != nil:
+			// Waiting behind other peers for the companion's socket can take longer than
+			// pingDeadline, and this socket's pongs go unread meanwhile.
+			conn.Pause()
+			at.peer.forward(message)
 			conn.Resume()
-		case !route.seated: // whoever unseated this socket is closing it
-		case route.hub != nil:
-			if !route.hub.deliver(message) && room.leave(conn, role, nil) {
+		case !at.seated: // whoever unseated this socket is closing it
+		case at.hub != nil:
+			if !at.hub.deliver(message) && room.leave(conn, role, nil) {
 				conn.Close(channel.ClosePolicy, "invalid envelope")
 			}
-		case route.other == nil || route.other.Write(message) != nil:
+		case at.other == nil || at.other.Write(message) != nil:
 			if room.leave(conn, role, nil) {
-				conn.Close(channel.ClosePeerUnavailable, unavailable)
+				conn.Close(channel.ClosePeerUnavailable, unavailableReason)
 			}
 		}
 	}
 }
 
-// route is a socket's place in its room at one moment. It is looked up for each
-// message, since a seated workstation becomes a peer if a shared companion comes.
-type route struct {
-	peer   *peer // the socket itself, if it is one
+// A position is a socket's place in its room at one moment. It is looked up for each
+// message, since a seated workstation becomes a peer if a shared companion arrives.
+type position struct {
+	peer   *peer // set if the socket is a peer
 	seated bool
 	hub    *hub
 	other  *websocket.Conn // in the other seat
 }
 
-func (room *room) routeOf(conn *websocket.Conn, role channel.Role) route {
+func (room *room) positionOf(conn *websocket.Conn, role channel.Role) position {
 	room.mu.Lock()
 	defer room.mu.Unlock()
 	own, other := room.seats(role)
-	return route{peer: room.peers[conn], seated: *own == conn, hub: room.hub, other: *other}
+	return position{peer: room.peers[conn], seated: *own == conn, hub: room.hub, other: *other}
 }
 
-// leave frees a socket's place and reports whether it still had one. When the
-// companion leaves, the workstations are closed too, rather than left waiting.
+// leave removes a socket from the room, and reports whether it was still there. When
+// the companion leaves, the workstations are closed too, so that none is left waiting.
 func (room *room) leave(conn *websocket.Conn, role channel.Role, cause error) bool {
 	room.mu.Lock()
 	if p := room.peers[conn]; p != nil {
@@ -191,8 +208,9 @@ func (room *room) leave(conn *websocket.Conn, role channel.Role, cause error) bo
 	*own = nil
 	room.closeHub()
 	if role == channel.Bridge && room.codex != nil {
-		code, reason := channel.ClosePeerUnavailable, unavailable
-		if closed, ok := errors.AsType[*websocket.CloseError](cause); ok && closed.Code == channel.ClosePeerRejected {
+		code, reason := channel.ClosePeerUnavailable, unavailableReason
+		closed, ok := errors.AsType[*websocket.CloseError](cause)
+		if ok && closed.Code == channel.ClosePeerRejected {
 			code, reason = channel.ClosePeerRejected, "peer rejected frame"
 		}
 		go room.codex.Close(code, reason)

@@ -1,5 +1,10 @@
-// Command codex-grok-relay forwards encrypted messages between Codex
-// workstations and their companions, and stores their sealed mail.
+// Command codex-grok-relay forwards encrypted messages between Codex workstations and
+// their companions, and stores their sealed mail.
+//
+// Package relay implements the protocol. This command adds what a server on the open
+// internet needs around it: the listener, TLS, deadlines, and a limit on connections
+// that have not authenticated (see pendingConns). It reads the master token from the
+// environment, and never prints that token or a client's address.
 package main
 
 import (
@@ -53,7 +58,8 @@ type options struct {
 func main() {
 	opts, err := parseArguments(os.Args[1:])
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "codex-grok-relay: %v\nRun codex-grok-relay --help for usage.\n", err)
+		fmt.Fprintln(os.Stderr, "codex-grok-relay:", err)
+		fmt.Fprintln(os.Stderr, "Run codex-grok-relay --help for usage.")
 		os.Exit(2)
 	}
 	if err := run(opts); err != nil {
@@ -86,7 +92,8 @@ func parseArguments(args []string) (options, error) {
 	case *showVersion:
 		return options{command: "version"}, nil
 	case opts.command != "" && opts.command != "keygen" && opts.command != "version":
-		return opts, errors.New("unknown command; the commands are keygen and version, and with none it serves")
+		return opts, errors.New("unknown command; " +
+			"the commands are keygen and version, and with none it serves")
 	case opts.command != "" && len(args) > 0:
 		return opts, fmt.Errorf("%s takes no arguments", opts.command)
 	case flags.NArg() > 0:
@@ -99,8 +106,9 @@ func parseArguments(args []string) (options, error) {
 	return opts, nil
 }
 
-// defaultMailDir ignores a relative path in either variable: with one, the mail
-// would seem lost after a start from another directory.
+// defaultMailDir returns the mail directory under XDG_STATE_HOME or HOME, or "". It
+// ignores a relative path in either, because the mail would seem lost whenever the
+// relay was started from another directory.
 func defaultMailDir() string {
 	state := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(state) {
@@ -129,15 +137,19 @@ func run(opts options) (err error) {
 	return err
 }
 
+// readMaster decodes the master token in the environment.
 func readMaster() ([]byte, error) {
-	// An editor may have put a byte order mark on the file it came from.
+	// The value may come from a file to which an editor added a byte order mark.
 	text := strings.TrimSpace(strings.TrimPrefix(os.Getenv(masterVariable), "\uFEFF"))
 	if text == "" {
-		return nil, errors.New(masterVariable + " is not set; make a master token with `codex-grok-relay keygen`")
+		return nil, errors.New(masterVariable + " is not set; " +
+			"make a master token with `codex-grok-relay keygen`")
 	}
 	master, err := base64.RawURLEncoding.Strict().DecodeString(text)
 	if err != nil || len(master) != relay.MasterSize {
-		return nil, errors.New(masterVariable + " is not a master token (32 bytes as 43 characters of unpadded base64url); make one with `codex-grok-relay keygen`")
+		return nil, errors.New(masterVariable + " is not a master token " +
+			"(32 bytes as 43 characters of unpadded base64url); " +
+			"make one with `codex-grok-relay keygen`")
 	}
 	return master, nil
 }

@@ -19,7 +19,7 @@ import (
 	"codex-grok-mcp/relay"
 )
 
-// Limits on connections that have not yet shown a bearer.
+// Limits on connections that have not yet authenticated.
 const (
 	maxPending     = 1024
 	maxHeaderBytes = 16 << 10
@@ -38,10 +38,10 @@ func serve(opts options) error {
 	if err != nil {
 		return err
 	}
-	strangers := &pending{limit: pendingLimit()}
+	pending := &pendingConns{limit: pendingLimit()}
 	handler := relay.NewWithMail(master, relay.MailOptions{
 		Dir:      opts.mailDir,
-		Admitted: strangers.spare,
+		Admitted: pending.admit,
 		Unusable: func(err error) {
 			fmt.Fprintf(os.Stderr, "codex-grok-relay: refusing mail: %v; see --mail-dir\n", err)
 		},
@@ -52,7 +52,7 @@ func serve(opts options) error {
 		ReadTimeout:    requestLimit,
 		WriteTimeout:   requestLimit,
 		MaxHeaderBytes: maxHeaderBytes,
-		ConnState:      strangers.track,
+		ConnState:      pending.track,
 		ConnContext:    withConn,
 		// net/http would log the address of every client that fails a TLS handshake.
 		ErrorLog: log.New(io.Discard, "", 0),
@@ -62,7 +62,7 @@ func serve(opts options) error {
 
 	fmt.Fprintf(os.Stderr, "codex-grok-relay: listening on %s://%s\n", scheme, listener.Addr())
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(evictingListener{listener, strangers}) }()
+	go func() { failed <- server.Serve(evictingListener{listener, pending}) }()
 	select {
 	case err := <-failed:
 		return err
@@ -90,17 +90,19 @@ func listen(opts options) (listener net.Listener, scheme string, err error) {
 	}), "https", nil
 }
 
-// pending bounds the connections that are neither WebSockets nor admitted mail
-// requests yet. It makes room by dropping the oldest, so connections that sit
-// silent cannot lock others out.
-type pending struct {
+// pendingConns limits the connections that have not authenticated. A connection is
+// pending from when it is accepted until it becomes a WebSocket, is admitted as a mail
+// request, or closes. At the limit the oldest is dropped, so an attacker who opens
+// connections and sends nothing cannot lock others out.
+type pendingConns struct {
 	limit int
 	mu    sync.Mutex
-	conns []net.Conn
+	conns []net.Conn // oldest first
 }
 
-// pendingLimit leaves at least half of the files that the process may open to
-// admitted sockets and to mail. Go has already raised the soft limit to the hard.
+// pendingLimit returns how many connections may be pending. It leaves at least half of
+// the process's file descriptors for authenticated sockets and mail. Go has already
+// raised the soft limit to the hard limit.
 func pendingLimit() int {
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
@@ -109,11 +111,12 @@ func pendingLimit() int {
 	return int(min(maxPending, files.Cur/2))
 }
 
-// evictingListener drops a pending connection when no file is left for a new
-// one. That happens below pendingLimit once admitted sockets hold the other half.
+// An evictingListener drops the oldest pending connection when the process has no file
+// descriptor left for a new one. That can happen below pendingLimit, if authenticated
+// sockets hold more than half of the descriptors.
 type evictingListener struct {
 	net.Listener
-	pending *pending
+	pending *pendingConns
 }
 
 func (l evictingListener) Accept() (net.Conn, error) {
@@ -126,14 +129,14 @@ func (l evictingListener) Accept() (net.Conn, error) {
 	}
 }
 
-// dropOldest reports whether there was a connection to drop.
-func (p *pending) dropOldest() bool {
+// dropOldest closes the oldest pending connection, and reports whether there was one.
+func (p *pendingConns) dropOldest() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.dropOldestLocked()
 }
 
-func (p *pending) dropOldestLocked() bool {
+func (p *pendingConns) dropOldestLocked() bool {
 	if len(p.conns) == 0 {
 		return false
 	}
@@ -149,13 +152,14 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
-// spare stops counting a request's connection, as if it had been upgraded.
-// Keep-alives are off, so no later request inherits the favour.
-func (p *pending) spare(r *http.Request) {
+// admit stops counting a mail request's connection as pending. Keep-alives are off, so
+// no later request can use the same connection without being counted.
+func (p *pendingConns) admit(r *http.Request) {
 	p.track(r.Context().Value(connKey{}).(net.Conn), http.StateHijacked)
 }
 
-func (p *pending) track(conn net.Conn, state http.ConnState) {
+// track is the server's ConnState hook.
+func (p *pendingConns) track(conn net.Conn, state http.ConnState) {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn() // closing TLS itself can wait for the peer
 	}

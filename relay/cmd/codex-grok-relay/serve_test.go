@@ -17,7 +17,7 @@ func (c *closeRecorder) Close() error {
 }
 
 func TestOnlyTheOldestPendingConnectionIsDropped(t *testing.T) {
-	p := pending{limit: 2}
+	p := pendingConns{limit: 2}
 	var upgraded, oldest, older, newest closeRecorder
 	p.track(&upgraded, http.StateNew)
 	p.track(&oldest, http.StateNew)

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// directory is the open, locked directory that holds the files. Names are
+// A directory is the open, locked directory that holds the files. Names are
 // resolved through root, so none can lead outside it.
 type directory struct {
 	root *os.Root
@@ -73,12 +73,14 @@ func makeDurably(path string) error {
 	return parent.Sync()
 }
 
-// close gives up the lock last, when no new change can be made.
+// close releases the lock last, when no further change can be made through root.
 func (d *directory) close() {
 	d.root.Close()
 	d.self.Close()
 }
 
+// moved reports whether the directory's path now leads to another directory, or to
+// none.
 func (d *directory) moved() bool {
 	named, err := os.Stat(d.root.Name())
 	if err != nil {
@@ -88,7 +90,8 @@ func (d *directory) moved() bool {
 	return err == nil && !os.SameFile(named, held)
 }
 
-// list returns the regular files. Its error names none, since it may be logged.
+// list returns the regular files. Its error may be logged, so it leaves out the file's
+// name, which holds a channel's id.
 func (d *directory) list() ([]fs.FileInfo, error) {
 	names, err := d.self.Readdirnames(0)
 	if err != nil {
@@ -111,7 +114,7 @@ func (d *directory) create(name string, content []byte) error {
 	return d.root.WriteFile(name, content, 0o600)
 }
 
-// remove succeeds if the file is gone already.
+// remove deletes a file. A file that is already gone is not an error.
 func (d *directory) remove(name string) error {
 	if err := d.root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -23,13 +23,14 @@ type Mailbox struct {
 	mu      sync.Mutex
 	items   []*item // oldest first; the expired ones stay until they are swept
 	uploads map[Key]*upload
-	// The revision is random, so none comes round again, even after a restart.
+	// revision changes when an item becomes complete. It is random, so no value is ever
+	// repeated, even after a restart.
 	revision string
 	revised  chan struct{} // closed and replaced when revision changes
-	waiting  int
+	waiting  int           // the number of calls in Wait
 }
 
-// item is a complete item.
+// An item is a completed upload, which can be listed and read.
 type item struct {
 	Key
 	size    int
@@ -123,7 +124,8 @@ func (m *Mailbox) Claim(key Key, token string) error {
 	return m.store.dir.sync()
 }
 
-// Delete durably removes an item, finished or not. A claimed one needs its token.
+// Delete durably removes an item or an unfinished upload. A claimed item can be deleted
+// only with the token that claimed it.
 func (m *Mailbox) Delete(key Key, token string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -161,8 +163,9 @@ func (m *Mailbox) forget(it *item) {
 	m.store.reserve(-charge(it.size))
 }
 
-// forgetIfMissing handles an error from an item's file. A file that someone has
-// deleted by hand must not block the mail behind it. The caller holds mu.
+// forgetIfMissing returns the error to report for a failure on an item's file. If
+// someone has deleted the file, it drops the item, which would otherwise block the mail
+// behind it. The caller holds mu.
 func (m *Mailbox) forgetIfMissing(it *item, err error) error {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -171,8 +174,8 @@ func (m *Mailbox) forgetIfMissing(it *item, err error) error {
 	return ErrNotFound
 }
 
-// sweep removes what has expired. It needs no fsync, since an item that came
-// back would still be expired. The caller holds mu.
+// sweep removes what has expired. It needs no fsync, since an item that reappeared
+// after a crash would still be expired. The caller holds mu.
 func (m *Mailbox) sweep() {
 	for _, it := range slices.Clone(m.items) {
 		if expired(it.expires) && m.store.dir.remove(itemName(m.address, it)) == nil {

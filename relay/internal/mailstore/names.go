@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"sync"
 	"time"
 
 	"codex-grok-mcp/relay/mailbox"
@@ -26,12 +27,15 @@ const (
 	numberField = `([1-9][0-9]{0,17})`
 )
 
-var (
-	uploadPattern = regexp.MustCompile(`^upload\.` + hexField + `$`)
-	itemPattern   = regexp.MustCompile(`^` + hexField + `\.(to-bot|to-workstation)\.` +
+var uploadPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^upload\.` + hexField + `$`)
+})
+
+var itemPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^` + hexField + `\.(to-bot|to-workstation)\.` +
 		hexField + `\.` + hexField + `\.` + numberField + `\.` + numberField +
 		`(?:\.` + hexField + `)?$`)
-)
+})
 
 func newUploadName() string {
 	random := make([]byte, 16)
@@ -39,7 +43,7 @@ func newUploadName() string {
 	return fmt.Sprintf("upload.%x", random)
 }
 
-func isUploadName(name string) bool { return uploadPattern.MatchString(name) }
+func isUploadName(name string) bool { return uploadPattern().MatchString(name) }
 
 func itemName(address Address, it *item) string {
 	name := fmt.Sprintf("%s.%s.%s.%s.%d.%d",
@@ -52,7 +56,7 @@ func itemName(address Address, it *item) string {
 
 // parseItemName is the inverse of itemName. The item's size is left at zero.
 func parseItemName(name string) (Address, *item, bool) {
-	fields := itemPattern.FindStringSubmatch(name)
+	fields := itemPattern().FindStringSubmatch(name)
 	if fields == nil {
 		return Address{}, nil, false
 	}

@@ -1,6 +1,11 @@
 // Package mailstore keeps a relay's sealed mail on disk. It knows nothing of
 // HTTP, and never looks inside an item.
 //
+// Open returns a Store, and Store.Mailbox one direction of one channel. A sender
+// calls Begin and then WritePart for each part. A receiver calls List, perhaps after
+// Wait, and then OpenPart and Delete. Claim reserves an item for one of several
+// receivers.
+//
 // Each item is one file, and all that is known about it is in that file's name
 // (see names.go). Every change is therefore one rename or one unlink, which a
 // crash cannot tear, followed by an fsync of the directory. There is no journal
@@ -8,10 +13,10 @@
 // temporary name and gets its real one after its own fsync. Open rebuilds the
 // index from the names, and discards the uploads that a crash left unfinished.
 //
-// A Mailbox is one direction of one channel. Its lock is held across its own
-// changes to the directory, so nobody sees a change before it is durable, but
-// never while a client sends or receives bytes. Store.mu guards only the table
-// of mailboxes and the total, and is never held across I/O.
+// A Mailbox holds its lock across its changes to the directory, so nobody sees a
+// change before it is durable. It never holds the lock while a client sends or
+// receives bytes. Store.mu guards only the table of mailboxes and the total size,
+// and is never held across I/O.
 //
 // Callers must check names first: a channel, box, id or token is 32 lower-case
 // hex digits.
@@ -36,12 +41,13 @@ const (
 	// number of files, and so the index in memory.
 	minCharge = 64 << 10
 
-	maxWaiting    = 64 // listings, in each mailbox
-	uploadLife    = time.Hour
+	maxWaiting    = 64        // listings that may wait at once, in each mailbox
+	uploadLife    = time.Hour // how long an upload may stay unfinished
 	sweepInterval = time.Minute
 )
 
-// The refusals. Any other error comes from the file system, and may name a file.
+// The reasons for which a Store refuses a request. Any other error comes from the file
+// system, and may name a file.
 var (
 	ErrBadPart     = errors.New("the part has the wrong length")
 	ErrNotFound    = errors.New("no such item or part")
@@ -59,10 +65,10 @@ type Store struct {
 	sweeper sync.WaitGroup
 
 	mu sync.Mutex
-	// A mailbox stays once it has been used, so that its revision does. That
-	// costs a few hundred bytes, and only the master's holder can make a channel.
+	// A mailbox is never removed, because its revision would be lost. Each costs a few
+	// hundred bytes, and only the holder of the master secret can make new channels.
 	mailboxes map[Address]*Mailbox
-	total     int
+	total     int // the sum of charge over all items and uploads
 }
 
 // An Address names a mailbox.
@@ -124,7 +130,7 @@ func (s *Store) Close() {
 // Moved reports whether the directory was deleted or replaced after Open.
 func (s *Store) Moved() bool { return s.dir.moved() }
 
-// Check reports why the smallest item could not be stored now, or nil.
+// Check returns an error if not even the smallest item could be stored now.
 func (s *Store) Check() error {
 	if !s.reserve(minCharge) {
 		return ErrStoreFull
@@ -151,7 +157,8 @@ func (s *Store) Mailbox(address Address) *Mailbox {
 	return s.mailboxes[address]
 }
 
-// reserve adds to the total, unless that would take it past the limit.
+// reserve adds bytes to the total, and reports whether they fit within maxTotal. A
+// negative number frees space, and always succeeds.
 func (s *Store) reserve(bytes int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -162,6 +169,7 @@ func (s *Store) reserve(bytes int) bool {
 	return true
 }
 
+// charge returns how much an item of that size counts towards the total.
 func charge(size int) int { return max(size, minCharge) }
 
 func (s *Store) sweepUntilClosed() {

@@ -10,8 +10,14 @@ import (
 	"codex-grok-mcp/relay/mailbox"
 )
 
-// upload is an unfinished item. Each has a file of its own, so a part that is
-// still arriving for a replaced upload cannot reach its successor.
+// An upload is an unfinished item. Begin creates its file, and the parts are then
+// written strictly in order, one at a time. Each part takes three steps, so that the
+// lock is not held while the client sends: startPart reserves the upload, copyPart
+// writes the bytes, and endPart records the result. After the last part, complete
+// renames the file.
+//
+// Each upload has a file of its own, so a part that is still arriving for a replaced
+// upload cannot end up in the new one.
 type upload struct {
 	Key
 	token    string
@@ -31,8 +37,8 @@ func partRange(size, part int) (offset, length int64) {
 	return int64(start), int64(min(mailbox.PartSize, size-start))
 }
 
-// Begin starts an item, in place of any unfinished one with the same key. If
-// the item is complete already, it says so and changes nothing.
+// Begin starts an upload, replacing any unfinished one with the same key. If the item
+// already exists, Begin reports that it is complete and leaves it as it is.
 func (m *Mailbox) Begin(key Key, token string, size int) (complete bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -113,8 +119,9 @@ func (m *Mailbox) copyPart(u *upload, part int, body io.Reader) error {
 	return errors.Join(err, file.Close())
 }
 
-// copyExactly copies a body that must have the given length. Unlike io.CopyN,
-// it tells the sender's faults, which are ErrBadPart, from the disk's.
+// copyExactly copies a body that must have the given length. Unlike io.CopyN, it
+// separates the two kinds of failure: a wrong length or a failed read is ErrBadPart,
+// and a failed write is returned as it is.
 func copyExactly(file io.Writer, body io.Reader, length int64) error {
 	buffer := make([]byte, min(length, 32<<10))
 	for length > 0 {

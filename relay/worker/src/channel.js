@@ -37,8 +37,9 @@ const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
  */
 export function exceeds(message, limit) {
   if (typeof message !== "string") return message.byteLength > limit;
-  // A UTF-16 unit is one to three bytes, so few texts need encoding to tell.
-  return message.length > limit || (message.length * 3 > limit && encoder.encode(message).length > limit);
+  // A UTF-16 unit takes one to three bytes, so the length alone decides for most texts.
+  if (message.length > limit) return true;
+  return message.length * 3 > limit && encoder.encode(message).length > limit;
 }
 
 /**
@@ -53,10 +54,11 @@ export function wrap(peer, message) {
 }
 
 /**
- * Returns the envelope that says a peer has left. Its code means nothing.
+ * Returns the envelope that tells the companion that a peer has left. The close code in
+ * it is always NORMAL, whatever the reason was.
  * @param {number} peer
  */
-export function farewell(peer) {
+export function closeEnvelope(peer) {
   return envelope(CLOSE, peer, Uint8Array.of(NORMAL.code >> 8, NORMAL.code & 0xff));
 }
 

@@ -1,5 +1,12 @@
-// The relay's front door. Only a request with a channel's bearer reaches that
-// channel's Durable Object, so a stranger cannot create or wake one.
+// The relay as a Cloudflare Worker. It speaks the same protocol as the Go relay.
+//
+//   1. This file routes a request and checks its bearer token. Only a request with a
+//      channel's token reaches that channel's Durable Object, so nobody else can
+//      create or wake one.
+//   2. relay.js is the Durable Object, one for each channel. It holds the sockets.
+//   3. mail.js applies the rules of mail, and mailtables.js stores it in SQLite.
+//
+// The Worker holds no pairing key, so it cannot read what it forwards or stores.
 
 import { mailResponse, readMailRequest } from "./mailrequest.js";
 
@@ -10,10 +17,11 @@ export { Relay } from "./relay.js";
 /**
  * @typedef {object} Env
  * @property {DurableObjectNamespace<Relay>} RELAY
- * @property {string} [RELAY_ACCESS_TOKEN] the master
+ * @property {string} [RELAY_ACCESS_TOKEN] the master token, from which bearer tokens are derived
  */
 
-// The last character's spare bits are zero, so each value has one spelling.
+// These require the last character's unused bits to be zero, so a value has one
+// spelling.
 const BASE64_OF_16_BYTES = /^[\w-]{21}[AQgw]$/;
 const BASE64_OF_32_BYTES = /^[\w-]{42}[AEIMQUYcgkosw048]$/;
 
@@ -29,10 +37,11 @@ export default {
     const [, mailChannel, mailPath = ""] = url.pathname.match(MAIL_PATH) ?? [];
     const [role, ...moreRoles] = url.searchParams.getAll("role");
     const master = env.RELAY_ACCESS_TOKEN?.trim() ?? "";
+    const isHealthCheck = url.pathname === "/healthz" && (method === "GET" || method === "HEAD");
 
     // The order of these checks is part of the protocol.
     if (headers.has("Origin")) return refuse(403);
-    if (url.pathname === "/healthz" && (method === "GET" || method === "HEAD")) return new Response("ok\n");
+    if (isHealthCheck) return new Response("ok\n");
     if (mailChannel) return serveMail(request, env, master, mailChannel, mailPath);
     if (!channel) return refuse(404);
     if (method !== "GET") return refuse(405, { Allow: "GET" });
@@ -46,7 +55,8 @@ export default {
 };
 
 /**
- * The request is read here, so a slow sender does not keep the object awake.
+ * Checks a mail request and passes it to the channel's Durable Object. The body is read
+ * here, so that a slow sender does not keep the object awake.
  * @param {Request} request
  * @param {Env} env
  * @param {string} master
@@ -65,7 +75,8 @@ async function serveMail(request, env, master, channel, path) {
   try {
     return mailResponse(await env.RELAY.getByName(channel).mail(mailRequest));
   } catch (error) {
-    // The runtime failed the object. It marks the causes that pass, such as a deploy.
+    // The runtime could not run the object. It flags temporary causes, such as a
+    // deploy.
     const { retryable, overloaded } = /** @type {Record<string, unknown>} */ (error);
     return mailResponse({ refused: retryable || overloaded ? "busy" : "not_writable" });
   }
@@ -80,7 +91,8 @@ function refuse(status, headers = {}) {
 }
 
 /**
- * A bearer is an HMAC, so Web Crypto's verify is the constant-time comparison.
+ * Reports whether a request has the channel's bearer token. The token is an HMAC, so Web
+ * Crypto's verify can compare it in constant time.
  * @param {Headers} headers
  * @param {string} master
  * @param {string} channel
@@ -88,9 +100,8 @@ function refuse(status, headers = {}) {
 async function authorized(headers, master, channel) {
   const bearer = headers.get("Authorization")?.match(/^Bearer (.*)$/)?.[1] ?? "";
   if (!BASE64_OF_32_BYTES.test(bearer)) return false;
-  const key = await crypto.subtle.importKey("raw", decode(master), { name: "HMAC", hash: "SHA-256" }, false, [
-    "verify",
-  ]);
+  const algorithm = { name: "HMAC", hash: "SHA-256" };
+  const key = await crypto.subtle.importKey("raw", decode(master), algorithm, false, ["verify"]);
   const signed = new TextEncoder().encode(`codex-grok-mcp-relay:v1\0${channel}`);
   return crypto.subtle.verify("HMAC", key, decode(bearer), signed);
 }

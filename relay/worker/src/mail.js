@@ -25,7 +25,7 @@ export class Mail {
   #revisions = { "to-bot": new Revision(), "to-workstation": new Revision() };
 
   /**
-   * Touches no storage, since every socket's event may build one of these.
+   * Touches no storage, because any socket event may rebuild the object and so run this.
    * @param {DurableObjectStorage} storage
    */
   constructor(storage) {
@@ -105,7 +105,7 @@ export class Mail {
       return true;
     });
     if (!added) return { refused: "mailbox_full" };
-    // Completing the item only puts its expiry off, so this alarm covers that too.
+    // Completing the item only makes it expire later, so it needs no alarm of its own.
     await this.#scheduleSweep();
     return { status: 201 };
   }
@@ -176,9 +176,9 @@ export class Mail {
 }
 
 /**
- * A direction's revision, and the listings that wait for it to change. It is
- * random and kept in memory, so it needs no storage and never comes round again.
- * A rebuilt object has a new one, which costs a client one early answer.
+ * A direction's revision, and the listings that wait for it to change. The revision is
+ * random, so it never repeats and can be kept in memory only. A rebuilt object gets a
+ * new one, which merely makes a client's next listing return without waiting.
  */
 class Revision {
   text = crypto.randomUUID();
@@ -191,8 +191,9 @@ class Revision {
   }
 
   /**
-   * The object is not told when a client hangs up. So at the limit it displaces
-   * the oldest wait, or abandoned ones would lock live ones out.
+   * Waits for a change, or for MAX_WAIT. At MAX_WAITING, a new wait displaces the oldest.
+   * The object is not told when a client hangs up, so refusing the new wait would let
+   * abandoned ones lock out live clients.
    * @returns {Promise<"over" | "displaced">}
    */
   wait() {

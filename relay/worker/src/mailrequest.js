@@ -119,7 +119,8 @@ function matchPath(route, path, values) {
 }
 
 /**
- * Does the same for a query. An unknown or repeated name is refused.
+ * Reports whether a query has the route's form, and collects its values. An unknown or
+ * repeated name does not match.
  * @param {Route} route
  * @param {URLSearchParams} query
  * @param {Map<string, string>} values
@@ -134,8 +135,8 @@ function matchQuery({ required = [], optional = [] }, query, values) {
 }
 
 /**
- * Reads one byte more than a part at most, which is enough to refuse a longer
- * body. Returns null if the client broke off.
+ * Reads at most PART_SIZE + 1 bytes of the body, which is enough to tell that a body is
+ * too long. Returns null if the client broke off.
  * @param {Request} request
  * @returns {Promise<ArrayBuffer | null>}
  */

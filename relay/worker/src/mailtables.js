@@ -1,8 +1,9 @@
 // A channel's mail as rows in its Durable Object's SQLite database.
 //
 // The tables exist only while there is mail: the first upload makes them and the
-// last deletion frees the whole database. The free plan counts every row written,
-// index rows too, so there are no indexes. A channel has 200 items at most.
+// last deletion frees the whole database. There are no indexes, because
+// Cloudflare's free plan counts index rows among the rows written. A channel has at
+// most 200 items, so scanning them is cheap.
 
 import { MAX_ITEM_SIZE, PART_SIZE } from "./mailrequest.js";
 
@@ -50,7 +51,10 @@ export class MailTables {
     this.#sql = sql;
   }
 
-  /** Throws if the tables are of a later version, which this one could damage. */
+  /**
+   * Reports whether the tables exist. Throws if they have another format version, which
+   * this code could damage.
+   */
   exist() {
     const found = this.#sql.exec("SELECT 1 FROM sqlite_master WHERE name = 'format'").toArray();
     if (found.length === 0) return false;

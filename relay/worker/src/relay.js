@@ -6,26 +6,31 @@ import { Mail } from "./mail.js";
 /** @import { MailRequest } from "./mailrequest.js" */
 
 /**
- * A seat is a socket's attachment, which outlives hibernation. The runtime goes
- * on listing a socket that we have closed, so closing one clears its seat.
+ * A seat records a socket's role. It is stored as the socket's attachment, which
+ * survives hibernation. The runtime keeps listing a socket after we close it, so
+ * closing a socket clears its seat, and sockets without one are ignored.
  * @typedef {{role: "bridge", shared: boolean, lastPeer: number}} CompanionSeat
  * @typedef {{role: "codex", peer: number}} PeerSeat
  */
 
-// A channel that is not shared has one workstation socket at most. It is
-// numbered all the same, in case a shared companion arrives.
+// A classic channel has at most one workstation socket. That socket still gets a peer
+// number, because it becomes a peer if a shared companion arrives.
 const FIRST_PEER = 1;
 
 /**
- * One channel. Its sockets need no fields, storage or timers, so the runtime may
- * discard the object between any two events. No socket's handler awaits, so none
- * interleave. Mail shares the object with them, and nothing else.
+ * The Durable Object of one channel. A classic channel has one socket for each role,
+ * and forwards messages between them as they are. If the companion offers SHARED, many
+ * workstations (its peers) may connect, and their messages travel in envelopes.
+ *
+ * All state about sockets is in their seats and tags, so the runtime may discard the
+ * object between any two events. No socket handler awaits, so handlers never
+ * interleave. Mail lives in the same object, but shares no state with the sockets.
  */
 export class Relay extends DurableObject {
   #mail = new Mail(this.ctx.storage);
 
   /**
-   * Answers a mail request that the front door has checked.
+   * Answers a mail request that index.js has checked.
    * @param {MailRequest} request
    */
   mail(request) {
@@ -38,15 +43,18 @@ export class Relay extends DurableObject {
   }
 
   /**
-   * Takes an upgrade that the front door has checked.
+   * Takes an upgrade that index.js has checked.
    * @override
    * @param {Request} request
    */
   fetch(request) {
     const role = new URL(request.url).searchParams.get("role");
-    const offers = (request.headers.get("Sec-WebSocket-Protocol") ?? "").split(",").map((offer) => offer.trim());
+    const offered = request.headers.get("Sec-WebSocket-Protocol") ?? "";
+    const offers = offered.split(",").map((offer) => offer.trim());
     const { 0: client, 1: socket } = new WebSocketPair();
-    const chosen = role === "bridge" ? this.#seatCompanion(socket, offers) : this.#seatPeer(socket, offers);
+    let chosen;
+    if (role === "bridge") chosen = this.#seatCompanion(socket, offers);
+    else chosen = this.#seatPeer(socket, offers);
     const headers = new Headers(chosen ? { "Sec-WebSocket-Protocol": chosen } : undefined);
     return new Response(null, { status: 101, webSocket: client, headers });
   }
@@ -78,7 +86,7 @@ export class Relay extends DurableObject {
     const companion = this.#companion();
     const session = offers.includes(channel.SESSION) ? channel.SESSION : null;
     if (!companion && session) {
-      this.#turnAway(socket, channel.UNAVAILABLE);
+      this.#refuse(socket, channel.UNAVAILABLE);
       return session;
     }
     if (!companion?.seat.shared) {
@@ -87,7 +95,7 @@ export class Relay extends DurableObject {
       return null;
     }
     if (this.#seated("codex").length >= channel.MAX_PEERS) {
-      this.#turnAway(socket, channel.FULL);
+      this.#refuse(socket, channel.FULL);
       return session;
     }
     const lastPeer = companion.seat.lastPeer + 1;
@@ -106,10 +114,11 @@ export class Relay extends DurableObject {
   }
 
   /**
+   * Accepts a socket only to close it, so that the client learns the close code.
    * @param {WebSocket} socket
    * @param {Closure} closure
    */
-  #turnAway(socket, closure) {
+  #refuse(socket, closure) {
     this.ctx.acceptWebSocket(socket);
     close(socket, closure);
   }
@@ -134,19 +143,19 @@ export class Relay extends DurableObject {
   /**
    * @param {number} peer
    * @param {Message} message
-   * @returns {Closure | null} why the sender must go
+   * @returns {Closure | null} how to close the sender, or null to leave it open
    */
   #fromPeer(peer, message) {
     const companion = this.#companion();
     if (!companion) return channel.UNAVAILABLE;
     if (channel.exceeds(message, channel.MAX_MESSAGE)) return channel.TOO_LARGE;
-    const sent = send(companion.socket, companion.seat.shared ? channel.wrap(peer, message) : message);
-    return sent ? null : channel.UNAVAILABLE;
+    const data = companion.seat.shared ? channel.wrap(peer, message) : message;
+    return send(companion.socket, data) ? null : channel.UNAVAILABLE;
   }
 
   /**
    * @param {Message} message
-   * @returns {Closure | null} why the sender must go
+   * @returns {Closure | null} how to close the sender, or null to leave it open
    */
   #fromClassicCompanion(message) {
     const [peer] = this.#seated("codex");
@@ -157,7 +166,7 @@ export class Relay extends DurableObject {
 
   /**
    * @param {Message} message
-   * @returns {Closure | null} why the sender must go
+   * @returns {Closure | null} how to close the sender, or null to leave it open
    */
   #fromSharedCompanion(message) {
     if (channel.exceeds(message, channel.MAX_ENVELOPE)) return channel.TOO_LARGE;
@@ -192,7 +201,7 @@ export class Relay extends DurableObject {
    * Closes a socket and, if it still had a seat, tells the other side.
    * @param {WebSocket} socket
    * @param {Closure} closure
-   * @param {boolean} [rejected] whether it left over a frame that it could not read
+   * @param {boolean} [rejected] whether it closed because it could not accept a frame
    */
   #leave(socket, closure, rejected = false) {
     const seat = seatOf(socket);
@@ -201,7 +210,7 @@ export class Relay extends DurableObject {
       this.#closePeers(rejected && !seat.shared ? channel.REJECTED : channel.UNAVAILABLE);
     } else if (seat) {
       const companion = this.#companion();
-      if (companion?.seat.shared) send(companion.socket, channel.farewell(seat.peer));
+      if (companion?.seat.shared) send(companion.socket, channel.closeEnvelope(seat.peer));
     }
   }
 
@@ -218,7 +227,10 @@ export class Relay extends DurableObject {
     return null;
   }
 
-  /** @param {string} tag */
+  /**
+   * Returns the sockets that have a tag and still have a seat.
+   * @param {string} tag
+   */
   #seated(tag) {
     return this.ctx.getWebSockets(tag).filter(seatOf);
   }
@@ -241,7 +253,8 @@ function setSeat(socket, seat) {
 }
 
 /**
- * Reports false for a socket that has ended but whose own event is yet to come.
+ * Sends a message. Returns false if the socket has ended and its close event is still
+ * to come.
  * @param {WebSocket} socket
  * @param {Message | Uint8Array} message
  */
@@ -263,6 +276,6 @@ function close(socket, { code, reason }) {
   try {
     socket.close(code, reason);
   } catch {
-    // It has ended already, which must not keep the next socket open.
+    // The socket has already ended. Throwing would stop the caller from closing others.
   }
 }
