@@ -23,12 +23,12 @@ type Call struct {
 	params  object
 	started time.Time
 
-	mu       sync.Mutex
-	progress int
-	done     bool
+	mu       sync.Mutex // guards the next two fields
+	progress int        // the number of progress notifications sent
+	done     bool       // the handler has returned
 }
 
-// Progress tells a client that asked for it what the call is doing.
+// Progress tells the client what the call is doing, if the client asked for progress.
 func (call *Call) Progress(text string) {
 	token := call.params.child("_meta")["progressToken"]
 	call.mu.Lock()
@@ -37,29 +37,33 @@ func (call *Call) Progress(text string) {
 		return
 	}
 	call.progress++
-	call.conn.write(request{JSONRPC: "2.0", Method: "notifications/progress",
-		Params: fields{"progressToken": token, "progress": call.progress, "message": text}})
+	call.conn.notify("notifications/progress",
+		fields{"progressToken": token, "progress": call.progress, "message": text})
 }
 
-// Elapsed is how much of the client's patience the call has used.
+// Elapsed returns the time since the call arrived, which counts against the client's timeout.
 func (call *Call) Elapsed() time.Duration { return time.Since(call.started) }
 
-// sandboxMeta is a capability of ours that has Codex send its working directory.
+// sandboxMeta names a server capability that makes Codex send its working directory
+// with every call. The directory arrives in _meta under the same name.
 const sandboxMeta = "codex/sandbox-state-meta"
 
-// Workspace is the directory that the client has sent with the call, or "".
-// Workspaces also asks a client that has roots.
+// Workspace returns the directory that the client sent with the call, or "".
+// Unlike [Call.Workspaces], it never asks the client for its roots.
 func (call *Call) Workspace() string {
 	meta := call.params.child("_meta")
-	if cwd, err := url.Parse(meta.child(sandboxMeta).text("sandboxCwd")); err == nil && cwd.Path != "" {
+	cwd, err := url.Parse(meta.child(sandboxMeta).text("sandboxCwd"))
+	if err == nil && cwd.Path != "" {
 		return cwd.Path
 	}
-	if paths := slices.Sorted(maps.Keys(meta.child("x-codex-turn-metadata").child("workspaces"))); len(paths) > 0 {
+	workspaces := meta.child("x-codex-turn-metadata").child("workspaces")
+	if paths := slices.Sorted(maps.Keys(workspaces)); len(paths) > 0 {
 		return paths[0]
 	}
 	return ""
 }
 
+// startCall runs a tools/call request in a new goroutine, which calls reply when it ends.
 func (c *conn) startCall(ctx context.Context, p peer, m message, reply func(*response)) {
 	tools, name := c.server.Tools(), m.params.text("name")
 	i := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == name })
@@ -91,8 +95,12 @@ func (c *conn) startCall(ctx context.Context, p peer, m message, reply func(*res
 	}()
 }
 
-// register makes a call cancellable by its id until release is called.
-func (c *conn) register(ctx context.Context, id json.RawMessage) (_ context.Context, release func(), refusal *response) {
+// register counts a call as open, and returns a context that cancelCall can cancel by the
+// call's id. The caller must call release when the handler returns, and c.active.Done
+// once it has replied.
+func (c *conn) register(
+	ctx context.Context, id json.RawMessage,
+) (_ context.Context, release func(), refusal *response) {
 	key := idKey(id)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -100,7 +108,8 @@ func (c *conn) register(ctx context.Context, id json.RawMessage) (_ context.Cont
 	case ctx.Err() != nil:
 		return nil, nil, failure(id, codeInternal, "the server is stopping")
 	case c.calls[key] != nil:
-		return nil, nil, failure(id, codeInvalidRequest, "this id belongs to a call that is still open")
+		const taken = "this id belongs to a call that is still open"
+		return nil, nil, failure(id, codeInvalidRequest, taken)
 	case len(c.calls) >= maxOpenCalls:
 		return nil, nil, failure(id, codeInternal, "the limit of 256 open calls is reached")
 	}
@@ -123,6 +132,7 @@ func (c *conn) cancelCall(id json.RawMessage) {
 	}
 }
 
+// run calls the tool's handler and turns its outcome into a response.
 func (call *Call) run(tool Tool, id json.RawMessage) (r *response) {
 	// Codex does not restart a server that dies, and one process serves many
 	// tasks. The panic's value may hold user text, so it is not passed on.
@@ -132,16 +142,18 @@ func (call *Call) run(tool Tool, id json.RawMessage) (r *response) {
 		}
 	}()
 	result, err := tool.run(call.ctx, call, call.params.child("arguments"))
-	if form, ok := errors.AsType[*inputRequired](err); ok {
-		return call.conn.success(call.peer, id, form.result)
+	if question, ok := errors.AsType[*inputRequired](err); ok {
+		return call.conn.success(call.peer, id, question.result)
 	}
-	if errors.Is(err, errNoForms) && call.peer.modern() {
+	if errors.Is(err, errNoForms) && call.peer.stateless() {
 		r = failure(id, codeMissingCapability, err.Error())
-		r.Error.Data = fields{"requiredCapabilities": fields{"elicitation": fields{"form": fields{}}}}
+		required := fields{"elicitation": fields{"form": fields{}}}
+		r.Error.Data = fields{"requiredCapabilities": required}
 		return r
 	}
 	if err != nil {
-		return call.conn.success(call.peer, id, fields{"content": []fields{textItem(err.Error())}, "isError": true})
+		body := fields{"content": []fields{textItem(err.Error())}, "isError": true}
+		return call.conn.success(call.peer, id, body)
 	}
 	content := []fields{textItem(result.Text)}
 	if result.Note != "" {
@@ -149,14 +161,12 @@ func (call *Call) run(tool Tool, id json.RawMessage) (r *response) {
 	}
 	body := fields{"content": content}
 	if result.Data != nil && call.peer.version >= versionWithStructure {
-		// Data is encoded here, so that a value that cannot be fails this call alone.
-		var data bytes.Buffer
-		encoder := json.NewEncoder(&data)
-		encoder.SetEscapeHTML(false)
-		if encoder.Encode(result.Data) != nil {
+		// Encode Data now: a failure in conn.write would end the whole connection.
+		data := encoder{Buffer: new(bytes.Buffer)}
+		if data.byReflection(result.Data); data.err != nil {
 			return failure(id, codeInternal, "the result of "+tool.Name+" could not be encoded")
 		}
-		body["structuredContent"] = json.RawMessage(data.Bytes())
+		body["structuredContent"] = encoded(data.String())
 	}
 	return call.conn.success(call.peer, id, body)
 }

@@ -20,7 +20,7 @@ func member(text, key string) string {
 
 // answer responds to a form in the way of the session's era.
 func (s *session) answer(form, arguments, answer string) string {
-	if s.version != modernVersion {
+	if s.version != statelessVersion {
 		return s.send(`{"jsonrpc":"2.0","id":"` + member(form, "id") + `","result":` + answer + `}`)
 	}
 	return s.call(2, "ro", arguments+`,"requestState":"`+member(form, "requestState")+`","inputResponses":{"confirm":`+answer+`}`)
@@ -49,14 +49,14 @@ func TestOnlyAcceptWithTrueConfirms(t *testing.T) {
 			serve(t, "no forms", version, capabilities, func(s *session) {
 				got := s.call(1, "ro", elicit)
 				s.want(got, "[APPROVAL_UNAVAILABLE]")
-				s.wantIf(version == modernVersion, got, "-32021")
+				s.wantIf(version == statelessVersion, got, "-32021")
 			})
 		}
 	}
 }
 
 func TestRequestStateServesOneCallOnce(t *testing.T) {
-	serve(t, "", modernVersion, withForms, func(s *session) {
+	serve(t, "", statelessVersion, withForms, func(s *session) {
 		const refused = "[APPROVAL_EXPIRED]"
 		s.want(s.answer(`"requestState":"made-up"`, elicit, yes), refused)
 		s.want(s.answer(s.call(1, "ro", elicit), `{"op":"elicit","n":1}`, yes), refused)

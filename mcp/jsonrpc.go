@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 )
 
+// The error codes of JSON-RPC, followed by two that MCP adds.
 const (
 	codeParse              = -32700
 	codeInvalidRequest     = -32600
@@ -27,7 +28,7 @@ type object map[string]json.RawMessage
 // child returns the object under key, or nil.
 func (o object) child(key string) object {
 	var child object
-	if json.Unmarshal(o[key], &child) != nil {
+	if o[key] == nil || json.Unmarshal(o[key], &child) != nil {
 		return nil
 	}
 	return child
@@ -36,7 +37,7 @@ func (o object) child(key string) object {
 // text returns the string under key, or "".
 func (o object) text(key string) string {
 	var s string
-	if json.Unmarshal(o[key], &s) != nil {
+	if o[key] == nil || json.Unmarshal(o[key], &s) != nil {
 		return ""
 	}
 	return s
@@ -69,7 +70,7 @@ type rpcError struct {
 	Data    any    `json:"data,omitempty"`
 }
 
-// request is one that we send; without an ID it is a notification.
+// A request goes from the server to the client. Without an ID it is a notification.
 type request struct {
 	JSONRPC string `json:"jsonrpc"`
 	ID      string `json:"id,omitempty"`
@@ -83,41 +84,47 @@ func failure(id json.RawMessage, code int, text string) *response {
 
 func validJSON(line []byte) bool { return utf8.Valid(line) && json.Valid(line) }
 
+// parseMessage returns the message in a line, or else the error response to send.
 func parseMessage(line []byte) (message, *response) {
 	if !validJSON(line) {
 		return message{}, failure(nil, codeParse, "the line is not valid UTF-8 JSON")
 	}
-	var fields object
-	if json.Unmarshal(line, &fields) != nil {
+	var raw object
+	if json.Unmarshal(line, &raw) != nil {
 		return message{}, failure(nil, codeInvalidRequest, "a message must be a JSON object")
 	}
-	m := message{id: fields["id"], method: fields.text("method"), params: fields.child("params")}
-	if fields["method"] == nil && (fields["result"] != nil || fields["error"] != nil) {
-		m.result = fields.child("result")
+	m := message{id: raw["id"], method: raw.text("method"), params: raw.child("params")}
+	if raw["method"] == nil && (raw["result"] != nil || raw["error"] != nil) {
+		m.result = raw.child("result")
 		return m, nil
 	}
 	switch {
 	case m.id != nil && idKey(m.id) == "":
 		return message{}, failure(nil, codeInvalidRequest, "id must be a string or an integer")
-	case fields.text("jsonrpc") != "2.0" || m.method == "":
-		return message{}, failure(m.id, codeInvalidRequest, `a request needs "jsonrpc":"2.0" and a method`)
-	case m.id != nil && m.params == nil && fields.has("params"):
+	case raw.text("jsonrpc") != "2.0" || m.method == "":
+		const rule = `a request needs "jsonrpc":"2.0" and a method`
+		return message{}, failure(m.id, codeInvalidRequest, rule)
+	case m.id != nil && m.params == nil && raw.has("params"):
 		return message{}, failure(m.id, codeInvalidParams, "params must be an object")
 	}
 	return m, nil
 }
 
-// idKey gives every spelling of one id the same key, and "" to a bad id.
+// idKey returns a map key that is the same for every JSON spelling of an id. It returns
+// "" if the id is neither a string nor an integer.
 func idKey(id json.RawMessage) string {
 	var s string
 	if bytes.HasPrefix(id, []byte(`"`)) && json.Unmarshal(id, &s) == nil {
-		return `"` + s
+		return stringIDKey(s)
 	}
 	if n, err := strconv.ParseInt(string(id), 10, 64); err == nil {
 		return strconv.FormatInt(n, 10)
 	}
 	return ""
 }
+
+// stringIDKey marks a string id with a quote, so that "1" and 1 get different keys.
+func stringIDKey(id string) string { return `"` + id }
 
 // leadingID finds the id in the start of an oversize message, so that its
 // sender need not wait for a timeout. It returns nil if the id comes later.
@@ -141,6 +148,7 @@ func leadingID(prefix []byte) json.RawMessage {
 
 var errLineTooLong = errors.New("the message is over the limit of 4 MiB")
 
+// A lineReader splits the input into lines, and never holds much more than maxLineBytes.
 type lineReader struct {
 	in       *bufio.Reader
 	skipping bool // inside a line that was already refused

@@ -6,20 +6,24 @@ import (
 	"slices"
 )
 
-// Versions are dates, so they compare as strings.
+// Protocol versions are dates, so they compare as strings.
 const (
-	modernVersion          = "2026-07-28"
+	statelessVersion       = "2026-07-28"
 	versionWithBatches     = "2025-03-26"
 	versionWithAnnotations = "2025-03-26"
-	versionWithStructure   = "2025-06-18" // also titles and forms
-
-	metaPrefix = "io.modelcontextprotocol/"
+	versionWithStructure   = "2025-06-18" // structured results, titles and forms
 )
 
-var legacyVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
+// The keys of _meta in the stateless era.
+const (
+	metaPrefix       = "io.modelcontextprotocol/"
+	metaVersion      = metaPrefix + "protocolVersion"
+	metaCapabilities = metaPrefix + "clientCapabilities"
+	metaServerInfo   = metaPrefix + "serverInfo"
+)
 
-// fields is a JSON object under construction.
-type fields = map[string]any
+// legacyVersions are the versions that open with initialize, newest first.
+var legacyVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
 // peer is what is known of the client that sent a request.
 type peer struct {
@@ -27,53 +31,64 @@ type peer struct {
 	capabilities object
 }
 
-func (p peer) modern() bool { return p.version == modernVersion }
+func (p peer) stateless() bool { return p.version == statelessVersion }
 
+// showsForms reports whether the client can show a form. In the protocol, an empty
+// elicitation capability stands for forms alone.
 func (p peer) showsForms() bool {
 	elicitation := p.capabilities.child("elicitation")
 	return p.version >= versionWithStructure && elicitation != nil &&
 		(len(elicitation) == 0 || elicitation.has("form"))
 }
 
-// identify picks the era for one request.
+// identify returns the version and capabilities that apply to a request: those in its
+// _meta if it is stateless, and otherwise those that initialize gave.
 func (c *conn) identify(m message) (peer, *response) {
 	meta := m.params.child("_meta")
-	if meta[metaPrefix+"protocolVersion"] == nil && m.method != "server/discover" {
+	if meta[metaVersion] == nil && m.method != "server/discover" {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		return c.legacy, nil
 	}
-	p := peer{meta.text(metaPrefix + "protocolVersion"), meta.child(metaPrefix + "clientCapabilities")}
-	if p.version != "" && !p.modern() {
-		refusal := failure(m.id, codeUnsupportedVersion, "unsupported protocol version; earlier ones open with initialize")
+	p := peer{meta.text(metaVersion), meta.child(metaCapabilities)}
+	if p.version != "" && !p.stateless() {
+		const text = "unsupported protocol version; earlier ones open with initialize"
+		refusal := failure(m.id, codeUnsupportedVersion, text)
 		refusal.Error.Data = fields{"supported": supportedVersions(), "requested": p.version}
 		return p, refusal
 	}
 	if p.version == "" || p.capabilities == nil {
-		return p, failure(m.id, codeInvalidParams, "_meta needs "+metaPrefix+"protocolVersion and "+metaPrefix+"clientCapabilities")
+		const text = "_meta needs " + metaVersion + " and " + metaCapabilities
+		return p, failure(m.id, codeInvalidParams, text)
 	}
 	return p, nil
 }
 
-func supportedVersions() []string { return append([]string{modernVersion}, legacyVersions...) }
+func supportedVersions() []any {
+	versions := []any{statelessVersion}
+	for _, version := range legacyVersions {
+		versions = append(versions, version)
+	}
+	return versions
+}
 
 func (c *conn) handleRequest(ctx context.Context, m message, reply func(*response)) {
 	p, refusal := c.identify(m)
 	switch {
 	case refusal != nil:
 		reply(refusal)
-	case m.method == "initialize" && !p.modern():
+	case m.method == "initialize" && !p.stateless():
 		reply(c.success(p, m.id, c.initialize(m.params)))
-	case m.method == "ping" && !p.modern():
+	case m.method == "ping" && !p.stateless():
 		reply(c.success(p, m.id, fields{}))
 	case m.method == "server/discover":
 		result := c.introduction()
 		result["supportedVersions"] = supportedVersions()
 		reply(c.success(p, m.id, uncached(p, result)))
 	case m.method == "tools/list":
-		tools, outputs := []fields{}, outputSchemas{}
+		var tools []any
 		for _, tool := range c.server.Tools() {
-			tools = append(tools, tool.describe(p.version, outputs))
+			tools = append(tools, tool.describe(p.version))
 		}
 		reply(c.success(p, m.id, uncached(p, fields{"tools": tools})))
 	case m.method == "tools/call":
@@ -101,6 +116,7 @@ func (c *conn) initialize(params object) fields {
 	return result
 }
 
+// introduction returns the fields that initialize and server/discover have in common.
 func (c *conn) introduction() fields {
 	capabilities := fields{"tools": fields{}, "experimental": fields{sandboxMeta: fields{}}}
 	if len(c.server.Prompts) > 0 {
@@ -113,19 +129,21 @@ func (c *conn) serverInfo() fields {
 	return fields{"name": c.server.Name, "version": c.server.Version}
 }
 
+// success wraps a result in a response, adding the fields that the stateless era requires.
 func (c *conn) success(p peer, id json.RawMessage, result fields) *response {
-	if p.modern() {
+	if p.stateless() {
 		if result["resultType"] == nil {
 			result["resultType"] = "complete"
 		}
-		result["_meta"] = fields{metaPrefix + "serverInfo": c.serverInfo()}
+		result["_meta"] = fields{metaServerInfo: c.serverInfo()}
 	}
 	return &response{JSONRPC: "2.0", ID: id, Result: result}
 }
 
-// uncached adds the caching fields without which Codex loads no tools.
+// uncached tells a stateless client not to cache a result. Codex loads no tools from
+// a list that lacks these fields.
 func uncached(p peer, result fields) fields {
-	if p.modern() {
+	if p.stateless() {
 		result["ttlMs"], result["cacheScope"] = 0, "private"
 	}
 	return result

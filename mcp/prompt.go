@@ -11,7 +11,7 @@ import (
 type Prompt struct {
 	Name, Title, Description string
 	Arguments                []PromptArgument
-	// Text writes the message. Every required argument is present.
+	// Text returns the message. It is called only if every required argument is present.
 	Text func(arguments map[string]string) string
 }
 
@@ -39,7 +39,7 @@ func (c *conn) listPrompts(p peer) fields {
 
 func (c *conn) getPrompt(p peer, m message) *response {
 	name := m.params.text("name")
-	i := slices.IndexFunc(c.server.Prompts, func(prompt Prompt) bool { return prompt.Name == name })
+	i := slices.IndexFunc(c.server.Prompts, func(other Prompt) bool { return other.Name == name })
 	if i < 0 {
 		return failure(m.id, codeInvalidParams, "unknown prompt "+excerpt(name))
 	}

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// property is one struct field and the rules in its tags (see Handle).
+// A property is one struct field with the rules in its tags, which Handle lists. Schemas
+// and validation both start from properties, so they cannot disagree.
 type property struct {
 	name     string
 	index    []int
@@ -16,12 +17,13 @@ type property struct {
 	optional bool
 
 	doc, pattern string
-	fallback     string // the default, as JSON
+	defaultJSON  string
 	enum         []string
 	min, max     int // no range if max is 0
 	chars, bytes int
 }
 
+// properties returns the fields of a struct that have a JSON name, embedded ones included.
 func properties(t reflect.Type) []property {
 	visible := reflect.VisibleFields(t)
 	all := make([]property, 0, len(visible))
@@ -32,8 +34,9 @@ func properties(t reflect.Type) []property {
 		}
 		p := property{
 			name: name, index: f.Index, typ: f.Type, optional: options != "",
-			doc: f.Tag.Get("doc"), pattern: f.Tag.Get("pattern"), fallback: f.Tag.Get("default"),
-			chars: tagNumber(f.Tag.Get("chars")), bytes: tagNumber(f.Tag.Get("bytes")),
+			doc: f.Tag.Get("doc"), pattern: f.Tag.Get("pattern"),
+			defaultJSON: f.Tag.Get("default"),
+			chars:       tagNumber(f.Tag.Get("chars")), bytes: tagNumber(f.Tag.Get("bytes")),
 		}
 		low, high, _ := strings.Cut(f.Tag.Get("range"), "-")
 		p.min, p.max = tagNumber(low), tagNumber(high)
@@ -53,8 +56,8 @@ func tagNumber(tag string) int {
 	return n
 }
 
-// description repeats the limits in words, since Codex drops them from the
-// schema that it shows the model.
+// description returns the doc tag followed by the limits in words. Codex drops the
+// keywords for limits from the schema that it shows the model.
 func (p property) description() string {
 	text := p.doc
 	switch {
@@ -65,15 +68,18 @@ func (p property) description() string {
 	case p.max > 0:
 		text += fmt.Sprintf(" %d-%d.", p.min, p.max)
 	}
-	if p.fallback != "" {
-		text += " Default " + p.fallback + "."
+	if p.defaultJSON != "" {
+		text += " Default " + p.defaultJSON + "."
 	}
 	return strings.TrimSpace(text)
 }
 
-// element describes one item of a list; the string rules apply to it.
+// element returns the property of one item of a list, which has the list's rules for strings.
 func (p property) element() property {
-	return property{name: "each of " + p.name, typ: p.typ.Elem(), chars: p.chars, bytes: p.bytes, enum: p.enum, pattern: p.pattern}
+	return property{
+		name: "each of " + p.name, typ: p.typ.Elem(),
+		chars: p.chars, bytes: p.bytes, enum: p.enum, pattern: p.pattern,
+	}
 }
 
 func pointee(t reflect.Type) reflect.Type {

@@ -10,23 +10,26 @@ import (
 )
 
 const (
-	// rootsLimit is short, since a client answers with no person involved.
-	rootsLimit = 20 * time.Second
-	// rootsField names the question in the stateless era, and is its requestState.
+	// rootsTimeout is short, since a client lists its roots without asking a person.
+	rootsTimeout = 20 * time.Second
+	// rootsField is both the name and the requestState of the stateless request for roots.
 	rootsField = "roots"
 )
 
 var (
-	errRootsNotListed    = errors.New("[WORKSPACE_UNKNOWN] This client offers roots, but did not list them, so no directory was read. Call the tool again, or restart the client.")
-	errFirstRootNotLocal = errors.New("[WORKSPACE_UNKNOWN] This client's first root is not a directory on this machine, so none was read. Open a local folder in the client.")
+	errRootsNotListed = errors.New("[WORKSPACE_UNKNOWN] This client offers roots, but did not " +
+		"list them, so no directory was read. Call the tool again, or restart the client.")
+	errFirstRootNotLocal = errors.New("[WORKSPACE_UNKNOWN] This client's first root is not a " +
+		"directory on this machine, so none was read. Open a local folder in the client.")
 )
 
 // Workspaces returns the directories in which the client works, its current one
-// first. It is empty if the client names none.
+// first. The list is empty if the client names none.
 //
-// Roots are asked for at every call, since a client may move without saying so.
-// For a stateless client the error carries the question, and the client then repeats
-// the call. So a handler must return the error as it is, and do nothing irreversible first.
+// Unless the call carries a directory, Workspaces asks the client for its roots. It asks
+// every time, because a client may change directory without saying so. For a stateless
+// client the error carries that question, and the client then repeats the call. A handler
+// must therefore return the error unchanged, and do nothing irreversible beforehand.
 func (call *Call) Workspaces() ([]string, error) {
 	if dir := call.Workspace(); dir != "" {
 		return []string{dir}, nil
@@ -35,8 +38,8 @@ func (call *Call) Workspaces() ([]string, error) {
 	}
 	var answer object
 	switch {
-	case !call.peer.modern():
-		answer, _ = call.askClient("roots/list", fields{}, rootsLimit)
+	case !call.peer.stateless():
+		answer, _ = call.askClient("roots/list", fields{}, rootsTimeout)
 	case call.params.has("inputResponses") || call.params.has("requestState"):
 		answer = call.params.child("inputResponses").child(rootsField)
 	default:
@@ -54,10 +57,10 @@ func parseRoots(answer object) (dirs []string, err error) {
 	}
 	for i, root := range roots {
 		uri, err := url.Parse(root.text("uri"))
-		// An unescaped # or ? would cut the path short, to one that may be a parent's.
-		isLocal := err == nil && uri.Scheme == "file" && (uri.Host == "" || uri.Host == "localhost") &&
-			path.IsAbs(uri.Path) && !strings.ContainsAny(root.text("uri"), "#?")
-		if isLocal {
+		// An unescaped # or ? would cut the path short, perhaps to a parent directory.
+		isWhole := err == nil && !strings.ContainsAny(root.text("uri"), "#?")
+		isFile := isWhole && uri.Scheme == "file" && path.IsAbs(uri.Path)
+		if isFile && (uri.Host == "" || uri.Host == "localhost") {
 			dirs = append(dirs, uri.Path)
 		} else if i == 0 {
 			return nil, errFirstRootNotLocal

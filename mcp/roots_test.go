@@ -10,7 +10,7 @@ const askRoots, withRoots = `{"op":"roots"}`, `{"roots":{"listChanged":true}}`
 // listRoots makes a call, and answers its question in the way of the session's era.
 func (s *session) listRoots(answer string) string {
 	question := s.call(1, "ro", askRoots)
-	if s.want(question, `"roots/list"`); s.version != modernVersion {
+	if s.want(question, `"roots/list"`); s.version != statelessVersion {
 		return s.send(`{"jsonrpc":"2.0","id":"` + member(question, "id") + `","result":` + answer + `}`)
 	}
 	return s.call(2, "ro", askRoots+`,"inputResponses":{"roots":`+answer+`}`)
@@ -33,10 +33,10 @@ func TestRootsAreAskedForAtEachCall(t *testing.T) {
 			} {
 				s.want(s.listRoots(answer), want)
 			}
-			if question := s.call(1, "ro", askRoots); version == modernVersion {
+			if question := s.call(1, "ro", askRoots); version == statelessVersion {
 				s.want(s.call(2, "ro", askRoots+`,"requestState":"`+member(question, "requestState")+`"`), unknown)
 			} else {
-				s.want(s.after(rootsLimit), unknown, "notifications/cancelled")
+				s.want(s.after(rootsTimeout), unknown, "notifications/cancelled")
 			}
 		})
 		serve(t, "no roots", version, "{}", func(s *session) { s.want(s.call(1, "ro", askRoots), "in []") })
@@ -51,7 +51,7 @@ func TestWorkspaceInTheCallNeedsNoRoots(t *testing.T) {
 }
 
 func TestArgumentsInStringsAreTakenWhereUnambiguous(t *testing.T) {
-	serve(t, "", modernVersion, "{}", func(s *session) {
+	serve(t, "", statelessVersion, "{}", func(s *session) {
 		want := s.call(1, "echo", `{"text":"5","count":4,"tags":["a"],"loud":true}`)
 		if got := s.call(1, "echo", `{"text":"5","count":" 4","tags":"[\"a\"]","loud":"True"}`); got != want || strings.Contains(got, "isError") {
 			s.Errorf("got %s, want %s", got, want)
@@ -69,7 +69,7 @@ func TestArgumentsInStringsAreTakenWhereUnambiguous(t *testing.T) {
 }
 
 func TestFaultOfOneMessageEndsNothingElse(t *testing.T) {
-	serve(t, "", modernVersion, "{}", func(s *session) {
+	serve(t, "", statelessVersion, "{}", func(s *session) {
 		s.want(s.call(1, "ro", `{"op":"unencodable"}`), `"id":1`, "could not be encoded")
 		refusal := s.send("{")
 		s.want(refusal, "-32700")

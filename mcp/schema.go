@@ -30,6 +30,8 @@ type schema struct {
 	Default *int `json:"default,omitempty"`
 }
 
+// inputSchema describes a tool's input. There a pointer only tells absent from zero, so
+// null is not offered as a value.
 func inputSchema(t reflect.Type) *schema {
 	return objectSchema(t, func(p property) *schema {
 		p.typ = pointee(p.typ)
@@ -39,18 +41,11 @@ func inputSchema(t reflect.Type) *schema {
 	})
 }
 
-// outputSchemas describes each type once. Tools share their results' types,
-// and listing the tools is most of a server's start.
-type outputSchemas map[reflect.Type]*schema
-
-func (known outputSchemas) of(variants []any) *schema {
+// outputSchema describes a result that has the type of one of variants.
+func outputSchema(variants []any) *schema {
 	var schemas []*schema
 	for _, v := range variants {
-		t := reflect.TypeOf(v)
-		if known[t] == nil {
-			known[t] = objectSchema(t, valueSchema)
-		}
-		schemas = append(schemas, known[t])
+		schemas = append(schemas, objectSchema(reflect.TypeOf(v), valueSchema))
 	}
 	if len(schemas) == 1 {
 		return schemas[0]
@@ -58,10 +53,10 @@ func (known outputSchemas) of(variants []any) *schema {
 	return &schema{Type: "object", OneOf: schemas}
 }
 
+// objectSchema describes a struct, using schemaOf for each field. It allows no other fields.
 func objectSchema(t reflect.Type, schemaOf func(property) *schema) *schema {
-	all := properties(t)
-	s := &schema{Type: "object", Properties: make(map[string]*schema, len(all)), AdditionalProperties: new(false)}
-	for _, p := range all {
+	s := &schema{Type: "object", Properties: map[string]*schema{}, AdditionalProperties: new(false)}
+	for _, p := range properties(t) {
 		s.Properties[p.name] = schemaOf(p)
 		if !p.optional {
 			s.Required = append(s.Required, p.name)
@@ -70,6 +65,7 @@ func objectSchema(t reflect.Type, schemaOf func(property) *schema) *schema {
 	return s
 }
 
+// valueSchema describes one field. It panics on a type that has no JSON Schema here.
 func valueSchema(p property) *schema {
 	var s *schema
 	switch t := pointee(p.typ); {
@@ -94,8 +90,8 @@ func valueSchema(p property) *schema {
 		if p.max > 0 {
 			s.Minimum, s.Maximum = new(p.min), p.max
 		}
-		if p.fallback != "" {
-			s.Default = new(tagNumber(p.fallback))
+		if p.defaultJSON != "" {
+			s.Default = new(tagNumber(p.defaultJSON))
 		}
 	default:
 		panic("mcp: no schema for " + t.String())

@@ -1,13 +1,36 @@
-// Package mcp serves the Model Context Protocol over stdio. It knows nothing
-// of Grok.
+// Package mcp serves the Model Context Protocol over stdio. It knows nothing of Grok.
 //
-// One Server speaks both eras of the protocol and picks one for each request:
-// the legacy revisions, which open with initialize, and the stateless revision
-// 2026-07-28, whose requests carry their own version and capabilities. Tools,
-// prompts, roots and confirmation forms are written once and work in both.
+// Declare each tool's input as a struct, give the tool a handler with [Handle], list
+// the tools in a [Server], and call [Server.Serve]. A handler reaches the client through
+// its [Call]: to report progress, to learn the workspace, or to have a person confirm.
+//
+// # Two eras
+//
+// The legacy revisions of the protocol open with initialize, which fixes the version and
+// the client's capabilities for the connection. In the stateless revision, 2026-07-28,
+// every request carries its own. A Server picks the era anew for each request, and
+// leaves out the fields that the request's version does not know. Tools and prompts are
+// written once and work in both eras.
+//
+// # Flow
+//
+//  1. One goroutine reads lines and parses each as a JSON-RPC message (jsonrpc.go).
+//  2. That goroutine answers every request but a tool call by itself (methods.go).
+//  3. Each tool call gets its own goroutine and a context that the client can cancel
+//     (call.go). Its arguments are checked before its handler runs (validate.go).
+//  4. Any goroutine may write to the client, one whole line at a time (encode.go).
+//
+// # Invariants
+//
+//   - A request gets one response. A call that the client cancelled gets none.
+//   - No progress is reported for a call after its response.
+//   - A handler's panic fails only that call.
+//   - The length of a line, the size of a batch, and the numbers of open calls and of
+//     unanswered forms all have limits. Passing one gets an error, and serving goes on.
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,7 +43,11 @@ const (
 	maxLineBytes = 4 << 20
 	maxOpenCalls = 256
 	maxBatch     = 256
-	// Codex sends SIGKILL two seconds after SIGTERM.
+
+	// writeBufferBytes holds a tool list without growing. Unused pages cost no memory.
+	writeBufferBytes = 64 << 10
+
+	// shutdownGrace ends just before the SIGKILL that Codex sends two seconds after SIGTERM.
 	shutdownGrace = 1900 * time.Millisecond
 )
 
@@ -28,25 +55,27 @@ const (
 type Server struct {
 	Name, Version string
 	Instructions  string
-	// Tools is asked on every request, so the list may change while serving.
+	// Tools is called for every request that lists or calls a tool, so the list may
+	// change while the server runs.
 	Tools   func() []Tool
 	Prompts []Prompt
 }
 
-// conn is the state of one Serve.
+// A conn is the state of one call to Serve.
 type conn struct {
 	server  *Server
-	forms   forms
-	awaited sync.Map       // idKey of a request of ours → chan object
-	active  sync.WaitGroup // goroutines that still owe a reply
+	hangUp  context.CancelCauseFunc // makes Serve return
+	forms   formTable
+	awaited sync.Map       // our unanswered requests: idKey → chan object
+	active  sync.WaitGroup // the tool calls that have not replied yet
 
-	writeMu sync.Mutex
-	out     *json.Encoder
-	hangUp  context.CancelCauseFunc
+	writeMu     sync.Mutex // guards the next two fields
+	out         io.Writer
+	writeBuffer []byte
 
-	mu     sync.Mutex
-	legacy peer                               // what initialize settled
-	calls  map[string]context.CancelCauseFunc // open tool calls, by request id
+	mu     sync.Mutex                         // guards the next two fields
+	legacy peer                               // the client, as initialize described it
+	calls  map[string]context.CancelCauseFunc // the open tool calls, by idKey
 }
 
 // Serve answers requests from in until it ends or ctx is cancelled. It then
@@ -54,17 +83,17 @@ type conn struct {
 func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, hangUp := context.WithCancelCause(ctx)
 	c := &conn{
-		server: s,
-		out:    json.NewEncoder(out),
-		hangUp: hangUp,
-		legacy: peer{version: legacyVersions[0]},
-		calls:  map[string]context.CancelCauseFunc{},
+		server:      s,
+		out:         out,
+		writeBuffer: make([]byte, 0, writeBufferBytes),
+		hangUp:      hangUp,
+		legacy:      peer{version: legacyVersions[0]},
+		calls:       map[string]context.CancelCauseFunc{},
 	}
-	c.out.SetEscapeHTML(false)
 	go func() { hangUp(c.readLoop(ctx, in)) }()
 	<-ctx.Done()
 
-	// startCall checks ctx under mu, so no call starts after this point.
+	// register checks ctx while it holds mu, so no call can start once mu is taken here.
 	c.mu.Lock()
 	finished := make(chan struct{})
 	go func() { c.active.Wait(); close(finished) }()
@@ -73,10 +102,11 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	case <-finished:
 	case <-time.After(shutdownGrace):
 	}
-	if err := context.Cause(ctx); !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) {
-		return err
+	err := context.Cause(ctx)
+	if errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (c *conn) readLoop(ctx context.Context, in io.Reader) error {
@@ -122,25 +152,30 @@ func (c *conn) handle(ctx context.Context, line []byte, reply func(*response)) {
 	}
 }
 
+// handleBatch answers a list of messages with one list of responses, which is written
+// when the last of them is ready. Only one version of the protocol has batches.
 func (c *conn) handleBatch(ctx context.Context, line []byte) {
 	c.mu.Lock()
 	allowed := c.legacy.version == versionWithBatches
 	c.mu.Unlock()
 	var items []json.RawMessage
-	if !allowed || json.Unmarshal(line, &items) != nil || len(items) == 0 || len(items) > maxBatch {
-		c.write(failure(nil, codeInvalidRequest, "a batch needs protocol version "+versionWithBatches+" and 1 to 256 messages"))
+	allowed = allowed && json.Unmarshal(line, &items) == nil
+	if !allowed || len(items) == 0 || len(items) > maxBatch {
+		const rule = "a batch needs protocol version " + versionWithBatches +
+			" and 1 to 256 messages"
+		c.write(failure(nil, codeInvalidRequest, rule))
 		return
 	}
 	var mu sync.Mutex
-	var replies []*response
-	owed := len(items)
+	var replies []any
+	pending := len(items)
 	collect := func(r *response) {
 		mu.Lock()
 		defer mu.Unlock()
 		if r != nil {
 			replies = append(replies, r)
 		}
-		if owed--; owed == 0 && len(replies) > 0 {
+		if pending--; pending == 0 && len(replies) > 0 {
 			c.write(replies)
 		}
 	}
@@ -153,11 +188,21 @@ func (c *conn) handleBatch(ctx context.Context, line []byte) {
 	}
 }
 
-// write sends one message. A client that cannot be written to is gone.
+// write sends one message. It ends the connection if the client cannot be written to.
 func (c *conn) write(message any) {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
-	if err := c.out.Encode(message); err != nil {
+	line := encoder{Buffer: bytes.NewBuffer(c.writeBuffer)}
+	line.value(message)
+	line.WriteByte('\n')
+	if line.err != nil {
+		c.hangUp(line.err)
+	} else if _, err := c.out.Write(line.Bytes()); err != nil {
 		c.hangUp(err)
 	}
+}
+
+// notify sends the client a notification.
+func (c *conn) notify(method string, params fields) {
+	c.write(request{JSONRPC: "2.0", Method: method, Params: params})
 }

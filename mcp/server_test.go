@@ -96,7 +96,7 @@ func TestProgressAndCancellation(t *testing.T) {
 }
 
 func TestTagsGiveSchemaAndValidation(t *testing.T) {
-	serve(t, "", modernVersion, "{}", func(s *session) {
+	serve(t, "", statelessVersion, "{}", func(s *session) {
 		s.want(s.request(1, "tools/list", ""), `"additionalProperties":false`, `"required":["text"]`, `"enum":["a","b"]`,
 			`"text":{"type":"string","description":"Words. At most 8 bytes.","minLength":1,"maxLength":8}`,
 			`"count":{"type":"integer","description":"1-5. Default 2.","minimum":1,"maximum":5,"default":2}`,
@@ -123,7 +123,7 @@ func TestCodexCaptures(t *testing.T) {
 		"modern-cancelled":     {`"ttlMs":0`, `"name":"ro"`, `"progressToken":1`, ""},
 		"modern-form-accepted": {`"cacheScope"`, `"name":"ro"`, "input_required", "confirmed=true"},
 	} {
-		serve(t, name, modernVersion, "", func(s *session) {
+		serve(t, name, statelessVersion, "", func(s *session) {
 			capture, err := os.ReadFile("testdata/codex/" + name + ".jsonl")
 			if err != nil {
 				s.Fatal(err)

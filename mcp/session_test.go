@@ -82,7 +82,7 @@ func testServer() *Server {
 
 const withForms = `{"elicitation":{}}`
 
-var bothEras = []string{modernVersion, "2025-11-25"}
+var bothEras = []string{statelessVersion, "2025-11-25"}
 
 func serve(t *testing.T, name, version, capabilities string, test func(*session)) {
 	t.Run(version+" "+name, func(t *testing.T) {
@@ -97,7 +97,7 @@ func serve(t *testing.T, name, version, capabilities string, test func(*session)
 					t.Errorf("Serve: %v", err)
 				}
 			}()
-			if version != modernVersion {
+			if version != statelessVersion {
 				s.want(s.request(0, "initialize", `"protocolVersion":"`+version+`","capabilities":`+capabilities), `"protocolVersion":"`+version)
 			}
 			test(s)
@@ -129,7 +129,7 @@ func (s *session) send(line string) string {
 // request sends members as params, with the _meta of the session's era.
 func (s *session) request(id int, method, members string) string {
 	meta := `"progressToken":0`
-	if s.version == modernVersion {
+	if s.version == statelessVersion {
 		meta += fmt.Sprintf(`,"%sprotocolVersion":%q,"%[1]sclientCapabilities":%[3]s`, metaPrefix, s.version, s.capabilities)
 	}
 	params := strings.TrimSuffix(`"_meta":{`+meta+`},`+members, ",")

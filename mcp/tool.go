@@ -16,8 +16,13 @@ type Tool struct {
 	// Output holds a zero value of each struct that Result.Data can be.
 	Output []any
 
-	// MaxResultChars, if set, raises Claude Code's limit on what it shows its model.
+	// MaxResultChars, if set, raises the length at which Claude Code cuts a result.
 	MaxResultChars int
+
+	// InputSchema and OutputSchema, if set, are listed in place of the schemas that
+	// would be derived from the handler's input and from Output. They let a server
+	// start faster, and do not affect validation. Each must be valid JSON on one line.
+	InputSchema, OutputSchema string
 
 	input reflect.Type
 	run   func(context.Context, *Call, object) (Result, error)
@@ -56,16 +61,22 @@ func Handle[In any](tool Tool, handler func(context.Context, *Call, In) (Result,
 	tool.run = func(ctx context.Context, call *Call, arguments object) (Result, error) {
 		var in In
 		if err := decodeInput(arguments, reflect.ValueOf(&in).Elem()); err != nil {
-			return Result{}, fmt.Errorf("[INVALID_INPUT] Input validation error: %w. Nothing was done; correct it and call again.", err)
+			return Result{}, fmt.Errorf("[INVALID_INPUT] Input validation error: %w. "+
+				"Nothing was done; correct it and call again.", err)
 		}
 		return handler(ctx, call, in)
 	}
 	return tool
 }
 
-// describe lists the tool with the fields that version knows.
-func (t Tool) describe(version string, outputs outputSchemas) fields {
-	entry := fields{"name": t.Name, "description": t.Description, "inputSchema": inputSchema(t.input)}
+// describe returns the tool's entry in tools/list, with only the fields that version knows.
+func (t Tool) describe(version string) fields {
+	entry := fields{"name": t.Name, "description": t.Description}
+	if t.InputSchema != "" {
+		entry["inputSchema"] = encoded(t.InputSchema)
+	} else {
+		entry["inputSchema"] = inputSchema(t.input)
+	}
 	if version >= versionWithAnnotations {
 		entry["annotations"] = fields{
 			"title":           t.Title,
@@ -80,8 +91,10 @@ func (t Tool) describe(version string, outputs outputSchemas) fields {
 		if t.MaxResultChars > 0 {
 			entry["_meta"] = fields{"anthropic/maxResultSizeChars": t.MaxResultChars}
 		}
-		if len(t.Output) > 0 {
-			entry["outputSchema"] = outputs.of(t.Output)
+		if t.OutputSchema != "" {
+			entry["outputSchema"] = encoded(t.OutputSchema)
+		} else if len(t.Output) > 0 {
+			entry["outputSchema"] = outputSchema(t.Output)
 		}
 	}
 	return entry

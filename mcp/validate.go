@@ -23,16 +23,18 @@ func decodeInput(arguments object, in reflect.Value) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("unknown field %s; this tool takes [%s]", excerpt(name), strings.Join(names, ", "))
+			known := strings.Join(names, ", ")
+			return fmt.Errorf("unknown field %s; this tool takes [%s]", excerpt(name), known)
 		}
 	}
 	for _, p := range declared {
 		raw := arguments[p.name]
+		// Models often send "" for an optional string that they mean to leave out.
+		leftEmpty := p.optional && p.typ.Kind() == reflect.String && string(raw) == `""`
 		switch {
-		// Models often fill in a text that they mean to leave out with "".
-		case arguments.has(p.name) && !(p.optional && p.typ.Kind() == reflect.String && string(raw) == `""`):
-		case p.fallback != "":
-			raw = json.RawMessage(p.fallback)
+		case arguments.has(p.name) && !leftEmpty:
+		case p.defaultJSON != "":
+			raw = json.RawMessage(p.defaultJSON)
 		case p.optional:
 			continue
 		default:
@@ -45,6 +47,7 @@ func decodeInput(arguments object, in reflect.Value) error {
 	return nil
 }
 
+// decode checks one argument against the property's rules, and stores it in into.
 func (p property) decode(raw json.RawMessage, into reflect.Value) error {
 	if kind := into.Kind(); kind != reflect.String && kind != reflect.Pointer {
 		raw = unquote(raw)
@@ -59,7 +62,8 @@ func (p property) decode(raw json.RawMessage, into reflect.Value) error {
 		}
 	case reflect.Int:
 		var n float64 // JSON Schema counts 20.0 as an integer
-		isWhole := json.Unmarshal(raw, &n) == nil && n == math.Trunc(n) && math.Abs(n) <= maxExactInteger
+		isNumber := json.Unmarshal(raw, &n) == nil
+		isWhole := isNumber && n == math.Trunc(n) && math.Abs(n) <= maxExactInteger
 		if p.max == 0 && !isWhole {
 			return fmt.Errorf("%s must be an integer", p.name)
 		} else if p.max > 0 && (!isWhole || n < float64(p.min) || n > float64(p.max)) {
@@ -80,11 +84,11 @@ func (p property) decode(raw json.RawMessage, into reflect.Value) error {
 	return nil
 }
 
-// maxExactInteger is the largest that a JSON number holds for certain.
+// maxExactInteger is the largest integer that a float64 tells apart from its neighbours.
 const maxExactInteger = 1<<53 - 1
 
 // unquote returns the JSON that a string holds, since some clients send "10" for 10.
-// It returns any other value as it is, for its field's own rule to refuse.
+// It returns any other value unchanged, and the caller checks its type.
 func unquote(raw json.RawMessage) json.RawMessage {
 	var text string
 	if json.Unmarshal(raw, &text) != nil {
@@ -148,7 +152,7 @@ func (p property) decodeList(raw json.RawMessage) ([]string, error) {
 	return list, nil
 }
 
-// isSpace is white space as JavaScript trims it, which is what clients expect.
+// isSpace reports whether JavaScript's trim removes r, which is what clients expect.
 func isSpace(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) }
 
 // excerpt quotes the start of a name that the client chose.

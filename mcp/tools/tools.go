@@ -44,7 +44,7 @@ func NewServer(cfg Config) *mcp.Server {
 }
 
 func (t *toolbox) offered() []mcp.Tool {
-	return t.tools(t.Bridge.Ready(), live.HasBeenUsed(t.StateDir))
+	return withStoredSchemas(t.tools(t.Bridge.Ready(), live.HasBeenUsed(t.StateDir)))
 }
 
 func (t *toolbox) tools(withBots, withSessions bool) []mcp.Tool {
