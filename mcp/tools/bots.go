@@ -3,7 +3,6 @@ package tools
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,7 +11,7 @@ import (
 	"codex-grok-mcp/mcp"
 )
 
-// The Bots' gateway is unofficial, and upstream marks every result from it.
+// experimental marks a result as coming from the Bots' gateway, which is unofficial.
 type experimental struct {
 	Experimental bool `json:"experimental"`
 }
@@ -37,24 +36,29 @@ type listOutput struct {
 	bridge.Roster
 }
 
-func (t *toolbox) listTool() mcp.Tool {
+func (t *toolbox) listBotsTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
-		Name:        "grok_list_bots",
-		Title:       "List Grok Bots",
-		Description: "List the persistent Grok Bots in the paired VM, with their ids and whether each is running. One with via: routine is reached by mail, takes files, and can take minutes to start.",
-		ReadOnly:    true, Idempotent: true, OpenWorld: true,
+		Name:  "grok_list_bots",
+		Title: "List Grok Bots",
+		Description: "List the persistent Grok Bots in the paired VM, with their ids and " +
+			"whether each is running. One with via: routine is reached by mail, takes files, " +
+			"and can take minutes to start.",
+		ReadOnly: true, Idempotent: true, OpenWorld: true,
 		Output: []any{listOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, _ struct{}) (mcp.Result, error) {
 		roster, err := t.Bridge.List(ctx)
-		return mcp.Result{Text: describeRoster(roster), Data: listOutput{isExperimental, roster}}, err
+		data := listOutput{isExperimental, roster}
+		return mcp.Result{Text: describeRoster(roster), Data: data}, err
 	})
 }
 
 func describeRoster(roster bridge.Roster) string {
-	return fmt.Sprintf("%s. %s\n%sroster_fingerprint: %s", bridge.CountBots(roster.BotCount), untrustedBotText, roster, roster.Fingerprint)
+	return fmt.Sprintf("%s. %s\n%sroster_fingerprint: %s",
+		bridge.CountBots(roster.BotCount), untrustedBotText, roster, roster.Fingerprint)
 }
 
-// pageLabels say what a transcript page does not prove.
+// pageLabels warn the calling model of what a transcript page does not prove: that a
+// message answers the caller's, or that the Bot has finished a task.
 type pageLabels struct {
 	experimental
 	Correlation        string `json:"correlation" enum:"not_claimed"`
@@ -63,7 +67,13 @@ type pageLabels struct {
 	Untrusted          bool   `json:"untrusted_external_content"`
 }
 
-var labelsOfPage = pageLabels{isExperimental, "not_claimed", "sanitized_text_only", "activity_snapshot_not_task_completion", true}
+var labelsOfPage = pageLabels{
+	experimental:       isExperimental,
+	Correlation:        "not_claimed",
+	ContentBoundary:    "sanitized_text_only",
+	CompletionBoundary: "activity_snapshot_not_task_completion",
+	Untrusted:          true,
+}
 
 type readInput struct {
 	botChoice
@@ -76,12 +86,13 @@ type readOutput struct {
 	bridge.Page
 }
 
-func (t *toolbox) readTool() mcp.Tool {
+func (t *toolbox) readBotTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
-		Name:        "grok_read_bot",
-		Title:       "Read a Grok Bot",
-		Description: "Read a Bot's latest messages, any open question, and what it is doing now. Sends it nothing.",
-		ReadOnly:    true, Idempotent: true, OpenWorld: true,
+		Name:  "grok_read_bot",
+		Title: "Read a Grok Bot",
+		Description: "Read a Bot's latest messages, any open question, and what it is doing " +
+			"now. Sends it nothing.",
+		ReadOnly: true, Idempotent: true, OpenWorld: true,
 		Output: []any{readOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, in readInput) (mcp.Result, error) {
 		page, err := t.Bridge.Read(ctx, in.BotID, in.Limit, in.Cursor)
@@ -90,21 +101,23 @@ func (t *toolbox) readTool() mcp.Tool {
 }
 
 func describePage(page bridge.Page) string {
-	return fmt.Sprintf("%d messages; the Bot's state is %s, which does not prove a task done.", page.MessageCount, page.ActivityState)
+	return fmt.Sprintf("%d messages; the Bot's state is %s, which does not prove a task done.",
+		page.MessageCount, page.ActivityState)
 }
 
+// botResult is quotedResult with a warning that the Bots' words are untrusted.
 func botResult(summary string, data any) mcp.Result {
 	return quotedResult(summary+" "+untrustedBotText, data)
 }
 
-// quotedResult repeats the data in the text as JSON, where another's words cannot
-// pass for ours.
+// quotedResult returns data, with a text of summary followed by the data as JSON. Inside
+// JSON strings, the words of a Bot or a session cannot be mistaken for the server's.
 func quotedResult(summary string, data any) mcp.Result {
 	var text strings.Builder
 	text.WriteString(summary + "\n")
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	encoder.Encode(data) // plain structs, into memory
+	encoder.Encode(data) // cannot fail: it writes plain structs to memory
 	return mcp.Result{Text: text.String(), Data: data}
 }
 
@@ -119,67 +132,18 @@ type waitOutput struct {
 	bridge.Waited
 }
 
-func (t *toolbox) waitTool() mcp.Tool {
+func (t *toolbox) waitForBotTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
-		Name:        "grok_wait_for_bot",
-		Title:       "Wait for a Grok Bot",
-		Description: "Wait until a Bot is idle or needs a person, then read it. Returns at once for a Bot that has not started yet, so await a reply with grok_check_message. Sends it nothing.",
-		ReadOnly:    true, Idempotent: true, OpenWorld: true,
+		Name:  "grok_wait_for_bot",
+		Title: "Wait for a Grok Bot",
+		Description: "Wait until a Bot is idle or needs a person, then read it. " +
+			"Returns at once for a Bot that has not started yet, so await a reply with " +
+			"grok_check_message. Sends it nothing.",
+		ReadOnly: true, Idempotent: true, OpenWorld: true,
 		Output: []any{waitOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, in waitInput) (mcp.Result, error) {
-		waited, err := t.Bridge.Wait(ctx, in.BotID, in.Limit, t.waitFor(in.Timeout, time.Minute))
-		return botResult("Stopped waiting: "+waited.StopReason+". "+describePage(waited.Page), waitOutput{labelsOfPage, waited}), err
+		waited, err := t.Bridge.Wait(ctx, in.BotID, in.Limit, t.waitLimit(in.Timeout, time.Minute))
+		summary := "Stopped waiting: " + waited.StopReason + ". " + describePage(waited.Page)
+		return botResult(summary, waitOutput{labelsOfPage, waited}), err
 	})
-}
-
-type messageInput struct {
-	botChoice
-	Message   string   `json:"message" bytes:"65536" doc:"The text for the Bot."`
-	RequestID string   `json:"request_id,omitzero" chars:"64" doc:"A new UUID of your own; repeating it within 24 h never delivers twice."`
-	Files     []string `json:"files,omitzero" range:"0-20" chars:"4096" doc:"Routine Bots only: workspace files to send, 10 MiB in all."`
-	Continue  string   `json:"continue,omitzero" chars:"64" doc:"Routine Bots only: the request_id to follow up. They remember nothing else."`
-}
-
-// extras checks the input's files as a consult's are checked.
-func (t *toolbox) extras(ctx context.Context, call *mcp.Call, in messageInput) (*bridge.Extras, error) {
-	files, err := t.checkFiles(ctx, call, in.Files)
-	return &bridge.Extras{Files: files, Continue: in.Continue}, err
-}
-
-type sendOutput struct {
-	experimental
-	bridge.Sent
-	CompletionBoundary string `json:"completion_boundary" enum:"gateway_accepted_not_bot_reply,stored_and_rung_not_bot_reply"`
-}
-
-func (t *toolbox) sendTool() mcp.Tool {
-	return mcp.Handle(mcp.Tool{
-		Name:        "grok_send_bot_message",
-		Title:       "Message a Grok Bot",
-		Description: "Send a Bot one message without waiting; for its reply, use grok_ask_bot instead. It may interrupt a busy Bot's current turn. If the outcome is unknown, use grok_check_message; do not send it again.",
-		OpenWorld:   true,
-		Output:      []any{sendOutput{}},
-	}, func(ctx context.Context, call *mcp.Call, in messageInput) (mcp.Result, error) {
-		extras, err := t.extras(ctx, call, in)
-		if err != nil {
-			return mcp.Result{}, err
-		}
-		sent, err := t.Bridge.SendWith(ctx, in.BotID, in.Message, in.RequestID, extras)
-		if sent.Via != "" {
-			return botResult("The message is stored and its routine rung; that is not a reply.", sendOutput{isExperimental, sent, "stored_and_rung_not_bot_reply"}), sendFailure(err)
-		}
-		return botResult("The gateway accepted the message; that is not a reply.", sendOutput{isExperimental, sent, acceptedBoundary}), sendFailure(err)
-	})
-}
-
-// sendFailure says so when a failure is certain to have sent nothing.
-func sendFailure(err error) error {
-	if failure, ok := errors.AsType[*bridge.Error](err); ok && failure.Withdrawn {
-		return err
-	} else if ok && !failure.MayHaveDelivered {
-		return fmt.Errorf("%w This call delivered nothing, and was not retried.", err)
-	} else if ok {
-		return fmt.Errorf("%w grok_check_message may be able to tell.", err)
-	}
-	return err
 }

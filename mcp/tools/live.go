@@ -43,16 +43,17 @@ type sessionOutput struct {
 
 func (t *toolbox) sessionsTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
-		Name:        "grok_sessions",
-		Title:       "Read the user's Grok sessions",
-		Description: "List the Grok terminals that the user lets you supervise, or read one: messages, run_id, queue, receipts, decisions.",
-		ReadOnly:    true, Idempotent: true, OpenWorld: true,
+		Name:  "grok_sessions",
+		Title: "Read the user's Grok sessions",
+		Description: "List the Grok terminals that the user lets you supervise, or read one: " +
+			"messages, run_id, queue, receipts, decisions.",
+		ReadOnly: true, Idempotent: true, OpenWorld: true,
 		Output: []any{sessionList{}, sessionOutput{}},
 	}, func(ctx context.Context, _ *mcp.Call, in sessionsInput) (mcp.Result, error) {
 		if in.SessionID == "" {
 			return t.listSessions(ctx, in)
 		}
-		view, err := live.Read(ctx, t.StateDir, in.SessionID, in.Cursor, time.Duration(in.Wait)*time.Second)
+		view, err := live.Read(ctx, t.StateDir, in.SessionID, in.Cursor, seconds(in.Wait))
 		next := adviseOnWaiting(view.Waiting)
 		return sessionResult(next, sessionOutput{view, sessionLabels{next, true}}), err
 	})
@@ -60,21 +61,26 @@ func (t *toolbox) sessionsTool() mcp.Tool {
 
 func (t *toolbox) listSessions(ctx context.Context, in sessionsInput) (mcp.Result, error) {
 	if in.Cursor != "" {
-		return mcp.Result{}, errors.New("[INVALID_INPUT] A cursor goes only with the session_id that it came from.")
+		return mcp.Result{}, errors.New("[INVALID_INPUT] A cursor goes only with the session_id " +
+			"that it came from.")
 	}
 	list := sessionList{live.List(ctx, t.StateDir), sessionLabels{Untrusted: true}}
 	if len(list.Sessions) == 0 {
-		list.Next = "No session is supervised. The user starts one with `codex-grok-mcp live` in a terminal."
+		list.Next = "No session is supervised. " +
+			"The user starts one with `codex-grok-mcp live` in a terminal."
 	}
 	return sessionResult(list.Next, list), nil
 }
 
+// adviseOnWaiting returns the next step for a session that waits for someone, or "".
 func adviseOnWaiting(w live.Waiting) string {
 	switch {
 	case len(w.ForUser) > 0:
-		return "A permission prompt is waiting for the user, in the terminal. Tell them; you cannot answer it."
+		return "A permission prompt is waiting for the user, in the terminal. Tell them; " +
+			"you cannot answer it."
 	case len(w.Decisions) > 0:
-		return "Answer the decision with grok_answer_session if the user's wishes settle it, and otherwise ask them."
+		return "Answer the decision with grok_answer_session if the user's wishes settle it, " +
+			"and otherwise ask them."
 	}
 	return ""
 }
@@ -94,22 +100,26 @@ type sentToSession struct {
 
 func (t *toolbox) sendToSessionTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
-		Name:        "grok_send_to_session",
-		Title:       "Message a Grok session",
-		Description: "Message a supervised Grok session, which can edit files and run commands as the user allows. Returns a receipt, and the answer if in time.",
+		Name:  "grok_send_to_session",
+		Title: "Message a Grok session",
+		Description: "Message a supervised Grok session, which can edit files and run commands " +
+			"as the user allows. Returns a receipt, and the answer if in time.",
 		Destructive: true, OpenWorld: true,
 		Output: []any{sentToSession{}},
 	}, func(ctx context.Context, _ *mcp.Call, in sendToSessionInput) (mcp.Result, error) {
-		wait := t.waitFor(0, 5*time.Minute)
+		wait := t.waitLimit(0, 5*time.Minute)
 		if in.Wait != nil {
-			wait = time.Duration(*in.Wait) * time.Second
+			wait = seconds(*in.Wait)
 		}
-		sent, err := live.Send(ctx, t.StateDir, live.SendRequest{SessionID: in.SessionID, Text: in.Message, Mode: in.Mode, RequestID: in.RequestID}, wait)
+		sent, err := live.Send(ctx, t.StateDir, live.SendRequest{
+			SessionID: in.SessionID, Text: in.Message, Mode: in.Mode, RequestID: in.RequestID,
+		}, wait)
 		next := adviseOnSent(sent)
 		return sessionResult(next, sentToSession{sent, sessionLabels{next, true}}), err
 	})
 }
 
+// adviseOnSent returns the next step after a message to a session, or "" if there is none.
 func adviseOnSent(sent live.Sent) string {
 	switch waiting := adviseOnWaiting(sent.Waiting); {
 	case sent.State == "not_delivered" || sent.State == "withdrawn":
@@ -136,14 +146,16 @@ type answeredSession struct {
 
 func (t *toolbox) answerSessionTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
-		Name:        "grok_answer_session",
-		Title:       "Answer a Grok session",
-		Description: "Answer a session's question or plan. Permission prompts are the user's alone.",
+		Name:  "grok_answer_session",
+		Title: "Answer a Grok session",
+		Description: "Answer a session's question or plan. Permission prompts are the " +
+			"user's alone.",
 		Destructive: true, OpenWorld: true,
 		Output: []any{answeredSession{}},
 	}, func(ctx context.Context, _ *mcp.Call, in answerSessionInput) (mcp.Result, error) {
 		outcome, err := live.Answer(ctx, t.StateDir, in.SessionID, in.DecisionID, in.Answers)
-		return quotedResult("The session took the answer. grok_sessions can wait for what follows.", answeredSession{outcome}), err
+		const summary = "The session took the answer. grok_sessions can wait for what follows."
+		return quotedResult(summary, answeredSession{outcome}), err
 	})
 }
 
@@ -161,16 +173,18 @@ type controlledSession struct {
 
 func (t *toolbox) controlSessionTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
-		Name:        "grok_control_session",
-		Title:       "Control a Grok session",
-		Description: "Cancel a session's run, withdraw a message you queued, switch plan mode, or manage a goal, which Grok pursues unprompted.",
+		Name:  "grok_control_session",
+		Title: "Control a Grok session",
+		Description: "Cancel a session's run, withdraw a message you queued, switch plan mode, " +
+			"or manage a goal, which Grok pursues unprompted.",
 		Destructive: true, OpenWorld: true,
 		Output: []any{controlledSession{}},
 	}, func(ctx context.Context, _ *mcp.Call, in controlSessionInput) (mcp.Result, error) {
 		controlled, err := live.Control(ctx, t.StateDir, in.SessionID, in.Action, in.RunID, in.Text)
 		var next string
 		if controlled.Outcome == "ended_first" {
-			next = "The run ended just before the cancel, which may have stopped the next one. Read the session."
+			next = "The run ended just before the cancel, which may have stopped the next one. " +
+				"Read the session."
 		}
 		return sessionResult(next, controlledSession{controlled, sessionLabels{next, true}}), err
 	})

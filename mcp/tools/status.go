@@ -22,10 +22,11 @@ type connectedStatus struct {
 
 func (t *toolbox) statusTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
-		Name:        "grok_bridge_status",
-		Title:       "Grok Bot bridge status",
-		Description: "Say whether this machine is paired with a Grok Bot VM and can reach it, or why the Bot tools are missing. Sends nothing to any Bot.",
-		ReadOnly:    true, Idempotent: true, OpenWorld: true,
+		Name:  "grok_bridge_status",
+		Title: "Grok Bot bridge status",
+		Description: "Say whether this machine is paired with a Grok Bot VM and can reach it, " +
+			"or why the Bot tools are missing. Sends nothing to any Bot.",
+		ReadOnly: true, Idempotent: true, OpenWorld: true,
 		Output: []any{offlineStatus{}, connectedStatus{}},
 	}, t.status)
 }
@@ -36,7 +37,7 @@ func (t *toolbox) status(ctx context.Context, _ *mcp.Call, _ struct{}) (mcp.Resu
 		return mcp.Result{}, err
 	}
 	data := offlineStatus{isExperimental, status, t.Version, ""}
-	// Some clients show a model only the data.
+	// Repeat the advice in the data, since some clients show their model nothing else.
 	if status.Companion == nil || slices.Contains(status.Companion.Capabilities, "sends_refused") {
 		data.Next = status.String()
 	}
