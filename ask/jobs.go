@@ -111,7 +111,7 @@ func Await(ctx context.Context, stateDir, id string, patience time.Duration, pro
 			return Report{}, err
 		} else if r.State != Running || waiting.Err() != nil {
 			if r.State == Done && ctx.Err() == nil {
-				store.Collected(id)
+				store.MarkCollected(id)
 			}
 			return reportOn(store, r), nil
 		} else if progress != nil {

@@ -115,7 +115,7 @@ func (s Settings) workOnVideo(ctx context.Context, record jobs.Record) error {
 	if err := s.store().WriteJSON(record.ID, resultFile, saved); err != nil {
 		return err
 	}
-	s.store().Collected(record.ID) // the file is the result, so no later command may attach
+	s.store().MarkCollected(record.ID) // the file is the result, so no later command may attach
 	return s.store().Save(record)
 }
 

@@ -187,12 +187,7 @@ func (w *worker) beforeCall() error {
 }
 
 func (w *worker) writeFiles(files map[string][]byte) error {
-	for name, data := range files {
-		if err := w.store().Write(w.record.ID, name, data); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.store().WriteFiles(w.record.ID, files)
 }
 
 func (w *worker) startReply() (err error) {

@@ -10,6 +10,8 @@ import (
 // extraCAVariable names a file of authorities that the CLI trusts beside its own.
 const extraCAVariable = "GROK_EXTRA_CA_BUNDLE"
 
+// environment returns the CLI's whole environment: a private home in dir, switches that
+// turn off all but the one model call, and the few variables that are inherited.
 func environment(cfg network.Config, dir, login string) []string {
 	env := []string{
 		"HOME=" + filepath.Join(dir, "home"),
@@ -44,11 +46,12 @@ func environment(cfg network.Config, dir, login string) []string {
 	return env
 }
 
-// inherited leaves out XAI_API_KEY among the rest: with a dead login the CLI
-// would bill that key without a word.
+// inherited reports whether the CLI gets a variable from our environment. XAI_API_KEY
+// must not be added: if the login had expired, the CLI would silently bill that key.
 func inherited(name string) bool {
 	switch name {
-	case "PATH", "LANG", "LANGUAGE", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", extraCAVariable,
+	case "PATH", "LANG", "LANGUAGE", "SSL_CERT_FILE", "SSL_CERT_DIR",
+		"NODE_EXTRA_CA_CERTS", extraCAVariable,
 		"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY",
 		"https_proxy", "http_proxy", "all_proxy", "no_proxy":
 		return true

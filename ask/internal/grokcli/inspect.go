@@ -10,7 +10,8 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-// Version runs binary, with no login, and fails unless it is xAI's CLI.
+// Version returns the version that binary reports, and fails unless it is xAI's CLI.
+// The binary is not given the login.
 func Version(ctx context.Context, cfg Config, binary string) (string, error) {
 	b, err := open(cfg, binary, "")
 	if err != nil {
@@ -18,15 +19,18 @@ func Version(ctx context.Context, cfg Config, binary string) (string, error) {
 	}
 	defer b.Close()
 	lines, err := b.query(ctx, "--version")
-	version := submatch(`^grok (\d+\.\d+\.\d+[\w.+-]{0,32} \([0-9a-f]{7,40}\))`, strings.Join(lines, "\n"))
+	const versionPattern = `^grok (\d+\.\d+\.\d+[\w.+-]{0,32} \([0-9a-f]{7,40}\))`
+	version := submatch(versionPattern, strings.Join(lines, "\n"))
 	if version != "" || ctx.Err() != nil {
 		return version, err
 	}
-	return "", model.Fail(model.CodeCLINotFound, "The program named grok does not answer --version as xAI's CLI does. Install xAI's (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
+	return "", model.Fail(model.CodeCLINotFound,
+		"The program named grok does not answer --version as xAI's CLI does. "+
+			"Install xAI's (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
 }
 
 const (
-	oldestServed = "1.0.13" // xAI answers HTTP 426 to those before it
+	oldestServed = "1.0.13" // xAI answers HTTP 426 to older versions
 	tested       = "1.0.41"
 )
 
@@ -35,7 +39,9 @@ const (
 func JudgeVersion(version string) (warning string, err error) {
 	switch {
 	case isOlder(version, oldestServed):
-		return "", model.Fail(model.CodeCLIFailed, "This is grok "+version+", and xAI serves nothing before "+oldestServed+". "+updateAdvice)
+		return "", model.Fail(model.CodeCLIFailed,
+			"This is grok "+version+", and xAI serves nothing before "+oldestServed+". "+
+				updateAdvice)
 	case isOlder(version, tested):
 		return "This is older than " + tested + ", the version that is tested. " + updateAdvice, nil
 	}
@@ -53,7 +59,7 @@ func isOlder(version, than string) bool {
 
 // Models lists the models of the signed-in account.
 func (b *Backend) Models(ctx context.Context) ([]model.Info, error) {
-	// While it refreshes an expired login the CLI calls itself signed out.
+	// Ask twice: while the CLI refreshes an expired login, it says that it is signed out.
 	for range 2 {
 		lines, err := b.query(ctx, "models")
 		if err != nil {
@@ -64,7 +70,9 @@ func (b *Backend) Models(ctx context.Context) ([]model.Info, error) {
 		}
 		var models []model.Info
 		for _, line := range lines {
-			if words := strings.Fields(line); len(words) > 1 && (words[0] == "*" || words[0] == "-") && model.IsGrok(words[1]) {
+			words := strings.Fields(line)
+			isListItem := len(words) > 1 && (words[0] == "*" || words[0] == "-")
+			if isListItem && model.IsGrok(words[1]) {
 				models = append(models, model.Info{ID: words[1]})
 			}
 		}
@@ -86,7 +94,8 @@ func (b *Backend) query(ctx context.Context, command string) ([]string, error) {
 		return nil
 	})
 	if err != nil || exit != 0 {
-		return nil, model.Fail(model.CodeCLIFailed, "`grok "+command+"` failed or took over 30 s. Run it yourself to see why.")
+		return nil, model.Fail(model.CodeCLIFailed,
+			"`grok "+command+"` failed or took over 30 s. Run it yourself to see why.")
 	}
 	return lines, nil
 }

@@ -13,14 +13,15 @@ import (
 	"codex-grok-mcp/ask/internal/network"
 )
 
-// Find returns the path of the CLI. xAI's installers put the native binary in
-// its home, which comes before PATH: PATH may be bare under a desktop app,
-// hold another program of that name, or hold npm's shim, which unpacks 166 MB
-// into every fresh home.
+// Find returns the path of the CLI. It looks where xAI's installers put the native
+// binary before it looks on PATH. PATH may be nearly empty under a desktop app, may
+// hold another program named grok, or may hold npm's shim, which unpacks 166 MB into
+// every fresh home.
 func Find(cfg Config) (string, error) {
 	if cfg.Binary != "" {
 		if !isExecutable(cfg.Binary) {
-			return "", model.Fail(model.CodeCLINotFound, "GROK_MCP_BIN does not name an executable file. Correct it or unset it.")
+			return "", model.Fail(model.CodeCLINotFound,
+				"GROK_MCP_BIN does not name an executable file. Correct it or unset it.")
 		}
 		return cfg.Binary, nil
 	}
@@ -36,11 +37,13 @@ func Find(cfg Config) (string, error) {
 			return path, nil
 		}
 	}
-	return "", model.Fail(model.CodeCLINotFound, "The Grok CLI is not in ~/.grok/bin or on PATH. Install it (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
+	return "", model.Fail(model.CodeCLINotFound,
+		"The Grok CLI is not in ~/.grok/bin or on PATH. "+
+			"Install it (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
 }
 
-// grokHome is the user's own directory of the CLI. A relative GROK_HOME is passed
-// over, since it would lead into the user's project.
+// grokHome returns the CLI's directory in the user's real home. A relative GROK_HOME is
+// ignored, since it would lead into the user's project.
 func (cfg Config) grokHome() string {
 	if home := network.Getenv(cfg.Environ, "GROK_HOME"); filepath.IsAbs(home) {
 		return home
@@ -48,7 +51,7 @@ func (cfg Config) grokHome() string {
 	return filepath.Join(cfg.Home, ".grok")
 }
 
-// usualLogin is the login in GROK_HOME, or the one in ~/.grok if none is there.
+// usualLogin returns the path of the login in GROK_HOME, or else of the one in ~/.grok.
 func (cfg Config) usualLogin() string {
 	path := filepath.Join(cfg.grokHome(), "auth.json")
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
@@ -70,7 +73,9 @@ func findLogin(cfg Config) (string, error) {
 	if path == "" {
 		path = cfg.usualLogin()
 	}
-	missing := model.Fail(model.CodeAuthRequired, "There is no readable Grok login. Run `grok login`, or point GROK_MCP_AUTH_PATH at your auth.json.")
+	missing := model.Fail(model.CodeAuthRequired,
+		"There is no readable Grok login. "+
+			"Run `grok login`, or point GROK_MCP_AUTH_PATH at your auth.json.")
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return "", missing
@@ -83,9 +88,13 @@ func findLogin(cfg Config) (string, error) {
 	case err != nil || !info.Mode().IsRegular() || unix.Access(path, unix.R_OK) != nil:
 		return "", missing
 	case info.Mode().Perm()&0o077 != 0:
-		return "", model.Fail(model.CodeConfigInvalid, "Other users have access to the Grok login file. Run `chmod 600` on it (by default auth.json in GROK_HOME or ~/.grok).")
+		return "", model.Fail(model.CodeConfigInvalid,
+			"Other users have access to the Grok login file. "+
+				"Run `chmod 600` on it (by default auth.json in GROK_HOME or ~/.grok).")
 	case unix.Access(filepath.Dir(path), unix.W_OK) != nil:
-		return "", model.Fail(model.CodeConfigInvalid, "The Grok login file is in a read-only directory, where a refreshed login would be lost. Make that directory writable.")
+		return "", model.Fail(model.CodeConfigInvalid,
+			"The Grok login file is in a read-only directory, "+
+				"where a refreshed login would be lost. Make that directory writable.")
 	}
 	return path, nil
 }

@@ -21,16 +21,17 @@ const (
 	maxLineBytes   = 2*model.MaxAnswerBytes + 1<<20
 	maxOutputBytes = 64 << 20
 
-	// Together these fit the two seconds that Codex allows after SIGTERM.
-	refreshGrace = time.Second
-	termGrace    = 400 * time.Millisecond
-	drainGrace   = 200 * time.Millisecond
+	// The steps of stopping the CLI. Together they fit in the two seconds that Codex
+	// allows a server after SIGTERM.
+	refreshGrace = time.Second            // for a refresh of the login to finish
+	termGrace    = 400 * time.Millisecond // between SIGTERM and SIGKILL
+	drainGrace   = 200 * time.Millisecond // for the last output to be read
 )
 
-// run starts the CLI in its own process group and hands each line of its
-// output to onLine, whose error ends the run. It calls onBytes, from the same
-// goroutine, whenever any output arrives. Nothing of the group survives.
-// Stderr only repeats stdout's errors, and is dropped.
+// run starts the CLI in its own process group, and passes each line of its output to
+// onLine. An error from onLine ends the run. Whenever any output arrives, onBytes is
+// called from the same goroutine. The whole group is killed before run returns. Stderr
+// is discarded, since it only repeats the errors on stdout.
 func (b *Backend) run(
 	ctx context.Context, args []string, onBytes func(), onLine func([]byte) error,
 ) (exit int, err error) {
@@ -45,13 +46,14 @@ func (b *Backend) run(
 
 	exited := make(chan struct{})
 	go func() { cmd.Wait(); close(exited) }()
-	spoke, read := make(chan struct{}), make(chan error, 1)
+	firstLine, read := make(chan struct{}), make(chan error, 1)
 	go func() {
-		read <- readLines(model.NotifyingReader{Reader: drainingReader{stdout}, Notify: onBytes}, spoke, onLine)
+		output := model.NotifyingReader{Reader: drainingReader{stdout}, Notify: onBytes}
+		read <- readLines(output, firstLine, onLine)
 	}()
 
 	signal := func(s unix.Signal) { unix.Kill(-cmd.Process.Pid, s) }
-	reading := read
+	reading := read // nil once the reader has finished
 	for running := true; running; {
 		select {
 		case <-exited:
@@ -62,7 +64,7 @@ func (b *Backend) run(
 			err, running = model.Interrupted(ctx), false
 			// Before its first line the CLI may be refreshing the login, and
 			// a signal then would lose the new token.
-			awaitAny(refreshGrace, spoke, exited)
+			awaitAny(refreshGrace, firstLine, exited)
 			signal(unix.SIGTERM)
 			awaitAny(termGrace, exited, nil)
 		}
@@ -80,6 +82,8 @@ func (b *Backend) run(
 	return cmd.ProcessState.ExitCode(), err
 }
 
+// start starts the CLI, and returns the read end of its stdout. The CLI inherits the
+// child lock, in which its pid is recorded for Sweep.
 func (b *Backend) start(args []string) (*exec.Cmd, *os.File, error) {
 	lock, err := b.dir.newChildLock()
 	if err != nil {
@@ -88,7 +92,8 @@ func (b *Backend) start(args []string) (*exec.Cmd, *os.File, error) {
 	defer lock.Close()
 	stdout, childEnd, err := os.Pipe()
 	if err != nil {
-		return nil, nil, model.Fail(model.CodeCLIFailed, "No pipe could be opened for the Grok CLI. Check the limit on open files.")
+		return nil, nil, model.Fail(model.CodeCLIFailed,
+			"No pipe could be opened for the Grok CLI. Check the limit on open files.")
 	}
 	defer childEnd.Close()
 
@@ -100,14 +105,16 @@ func (b *Backend) start(args []string) (*exec.Cmd, *os.File, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if cmd.Start() != nil {
 		stdout.Close()
-		return nil, nil, model.Fail(model.CodeCLIFailed, "The Grok CLI could not be started. Run `codex-grok-mcp doctor`.")
+		return nil, nil, model.Fail(model.CodeCLIFailed,
+			"The Grok CLI could not be started. Run `codex-grok-mcp doctor`.")
 	}
 	lock.WriteString(strconv.Itoa(cmd.Process.Pid))
 	return cmd, stdout, nil
 }
 
-// A drainingReader reads a pipe, and after its deadline still returns what is in
-// it. On a busy machine the deadline can pass before the last event is read.
+// A drainingReader reads a pipe, and still returns buffered data after the pipe's
+// deadline. On a busy machine the deadline can pass before the last event has been
+// read.
 type drainingReader struct{ pipe *os.File }
 
 func (r drainingReader) Read(p []byte) (int, error) {
@@ -116,7 +123,8 @@ func (r drainingReader) Read(p []byte) (int, error) {
 		return n, err
 	}
 	if raw, rawErr := r.pipe.SyscallConn(); rawErr == nil {
-		raw.Control(func(fd uintptr) { n, _ = unix.Read(int(fd), p) }) // a pipe with a deadline does not block
+		// This read cannot block: a pipe that supports deadlines is non-blocking.
+		raw.Control(func(fd uintptr) { n, _ = unix.Read(int(fd), p) })
 	}
 	if n <= 0 {
 		return 0, err
@@ -124,17 +132,18 @@ func (r drainingReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// readLines closes spoke at the first line.
-func readLines(stdout io.Reader, spoke chan<- struct{}, onLine func([]byte) error) error {
+// readLines passes each line to onLine, and closes firstLine when the first arrives.
+func readLines(stdout io.Reader, firstLine chan<- struct{}, onLine func([]byte) error) error {
 	lines := bufio.NewScanner(stdout)
 	lines.Buffer(nil, maxLineBytes)
 	total := 0
 	for lines.Scan() {
 		if total == 0 {
-			close(spoke)
+			close(firstLine)
 		}
 		if total += len(lines.Bytes()) + 1; total > maxOutputBytes {
-			return model.FailSpent(model.CodeOutputLimit, "The Grok CLI's output passed the limit of 64 MiB. Ask for less.")
+			return model.FailSpent(model.CodeOutputLimit,
+				"The Grok CLI's output passed the limit of 64 MiB. Ask for less.")
 		}
 		if err := onLine(lines.Bytes()); err != nil {
 			return err
@@ -143,7 +152,7 @@ func readLines(stdout io.Reader, spoke chan<- struct{}, onLine func([]byte) erro
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return model.TooLong()
 	}
-	return nil // a stream that broke off lacks its last event, which says enough
+	return nil // a read error shows up later, as a missing end event
 }
 
 func awaitAny(limit time.Duration, a, b <-chan struct{}) {

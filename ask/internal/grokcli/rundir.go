@@ -18,13 +18,17 @@ const (
 	childFile    = "child.lock"
 )
 
-// runDir is the CLI's private directory. Two locks let a later process clean
-// up after a SIGKILL, on any system: its maker holds one on the directory, and
-// the CLI inherits one on childFile, which holds the CLI's process group id.
+// A runDir is the CLI's private directory. It holds the prompt, an empty working
+// directory and a fresh home.
+//
+// Two locks let a later process clean up after a SIGKILL, on any system. The process
+// that made the directory locks the directory itself, so a free lock means that it is
+// abandoned. The CLI inherits a lock on childFile, which holds its process group id, so
+// a held lock means that the group is still there to be killed.
 type runDir struct {
 	path  string
-	owner *os.File
-	swept chan struct{}
+	owner *os.File      // the open directory, which holds its lock
+	swept chan struct{} // closed when the Sweep that newRunDir started has finished
 }
 
 func newRunDir(parent, cacheKey string) (*runDir, error) {
@@ -52,12 +56,13 @@ func newRunDir(parent, cacheKey string) (*runDir, error) {
 	return d, nil
 }
 
-// makeRunDir names the directory after the conversation, since the CLI puts that
-// name at the head of the prompt, and a follow-up must repeat it to hit the cache.
-// A name that is taken, by anyone, is never used: a random one is.
+// makeRunDir creates the directory, named after the conversation. The CLI puts that
+// name at the head of the prompt, so a follow-up must repeat it to hit the cache. If
+// the name exists already, whoever owns it, a random name is used instead.
 func makeRunDir(parent, cacheKey string) (string, error) {
 	if start, _, _ := strings.Cut(cacheKey, "-"); start != "" {
-		if path := filepath.Join(parent, runDirPrefix+start); os.Mkdir(path, 0o700) == nil {
+		path := filepath.Join(parent, runDirPrefix+start)
+		if os.Mkdir(path, 0o700) == nil {
 			return path, nil
 		}
 	}
@@ -65,7 +70,7 @@ func makeRunDir(parent, cacheKey string) (string, error) {
 }
 
 func (d *runDir) remove() {
-	os.RemoveAll(d.path) // what resists is left to a later Sweep
+	os.RemoveAll(d.path) // a later Sweep removes whatever is left
 	d.owner.Close()
 	<-d.swept
 }
@@ -82,8 +87,8 @@ func (d *runDir) newChildLock() (*os.File, error) {
 	return f, err
 }
 
-// Sweep removes this user's run directories whose maker is dead, and kills any
-// CLI still running in one.
+// Sweep removes this user's abandoned run directories under parent, and kills any CLI
+// that is still running in one.
 func Sweep(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
@@ -100,10 +105,12 @@ func sweepOne(path string) {
 	}
 	defer dir.Close()
 	info, err := dir.Stat()
-	if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || info.Mode().Perm() != 0o700 {
+	if err != nil || info.Mode().Perm() != 0o700 {
+		return
+	} else if owner := info.Sys().(*syscall.Stat_t).Uid; int(owner) != os.Geteuid() {
 		return
 	}
-	// A directory is empty between being made and being locked.
+	// A new, empty directory may belong to a live process that has yet to lock it.
 	if _, err := dir.Readdirnames(1); err != nil && time.Since(info.ModTime()) < time.Minute {
 		return
 	}

@@ -3,8 +3,6 @@ package jobs
 import (
 	"context"
 	"os"
-	"os/exec"
-	"syscall"
 	"time"
 
 	"codex-grok-mcp/ask/internal/model"
@@ -22,14 +20,15 @@ import (
 const CheckpointFile = "checkpoint.json"
 
 const (
-	// resumableVersion keeps an older program from recording such a job as dead.
+	// resumableVersion is the Record.Version of a resumable job. An older program
+	// refuses that version, instead of recording the job as dead.
 	resumableVersion = 3
-	// uncollectedRetention is how long such a job is kept if it never ends.
+	// uncollectedRetention is how long a resumable job is kept if it never ends.
 	uncollectedRetention = 30 * 24 * time.Hour
 )
 
-// Age is the time since a job started. A resumable one may have waited for
-// days, so once it has ended its age counts from then.
+// Age returns the time since a job started. A resumable job may have waited for days,
+// so once it has ended its age counts from its end.
 func (r Record) Age() time.Duration {
 	if r.Resumable && r.State != Running {
 		return time.Since(r.Started) - time.Duration(r.ElapsedMS)*time.Millisecond
@@ -54,42 +53,42 @@ func (s Store) canResume(r Record) bool { return r.Resumable && s.HasCheckpoint(
 
 // recordUnsent ends a resumable job whose first worker died before its checkpoint.
 func (s Store) recordUnsent(r Record) Record {
-	r.State, r.Error = Failed, model.Fail(model.CodeWorkerDied, "The job's worker died before it could submit the job, and nothing was sent. Start it again.")
+	r.State, r.Error = Failed, model.Fail(model.CodeWorkerDied,
+		"The job's worker died before it could submit the job, and nothing was sent. "+
+			"Start it again.")
 	s.Save(r) // if this fails, the next look reaches the same verdict
 	return r
 }
 
-// CancelRequested reports whether somebody has asked a job to stop.
-func (s Store) CancelRequested(id string) bool { return s.cancelled(id) }
-
 // AwaitWorker returns once a job has no worker, or ctx ends.
 func (s Store) AwaitWorker(ctx context.Context, id string) {
-	for s.alive(id) && ctx.Err() == nil {
+	for s.hasWorker(id) && ctx.Err() == nil {
 		time.Sleep(pollInterval)
 	}
 }
 
-// Resume runs this program, with this process's environment, as the worker of a
-// resumable job that has not ended. If ctx ends first, the worker goes on.
+// Resume runs another worker for a resumable job, and waits for it to exit. The worker
+// is this program, run with workerCommand in this process's environment. If ctx ends
+// first, the worker keeps running. A job that has ended is left alone.
 func (s Store) Resume(ctx context.Context, id, workerCommand string) error {
-	held, err := Lock(ctx, s.Path(id, lockFile))
+	lock, err := Lock(ctx, s.Path(id, lockFile))
 	if err != nil {
 		return err
 	}
-	defer held.Close()
+	defer lock.Close()
 	if r := s.read(id, time.Now()); r.State != Running || !r.Resumable {
 		return nil // the worker that had the lock has ended the job
 	} else if !s.HasCheckpoint(id) {
 		s.recordUnsent(r)
 		return nil
 	}
-	failed := model.Fail(model.CodeWorkerDied, "The job's worker could not run to its end. Run `codex-grok-mcp doctor`.")
+	failed := model.Fail(model.CodeWorkerDied,
+		"The job's worker could not run to its end. Run `codex-grok-mcp doctor`.")
 	program, err := os.Executable()
 	if err != nil {
 		return failed
 	}
-	cmd := exec.Command(program, workerCommand, id)
-	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{held}, &syscall.SysProcAttr{Setsid: true}
+	cmd := workerCmd(id, lock, []string{program, workerCommand}, nil)
 	exited := make(chan error, 1)
 	if cmd.Start() != nil {
 		return failed

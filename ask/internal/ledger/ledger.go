@@ -1,16 +1,22 @@
-// Package ledger records what each paid call used, and adds the calls up.
+// Package ledger records the tokens and cost of each paid call. [Record] and
+// [RecordOnce] add a call, and [Summarize] adds the calls up.
 //
-// The ledger is one private file of JSON lines that only grows. A line holds a
-// time, two short labels and numbers: never a prompt, an answer or a path.
+// The ledger is usage.jsonl in the state directory, a private file that is only
+// appended to. Each line is a JSON object with a format version, a time and a [Call].
+// It holds two short labels and some numbers, and never a prompt, an answer or a path.
 //
-// Writers take no lock. Each appends its line in a single write, which the
-// kernel keeps apart from the others. The write starts with a line break, so a
-// line that a crash or a full disk tore cannot spoil the one after it.
+// Writers take no lock. Each appends its line in a single write, which the kernel does
+// not interleave with others. The write starts with a line break, so that a line cut
+// short by a crash or a full disk cannot spoil the next one.
 package ledger
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -30,10 +36,11 @@ type Call struct {
 	// Usage and CostUSD are nil if the service did not report them.
 	Usage   *model.Usage `json:"usage,omitzero"`
 	CostUSD *float64     `json:"cost_usd,omitzero"`
-	// Key is set by RecordOnce.
+	// Key is the hash by which RecordOnce recognises the call.
 	Key uint64 `json:"key,omitzero"`
 }
 
+// An entry is one line of the ledger.
 type entry struct {
 	Version int   `json:"version"`
 	Time    int64 `json:"time"` // in Unix seconds
@@ -42,7 +49,7 @@ type entry struct {
 
 func pathIn(stateDir string) string { return filepath.Join(stateDir, "usage.jsonl") }
 
-// open follows no link, and does not wait for the other end of a named pipe.
+// open opens the ledger. It refuses a symbolic link, and does not block on a named pipe.
 func open(stateDir string, flag int) (*os.File, error) {
 	return os.OpenFile(pathIn(stateDir), flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o600)
 }
@@ -65,3 +72,27 @@ func Record(stateDir string, call Call) error {
 
 // Purge deletes the ledger.
 func Purge(stateDir string) error { return os.RemoveAll(pathIn(stateDir)) }
+
+// RecordOnce is Record for a call that may be offered twice, as when a worker is killed
+// and its step is repeated. It adds nothing if the ledger already has a call of that
+// name. The caller must keep two processes from recording one name at once.
+func RecordOnce(stateDir, name string, call Call) error {
+	hash := sha256.Sum256([]byte(name))
+	call.Key = binary.BigEndian.Uint64(hash[:])
+	file, err := open(stateDir, os.O_RDONLY)
+	if os.IsNotExist(err) {
+		return Record(stateDir, call)
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	field, found := fmt.Appendf(nil, `"key":%d`, call.Key), false
+	err = eachLine(file, func(line []byte) {
+		// A line that was cut short is not counted, so it must not stand for the call.
+		found = found || bytes.Contains(line, field) && json.Valid(line)
+	})
+	if err != nil || found {
+		return err
+	}
+	return Record(stateDir, call)
+}

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,14 +16,14 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-// A Summary is the calls of a period.
+// A Summary adds up the calls of a period.
 type Summary struct {
 	Rows     []Row    `json:"rows"` // oldest first
 	Total    Sum      `json:"total"`
 	Warnings []string `json:"warnings,omitzero"`
 }
 
-// A Row is the calls of one kind to one model on one local day.
+// A Row adds up the calls of one kind to one model on one local day.
 type Row struct {
 	group
 	Sum
@@ -36,7 +35,7 @@ type group struct {
 	Model string `json:"model"`
 }
 
-// A Sum adds up what calls reported, and counts those that did not report.
+// A Sum adds up tokens and cost, and counts the calls for which either is unknown.
 type Sum struct {
 	Calls  int `json:"calls"`
 	Failed int `json:"failed_calls"`
@@ -78,13 +77,15 @@ func Summarize(stateDir string, since time.Time) (Summary, error) {
 		err = eachLine(file, t.add)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Summary{}, model.Fail(model.CodeStateUnwritable, "The ledger cannot be read. Check that "+pathIn(stateDir)+" is a regular file of yours.")
+		return Summary{}, model.Fail(model.CodeStateUnwritable,
+			"The ledger cannot be read. "+
+				"Check that "+pathIn(stateDir)+" is a regular file of yours.")
 	}
 	return t.summary(), nil
 }
 
-// eachLine gives handle the lines that are not empty. One that overflows the
-// buffer, which no entry does, comes in pieces.
+// eachLine calls handle for each line that is not empty. A line over 64 KiB, which can
+// only be damage, is passed in pieces.
 func eachLine(r io.Reader, handle func(line []byte)) error {
 	lines := bufio.NewReaderSize(r, 64<<10)
 	for {
@@ -99,12 +100,12 @@ func eachLine(r io.Reader, handle func(line []byte)) error {
 	}
 }
 
-// A tally is a Summary in the making.
+// A tally accumulates the ledger's lines into a Summary.
 type tally struct {
 	since          int64
 	sums           map[group]*Sum
 	total          Sum
-	damaged, newer int // lines
+	damaged, newer int // counts of the lines that were skipped
 }
 
 func (t *tally) add(line []byte) {
@@ -115,7 +116,8 @@ func (t *tally) add(line []byte) {
 	case err != nil || e.Version != formatVersion:
 		t.damaged++
 	case e.Time >= t.since:
-		key := group{time.Unix(e.Time, 0).Format(time.DateOnly), model.Word(e.Kind), model.Word(e.Model)}
+		day := time.Unix(e.Time, 0).Format(time.DateOnly)
+		key := group{day, model.Word(e.Kind), model.Word(e.Model)}
 		if t.sums[key] == nil {
 			t.sums[key] = &Sum{}
 		}
@@ -130,14 +132,18 @@ func (t *tally) summary() Summary {
 		s.Rows = append(s.Rows, Row{key, *t.sums[key]})
 	}
 	if t.damaged > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("Damaged lines of the ledger are not counted: %d.", t.damaged))
+		s.Warnings = append(s.Warnings,
+			fmt.Sprintf("Damaged lines of the ledger are not counted: %d.", t.damaged))
 	}
 	if t.newer > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("Calls that a newer version of this program recorded are not counted: %d. Use that version.", t.newer))
+		s.Warnings = append(s.Warnings, fmt.Sprintf(
+			"Calls that a newer version of this program recorded are not counted: %d. "+
+				"Use that version.",
+			t.newer))
 	}
 	return s
 }
 
 func compareGroups(a, b group) int {
-	return cmp.Or(cmp.Compare(a.Day, b.Day), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Model, b.Model))
+	return slices.Compare([]string{a.Day, a.Kind, a.Model}, []string{b.Day, b.Kind, b.Model})
 }

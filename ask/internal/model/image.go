@@ -22,9 +22,9 @@ const (
 	maxImageArea = 64_000_000
 )
 
-// NewImage judges data by its content, never by a name, and decodes all of it,
-// since the Grok CLI also drops an image that it cannot read. The error completes
-// a sentence whose subject is the file.
+// NewImage checks that data is a PNG or JPEG image that Grok can use. It decodes the
+// whole image, because the Grok CLI silently drops one that it cannot read. The error
+// completes a sentence whose subject is the file, as in "is damaged".
 func NewImage(data []byte) (Image, error) {
 	mediaType, decodeHeader, decode := "image/png", png.DecodeConfig, png.Decode
 	if bytes.HasPrefix(data, []byte("\xff\xd8\xff")) {
@@ -36,9 +36,11 @@ func NewImage(data []byte) (Image, error) {
 	switch width, height := int64(header.Width), int64(header.Height); {
 	case err != nil:
 	case min(width, height) < minImageSide || width*height < minImageArea:
-		return Image{}, fmt.Errorf("is %d by %d pixels, and Grok needs %d a side and %d in all", width, height, minImageSide, minImageArea)
+		return Image{}, fmt.Errorf("is %d by %d pixels, and Grok needs %d a side and %d in all",
+			width, height, minImageSide, minImageArea)
 	case width*height > maxImageArea:
-		return Image{}, fmt.Errorf("is %d by %d pixels, over the limit of 64 million", width, height)
+		return Image{}, fmt.Errorf("is %d by %d pixels, over the limit of 64 million",
+			width, height)
 	default:
 		_, err = decode(bytes.NewReader(data))
 	}

@@ -1,5 +1,14 @@
-// Package model is what ask and its backends agree on: text and images in, text
-// out, and the ways in which that can fail.
+// Package model defines what package ask and its two backends have in common: a
+// [Request] of text and images, a [Reply] of text, and the [Error] that every failure
+// becomes.
+//
+// A [Backend] makes one call for each Request. It keeps no conversation and never
+// retries, since every call is paid for. While it waits it reports each sign of life as
+// an [Activity], which lets the caller tell a slow model from a dead connection.
+//
+// An Error has a stable code, and a message that gives the cause and the next step. It
+// also says whether the call may have been billed. A service's error text never goes
+// into a message, and a short value from outside goes in only through [Word].
 package model
 
 import (
@@ -13,13 +22,15 @@ import (
 // MaxAnswerBytes bounds the text of one reply.
 const MaxAnswerBytes = 4 << 20
 
-// A Backend reaches Grok. Calls are stateless and never retried.
+// A Backend is a way to call Grok. Calls are stateless and never retried.
 type Backend interface {
-	// Complete stops when ctx ends, with an error built by Interrupted.
-	// Beside an error, the Reply has any Model, Usage and CostUSD that were reported.
+	// Complete makes one call. If ctx ends first, the error is built by Interrupted.
+	// Even with an error, the Reply holds any Model, Usage and CostUSD that were
+	// reported.
 	Complete(ctx context.Context, req Request) (Reply, error)
-	// Models lists those that the account can use, by id.
+	// Models lists the models that the account can use, sorted by id.
 	Models(ctx context.Context) ([]Info, error)
+	// Close releases the backend's connections and files.
 	Close()
 }
 
@@ -31,7 +42,7 @@ type Info struct {
 	DefaultEffort string   `json:"default_effort,omitempty"`
 }
 
-// IDs joins the ids of models for a sentence.
+// IDs returns the ids of models, separated by commas.
 func IDs(models []Info) string {
 	var ids []string
 	for _, m := range models {
@@ -46,7 +57,7 @@ type Source struct {
 	Title string `json:"title,omitzero"`
 }
 
-// A Request is one turn.
+// A Request is the input of one call.
 type Request struct {
 	System string // always our own text, never the caller's
 	Prompt string
@@ -56,7 +67,7 @@ type Request struct {
 
 	Schema  map[string]any // if set, the reply's text is JSON to this schema
 	Web     bool           // the service may search the web
-	XSearch bool           // and X; the API alone can
+	XSearch bool           // the service may search X; only the API backend can
 
 	// Observe is called for every sign of life, from one goroutine.
 	Observe func(Activity)
@@ -75,6 +86,7 @@ type NotifyingReader struct {
 	Notify func()
 }
 
+// Read implements io.Reader.
 func (r NotifyingReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	if n > 0 {
@@ -100,7 +112,7 @@ type Reply struct {
 	Model     string // as the service named it; empty if it did not
 	Truncated bool
 	Limit     Limit // the one that was reached, if Truncated
-	// Doubtful means that it ended for a reason that we do not know.
+	// Doubtful is true if the reply ended for an unknown reason, and so may be incomplete.
 	Doubtful bool
 	Warnings []string
 	Sources  []Source
@@ -108,7 +120,7 @@ type Reply struct {
 	CostUSD  *float64
 }
 
-// Bill returns only what is known of a reply's price, for a call that failed.
+// Bill returns the reply's model, usage and cost without its text, for a call that failed.
 func (r Reply) Bill() Reply { return Reply{Model: r.Model, Usage: r.Usage, CostUSD: r.CostUSD} }
 
 // Usage counts tokens. InputTokens is the whole prompt, on either backend, and
@@ -121,7 +133,7 @@ type Usage struct {
 	TotalTokens     int64 `json:"total_tokens"`
 }
 
-// Add counts another call's tokens in.
+// Add adds the counts of other to u.
 func (u *Usage) Add(other Usage) {
 	u.InputTokens += other.InputTokens
 	u.CachedTokens += other.CachedTokens
@@ -130,16 +142,19 @@ func (u *Usage) Add(other Usage) {
 	u.TotalTokens += other.TotalTokens
 }
 
-var grokID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^grok-[A-Za-z0-9._-]{1,59}$`) })
+var grokID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^grok-[A-Za-z0-9._-]{1,59}$`)
+})
 
 // IsGrok reports whether id names a Grok model.
 func IsGrok(id string) bool { return grokID().MatchString(id) }
 
-// Word reduces a short value from outside to characters that are safe in any
-// message.
+// Word makes a value from outside safe to put in a message. It replaces all but ASCII
+// letters, digits, ".", "_" and "-" with underscores, and keeps the first 64 bytes.
 func Word(s string) string {
 	s = strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("._-", r) {
+		isLetter := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+		if isLetter || '0' <= r && r <= '9' || strings.ContainsRune("._-", r) {
 			return r
 		}
 		return '_'

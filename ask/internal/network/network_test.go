@@ -18,10 +18,10 @@ func TestCertFileIsTrustedWhereGoIgnoresIt(t *testing.T) {
 	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if (Config{}).FindBarrier(t.Context(), server.URL) == nil {
+	if (Config{}).Probe(t.Context(), server.URL) == nil {
 		t.Error("the certificate is trusted with no file")
 	}
-	if failure := (Config{Environ: []string{"SSL_CERT_FILE=" + file}}).FindBarrier(t.Context(), server.URL); failure != nil {
+	if failure := (Config{Environ: []string{"SSL_CERT_FILE=" + file}}).Probe(t.Context(), server.URL); failure != nil {
 		t.Error(failure)
 	}
 }
@@ -47,7 +47,7 @@ func TestProbeGoesThroughAllProxy(t *testing.T) {
 		w.WriteHeader(http.StatusProxyAuthRequired)
 	}))
 	defer proxy.Close()
-	failure := Config{Environ: []string{"all_proxy=" + proxy.URL}}.FindBarrier(t.Context(), "https://xai.invalid")
+	failure := Config{Environ: []string{"all_proxy=" + proxy.URL}}.Probe(t.Context(), "https://xai.invalid")
 	if failure == nil || !failure.Unsent || failure.IsOutage() {
 		t.Errorf("got %+v", failure)
 	}

@@ -10,15 +10,20 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-// WithTimeLimit ends ctx with an error that names the limit and its setting.
-func WithTimeLimit(ctx context.Context, limit time.Duration, setting string) (context.Context, context.CancelFunc) {
+// WithTimeLimit returns a context that ends after limit. Its cause is an error that
+// names the limit and the setting that changes it.
+func WithTimeLimit(
+	ctx context.Context, limit time.Duration, setting string,
+) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, model.Fail(model.CodeTimeout,
-		fmt.Sprintf("Grok did not finish within the limit of %v. Lower the effort or ask for less; the limit is set by %s.", limit, setting)))
+		fmt.Sprintf("Grok did not finish within the limit of %v. "+
+			"Lower the effort or ask for less; the limit is set by %s.",
+			limit, setting)))
 }
 
-// usualIdleLimit is how long Grok may be silent if no setting says. It reasons
-// without a sign of life, and for longer at a higher effort. With none given,
-// the model may choose its highest.
+// usualIdleLimit returns how long Grok may be silent if no setting says. Grok can
+// reason without sending anything, and for longer at a higher effort. If no effort is
+// given, the model may choose its highest.
 func usualIdleLimit(effort string) time.Duration {
 	switch effort {
 	case "none", "minimal", "low":
@@ -29,15 +34,20 @@ func usualIdleLimit(effort string) time.Duration {
 	return 10 * time.Minute
 }
 
-// Call makes one model call under a limit on silence, which is the usual one if
-// idle is 0. It adds what every backend's outcome needs before a person sees it.
-func Call(ctx context.Context, backend model.Backend, req model.Request, idle time.Duration) (model.Reply, error) {
+// Call makes one model call, and stops it if Grok is silent for idle. An idle of 0
+// picks a limit from the effort. Call also adds what both backends need: the available
+// models to an error about an unknown one, and warnings to an incomplete reply.
+func Call(
+	ctx context.Context, backend model.Backend, req model.Request, idle time.Duration,
+) (model.Reply, error) {
 	idle = cmp.Or(idle, usualIdleLimit(req.Effort))
 	watched, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	watchdog := time.AfterFunc(idle, func() {
 		stop(model.Fail(model.CodeStalled,
-			fmt.Sprintf("Grok was silent for the limit of %v. Ask again later, or raise GROK_MCP_IDLE_TIMEOUT_MS.", idle)))
+			fmt.Sprintf("Grok was silent for the limit of %v. "+
+				"Ask again later, or raise GROK_MCP_IDLE_TIMEOUT_MS.",
+				idle)))
 	})
 	defer watchdog.Stop()
 	observe := req.Observe
@@ -47,7 +57,8 @@ func Call(ctx context.Context, backend model.Backend, req model.Request, idle ti
 	}
 
 	reply, err := backend.Complete(watched, req)
-	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Code == model.CodeModelUnavailable {
+	failure, ok := errors.AsType[*model.Error](err)
+	if ok && failure.Code == model.CodeModelUnavailable {
 		failure.Message = "This account has no model " + req.Model + "."
 		if models, _ := backend.Models(ctx); len(models) > 0 {
 			failure.Message += " Choose one of: " + model.IDs(models) + "."
@@ -59,11 +70,13 @@ func Call(ctx context.Context, backend model.Backend, req model.Request, idle ti
 		return model.Reply{}, err
 	}
 	if reply.Truncated {
-		reply.Warnings = append(reply.Warnings, "The answer is truncated: Grok reached "+reply.Limit.Name+".")
+		reply.Warnings = append(reply.Warnings,
+			"The answer is truncated: Grok reached "+reply.Limit.Name+".")
 	}
 	if reply.Model == "" {
 		reply.Model = req.Model
-		reply.Warnings = append(reply.Warnings, "The service did not say which model answered; this is the one that was asked for.")
+		reply.Warnings = append(reply.Warnings,
+			"The service did not say which model answered; this is the one that was asked for.")
 	}
 	return reply, nil
 }

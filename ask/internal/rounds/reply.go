@@ -3,30 +3,38 @@ package rounds
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// A Reply is what Grok said in one round. It was asked for one JSON object, but
-// the answer is paid for, so whatever is unambiguous in it is taken.
+// A Reply is what Grok said in one round. Grok is asked for a single JSON object, but
+// does not always comply. The reply is already paid for, so whatever is unambiguous in
+// it is used.
 type Reply struct {
 	Text string
-	// Objects are those in the text that have a key of some reply format.
+	// Objects holds the JSON objects in the text that have one of replyKeys.
 	Objects []Object
 	// Prose is the text around them, without code fences.
 	Prose string
-	// Broken is true if the text also has what looks like such an object, but
-	// breaks off or cannot be read. The others may then not be all that Grok said.
+	// Broken is true if the text has one more such object, which is cut off or cannot
+	// be read. Objects may then not be all that Grok said.
 	Broken bool
 }
 
+// replyKeys are the keys that mark a JSON object as a reply to some kind of job.
 var replyKeys = []string{"verdict", "findings", "summary", "answer", "requests", "severity"}
 
 // maxFalseStarts bounds the work on a text that opens objects and closes none.
 const maxFalseStarts = 100
 
-// ParseReply finds the objects in text. One that Grok only quotes from prompt,
-// where the code under review may have planted it, is prose.
+// ParseReply splits text into reply objects and prose.
+//
+// At each "{" that is followed by a quotation mark, it repairs and decodes an object.
+// If that fails and the text there mentions a reply key, the reply is Broken; otherwise
+// the brace is prose. An object is also prose if it has no reply key, or if Grok only
+// quotes it from prompt, where the code under review may have planted it.
 func ParseReply(text, prompt string) Reply {
 	r := Reply{Text: text}
 	var prose strings.Builder
@@ -51,20 +59,24 @@ func ParseReply(text, prompt string) Reply {
 			length = 1
 		}
 		raw := rest[:length]
-		if object = object.unwrap(); object == nil || raw != strings.TrimSpace(text) && strings.Contains(prompt, raw) {
+		object = object.unwrap()
+		if object == nil || raw != strings.TrimSpace(text) && strings.Contains(prompt, raw) {
 			prose.WriteString(raw)
 		} else {
 			r.Objects = append(r.Objects, object)
 		}
 		rest = rest[length:]
 	}
-	r.Prose = strings.Trim(strings.NewReplacer("```json", "", "```JSON", "", "```", "").Replace(prose.String()), " \t\r\n[]\uFEFF")
+	fences := strings.NewReplacer("```json", "", "```JSON", "", "```", "")
+	r.Prose = strings.Trim(fences.Replace(prose.String()), " \t\r\n[]\uFEFF")
 	return r
 }
 
 func mentionsReplyKey(text string) bool {
 	text = strings.ToLower(text)
-	return slices.ContainsFunc(replyKeys, func(key string) bool { return strings.Contains(text, `"`+key+`"`) })
+	return slices.ContainsFunc(replyKeys, func(key string) bool {
+		return strings.Contains(text, `"`+key+`"`)
+	})
 }
 
 // repairObject returns the object that text starts with, and its length there.
@@ -86,7 +98,8 @@ func repairObject(text string) (repaired string, length int) {
 			inString = !inString
 		case inString:
 		case c == ',':
-			if next := strings.TrimSpace(text[i+1 : min(i+200, len(text))]); strings.HasPrefix(next, "}") || strings.HasPrefix(next, "]") {
+			next := strings.TrimSpace(text[i+1 : min(i+200, len(text))])
+			if strings.HasPrefix(next, "}") || strings.HasPrefix(next, "]") {
 				continue
 			}
 		case c == '{':
@@ -136,4 +149,89 @@ func (o Object) unwrap() Object {
 		}
 	}
 	return nil
+}
+
+// An Object is a JSON object that is read leniently: its keys in any letter
+// case, and its values as whichever type is wanted.
+type Object map[string]any
+
+func (o Object) lookUp(key string) (any, bool) {
+	if value, ok := o[key]; ok {
+		return value, true
+	}
+	for _, name := range slices.Sorted(maps.Keys(o)) {
+		if strings.EqualFold(name, key) {
+			return o[name], true
+		}
+	}
+	return nil, false
+}
+
+// Has reports whether the object has a key, even with the value null.
+func (o Object) Has(key string) bool {
+	_, ok := o.lookUp(key)
+	return ok
+}
+
+// Text returns the value of the first of keys that has one, as text.
+func (o Object) Text(keys ...string) string {
+	for _, key := range keys {
+		if value, _ := o.lookUp(key); AsText(value) != "" {
+			return AsText(value)
+		}
+	}
+	return ""
+}
+
+// AsText converts a JSON value to text: null is empty, a string is itself, a list has a
+// line for each item, and anything else is JSON.
+func AsText(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case string:
+		return value
+	case []any:
+		var lines []string
+		for _, item := range value {
+			lines = append(lines, AsText(item))
+		}
+		return strings.Join(lines, "\n")
+	}
+	data, _ := json.Marshal(value) // it came from JSON
+	return string(data)
+}
+
+// Number returns the first whole number in a value such as 7, "7" or "7-9", or 0.
+func (o Object) Number(key string) int {
+	numbers := strings.FieldsFunc(o.Text(key), func(r rune) bool { return r < '0' || r > '9' })
+	if len(numbers) == 0 {
+		return 0
+	}
+	n, _ := strconv.ParseInt(numbers[0], 10, 32)
+	return int(n)
+}
+
+// List returns a key's items, without those that stand for nothing, such as
+// null or "none". A value that is no list is a list of one.
+func (o Object) List(key string) []any {
+	value, _ := o.lookUp(key)
+	items, isList := value.([]any)
+	if !isList {
+		items = []any{value}
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item any) bool {
+		switch strings.ToLower(strings.Trim(AsText(item), " .")) {
+		case "", "{}", "[]", "none", "n/a", "no findings":
+			return true
+		}
+		return false
+	})
+}
+
+// Word returns a key's value in the form of an enum: lower case, with underscores
+// between words.
+func (o Object) Word(key string) string {
+	spaced := strings.ReplaceAll(strings.ToLower(o.Text(key)), "-", " ")
+	return strings.Join(strings.Fields(spaced), "_")
 }

@@ -9,6 +9,7 @@ import (
 
 	"codex-grok-mcp/ask/internal/excerpt"
 	"codex-grok-mcp/ask/internal/secrets"
+	"codex-grok-mcp/ask/internal/symbols"
 )
 
 // Limits on what Grok asks for.
@@ -25,7 +26,7 @@ const (
 
 var requestKinds = []string{"read", "search", "symbol", "list"}
 
-// A request is Grok asking to see more.
+// A request is one thing that Grok asks to see: a file, a search, a symbol or a directory.
 type request struct {
 	kind, path, query string
 	startLine         int
@@ -38,15 +39,19 @@ func (r Reply) requests() (known []request, asked bool) {
 		for _, item := range object.List("requests") {
 			fields, isObject := item.(map[string]any)
 			o := Object(fields)
-			if asked = asked || !isObject || o.Text("kind", "path", "file", "query") != ""; slices.Contains(requestKinds, o.Word("kind")) {
-				known = append(known, request{o.Word("kind"), o.Text("path", "file"), o.Text("query"), o.Number("start_line")})
+			asked = asked || !isObject || o.Text("kind", "path", "file", "query") != ""
+			if kind := o.Word("kind"); slices.Contains(requestKinds, kind) {
+				known = append(known, request{
+					kind: kind, path: o.Text("path", "file"),
+					query: o.Text("query"), startLine: o.Number("start_line"),
+				})
 			}
 		}
 	}
 	return known, asked
 }
 
-// serve answers requests from files, through the gate.
+// serve adds to the prompt what Grok asked to see, or the reason why it was refused.
 func serve(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, requests []request) {
 	if len(requests) > maxRequests && !gate.Full() {
 		gate.Note(fmt.Sprintf("only the first %d requests are answered", maxRequests))
@@ -59,7 +64,7 @@ func serve(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, reques
 		r.path, r.query = path.Clean(files.Resolve(clip(r.path, 300))), clip(r.query, 100)
 		var why excerpt.Code
 		switch {
-		case gate.Full(): // even refusals take room
+		case gate.Full(): // there is no room even for a note of the refusal
 			gate.LeaveOut(r.path, excerpt.NoRoom)
 		case r.kind == "read":
 			why = read(ctx, gate, files, r)
@@ -72,15 +77,19 @@ func serve(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, reques
 		}
 		if why != "" {
 			gate.LeaveOut(r.path, why)
-			gate.Note(fmt.Sprintf("refused: %s %.100q (%.200s)", r.kind, r.path, excerpt.Escape(string(why.Reason(r.path)))))
+			reason := excerpt.Escape(string(why.Reason(r.path)))
+			gate.Note(fmt.Sprintf("refused: %s %.100q (%.200s)", r.kind, r.path, reason))
 		}
 	}
 }
 
+// clip cuts text to limit bytes, without splitting a character.
 func clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 
+// read serves a request for a file's lines. Like search and list, it returns the reason
+// for a refusal, or "".
 func read(ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, r request) excerpt.Code {
 	doc, why := files.Read(ctx, r.path, excerpt.Grok)
 	if why != "" {
@@ -124,8 +133,52 @@ func list(gate *excerpt.Gate, files *excerpt.Files, dir string) excerpt.Code {
 	}
 	if names = slices.Compact(names); len(names) == 0 {
 		return excerpt.Ignored
-	} else if !gate.Add(excerpt.Listing(dir, names[:min(len(names), maxListed)], len(names)), "list", gate.Room()) {
+	}
+	listing := excerpt.Listing(dir, names[:min(len(names), maxListed)], len(names))
+	if !gate.Add(listing, "list", gate.Room()) {
 		return excerpt.NoRoom
 	}
 	return ""
+}
+
+// A symbolFinder serves one round's requests for symbols. It reads the source
+// files once for all of them, unless there are too many to hold.
+type symbolFinder struct {
+	snapshot *symbols.Snapshot
+	around   []string // if the snapshot is partial, it holds the files nearest to these
+}
+
+func (s *symbolFinder) serve(
+	ctx context.Context, gate *excerpt.Gate, files *excerpt.Files, r request,
+) excerpt.Code {
+	around := files.Under(r.path)
+	if len(around) == 0 {
+		return excerpt.Ignored
+	} else if r.path == "." {
+		around = shownPaths(gate)
+	}
+	if s.snapshot == nil || s.snapshot.Partial && !slices.Equal(around, s.around) {
+		nearest := symbols.Nearest(files.Under("."), around)
+		s.snapshot, s.around = symbols.Read(ctx, files, nearest), around
+	}
+	definitions, callers, count := s.snapshot.Lookup(ctx, r.query, r.path)
+	gate.Note(fmt.Sprintf("symbol %q under %.100q: %d definitions; "+
+		"lines that you already have are left out",
+		secrets.MaskLine(r.query), r.path, count))
+	symbols.Send(gate, definitions, symbols.Definitions, maxDefinitionBytes)
+	symbols.Send(gate, callers, symbols.Callers, maxCallerBytes)
+	if s.snapshot.Partial {
+		gate.Note("only the nearest files were looked at; give a path, or search")
+	}
+	return ""
+}
+
+// shownPaths returns the files of the first round, which are what the job is about.
+func shownPaths(gate *excerpt.Gate) (paths []string) {
+	for _, sent := range gate.Sent {
+		if sent.Round == 1 {
+			paths = append(paths, sent.Path)
+		}
+	}
+	return paths
 }

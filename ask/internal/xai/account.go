@@ -5,36 +5,30 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"codex-grok-mcp/ask/internal/model"
-	"codex-grok-mcp/ask/internal/network"
 )
 
-// get reads a route that calls no model, and so costs nothing.
+// get decodes the reply from a route that describes the account, and so costs nothing.
 func (b *Backend) get(ctx context.Context, path string, into any) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, model.Fail(model.CodeTimeout, "xAI did not answer within the limit of 30 s. Check the network and any proxy."))
+	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second,
+		model.Fail(model.CodeTimeout,
+			"xAI did not answer within the limit of 30 s. Check the network and any proxy."))
 	defer cancel()
-	resp, failure := b.call(ctx, path, nil)
-	if failure != nil {
-		failure.Spent = false
-		return failure
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, 4<<20))
-	var c complaint
+	body, err := b.readFree(ctx, path, nil, 4<<20)
+	var e errorBody
 	switch {
 	case err != nil:
-		failure = network.Broken(ctx)
-		failure.Spent = false
-		return failure
-	case json.Unmarshal(body, &c) == nil && c.hasError(): // it would pass for a key with no faults
-		return cmp.Or(explain(c.words()), notTheAPI(resp.StatusCode))
+		return err
+	case json.Unmarshal(body, &e) == nil && e.hasError():
+		// Decoded into the result, an error body would look like a key with no faults.
+		return cmp.Or(explain(e.textAndStatus()), notTheAPI(http.StatusOK))
 	case json.Unmarshal(body, into) != nil:
-		return notTheAPI(resp.StatusCode)
+		return notTheAPI(http.StatusOK)
 	}
 	return nil
 }
@@ -57,7 +51,9 @@ func (b *Backend) Models(ctx context.Context) ([]model.Info, error) {
 	var all []model.Info
 	for _, m := range list.Data {
 		info := model.Info{ID: m.ID, DefaultEffort: model.Word(m.Capabilities.Default)}
-		info.Aliases = slices.DeleteFunc(m.Aliases, func(alias string) bool { return !model.IsGrok(alias) })
+		info.Aliases = slices.DeleteFunc(m.Aliases, func(alias string) bool {
+			return !model.IsGrok(alias)
+		})
 		for _, effort := range m.Capabilities.Efforts {
 			info.Efforts = append(info.Efforts, model.Word(effort))
 		}
@@ -69,8 +65,9 @@ func (b *Backend) Models(ctx context.Context) ([]model.Info, error) {
 	return all, nil
 }
 
-// DescribeKey asks whether the key works. It shows no id, and of the key only
-// the last four characters of what xAI itself has redacted.
+// DescribeKey checks that xAI accepts the key, and describes it for a person. The
+// description has no account id, and only the last four characters of the redacted key
+// that xAI returns.
 func (b *Backend) DescribeKey(ctx context.Context) (string, error) {
 	var about struct {
 		Redacted    string `json:"redacted_api_key"`
@@ -85,5 +82,6 @@ func (b *Backend) DescribeKey(ctx context.Context) (string, error) {
 		return "", model.Fail(model.CodeKeyBlocked, keyBlocked)
 	}
 	ending := model.Word(about.Redacted[max(len(about.Redacted)-4, 0):])
-	return fmt.Sprintf("accepted (…%s, from %s, %d permissions)", ending, b.key.source, len(about.ACLs)), nil
+	return fmt.Sprintf("accepted (…%s, from %s, %d permissions)",
+		ending, b.key.source, len(about.ACLs)), nil
 }

@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
+	"time"
 
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/network"
@@ -37,7 +39,7 @@ type mediaInput struct {
 	URL string `json:"url"`
 }
 
-// mediaBody is a MediaRequest with its inputs in the service's form.
+// A mediaBody is a MediaRequest with its inputs in the form that the service takes.
 type mediaBody struct {
 	MediaRequest
 	Image  mediaInput   `json:"image,omitzero"`
@@ -75,16 +77,19 @@ type mediaItem struct {
 	PassedModeration *bool  `json:"respect_moderation"`
 }
 
+// isWithheld reports whether xAI's moderation kept the result back.
 func (item mediaItem) isWithheld() bool {
 	return item.PassedModeration != nil && !*item.PassedModeration
 }
 
-func (r mediaReply) complaint() complaint { return complaint{Status: r.Status, Error: r.Error} }
+func (r mediaReply) errorBody() errorBody { return errorBody{Status: r.Status, Error: r.Error} }
 
-func (r mediaReply) cost() *float64 { return dollars(r.Usage.Ticks, 1e10) }
+func (r mediaReply) cost() *float64 { return dollars(r.Usage.Ticks, ticksPerDollar) }
 
 // callMedia makes one request. A 202 may have no body, and its reply is then empty.
-func (b *Backend) callMedia(ctx context.Context, path string, body any) (reply mediaReply, _ *model.Error) {
+func (b *Backend) callMedia(
+	ctx context.Context, path string, body any,
+) (reply mediaReply, _ *model.Error) {
 	resp, failure := b.send(ctx, path, body)
 	if failure != nil {
 		return reply, failure
@@ -106,12 +111,14 @@ func (b *Backend) callMedia(ctx context.Context, path string, body any) (reply m
 	return reply, failure
 }
 
-// explainMediaResponse is explainResponse, with the two causes that only media has.
+// explainMediaResponse is explainResponse with two more causes: moderation, and an
+// option or input that the model rejects.
 func explainMediaResponse(resp *http.Response) *model.Error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	failure := explainResponse(resp)
-	if status := resp.StatusCode; status/100 == 4 && json.Valid(body) && mentionsModeration(string(body)) {
+	status := resp.StatusCode
+	if status/100 == 4 && json.Valid(body) && mentionsModeration(string(body)) {
 		return moderated()
 	} else if failure.Code == model.CodeServiceError && (status == 400 || status == 422) {
 		failure.Message = mediaRejected
@@ -119,11 +126,12 @@ func explainMediaResponse(resp *http.Response) *model.Error {
 	return failure
 }
 
-const mediaRejected = "xAI rejected the request itself, so waiting will not help. Check the model, the options and any input file."
+const mediaRejected = "xAI rejected the request itself, so waiting will not help. " +
+	"Check the model, the options and any input file."
 
-// explainMediaFailure is for an error inside a reply, after the request was accepted.
-func explainMediaFailure(c complaint) *model.Error {
-	text, status := c.words()
+// explainMediaFailure returns the error for a request that failed after it was accepted.
+func explainMediaFailure(e errorBody) *model.Error {
+	text, status := e.textAndStatus()
 	failure := explain(text, status)
 	switch {
 	case mentionsModeration(text):
@@ -131,25 +139,34 @@ func explainMediaFailure(c complaint) *model.Error {
 	case failure != nil:
 		return model.FailSpent(failure.Code, failure.Message)
 	case strings.Contains(text, "permission_denied"):
-		return model.FailSpent(model.CodeAccessDenied, "xAI does not let this key make that. Check its permissions in xAI's console.")
-	case strings.Contains(text, "invalid_argument"), strings.Contains(text, "failed_precondition"):
+		return model.FailSpent(model.CodeAccessDenied,
+			"xAI does not let this key make that. Check its permissions in xAI's console.")
+	case model.ContainsAny(text, "invalid_argument", "failed_precondition"):
 		return model.FailSpent(model.CodeServiceError, mediaRejected)
 	}
-	return model.FailSpent(model.CodeServiceError, "xAI failed after it had accepted the request. Ask again later.")
+	return model.FailSpent(model.CodeServiceError,
+		"xAI failed after it had accepted the request. Ask again later.")
 }
 
-func mentionsModeration(text string) bool { return strings.Contains(strings.ToLower(text), "moderat") }
+func mentionsModeration(text string) bool {
+	return strings.Contains(strings.ToLower(text), "moderat")
+}
 
 func moderated() *model.Error {
-	return model.FailSpent(model.CodeRefused, "xAI's moderation withheld the result. Reword the prompt, or use another input.")
+	return model.FailSpent(model.CodeRefused,
+		"xAI's moderation withheld the result. Reword the prompt, or use another input.")
 }
 
 func noMedia() *model.Error {
-	return model.FailSpent(model.CodeInvalidOutput, "xAI's reply lacks what was asked for. Check any proxy, then ask again.")
+	return model.FailSpent(model.CodeInvalidOutput,
+		"xAI's reply lacks what was asked for. Check any proxy, then ask again.")
 }
 
-// Image makes one image. Its cost is nil if not reported, and may come with a failure.
-func (b *Backend) Image(ctx context.Context, req MediaRequest) (image []byte, cost *float64, failure *model.Error) {
+// Image makes or edits one image. cost is nil if xAI did not report it, and may be set
+// even after a failure.
+func (b *Backend) Image(
+	ctx context.Context, req MediaRequest,
+) (image []byte, cost *float64, failure *model.Error) {
 	path := "/images/generations"
 	if len(req.Images) > 0 {
 		path = "/images/edits"
@@ -163,8 +180,8 @@ func (b *Backend) Image(ctx context.Context, req MediaRequest) (image []byte, co
 }
 
 func (b *Backend) imageIn(ctx context.Context, reply mediaReply) ([]byte, *model.Error) {
-	if c := reply.complaint(); c.hasError() {
-		return nil, explainMediaFailure(c)
+	if e := reply.errorBody(); e.hasError() {
+		return nil, explainMediaFailure(e)
 	} else if len(reply.Data) == 0 {
 		return nil, noMedia()
 	}
@@ -180,4 +197,102 @@ func (b *Backend) imageIn(ctx context.Context, reply mediaReply) ([]byte, *model
 		return nil, noMedia()
 	}
 	return image, nil
+}
+
+const (
+	firstPollDelay   = 100 * time.Millisecond
+	longestPollDelay = 5 * time.Second
+	pollLimit        = 30 * time.Second
+)
+
+// SubmitVideo starts a video, and returns its request id. From then on the video
+// is billed, and nothing can stop it.
+func (b *Backend) SubmitVideo(ctx context.Context, req MediaRequest) (id string, _ *model.Error) {
+	path := "/videos/generations"
+	if req.Video != "" {
+		path = "/videos/edits"
+	}
+	reply, failure := b.callMedia(ctx, path, req.body(""))
+	switch {
+	case failure != nil:
+		return "", failure
+	case reply.RequestID != "":
+		return reply.RequestID, nil
+	case reply.errorBody().hasError():
+		return "", explainMediaFailure(reply.errorBody())
+	}
+	return "", noMedia()
+}
+
+// A Video is the outcome of a request for one.
+type Video struct {
+	Data    []byte
+	CostUSD *float64
+	// IsLost is true if xAI has said that there is no video to fetch. After any
+	// other failure, the request is worth waiting for again.
+	IsLost bool
+}
+
+// AwaitVideo polls until a video is ready, and downloads it. That costs nothing.
+func (b *Backend) AwaitVideo(ctx context.Context, id string) (Video, *model.Error) {
+	reply, failure := b.pollVideo(ctx, id)
+	if failure != nil {
+		return Video{IsLost: failure.Code == model.CodeRefused}, failure
+	}
+	video := Video{CostUSD: reply.cost(), IsLost: true}
+	switch {
+	case reply.Status == "expired":
+		failure = model.FailSpent(model.CodeMediaExpired,
+			"xAI no longer has this video. Ask for a new one.")
+	case reply.Status == "failed", reply.errorBody().hasError():
+		failure = explainMediaFailure(reply.errorBody())
+	case reply.Video.isWithheld():
+		failure = moderated()
+	case reply.Video.URL == "":
+		failure = noMedia()
+	default:
+		video.IsLost = false
+		video.Data, failure = b.download(ctx, reply.Video.URL, maxVideoBytes)
+	}
+	return video, failure
+}
+
+// pollVideo returns the first reply that is not pending. It polls on after a
+// transient failure, since giving up would save no money.
+func (b *Backend) pollVideo(ctx context.Context, id string) (mediaReply, *model.Error) {
+	for delay := firstPollDelay; ; delay = min(2*delay, longestPollDelay) {
+		poll, cancel := context.WithTimeout(ctx, pollLimit)
+		reply, failure := b.callMedia(poll, "/videos/"+url.PathEscape(id), nil)
+		cancel()
+		switch {
+		case failure == nil && reply.hasEnded():
+			return reply, nil
+		case failure != nil && failure.HTTPStatus == http.StatusNotFound:
+			return mediaReply{Status: "expired"}, nil
+		case failure != nil && !isTransient(failure):
+			return reply, failure
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return reply, model.Interrupted(ctx)
+		}
+	}
+}
+
+func (r mediaReply) hasEnded() bool {
+	switch r.Status {
+	case "done", "failed", "expired":
+		return true
+	case nil:
+		return r.Video.URL != "" || r.errorBody().hasError()
+	}
+	return false
+}
+
+// isTransient reports whether a poll failed because of the network or the service's load.
+func isTransient(failure *model.Error) bool {
+	status := failure.HTTPStatus
+	return status == 0 && failure.Code != model.CodeRefused ||
+		status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500
 }

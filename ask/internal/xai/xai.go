@@ -1,7 +1,18 @@
-// Package xai is the backend that calls xAI's Responses API with an API key.
+// Package xai is the backend that calls xAI's HTTP API with an API key.
 //
-// The service's own error text can name the team or quote the key, so it is
-// only ever matched against, and never passed on.
+// [Open] finds the key (key.go), and returns a [Backend], which offers:
+//
+//   - [Backend.Complete], for a streamed answer from the Responses API (stream.go);
+//   - [Backend.SubmitBatch] and its companions, for the Batch API (batch.go);
+//   - [Backend.Image] and [Backend.SubmitVideo], for media (media.go);
+//   - [Backend.Models] and [Backend.DescribeKey], which cost nothing (account.go).
+//
+// Only the send method puts the key in a request, and only for the base URL. That
+// request follows no redirect, and downloads do not carry the key. A paid request is
+// sent once, and its error says whether it may have been billed.
+//
+// The service's own error text can name the team or quote the key, so it is only
+// matched against, and never passed on (errors.go).
 package xai
 
 import (
@@ -9,10 +20,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -34,7 +45,7 @@ type Config struct {
 
 func (cfg Config) getenv(name string) string { return network.Getenv(cfg.Environ, name) }
 
-// A Backend is one key at one endpoint.
+// A Backend calls one endpoint with one key.
 type Backend struct {
 	base     string
 	key      key
@@ -42,7 +53,7 @@ type Backend struct {
 	cacheKey string
 }
 
-// Open finds the key. It calls nothing.
+// Open finds the key and checks the settings. It makes no request.
 func Open(cfg Config) (*Backend, error) {
 	base, err := endpoint(cfg.getenv("GROK_BASE_URL"))
 	if err != nil {
@@ -56,24 +67,32 @@ func Open(cfg Config) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Backend{base: base, key: k, sender: sender, cacheKey: cmp.Or(cfg.CacheKey, rand.Text())}, nil
+	return &Backend{
+		base:     base,
+		key:      k,
+		sender:   sender,
+		cacheKey: cmp.Or(cfg.CacheKey, rand.Text()),
+	}, nil
 }
 
-// Close gives up any dial that is still going.
+// Close abandons any dial that is still in progress.
 func (b *Backend) Close() { b.sender.Close() }
 
+// endpoint checks GROK_BASE_URL, and returns the base URL. Plain HTTP would expose the
+// key, so it is allowed only on loopback.
 func endpoint(given string) (string, error) {
 	if given == "" {
 		return defaultBase, nil
 	}
 	u, err := url.Parse(given)
 	if err == nil && u.Host != "" && u.User == nil && !strings.ContainsAny(given, "?#") {
-		addr, _ := netip.ParseAddr(u.Hostname())
-		if u.Scheme == "https" || u.Scheme == "http" && (addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")) {
+		if u.Scheme == "https" || u.Scheme == "http" && isLoopback(u) {
 			return strings.TrimRight(u.String(), "/"), nil
 		}
 	}
-	return "", model.Fail(model.CodeConfigInvalid, "GROK_BASE_URL must be https, or http on loopback, with no user name or query, such as "+defaultBase+". Correct or unset it.")
+	return "", model.Fail(model.CodeConfigInvalid,
+		"GROK_BASE_URL must be https, or http on loopback, with no user name or query, such as "+
+			defaultBase+". Correct or unset it.")
 }
 
 // send makes one request, a POST if there is a body, and returns a response of
@@ -86,7 +105,8 @@ func (b *Backend) send(ctx context.Context, path string, body any) (*http.Respon
 	}
 	req, err := http.NewRequestWithContext(ctx, method, b.base+path, content)
 	if err != nil {
-		return nil, model.Fail(model.CodeConfigInvalid, "GROK_BASE_URL is not a URL. Correct or unset it.")
+		return nil, model.Fail(model.CodeConfigInvalid,
+			"GROK_BASE_URL is not a URL. Correct or unset it.")
 	}
 	req.Header.Set("Authorization", "Bearer "+b.key.reveal())
 	req.Header.Set("Content-Type", "application/json")
@@ -106,19 +126,44 @@ func (b *Backend) call(ctx context.Context, path string, body any) (*http.Respon
 	return resp, nil
 }
 
+// readFree returns up to limit bytes of the reply to a request that is never billed.
+func (b *Backend) readFree(
+	ctx context.Context, path string, body any, limit int64,
+) ([]byte, error) {
+	resp, failure := b.call(ctx, path, body)
+	if failure == nil {
+		defer resp.Body.Close()
+		data, err := io.ReadAll(io.LimitReader(resp.Body, limit))
+		if err == nil {
+			return data, nil
+		}
+		failure = network.Broken(ctx)
+	}
+	failure.Spent = false
+	return nil, failure
+}
+
 type object = map[string]any
 
+// responsesBody returns the body of a request to the Responses API.
 func (b *Backend) responsesBody(req model.Request) object {
 	body := object{
 		"model": req.Model, "stream": true, "prompt_cache_key": b.cacheKey,
 		"store": false, // or xAI keeps the exchange for 30 days
-		"input": []object{{"role": "system", "content": req.System}, {"role": "user", "content": userContent(req)}},
+		"input": []object{
+			{"role": "system", "content": req.System},
+			{"role": "user", "content": userContent(req)},
+		},
 	}
 	if req.Effort != "" {
 		body["reasoning"] = object{"effort": req.Effort}
 	}
 	if req.Schema != nil {
-		body["text"] = object{"format": object{"type": "json_schema", "name": "reply", "schema": req.Schema}}
+		body["text"] = object{"format": object{
+			"type":   "json_schema",
+			"name":   "reply",
+			"schema": req.Schema,
+		}}
 	}
 	var tools []object
 	if req.Web {
@@ -133,7 +178,7 @@ func (b *Backend) responsesBody(req model.Request) object {
 	return body
 }
 
-// Complete runs one turn.
+// Complete implements model.Backend, with one streamed request.
 func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	s := &stream{observe: req.Observe, phase: model.Waiting}
 	s.alive()
@@ -145,7 +190,7 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		return model.Reply{}, explainResponse(resp)
 	}
-	s.alive() // the headers
+	s.alive() // the response's headers are a sign of life
 	reply, failure := s.read(resp.Body)
 	if failure == nil {
 		return reply, nil
@@ -157,4 +202,17 @@ func (b *Backend) Complete(ctx context.Context, req model.Request) (model.Reply,
 		failure.Partial = s.text.String()
 	}
 	return reply.Bill(), failure
+}
+
+// userContent returns the user's message: the prompt alone, or a list of it and its images.
+func userContent(req model.Request) any {
+	if len(req.Images) == 0 {
+		return req.Prompt
+	}
+	parts := []object{{"type": "input_text", "text": req.Prompt}}
+	for _, image := range req.Images {
+		url := "data:" + image.Type + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
+		parts = append(parts, object{"type": "input_image", "image_url": url, "detail": "auto"})
+	}
+	return parts
 }

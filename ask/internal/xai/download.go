@@ -17,7 +17,9 @@ const maxRedirects = 5
 // download fetches a result from an address that the service gave. That may be
 // any host, so no request carries the key. The address may be signed, so no
 // message quotes it.
-func (b *Backend) download(ctx context.Context, address string, limit int64) ([]byte, *model.Error) {
+func (b *Backend) download(
+	ctx context.Context, address string, limit int64,
+) ([]byte, *model.Error) {
 	api, _ := url.Parse(b.base) // Open has checked it
 	target, err := url.Parse(address)
 	for range 1 + maxRedirects {
@@ -37,8 +39,8 @@ func (b *Backend) download(ctx context.Context, address string, limit int64) ([]
 	return nil, downloadFailed("it was redirected too often")
 }
 
-// mayDownload allows loopback only to an API that is itself on loopback, so that
-// a remote service cannot name a local one.
+// mayDownload reports whether target may be fetched. It must be https, or on loopback
+// if the API is on loopback too, so that a remote service cannot name a local address.
 func mayDownload(api, target *url.URL) bool {
 	switch {
 	case target.Hostname() == "" || target.User != nil:
@@ -57,7 +59,9 @@ func isLoopback(u *url.URL) bool {
 func readDownload(ctx context.Context, resp *http.Response, limit int64) ([]byte, *model.Error) {
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, downloadFailed(fmt.Sprintf("its host answered HTTP %d, so the address may have expired", resp.StatusCode))
+		return nil, downloadFailed(fmt.Sprintf(
+			"its host answered HTTP %d, so the address may have expired",
+			resp.StatusCode))
 	} else if resp.ContentLength > limit {
 		return nil, tooLarge(limit)
 	}
@@ -74,7 +78,8 @@ func readDownload(ctx context.Context, resp *http.Response, limit int64) ([]byte
 }
 
 func downloadFailed(why string) *model.Error {
-	return model.FailSpent(model.CodeDownloadFailed, "The result was not downloaded: "+why+". Check the network and any proxy.")
+	return model.FailSpent(model.CodeDownloadFailed,
+		"The result was not downloaded: "+why+". Check the network and any proxy.")
 }
 
 func downloadBroken(ctx context.Context) *model.Error {
@@ -85,5 +90,6 @@ func downloadBroken(ctx context.Context) *model.Error {
 }
 
 func tooLarge(limit int64) *model.Error {
-	return model.FailSpent(model.CodeOutputLimit, fmt.Sprintf("The result is over the limit of %d MiB. Ask for a smaller one.", limit>>20))
+	return model.FailSpent(model.CodeOutputLimit, fmt.Sprintf(
+		"The result is over the limit of %d MiB. Ask for a smaller one.", limit>>20))
 }
