@@ -27,7 +27,7 @@ type File struct {
 	// is to be read from the disk.
 	Object string
 
-	conversion conversion // from the disk to what git would store
+	conversion conversion // turns the bytes on disk into what git would store
 }
 
 // Exists is false for the missing side of an added or deleted file.
@@ -46,14 +46,15 @@ func newFile(path, mode, object string) File {
 	return File{Path: path, Mode: mode, Object: object}
 }
 
-// A Problem is why the two sides of a Change do not tell all of it.
+// A Problem is a reason why comparing the two sides of a Change does not show all of it.
 type Problem int
 
 const (
+	// Unmerged is a file with an unresolved conflict.
 	Unmerged Problem = iota + 1
-	// EditedSubmodule has uncommitted work inside it.
+	// EditedSubmodule is a submodule with uncommitted work inside it.
 	EditedSubmodule
-	// NestedRepository is untracked, and git does not look inside it.
+	// NestedRepository is an untracked repository, which git does not look into.
 	NestedRepository
 	// OwnWorktree is another worktree of this repository, lying inside this one.
 	OwnWorktree
@@ -66,8 +67,8 @@ type Change struct {
 	Problem  Problem
 
 	Untracked bool
-	// Overwritten is true if the index differs from Old, and the disk from the
-	// index. Index is then the version between the two sides.
+	// Overwritten is true if the file was changed in the index and changed again on
+	// disk. Index then holds the staged version, which is neither Old nor New.
 	Overwritten bool
 	Index       File
 	// IndexOnly is true for a file that was added to the index and then deleted
@@ -78,33 +79,38 @@ type Change struct {
 // Renamed reports whether the sides have different paths.
 func (c Change) Renamed() bool { return c.Old.Exists() && c.Old.Path != c.Path }
 
-// diffOptions override the settings that would hide or reshape a change. Git is
-// kept out of submodules, where it would run their filters.
+// diffOptions override the settings that would hide or reshape a change. They also keep
+// git out of submodules, where it would run the submodules' filters.
 var diffOptions = []string{"--raw", "-z", "--find-renames", "-l1000", "--ignore-submodules=dirty"}
 
 // Between lists what differs between two commits or trees.
 func (r *Repo) Between(ctx context.Context, from, to string) ([]Change, error) {
-	return r.diff(ctx, slices.Concat([]string{"diff-tree", "-r"}, diffOptions, []string{from, to, "--"}))
+	command := []string{"diff-tree", "-r"}
+	return r.diff(ctx, slices.Concat(command, diffOptions, []string{from, to, "--"}))
 }
 
 // Staged lists what differs between a commit or tree and the index.
 func (r *Repo) Staged(ctx context.Context, from string) ([]Change, error) {
-	return r.diff(ctx, slices.Concat([]string{"diff-index", "--cached", "--ita-invisible-in-index"}, diffOptions, []string{from, "--"}))
+	command := []string{"diff-index", "--cached", "--ita-invisible-in-index"}
+	return r.diff(ctx, slices.Concat(command, diffOptions, []string{from, "--"}))
 }
 
 func (r *Repo) diff(ctx context.Context, args []string) ([]Change, error) {
 	out, err := r.git.run(ctx, "", args...)
 	if err != nil {
-		return nil, r.blamePartialClone(ctx, err)
+		return nil, r.explainPartialClone(ctx, err)
 	}
 	return parseRaw(out)
 }
 
-var errUnknownOutput = model.Fail(model.CodeGitFailed, "git listed the changes in a form that is not known here, so nothing was sent. Report this, with the output of `git version`.")
+var errUnknownOutput = model.Fail(model.CodeGitFailed,
+	"git listed the changes in a form that is not known here, so nothing was sent. "+
+		"Report this, with the output of `git version`.")
 
-// parseRaw reads ":MODE MODE OBJECT OBJECT STATUS", then a path, or two for a rename.
+// parseRaw parses git's raw diff format. Each entry is ":MODE MODE OBJECT OBJECT
+// STATUS" and then one path, or two for a rename.
 func parseRaw(out string) (changes []Change, err error) {
-	for rest := fields(out); len(rest) > 0; rest = rest[2:] {
+	for rest := splitNUL(out); len(rest) > 0; rest = rest[2:] {
 		about := strings.Fields(strings.TrimPrefix(rest[0], ":"))
 		if len(about) != 5 || len(rest) < 2 || about[4][0] == 'R' && len(rest) < 3 {
 			return nil, errUnknownOutput
@@ -113,7 +119,11 @@ func parseRaw(out string) (changes []Change, err error) {
 		if about[4][0] == 'R' {
 			rest = rest[1:]
 		}
-		c := Change{Path: rest[1], Old: newFile(from, about[0], about[2]), New: newFile(rest[1], about[1], about[3])}
+		c := Change{
+			Path: rest[1],
+			Old:  newFile(from, about[0], about[2]),
+			New:  newFile(rest[1], about[1], about[3]),
+		}
 		if about[4] == "U" {
 			c.Problem = Unmerged
 		}
@@ -122,8 +132,8 @@ func parseRaw(out string) (changes []Change, err error) {
 	return changes, nil
 }
 
-// Compose joins changes that end in the index with those that lead on from the
-// index to the disk.
+// Compose joins staged changes, which end in the index, with unstaged ones, which lead
+// from the index to the disk. The result has one Change for each file.
 func Compose(staged, unstaged []Change) []Change {
 	all, position := slices.Clone(staged), map[string]int{}
 	for i, c := range staged {
@@ -162,7 +172,7 @@ func (r *Repo) EmptyTree(ctx context.Context) (id string, err error) {
 func (r *Repo) Resolved(ctx context.Context) (map[string]bool, error) {
 	out, err := r.git.run(ctx, "", "ls-files", "-z", "--resolve-undo")
 	paths := map[string]bool{}
-	for _, entry := range fields(out) {
+	for _, entry := range splitNUL(out) {
 		paths[parseListed(InIndex, entry).Path] = true
 	}
 	return paths, err

@@ -11,7 +11,8 @@ import (
 
 // A ciRun is what GitHub Actions or GitLab says about the change under test.
 type ciRun struct {
-	// These two are for a pull request, a merge request or a merge queue.
+	// targetBranch and targetCommits name the base of a pull request, a merge request
+	// or a merge queue.
 	targetBranch  string
 	targetCommits []string
 
@@ -22,7 +23,9 @@ type ciRun struct {
 	eventUnreadable bool
 }
 
-func (run ciRun) isPullRequest() bool { return run.targetBranch != "" || len(run.targetCommits) > 0 }
+func (run ciRun) isPullRequest() bool {
+	return run.targetBranch != "" || len(run.targetCommits) > 0
+}
 
 // InCI reports whether a CI system says that there is a change to test.
 func (r *Repo) InCI() bool {
@@ -36,6 +39,7 @@ func (r *Repo) BranchInCI() string {
 	return cmp.Or(get("GITHUB_HEAD_REF"), get("GITHUB_REF_NAME"), get("CI_COMMIT_REF_NAME"))
 }
 
+// readCI reads the variables of GitHub Actions and GitLab, and GitHub's event file.
 func readCI(host Host) ciRun {
 	var event struct {
 		Before      string
@@ -51,17 +55,21 @@ func readCI(host Host) ciRun {
 	}
 	eventFile := host.getenv("GITHUB_EVENT_PATH")
 	data, _ := os.ReadFile(eventFile)
-	// An event that cannot be read may have been a push, from a commit unknown.
+	// An unreadable event counts as a push from an unknown commit, since it may be one.
 	unreadable := json.Unmarshal(data, &event) != nil && eventFile != ""
 
 	before := cmp.Or(event.Before, host.getenv("CI_COMMIT_BEFORE_SHA"))
 	commits := []string{
 		event.PullRequest.Base.SHA, event.MergeGroup.BaseSHA,
-		host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"), host.getenv("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+		host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"),
+		host.getenv("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
 	}
+	commits = slices.DeleteFunc(commits, func(id string) bool { return !isObjectID(id) })
+	targetBranch := cmp.Or(host.getenv("GITHUB_BASE_REF"), event.PullRequest.Base.Ref,
+		host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"))
 	return ciRun{
-		targetBranch:    cmp.Or(host.getenv("GITHUB_BASE_REF"), event.PullRequest.Base.Ref, host.getenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")),
-		targetCommits:   slices.DeleteFunc(commits, func(id string) bool { return !isObjectID(id) }),
+		targetBranch:    targetBranch,
+		targetCommits:   commits,
 		isPush:          before != "" || unreadable,
 		before:          before,
 		eventUnreadable: unreadable,
@@ -69,12 +77,14 @@ func readCI(host Host) ciRun {
 	}
 }
 
-// baseInCI returns the base that a CI run has. A request's base is found or is
-// an error. For a new branch or a forced push there may be none, and then the
-// Base is zero.
-func (r *Repo) baseInCI(ctx context.Context, run ciRun, branches []branchRef, tip Tip) (Base, error) {
+// baseInCI returns the base that the CI system names. For a pull request, not finding
+// it is an error. A new branch or a forced push may have no base, and outside CI there
+// is none; the Base is then zero.
+func (r *Repo) baseInCI(
+	ctx context.Context, run ciRun, branches []branchRef, tip Tip,
+) (Base, error) {
 	head := tip.Commits[0]
-	candidates := only(named(branches, run.targetBranch), func(b branchRef) bool {
+	candidates := filterBranches(branchesNamed(branches, run.targetBranch), func(b branchRef) bool {
 		// A fork's pull request from its own main may be checked out as main.
 		return b.name != "" && (b.remote != "" || b.name != tip.Branch)
 	})
@@ -103,7 +113,11 @@ func (r *Repo) baseInCI(ctx context.Context, run ciRun, branches []branchRef, ti
 	case !run.isPullRequest():
 		return Base{}, nil
 	case base.Fork == head:
-		return Base{}, unknownBase("The checkout holds no commit that the pull request's base lacks, so it is not the request's code. Check out the request's head, or give a base.")
+		return Base{}, unknownBase(
+			"The checkout holds no commit that the pull request's base lacks, " +
+				"so it is not the request's code. Check out the request's head, or give a base.")
 	}
-	return Base{}, unknownBase("This clone lacks the pull request's base, or the history that leads to it. Run `" + r.fetchCommand(run.targetBranch) + "`, or check out with full history.")
+	return Base{}, unknownBase(
+		"This clone lacks the pull request's base, or the history that leads to it. " +
+			"Run `" + r.fetchCommand(run.targetBranch) + "`, or check out with full history.")
 }

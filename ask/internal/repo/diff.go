@@ -13,32 +13,35 @@ const (
 	Add    = '+'
 )
 
-// maxEdits bounds one search for a shortest script, whose time and memory grow
-// with its square.
+// maxEdits bounds one search for a shortest script. The search's time and memory grow
+// with the square of the number of edits.
 const maxEdits = 1000
 
-// maxWork bounds the comparisons of lines for one script, to about a second.
-// What is left after that is shown as replaced whole.
+// maxWork bounds the line comparisons for one script, to about a second. Lines that
+// remain after that are shown as removed and added whole.
 const maxWork = 200_000_000
 
-// A differ builds one script.
+// A differ builds one edit script.
 type differ struct {
 	script strings.Builder
-	work   int
+	work   int // line comparisons so far
 }
 
-// EditScript returns the steps that lead from lines a to lines b, one byte each.
-// It is made here, because git's diff obeys the repository's settings and
-// drivers, and cannot mask a file before it cuts it into hunks.
+// EditScript returns the steps that turn lines a into lines b: one byte of Keep, Remove
+// or Add for each line. Git's diff is not used, because it obeys the repository's
+// settings and drivers, and cannot mask a file before cutting it into hunks.
 //
-// The script is a shortest one if that has at most maxEdits edits. Otherwise
-// the texts are split at lines that occur once in each, as patience diff does.
+// The script is a shortest one if that takes at most maxEdits edits. Otherwise the
+// texts are split at lines that occur once in each, as patience diff does, and the
+// pieces are compared separately.
 func EditScript(a, b []string) string {
 	var df differ
 	df.write(a, b, true)
 	return df.script.String()
 }
 
+// write appends the steps from a to b. maySplit allows one split at unique lines, which
+// is made only if a search falls short of the end.
 func (df *differ) write(a, b []string, maySplit bool) {
 	head, tail := 0, 0
 	for head < min(len(a), len(b)) && a[head] == b[head] {
@@ -47,16 +50,18 @@ func (df *differ) write(a, b []string, maySplit bool) {
 	for head+tail < min(len(a), len(b)) && a[len(a)-1-tail] == b[len(b)-1-tail] {
 		tail++
 	}
-	repeat := func(step rune, count int) { df.script.WriteString(strings.Repeat(string(step), count)) }
+	repeat := func(step rune, count int) {
+		df.script.WriteString(strings.Repeat(string(step), count))
+	}
 	repeat(Keep, head)
 	a, b = a[head:len(a)-tail], b[head:len(b)-tail]
 	for len(a) > 0 && len(b) > 0 && df.work < maxWork {
 		steps, usedA, usedB := df.search(a, b)
 		if maySplit && usedA+usedB < len(a)+len(b) {
 			usedA, usedB = 0, 0
-			for _, anchor := range anchors(a, b) {
-				df.write(a[usedA:anchor.a+1], b[usedB:anchor.b+1], false)
-				usedA, usedB = anchor.a+1, anchor.b+1
+			for _, line := range uniqueLines(a, b) {
+				df.write(a[usedA:line.a+1], b[usedB:line.b+1], false)
+				usedA, usedB = line.a+1, line.b+1
 			}
 			steps, maySplit = nil, false
 		}
@@ -68,10 +73,15 @@ func (df *differ) write(a, b []string, maySplit bool) {
 	repeat(Keep, tail)
 }
 
-// search is Myers's greedy algorithm. If it has not reached the end of both
-// texts in maxEdits edits, it returns the steps that got furthest.
+// search runs Myers's greedy algorithm, and returns its steps with the number of lines
+// of each text that they cover.
+//
+// Round d extends every path of d-1 edits by one removal or addition, and then past all
+// the equal lines that follow. The search ends when a path covers both texts, or at
+// maxEdits or maxWork. The steps are then traced back from the path that got furthest,
+// so that the caller can search again from there.
 func (df *differ) search(a, b []string) (steps []byte, usedA, usedB int) {
-	// reach[d][i] is how far into a one gets with d edits, of which i remove a line.
+	// reach[d][i] counts the lines of a that d edits can cover, if i of them are removals.
 	var reach [][]int32
 	removes := func(d, i int) bool { return i == d || i > 0 && reach[d-1][i-1] >= reach[d-1][i] }
 	start := func(d, i int) int {
@@ -109,14 +119,15 @@ func (df *differ) search(a, b []string) (steps []byte, usedA, usedB int) {
 	return steps, usedA, usedB
 }
 
-// An anchor is a line that occurs once in each text, by its index in each.
-type anchor struct {
+// A uniqueLine is a line that occurs once in each text, by its index in each.
+type uniqueLine struct {
 	a, b     int
-	previous *anchor
+	previous *uniqueLine
 }
 
-// anchors returns the longest series of anchors that has the same order in both texts.
-func anchors(a, b []string) (series []anchor) {
+// uniqueLines returns the longest series of unique lines that has the same order in
+// both texts. That is a longest increasing subsequence, found by patience sorting.
+func uniqueLines(a, b []string) (series []uniqueLine) {
 	type occurrences struct{ inA, inB, indexB int }
 	lines := make(map[string]occurrences, len(a))
 	for _, line := range a {
@@ -127,15 +138,15 @@ func anchors(a, b []string) (series []anchor) {
 			lines[line] = occurrences{seen.inA, seen.inB + 1, i}
 		}
 	}
-	// ends[n] ends the series of n+1 anchors that stops earliest in b.
-	var ends []*anchor
+	// ends[n] is the last line of the series of length n+1 that ends earliest in b.
+	var ends []*uniqueLine
 	for i, line := range a {
 		seen := lines[line]
 		if seen.inA != 1 || seen.inB != 1 {
 			continue
 		}
 		n := sort.Search(len(ends), func(n int) bool { return ends[n].b > seen.indexB })
-		next := &anchor{a: i, b: seen.indexB}
+		next := &uniqueLine{a: i, b: seen.indexB}
 		if n > 0 {
 			next.previous = ends[n-1]
 		}

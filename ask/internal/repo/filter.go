@@ -11,19 +11,29 @@ import (
 	"strings"
 )
 
+// This file stands in for git's clean filters, which are never run.
+//
+// With its filter disabled, a file on disk can look changed when it is not. Two tests
+// prove such a file unchanged without running a program: its time and size equal those
+// in the index, or its hash equals its LFS pointer. Any other file stays in the list of
+// changes. Git's built-in conversions need no program, so Read still applies them.
 // FilterLFS is the name of Git LFS's filter.
 const FilterLFS = "lfs"
 
 // maxPointerBytes is the limit that Git LFS sets on a pointer.
 const maxPointerBytes = 1024
 
-// blankFilters switches off every configured filter, which git would otherwise
-// run on each file that may have changed.
-func (r *Repo) blankFilters() {
+// disableFilters disables every configured filter. Git would otherwise run the filter on
+// each file that may have changed.
+func (r *Repo) disableFilters() {
 	for key := range r.config {
 		if strings.HasPrefix(key, "filter.") {
 			filter := key[:strings.LastIndexByte(key, '.')]
-			r.git.settings = append(r.git.settings, filter+".clean", "", filter+".smudge", "", filter+".process", "", filter+".required", "false")
+			r.git.settings = append(r.git.settings,
+				filter+".clean", "",
+				filter+".smudge", "",
+				filter+".process", "",
+				filter+".required", "false")
 		}
 	}
 }
@@ -31,12 +41,13 @@ func (r *Repo) blankFilters() {
 // Cleans reports whether git would pass a file with this filter attribute
 // through a program. If so, the disk does not show what git would store.
 func (r *Repo) Cleans(filter string) bool {
-	return r.setting("filter."+filter+".clean") != "" || r.setting("filter."+filter+".process") != ""
+	return r.setting("filter."+filter+".clean") != "" ||
+		r.setting("filter."+filter+".process") != ""
 }
 
-// allowForFilters notes how each file on disk is to be read, and drops those
-// that certainly look changed only because their filter was blanked.
-func (r *Repo) allowForFilters(ctx context.Context, changes []Change) ([]Change, error) {
+// compensateForFilters drops the changes that appear only because filters are disabled. For
+// each other file on disk, it records the conversion that Read must apply.
+func (r *Repo) compensateForFilters(ctx context.Context, changes []Change) ([]Change, error) {
 	var paths []string
 	for _, c := range changes {
 		if c.New.OnDisk() {
@@ -47,42 +58,52 @@ func (r *Repo) allowForFilters(ctx context.Context, changes []Change) ([]Change,
 	if err != nil {
 		return nil, err
 	}
-	filtered := slices.DeleteFunc(paths, func(path string) bool { return !r.Cleans(attributes[path].Filter) })
+	filtered := slices.DeleteFunc(paths, func(path string) bool {
+		return !r.Cleans(attributes[path].Filter)
+	})
 	untouched := r.untouchedSinceStaged(ctx, filtered)
 	for i := range changes {
 		c := &changes[i]
 		if !c.New.OnDisk() || !c.New.IsRegular() {
 			continue
-		} else if untouched[c.Path] && c.Problem == 0 || attributes[c.Path].Filter == FilterLFS && r.matchesPointer(ctx, c.Old) {
+		}
+		isLFS := attributes[c.Path].Filter == FilterLFS
+		if untouched[c.Path] && c.Problem == 0 || isLFS && r.matchesPointer(ctx, c.Old) {
 			c.New.Object = c.Old.Object
 		} else {
 			c.New.conversion = r.conversionFor(attributes[c.Path], c.Old.Object)
 		}
 	}
-	return slices.DeleteFunc(changes, func(c Change) bool { return c.Old == c.New && c.Problem == 0 }), nil
+	return slices.DeleteFunc(changes, isUnchanged), nil
 }
+
+func isUnchanged(c Change) bool { return c.Old == c.New && c.Problem == 0 }
 
 // maxPathArguments keeps a command line short.
 const maxPathArguments = 500
 
-// untouchedSinceStaged returns those paths whose time and size are the ones in
-// the index, to the nanosecond. Git compares whole seconds, so it reads a file
-// again that was staged in the second of its edit. Output that is not as
-// expected matches nothing.
+// untouchedSinceStaged returns the paths whose size and modification time equal those
+// in the index, to the nanosecond. Git compares whole seconds, so it distrusts a file
+// that was staged within the second of its edit. If git's output has an unexpected
+// form, no path counts as untouched.
 func (r *Repo) untouchedSinceStaged(ctx context.Context, paths []string) map[string]bool {
 	if len(paths) == 0 {
 		return nil
 	}
 	paths = paths[:min(len(paths), maxPathArguments)]
-	out, _ := r.git.with("GIT_LITERAL_PATHSPECS=1").run(ctx, "", append([]string{"ls-files", "-z", "--debug", "--"}, paths...)...)
+	args := append([]string{"ls-files", "-z", "--debug", "--"}, paths...)
+	out, _ := r.git.with("GIT_LITERAL_PATHSPECS=1").run(ctx, "", args...)
 	untouched := map[string]bool{}
 	for _, path := range paths {
 		_, about, _ := strings.Cut("\n"+out, "\n"+path+"\x00")
 		about, _, _ = strings.Cut(about, "flags:")
-		if info, err := os.Lstat(filepath.Join(r.Root, path)); err == nil && info.ModTime().Nanosecond() != 0 {
-			changed := fmt.Sprintf("mtime: %d:%d\n", info.ModTime().Unix(), info.ModTime().Nanosecond())
-			untouched[path] = strings.Contains(about, changed) && strings.Contains(about, fmt.Sprintf("size: %d\t", info.Size()))
+		info, err := os.Lstat(filepath.Join(r.Root, path))
+		if err != nil || info.ModTime().Nanosecond() == 0 {
+			continue
 		}
+		mtime := fmt.Sprintf("mtime: %d:%d\n", info.ModTime().Unix(), info.ModTime().Nanosecond())
+		size := fmt.Sprintf("size: %d\t", info.Size())
+		untouched[path] = strings.Contains(about, mtime) && strings.Contains(about, size)
 	}
 	return untouched
 }
@@ -99,11 +120,12 @@ func parsePointer(text string) (digest string, size int64, ok bool) {
 		return "", 0, false
 	}
 	_, err := fmt.Sscanf(text, form, &digest, &size)
-	return digest, size, err == nil && len(digest) == 2*sha256.Size && text == fmt.Sprintf(form, digest, size)
+	ok = err == nil && len(digest) == 2*sha256.Size && text == fmt.Sprintf(form, digest, size)
+	return digest, size, ok
 }
 
-// matchesPointer reports whether the disk holds the content that an LFS pointer
-// stands for. That takes no program, since the pointer is the content's hash.
+// matchesPointer reports whether the file on disk has the size and hash that an LFS
+// pointer records.
 func (r *Repo) matchesPointer(ctx context.Context, pointer File) bool {
 	text, _ := r.Read(ctx, pointer, maxPointerBytes)
 	digest, size, ok := parsePointer(text)
@@ -122,19 +144,21 @@ func (r *Repo) matchesPointer(ctx context.Context, pointer File) bool {
 	return sizeOnDisk == size && fmt.Sprintf("%x", hash.Sum(nil)) == digest
 }
 
-// A conversion is what git itself, with no program, does to a file on disk
-// before it stores it.
+// A conversion is a change that git itself, without a filter, makes to a file on disk
+// before storing it.
 type conversion struct {
 	// byGit is for working-tree-encoding and ident, which are left to git.
 	byGit bool
-	// toLF turns CRLF into LF. With guessed, it does so only in a file that looks
-	// like text, and whose blob in the index, indexed, has no CRLF.
-	toLF, guessed bool
-	indexed       string
+	// toLF turns CRLF into LF. If onlyIfText is set, it does so only in a file that
+	// looks like text and whose indexedBlob has no CRLF.
+	toLF, onlyIfText bool
+	indexedBlob      string
 }
 
-func (r *Repo) conversionFor(a Attributes, indexed string) conversion {
-	autoCRLF := slices.Contains([]string{"true", "input", "yes", "on", "1"}, strings.ToLower(r.setting("core.autocrlf")))
+// conversionFor works out a file's conversion from its attributes and core.autocrlf.
+func (r *Repo) conversionFor(a Attributes, indexedBlob string) conversion {
+	truthy := []string{"true", "input", "yes", "on", "1"}
+	autoCRLF := slices.Contains(truthy, strings.ToLower(r.setting("core.autocrlf")))
 	switch {
 	case a.Encoding != "" || a.ident:
 		return conversion{byGit: true}
@@ -142,7 +166,7 @@ func (r *Repo) conversionFor(a Attributes, indexed string) conversion {
 	case a.text == set, a.text == "" && a.eol != "":
 		return conversion{toLF: true}
 	case a.text == "auto", autoCRLF:
-		return conversion{toLF: true, guessed: true, indexed: indexed}
+		return conversion{toLF: true, onlyIfText: true, indexedBlob: indexedBlob}
 	}
 	return conversion{}
 }
@@ -154,12 +178,14 @@ func (r *Repo) convert(ctx context.Context, f File, text string) (string, error)
 		return r.convertByGit(ctx, f.Path, text)
 	case !how.toLF || !strings.Contains(text, "\r\n"):
 		return text, nil
-	case how.guessed:
-		if strings.Contains(text, "\x00") || strings.Count(text, "\r") != strings.Count(text, "\r\n") {
+	case how.onlyIfText:
+		hasLoneCR := strings.Count(text, "\r") != strings.Count(text, "\r\n")
+		if strings.Contains(text, "\x00") || hasLoneCR {
 			return text, nil
 		}
-		if how.indexed != "" {
-			if stored, _ := r.readBlob(ctx, how.indexed, MaxFileBytes); strings.Contains(stored, "\r\n") {
+		if how.indexedBlob != "" {
+			stored, _ := r.readBlob(ctx, how.indexedBlob, MaxFileBytes)
+			if strings.Contains(stored, "\r\n") {
 				return text, nil
 			}
 		}

@@ -8,8 +8,9 @@ import (
 	"strings"
 )
 
-// Bounds on PairMoves. Past one, a move stays a deletion and an addition, which
-// only costs room: callers must not rely on a pair to keep a file secret.
+// Limits on PairMoves. Past a limit, a move stays a deletion and an addition, which
+// only makes the diff longer. Callers must therefore not rely on PairMoves to keep a
+// moved file secret.
 const (
 	maxMovedFile    = 4 << 20
 	maxMovedBytes   = 32 << 20 // for each side
@@ -25,15 +26,17 @@ type moveEnd struct {
 	paired bool
 }
 
-// PairMoves joins deleted files with the added ones that hold the same text, or
-// most of it. Git does that only for what is staged, so a plain mv would show
-// every line twice. A path for which keepApart is true is never paired.
-func (r *Repo) PairMoves(ctx context.Context, changes []Change, keepApart func(path string) bool) []Change {
+// PairMoves turns a deleted file and an added one into a rename, if they share most of
+// their text. Git does that only for staged files, so a plain mv would show every line
+// twice. A path for which keepApart is true is never paired.
+func (r *Repo) PairMoves(
+	ctx context.Context, changes []Change, keepApart func(path string) bool,
+) []Change {
 	changes = slices.Clone(changes)
 	var deleted, added []*Change
 	for i := range changes {
 		switch c := &changes[i]; {
-		case c.Problem != 0 || c.IndexOnly || c.Old.Exists() == c.New.Exists() || keepApart(c.Path):
+		case c.Problem != 0, c.IndexOnly, c.Old.Exists() == c.New.Exists(), keepApart(c.Path):
 		case c.Old.IsRegular():
 			deleted = append(deleted, c)
 		case c.New.IsRegular():
@@ -43,12 +46,14 @@ func (r *Repo) PairMoves(ctx context.Context, changes []Change, keepApart func(p
 	if len(deleted) == 0 || len(added) == 0 {
 		return changes
 	}
-	// A moved file usually keeps its name, so those are read first.
+	// A moved file usually keeps its name, so files with a deleted name are read first.
 	deletedNames := map[string]int{}
 	for _, c := range deleted {
 		deletedNames[path.Base(c.Path)] = 1
 	}
-	slices.SortStableFunc(added, func(a, b *Change) int { return deletedNames[path.Base(b.Path)] - deletedNames[path.Base(a.Path)] })
+	slices.SortStableFunc(added, func(a, b *Change) int {
+		return deletedNames[path.Base(b.Path)] - deletedNames[path.Base(a.Path)]
+	})
 
 	from, to := r.readEnds(ctx, deleted), r.readEnds(ctx, added)
 	pairIdentical(from, to)
@@ -56,6 +61,7 @@ func (r *Repo) PairMoves(ctx context.Context, changes []Change, keepApart func(p
 	return slices.DeleteFunc(changes, func(c Change) bool { return c == Change{} })
 }
 
+// readEnds reads files until maxMovedBytes is spent, and skips blank or unreadable ones.
 func (r *Repo) readEnds(ctx context.Context, changes []*Change) (ends []*moveEnd) {
 	room := maxMovedBytes
 	for _, c := range changes {
@@ -69,8 +75,8 @@ func (r *Repo) readEnds(ctx context.Context, changes []*Change) (ends []*moveEnd
 	return ends
 }
 
-// join makes a rename of the addition, and empties the deletion.
-func join(from, to *moveEnd) {
+// joinAsRename turns the addition into a rename, and zeroes the deletion for PairMoves to drop.
+func joinAsRename(from, to *moveEnd) {
 	to.change.Old = from.change.Old
 	if from.text == to.text {
 		to.change.New.Object = from.change.Old.Object
@@ -78,8 +84,8 @@ func join(from, to *moveEnd) {
 	*from.change, from.paired, to.paired = Change{}, true, true
 }
 
-// pairIdentical pairs files of the same name first, since a tree often holds
-// several copies of one text.
+// pairIdentical pairs files with equal text. Files of the same name are paired first,
+// since a tree often holds several copies of one text.
 func pairIdentical(from, to []*moveEnd) {
 	for _, sameName := range []bool{true, false} {
 		type key struct{ text, name string }
@@ -98,15 +104,20 @@ func pairIdentical(from, to []*moveEnd) {
 		for _, end := range to {
 			if sources := waiting[keyOf(end)]; !end.paired && len(sources) > 0 {
 				waiting[keyOf(end)] = sources[1:]
-				join(sources[0], end)
+				joinAsRename(sources[0], end)
 			}
 		}
 	}
 }
 
-// pairSimilar pairs the files that share over half of their bytes, best first.
+// pairSimilar pairs the files that share over half of their bytes.
+//
+// It indexes the deleted files by their distinct lines. Each added file then looks up
+// its own lines, and picks the deleted file with the largest share of common bytes; an
+// equal name breaks a tie. The most similar pairs are joined first, and each deleted
+// file is used once.
 func pairSimilar(from, to []*moveEnd) {
-	holders, sizes, indexed := map[string][]int{}, make([]int, len(from)), 0
+	filesByLine, sizes, indexed := map[string][]int{}, make([]int, len(from)), 0
 	for i, end := range from {
 		if end.paired || indexed > maxEditedBytes {
 			continue
@@ -114,7 +125,7 @@ func pairSimilar(from, to []*moveEnd) {
 		var lines map[string]bool
 		lines, sizes[i] = distinctLines(end.text)
 		for line := range lines {
-			holders[line] = append(holders[line], i)
+			filesByLine[line] = append(filesByLine[line], i)
 		}
 		indexed += len(end.text)
 	}
@@ -132,15 +143,16 @@ func pairSimilar(from, to []*moveEnd) {
 		lines, size := distinctLines(end.text)
 		shared := make([]int, len(from))
 		for line := range lines {
-			for _, i := range holders[line] {
+			for _, i := range filesByLine[line] {
 				shared[i] += len(line)
 			}
-			work += 10 + len(holders[line]) // a look-up costs about as much as ten matches
+			work += 10 + len(filesByLine[line]) // a look-up costs about as much as ten matches
 		}
 		best := match{to: end, similarity: leastSimilarity}
 		for i, bytes := range shared {
 			similarity := float64(bytes) / float64(max(size, sizes[i]))
-			if similarity > best.similarity || similarity == best.similarity && bytes > 0 && hasSameName(from[i], end) {
+			winsTie := similarity == best.similarity && bytes > 0 && hasSameName(from[i], end)
+			if similarity > best.similarity || winsTie {
 				best.from, best.similarity = from[i], similarity
 			}
 		}
@@ -148,17 +160,20 @@ func pairSimilar(from, to []*moveEnd) {
 			matches = append(matches, best)
 		}
 	}
-	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.similarity, a.similarity) })
+	slices.SortStableFunc(matches, func(a, b match) int {
+		return cmp.Compare(b.similarity, a.similarity)
+	})
 	for _, m := range matches {
 		if !m.from.paired {
-			join(m.from, m.to)
+			joinAsRename(m.from, m.to)
 		}
 	}
 }
 
 func hasSameName(a, b *moveEnd) bool { return path.Base(a.change.Path) == path.Base(b.change.Path) }
 
-// distinctLines leaves out the line ends, which a checkout may have converted.
+// distinctLines returns the set of a text's lines and their total size. Line ends are
+// left out, since a checkout may have converted them.
 func distinctLines(text string) (lines map[string]bool, size int) {
 	lines = map[string]bool{}
 	for line := range strings.Lines(text) {

@@ -28,12 +28,12 @@ type Operation struct {
 
 	// MergeHeads are the commits being merged into HEAD.
 	MergeHeads []string
-	// AutoMerge is the tree that git made of them by itself, conflict markers
-	// included. It is empty if git did not record one.
+	// AutoMerge is the tree that git's own merge produced, conflict markers included.
+	// It is empty if git did not record one.
 	AutoMerge string
 }
 
-// Operation returns the one in progress.
+// Operation returns the operation in progress, judging by the files in git's directory.
 func (r *Repo) Operation(ctx context.Context) (op Operation) {
 	has := func(name string) bool { return exists(filepath.Join(r.gitDir, name)) }
 	// Some of git's markers are refs, which need not be files.
@@ -49,7 +49,8 @@ func (r *Repo) Operation(ctx context.Context) (op Operation) {
 	case has("rebase-merge"):
 		op.Name, op.Branch = "rebase", r.readState("rebase-merge/head-name")
 		op.Pending = pendingPicks(r.readState("rebase-merge/git-rebase-todo"))
-		// At an edit stop the last commit has been made. At a conflict it has not.
+		// A rebase lists the commit that it stopped at as done. That holds for an
+		// "edit" stop, but after a conflict the commit is still to be made.
 		done := pendingPicks(r.readState("rebase-merge/done"))
 		if len(done) > 0 && has("rebase-merge/stopped-sha") && !has("rebase-merge/amend") {
 			op.Pending = slices.Insert(op.Pending, 0, done[len(done)-1])
@@ -66,7 +67,8 @@ func (r *Repo) Operation(ctx context.Context) (op Operation) {
 		}
 	case has(mergeHeadFile):
 		op.Name = "merge"
-	case hasRef("REVERT_HEAD^{commit}"), strings.HasPrefix(r.readState("sequencer/todo"), "revert"):
+	case hasRef("REVERT_HEAD^{commit}"),
+		strings.HasPrefix(r.readState("sequencer/todo"), "revert"):
 		op.Name, op.Pending = "revert", pendingPicks(r.readState("sequencer/todo"))
 	case hasRef("CHERRY_PICK_HEAD^{commit}"), has("sequencer"):
 		op.Name, op.Pending = "cherry-pick", pendingPicks(r.readState("sequencer/todo"))
@@ -79,18 +81,21 @@ func (r *Repo) Operation(ctx context.Context) (op Operation) {
 	return op
 }
 
+// readState returns the text of a file in git's directory, or "" if it cannot be read.
 func (r *Repo) readState(name string) string {
 	text, _ := ReadDisk(r.gitDir, name, MaxFileBytes)
 	return strings.TrimSpace(text)
 }
 
-// autoMerge trusts only a file that is no older than ORIG_HEAD, which a merge
-// writes first. An older one was left by another command, and would hide changes.
+// autoMerge returns the tree that AUTO_MERGE names, unless that file is older than
+// ORIG_HEAD, which a merge writes first. An older file was left by another command, and
+// comparing with its tree would hide changes.
 func (r *Repo) autoMerge() string {
 	made, errMade := os.Stat(filepath.Join(r.gitDir, autoMergeFile))
 	began, errBegan := os.Stat(filepath.Join(r.gitDir, origHeadFile))
 	tree := r.readState(autoMergeFile)
-	if errMade != nil || errBegan != nil || made.ModTime().Before(began.ModTime()) || !isObjectID(tree) {
+	isFresh := errMade == nil && errBegan == nil && !made.ModTime().Before(began.ModTime())
+	if !isFresh || !isObjectID(tree) {
 		return ""
 	}
 	return tree
@@ -99,8 +104,11 @@ func (r *Repo) autoMerge() string {
 // pendingPicks returns "ID subject" for each line of a to-do list that applies a commit.
 func pendingPicks(todo string) (picks []string) {
 	for line := range strings.Lines(todo) {
-		words := slices.DeleteFunc(strings.Fields(line), func(word string) bool { return word == "-C" || word == "-c" })
-		if len(words) > 1 && isObjectID(words[1]) && !slices.Contains([]string{"drop", "d", "#"}, words[0]) {
+		words := slices.DeleteFunc(strings.Fields(line), func(word string) bool {
+			return word == "-C" || word == "-c"
+		})
+		namesCommit := len(words) > 1 && isObjectID(words[1])
+		if namesCommit && !slices.Contains([]string{"drop", "d", "#"}, words[0]) {
 			subject := strings.TrimPrefix(strings.Join(words[2:], " "), "# ")
 			picks = append(picks, Abbreviate(words[1])+" "+subject)
 		}
@@ -108,7 +116,8 @@ func pendingPicks(todo string) (picks []string) {
 	return picks
 }
 
-// isObjectID reports whether text is an id, whole or abbreviated, and so no option.
+// isObjectID reports whether text is a whole or abbreviated object id. Such text is
+// safe to pass to git, since it cannot be an option.
 func isObjectID(text string) bool {
 	return len(text) >= 4 && strings.Trim(text, "0123456789abcdef") == ""
 }

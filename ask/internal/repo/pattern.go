@@ -9,7 +9,7 @@ import (
 // A Pattern picks out files under a directory, by a path or by a glob.
 //
 // In a glob, * stops at a slash and ** does not, and one with no slash matches
-// at any depth. To match a directory is to match all that is in it.
+// at any depth. A pattern that matches a directory matches all of its files.
 type Pattern struct {
 	Dir  Name `json:"dir"` // from the root, and never a glob; "." for the root
 	Text Name `json:"text"`
@@ -17,7 +17,7 @@ type Pattern struct {
 	Literal bool `json:"literal,omitzero"`
 }
 
-// Matches reports whether the pattern picks out a path from the root.
+// Matches reports whether the pattern matches file, which is a path from the root.
 func (p Pattern) Matches(file string) bool {
 	file, under := strings.CutPrefix(file, string(p.Dir)+"/")
 	text, anchored := strings.CutPrefix(string(p.Text), "./")
@@ -50,7 +50,7 @@ func (p Pattern) Matches(file string) bool {
 	return slices.Contains(reached, true)
 }
 
-// MatchesAny reports whether one of patterns picks out a path.
+// MatchesAny reports whether any of patterns matches file.
 func MatchesAny(patterns []Pattern, file string) bool {
 	return slices.ContainsFunc(patterns, func(p Pattern) bool { return p.Matches(file) })
 }

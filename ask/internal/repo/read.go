@@ -17,12 +17,12 @@ const (
 	MaxFileBytes = 64 << 20
 	// SampleBytes is as much as git looks at to tell text from binary.
 	SampleBytes = 8000
-	// maxSkipped is the largest blob to read past. For a larger one it is
-	// quicker to start another git.
+	// maxSkipped is the most that is read and discarded of an oversized blob. Beyond
+	// that, restarting git is quicker.
 	maxSkipped = 2 << 20
 )
 
-// Errors of Read that concern one file. Any other concerns the whole repository.
+// These errors of Read concern one file. Any other error concerns the whole repository.
 var (
 	ErrUnreadable = errors.New("not a regular file, or unreadable")
 	ErrLink       = errors.New("is a symbolic link, or lies behind one")
@@ -57,7 +57,8 @@ func (r *Repo) Read(ctx context.Context, f File, limit int64) (string, error) {
 	return r.convert(ctx, f, text)
 }
 
-// ReadDisk is Read for the very bytes of a regular file under any directory.
+// ReadDisk returns the unconverted bytes of a regular file under root, which need not
+// be a repository. Its limit and errors are those of Read.
 func ReadDisk(root, path string, limit int64) (string, error) {
 	file, size, err := openRegular(root, path)
 	if err != nil {
@@ -67,11 +68,12 @@ func ReadDisk(root, path string, limit int64) (string, error) {
 	return readSized(file, size, limit)
 }
 
-// openRegular follows no symlink, not even one that stays in the repository: it
-// could give an ignored or withheld file another name.
+// openRegular opens a regular file. It follows no symlink, even within the repository,
+// because a link could give an ignored or withheld file another name.
 func openRegular(root, path string) (_ *os.File, size int64, err error) {
 	full := filepath.Join(root, path)
-	if info, err := os.Lstat(full); err == nil && info.Mode()&os.ModeSymlink != 0 || behindLink(root, path) {
+	info, err := os.Lstat(full)
+	if err == nil && info.Mode()&os.ModeSymlink != 0 || behindLink(root, path) {
 		return nil, 0, ErrLink
 	} else if err != nil || !info.Mode().IsRegular() {
 		return nil, 0, ErrUnreadable
@@ -80,7 +82,7 @@ func openRegular(root, path string) (_ *os.File, size int64, err error) {
 	if err != nil {
 		return nil, 0, ErrUnreadable
 	}
-	info, err := file.Stat()
+	info, err = file.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		file.Close()
 		return nil, 0, ErrUnreadable
@@ -101,7 +103,7 @@ func readSized(content io.Reader, size, limit int64) (_ string, tooLarge error) 
 	return text.String(), tooLarge
 }
 
-// An objectReader is one `git cat-file --batch`.
+// An objectReader is a running `git cat-file --batch`, which serves all of a Repo's blobs.
 type objectReader struct {
 	requests io.Writer
 	answers  *bufio.Reader
@@ -115,22 +117,28 @@ func (r *Repo) stopReading() {
 	}
 }
 
+// readBlob reads one blob. It starts the objectReader if none is running, and stops it
+// whenever the rest of an answer is left unread.
 func (r *Repo) readBlob(ctx context.Context, blob string, limit int64) (string, error) {
 	if r.objects == nil {
 		cmd := r.git.command(ctx, "cat-file", "--batch")
-		requests, _ := cmd.StdinPipe() // Start fails if these did
+		requests, _ := cmd.StdinPipe() // a pipe is nil after an error
 		answers, _ := cmd.StdoutPipe()
 		if requests == nil || answers == nil || cmd.Start() != nil {
 			return "", ErrUnreadable
 		}
-		r.objects = &objectReader{requests, bufio.NewReaderSize(answers, 64<<10), func() { cmd.Process.Kill(); cmd.Wait() }}
+		r.objects = &objectReader{
+			requests: requests,
+			answers:  bufio.NewReaderSize(answers, 64<<10),
+			stop:     func() { cmd.Process.Kill(); cmd.Wait() },
+		}
 	}
 	fmt.Fprintln(r.objects.requests, blob)
 	header, _ := r.objects.answers.ReadString('\n')
 	var size int64
 	if _, err := fmt.Sscanf(header, blob+" blob %d", &size); err != nil || size < 0 {
 		r.stopReading()
-		return "", r.blamePartialClone(ctx, ErrUnreadable)
+		return "", r.explainPartialClone(ctx, ErrUnreadable)
 	}
 	text, err := readSized(r.objects.answers, size, limit)
 	if left := size - int64(len(text)); left > maxSkipped || err == ErrUnreadable {

@@ -20,13 +20,14 @@ func Root(ctx context.Context, dir string, host Host) (string, error) {
 	}
 	// With core.worktree, a repository can claim any directory as its own.
 	if _, inside := Relative(root, dir); !inside || !exists(filepath.Join(root, ".git")) {
-		return "", model.Fail(model.CodeNotARepository, "This repository's core.worktree setting names another directory. Unset it.")
+		return "", model.Fail(model.CodeNotARepository,
+			"This repository's core.worktree setting names another directory. Unset it.")
 	}
 	return root, nil
 }
 
-// Relative returns the way from dir down to path, if path is dir or lies under
-// it. Directories are compared by identity, since a file system may ignore case.
+// Relative returns path relative to dir, if path is dir or lies under it. Directories
+// are compared by identity, since a file system may ignore case.
 func Relative(dir, path string) (relative string, inside bool) {
 	for above := path; ; above = filepath.Dir(above) {
 		if above == dir || sameFile(above, dir) {
@@ -44,9 +45,9 @@ func SameRepository(ctx context.Context, a, b string, host Host) bool {
 	return sameFile(sharedGitDir(ctx, a, host), sharedGitDir(ctx, b, host))
 }
 
-// sharedGitDir returns the git directory that a worktree shares with its
-// siblings, or "". Any .git file can point at any repository, so the repository
-// must point back.
+// sharedGitDir returns the git directory that all worktrees of root's repository share,
+// or "". A .git file can claim any repository, so a linked worktree counts only if the
+// repository's own gitdir file points back to it.
 func sharedGitDir(ctx context.Context, root string, host Host) string {
 	own, err := newGit(root, host).line(ctx, "rev-parse", "--absolute-git-dir")
 	dotGit := filepath.Join(root, ".git")
@@ -66,7 +67,7 @@ func sharedGitDir(ctx context.Context, root string, host Host) string {
 	return filepath.Dir(filepath.Dir(own))
 }
 
-// sameFile follows no link in the last part of either path.
+// sameFile reports whether two paths name one file. A symlink is not its target.
 func sameFile(a, b string) bool {
 	first, errFirst := os.Lstat(a)
 	second, errSecond := os.Lstat(b)
@@ -93,11 +94,15 @@ func behindLink(root, name string) bool {
 	return false
 }
 
-// Identify names a working tree, and the repository that it shares with its
-// siblings. In CI, where the checkout's path may differ from run to run, both
-// are the project's name.
+// Identify returns stable names for a working tree and for the repository that it
+// belongs to. In CI, where the checkout's path may differ from run to run, both are the
+// project's name.
 func Identify(ctx context.Context, root string, host Host) (repository, worktree string) {
-	for project, checkout := range map[string]string{"GITHUB_REPOSITORY": "GITHUB_WORKSPACE", "CI_PROJECT_PATH": "CI_PROJECT_DIR"} {
+	checkoutVariables := map[string]string{
+		"GITHUB_REPOSITORY": "GITHUB_WORKSPACE",
+		"CI_PROJECT_PATH":   "CI_PROJECT_DIR",
+	}
+	for project, checkout := range checkoutVariables {
 		if name := host.getenv(project); name != "" && sameFile(root, host.getenv(checkout)) {
 			return name, name
 		}

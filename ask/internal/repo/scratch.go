@@ -22,7 +22,9 @@ func (r *Repo) newScratchDir() (dir string, err error) {
 	return dir, nil
 }
 
-var errScratch = model.Fail(model.CodeGitFailed, "A scratch directory for git could not be written. Check that TMPDIR exists, is writable and has space.")
+var errScratch = model.Fail(model.CodeGitFailed,
+	"A scratch directory for git could not be written. "+
+		"Check that TMPDIR exists, is writable and has space.")
 
 func makeScratchDir(host Host) (string, error) {
 	dir, err := filepath.Abs(cmp.Or(host.TempDir, os.TempDir()))
@@ -38,7 +40,8 @@ func makeScratchDir(host Host) (string, error) {
 func writeScratchFiles(dir string, files map[string]string) error {
 	for name, text := range files {
 		full := filepath.Join(dir, name)
-		if !filepath.IsLocal(name) || os.MkdirAll(filepath.Dir(full), 0o700) != nil || os.WriteFile(full, []byte(text), 0o600) != nil {
+		if !filepath.IsLocal(name) || os.MkdirAll(filepath.Dir(full), 0o700) != nil ||
+			os.WriteFile(full, []byte(text), 0o600) != nil {
 			return errScratch
 		}
 	}

@@ -15,8 +15,8 @@ import (
 // can open a file that git knows by other bytes. These functions find git's
 // spelling by the identity of files.
 
-// Respell gives a path under dir the letter case that it has on disk, which is
-// the one that git uses. What does not exist stays as it was typed.
+// Respell returns a path under dir in the letter case that it has on disk, which is the
+// case that git uses. Parts that do not exist stay as they were typed.
 func Respell(dir, relative string) string {
 	parts := strings.Split(relative, "/")
 	for i, typed := range parts {
@@ -25,7 +25,8 @@ func Respell(dir, relative string) string {
 			if entry.Name() == typed {
 				parts[i] = typed
 				break
-			} else if strings.EqualFold(entry.Name(), typed) && sameFile(filepath.Join(dir, entry.Name()), filepath.Join(dir, typed)) {
+			}
+			if strings.EqualFold(entry.Name(), typed) && sameEntry(dir, entry.Name(), typed) {
 				parts[i] = entry.Name()
 			}
 		}
@@ -34,9 +35,10 @@ func Respell(dir, relative string) string {
 	return strings.Join(parts, "/")
 }
 
-// AsListed gives a path under root the Unicode form that it has in paths from
-// git. The disk cannot tell that, since git on macOS composes the names that it
-// reads. What does not exist, such as a glob, stays as it was typed.
+// AsListed returns a path under root in the Unicode form that it has in listed, which
+// holds paths from git. The disk cannot supply that form, because git on macOS composes
+// the names that it reads. Parts that do not exist, such as globs, stay as they were
+// typed.
 func AsListed(root, relative string, listed []string) string {
 	parts := strings.Split(relative, "/")
 	for i, typed := range parts {
@@ -49,7 +51,7 @@ func AsListed(root, relative string, listed []string) string {
 			continue
 		}
 		dir := filepath.Join(root, above)
-		isTyped := func(name string) bool { return sameFile(filepath.Join(dir, name), filepath.Join(dir, typed)) }
+		isTyped := func(name string) bool { return sameEntry(dir, name, typed) }
 		if j := slices.IndexFunc(names, isTyped); j >= 0 {
 			parts[i] = names[j]
 		}
@@ -57,7 +59,13 @@ func AsListed(root, relative string, listed []string) string {
 	return strings.Join(parts, "/")
 }
 
-// nonASCIINamesIn returns such entries of dir, which is "" for the top.
+// sameEntry reports whether two names in dir open the same file.
+func sameEntry(dir, a, b string) bool {
+	return sameFile(filepath.Join(dir, a), filepath.Join(dir, b))
+}
+
+// nonASCIINamesIn returns the non-ASCII names that listed has directly in dir, which is
+// "" for the root.
 func nonASCIINamesIn(dir string, listed []string) (names []string) {
 	for _, file := range listed {
 		rest, inside := strings.CutPrefix(file, dir+"/")
@@ -77,7 +85,8 @@ func SameDirectory(a, b string) bool { return a == b || sameFile(a, b) }
 
 // PatternsAsListed applies AsListed to patterns. It runs git only if one is not ASCII.
 func (r *Repo) PatternsAsListed(ctx context.Context, patterns []Pattern) ([]Pattern, error) {
-	if !slices.ContainsFunc(patterns, func(p Pattern) bool { return !isASCII(string(p.Dir + p.Text)) }) {
+	isNonASCII := func(p Pattern) bool { return !isASCII(string(p.Dir + p.Text)) }
+	if !slices.ContainsFunc(patterns, isNonASCII) {
 		return patterns, nil
 	}
 	entries, err := r.List(ctx, Version{Kind: OnDisk})
@@ -87,7 +96,8 @@ func (r *Repo) PatternsAsListed(ctx context.Context, patterns []Pattern) ([]Patt
 	listed := slices.Sorted(maps.Keys(entries))
 	var respelled []Pattern
 	for _, p := range patterns {
-		dir, text := AsListed(r.Root, string(p.Dir), listed), strings.TrimPrefix(string(p.Text), "./")
+		dir := AsListed(r.Root, string(p.Dir), listed)
+		text := strings.TrimPrefix(string(p.Text), "./")
 		whole := AsListed(r.Root, path.Join(dir, text), listed)
 		if rest, err := filepath.Rel(dir, whole); err == nil {
 			p.Dir, p.Text = Name(dir), Name(strings.TrimSuffix(string(p.Text), text)+rest)

@@ -19,9 +19,10 @@ type Status struct {
 
 // Status finds the uncommitted work.
 func (r *Repo) Status(ctx context.Context) (s Status, err error) {
-	out, err := r.git.run(ctx, "", "status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+	out, err := r.git.run(ctx, "", "status", "--porcelain=v2", "-z",
+		"--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 	if err != nil {
-		return s, r.blamePartialClone(ctx, err)
+		return s, r.explainPartialClone(ctx, err)
 	}
 	submodules, err := r.submodules(ctx, out)
 	if err != nil {
@@ -36,7 +37,8 @@ func (r *Repo) Status(ctx context.Context) (s Status, err error) {
 			r.inspectUntracked(ctx, c)
 		}
 	}
-	if s.Unstaged, err = r.allowForFilters(ctx, r.inspectSubmodules(ctx, unstaged, submodules)); err != nil || !anyStaged {
+	unstaged = r.inspectSubmodules(ctx, unstaged, submodules)
+	if s.Unstaged, err = r.compensateForFilters(ctx, unstaged); err != nil || !anyStaged {
 		return s, err
 	}
 	head, err := r.HeadOrEmpty(ctx)
@@ -46,10 +48,10 @@ func (r *Repo) Status(ctx context.Context) (s Status, err error) {
 	return s, err
 }
 
-// parseStatus reads git's porcelain format 2, made without renames, as changes
-// from the index to the disk.
+// parseStatus parses git's porcelain format 2, without renames, into the changes from
+// the index to the disk. anyStaged reports whether the index also differs from HEAD.
 func parseStatus(out string) (unstaged []Change, anyStaged bool, err error) {
-	for _, entry := range fields(out) {
+	for _, entry := range splitNUL(out) {
 		kind, _, _ := strings.Cut(entry, " ")
 		count := map[string]int{"#": 2, "?": 2, "1": 9, "u": 11}[kind]
 		words := strings.SplitN(entry, " ", count)
@@ -59,13 +61,17 @@ func parseStatus(out string) (unstaged []Change, anyStaged bool, err error) {
 		switch path := words[count-1]; kind {
 		case "?":
 			path = strings.TrimSuffix(path, "/")
-			unstaged = append(unstaged, Change{Path: path, New: newFile(path, ModeRegular, ""), Untracked: true})
+			file := newFile(path, ModeRegular, "")
+			unstaged = append(unstaged, Change{Path: path, New: file, Untracked: true})
 		case "u": // u XY SUB MODE1 MODE2 MODE3 DISKMODE OBJECT1 OBJECT2 OBJECT3; ours is 2
 			anyStaged = true
-			unstaged = append(unstaged, Change{Path: path, Old: newFile(path, words[4], words[8]), New: newFile(path, words[6], ""), Problem: Unmerged})
+			ours, onDisk := newFile(path, words[4], words[8]), newFile(path, words[6], "")
+			conflict := Change{Path: path, Old: ours, New: onDisk, Problem: Unmerged}
+			unstaged = append(unstaged, conflict)
 		case "1": // 1 XY SUB HEADMODE INDEXMODE DISKMODE HEADOBJECT INDEXOBJECT
 			anyStaged = anyStaged || words[1][0] != '.'
-			c := Change{Path: path, Old: newFile(path, words[4], words[7]), New: newFile(path, words[5], "")}
+			inIndex, onDisk := newFile(path, words[4], words[7]), newFile(path, words[5], "")
+			c := Change{Path: path, Old: inIndex, New: onDisk}
 			if words[1][1] != '.' && (c.Old.Exists() || c.New.Exists()) {
 				unstaged = append(unstaged, c)
 			}
@@ -74,12 +80,12 @@ func parseStatus(out string) (unstaged []Change, anyStaged bool, err error) {
 	return unstaged, anyStaged, nil
 }
 
-// inspectUntracked finds out what git does not say of an untracked path. Git
-// lists a directory only if it is a repository.
+// inspectUntracked fills in the mode of an untracked path, which git does not report.
+// Git lists a directory only if it is a repository, so a directory becomes a Problem.
 func (r *Repo) inspectUntracked(ctx context.Context, c *Change) {
 	full := filepath.Join(r.Root, c.Path)
 	switch info, err := os.Lstat(full); {
-	case err != nil: // reading it will fail too
+	case err != nil: // Read will report the failure
 	case info.IsDir() && SameRepository(ctx, r.Root, full, r.host):
 		c.New, c.Problem = File{}, OwnWorktree
 	case info.IsDir():
@@ -91,9 +97,9 @@ func (r *Repo) inspectUntracked(ctx context.Context, c *Change) {
 	}
 }
 
-// submodules lists those in the index, whether or not .gitmodules names them.
-// Listing a large index is slow, so it is done only if HEAD's directories or
-// git's status show a submodule's mode.
+// submodules lists the submodules in the index, whether or not .gitmodules names them.
+// Listing a large index is slow, so it is done only if a submodule's mode appears among
+// HEAD's directories or in status, the output of git status.
 func (r *Repo) submodules(ctx context.Context, status string) (all []File, err error) {
 	dirs, err := r.git.run(ctx, "", "ls-tree", "-z", "-r", "-d", "HEAD")
 	if err == nil && !strings.Contains(dirs+status, ModeSubmodule+" ") {
@@ -111,10 +117,14 @@ func (r *Repo) submodules(ctx context.Context, status string) (all []File, err e
 // inspectSubmodules gives each changed submodule the commit that it is at, and
 // adds those with uncommitted work. Git's own check for that would run the
 // submodule's filters, so each is opened as a repository of its own.
-func (r *Repo) inspectSubmodules(ctx context.Context, changes []Change, submodules []File) []Change {
+func (r *Repo) inspectSubmodules(
+	ctx context.Context, changes []Change, submodules []File,
+) []Change {
 	for _, recorded := range submodules {
-		if !slices.ContainsFunc(changes, func(c Change) bool { return c.Path == recorded.Path }) {
-			changes = append(changes, Change{Path: recorded.Path, Old: recorded, New: newFile(recorded.Path, ModeSubmodule, "")})
+		isThis := func(c Change) bool { return c.Path == recorded.Path }
+		if !slices.ContainsFunc(changes, isThis) {
+			onDisk := newFile(recorded.Path, ModeSubmodule, "")
+			changes = append(changes, Change{Path: recorded.Path, Old: recorded, New: onDisk})
 		}
 	}
 	for i := range changes {
@@ -128,11 +138,12 @@ func (r *Repo) inspectSubmodules(ctx context.Context, changes []Change, submodul
 			c.Problem = cmp.Or(c.Problem, EditedSubmodule)
 		}
 	}
-	return slices.DeleteFunc(changes, func(c Change) bool { return c.Old == c.New && c.Problem == 0 })
+	return slices.DeleteFunc(changes, isUnchanged)
 }
 
-// inspectSubmodule counts a submodule that cannot be read as edited. The commit
-// is empty for one that is not checked out.
+// inspectSubmodule returns the commit that a submodule is at, or "" if it is not
+// checked out, and whether it has uncommitted work. An unreadable submodule counts as
+// edited.
 func (r *Repo) inspectSubmodule(ctx context.Context, path string) (commit string, edited bool) {
 	dir := filepath.Join(r.Root, path)
 	if !exists(filepath.Join(dir, ".git")) {
@@ -147,5 +158,6 @@ func (r *Repo) inspectSubmodule(ctx context.Context, path string) (commit string
 	defer inner.Close()
 	commit, errCommit := inner.Commit(ctx, "HEAD")
 	status, errStatus := inner.Status(ctx)
-	return commit, errCommit != nil || errStatus != nil || len(status.Staged)+len(status.Unstaged) > 0
+	hasWork := len(status.Staged)+len(status.Unstaged) > 0
+	return commit, errCommit != nil || errStatus != nil || hasWork
 }

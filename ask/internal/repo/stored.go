@@ -1,9 +1,18 @@
 package repo
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"unicode/utf8"
 )
+
+// Digest returns the SHA-256, in hex, of parts joined by NUL bytes. Finding ids,
+// baselines and patches are stored with it, so its result must never change.
+func Digest(parts ...string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+}
 
 // A Name is a path that can be stored as JSON and come back the same. A path is
 // bytes, and encoding/json would replace those that are not UTF-8.
@@ -13,7 +22,7 @@ type nameInBytes struct {
 	Bytes []byte `json:"base64"`
 }
 
-// MarshalJSON writes a string, unless the name is not UTF-8.
+// MarshalJSON writes a string, or {"base64": ...} for a name that is not UTF-8.
 func (n Name) MarshalJSON() ([]byte, error) {
 	if utf8.ValidString(string(n)) {
 		return json.Marshal(string(n))
@@ -21,7 +30,7 @@ func (n Name) MarshalJSON() ([]byte, error) {
 	return json.Marshal(nameInBytes{[]byte(n)})
 }
 
-// UnmarshalJSON reads either form.
+// UnmarshalJSON reads both of the forms that MarshalJSON writes.
 func (n *Name) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, (*string)(n)) == nil {
 		return nil

@@ -11,7 +11,7 @@ import (
 	"sync"
 )
 
-// The names of files that say something about all that is in their directory.
+// The names of directory files, which hold rules for everything under their directory.
 const (
 	GrokIgnore  = ".grokignore"
 	ReviewRules = "REVIEW.md"
@@ -19,16 +19,18 @@ const (
 	ClaudeRules = "CLAUDE.md"
 )
 
-// directoryFileGlobs matches those names, and git's own, at any depth. There are
-// few globs, since git tries each on every path.
+// directoryFileGlobs matches the directory files, .gitignore and .gitattributes, at any
+// depth. The globs are few and loose, because git tries each one on every path.
 var directoryFileGlobs = []string{":(glob)**/.g*", ":(glob)**/[RAC]*.md"}
 
-// InParents returns a version's files that have one of names, and lie in a directory
-// above one of paths. names must be among those above, or git's own.
+// InParents returns the files of a version that have one of names and lie in a
+// directory above one of paths. Each name must match directoryFileGlobs.
 //
-// For the disk it also returns the index's copy of a file that is not there, as
-// in a sparse checkout.
-func (r *Repo) InParents(ctx context.Context, v Version, paths []string, names ...string) (files []File, err error) {
+// For the disk it also returns the index's copy of a file that is missing there, as in
+// a sparse checkout.
+func (r *Repo) InParents(
+	ctx context.Context, v Version, paths []string, names ...string,
+) (files []File, err error) {
 	if v.Kind == OnDisk {
 		files, v.Kind = InParentsOnDisk(r.Root, paths, names...), InIndex
 	}
@@ -41,20 +43,23 @@ func (r *Repo) InParents(ctx context.Context, v Version, paths []string, names .
 	}
 	dirs, onDisk := dirsAbove(paths), files
 	for _, f := range r.directoryFiles[v] {
-		if dirs[path.Dir(f.Path)] && slices.Contains(names, path.Base(f.Path)) && !slices.ContainsFunc(onDisk, func(other File) bool { return other.Path == f.Path }) {
+		isWanted := dirs[path.Dir(f.Path)] && slices.Contains(names, path.Base(f.Path))
+		hasSamePath := func(other File) bool { return other.Path == f.Path }
+		if isWanted && !slices.ContainsFunc(onDisk, hasSamePath) {
 			files = append(files, f)
 		}
 	}
 	return files, nil
 }
 
-// ListAhead starts the listings that InParents will need of some versions, so that
-// they run beside other work. It does so only in a huge repository, where they are
-// slow. wait must be called before r is closed. A listing that fails is left to
-// InParents, which reports that.
+// ListAhead lists, in the background, the directory files that InParents will need for
+// some versions. It does so only in a huge repository, where listing is slow. The
+// caller must call wait before closing r. Failures are ignored here, since InParents
+// will list again and report them.
 func (r *Repo) ListAhead(ctx context.Context, versions ...Version) (wait func()) {
 	const hugeIndex = 1 << 20 // about 10,000 files
-	if info, err := os.Stat(filepath.Join(r.gitDir, "index")); err != nil || info.Size() < hugeIndex {
+	info, err := os.Stat(filepath.Join(r.gitDir, "index"))
+	if err != nil || info.Size() < hugeIndex {
 		return func() {}
 	}
 	other := r.Copy()
@@ -73,11 +78,13 @@ func (r *Repo) ListAhead(ctx context.Context, versions ...Version) (wait func())
 	}
 }
 
-// InParentsOnDisk is InParents for any directory, whatever git tracks or ignores there.
+// InParentsOnDisk is like InParents, but looks only at the disk. It finds ignored files
+// as well, and root need not be a repository.
 func InParentsOnDisk(root string, paths []string, names ...string) (files []File) {
 	for _, dir := range slices.Sorted(maps.Keys(dirsAbove(paths))) {
 		for _, name := range names {
-			if name = path.Join(dir, name); exists(filepath.Join(root, name)) && !behindLink(root, name) {
+			name = path.Join(dir, name)
+			if exists(filepath.Join(root, name)) && !behindLink(root, name) {
 				files = append(files, File{Path: name, Mode: ModeRegular})
 			}
 		}
@@ -88,8 +95,9 @@ func InParentsOnDisk(root string, paths []string, names ...string) (files []File
 func (r *Repo) listDirectoryFiles(ctx context.Context, v Version) ([]File, error) {
 	files := []File{}
 	if v.Kind == InIndex {
-		out, err := r.git.run(ctx, "", append([]string{"ls-files", "-z", "--stage", "--"}, directoryFileGlobs...)...)
-		for _, line := range fields(out) {
+		args := append([]string{"ls-files", "-z", "--stage", "--"}, directoryFileGlobs...)
+		out, err := r.git.run(ctx, "", args...)
+		for _, line := range splitNUL(out) {
 			files = append(files, parseListed(InIndex, line).File)
 		}
 		return files, err
@@ -99,7 +107,8 @@ func (r *Repo) listDirectoryFiles(ctx context.Context, v Version) ([]File, error
 		return nil, err
 	}
 	// Unlike ls-tree, diff-tree takes globs.
-	listed, err := r.diff(ctx, append([]string{"diff-tree", "-r", "--raw", "-z", empty, v.Commit, "--"}, directoryFileGlobs...))
+	args := []string{"diff-tree", "-r", "--raw", "-z", empty, v.Commit, "--"}
+	listed, err := r.diff(ctx, append(args, directoryFileGlobs...))
 	for _, c := range listed {
 		files = append(files, c.New)
 	}
