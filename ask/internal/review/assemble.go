@@ -13,15 +13,16 @@ import (
 const (
 	// maxDiffBytes bounds the diffs of one review, in all of its parts.
 	maxDiffBytes = 2 << 20
-	// A diff over largeDiff is often of data. It waits for the others of its rank.
+	// A diff over largeDiff is often generated data, so smaller diffs of its rank go first.
 	largeDiff = 100_000
-	// Limits on the text of deleted files. Past them, a file is only named.
+	// maxDeletedFile and maxDeletedBytes bound the deleted text that is shown, for one
+	// file and in total. Past either, a deleted file is only named.
 	maxDeletedFile, maxDeletedBytes = 8_000, 24_000
-	// requestRoom is kept free in a prompt, for what Grok asks to see.
+	// requestRoom is kept free in each prompt for the files that Grok asks to see.
 	requestRoom = 50_000
 
-	// After maxNoRoom diffs have found no room, no more files are read. With
-	// thousands, that would take long and change nothing.
+	// maxNoRoom is how many diffs may fail to fit before no more files are read.
+	// Reading thousands more would take long and change nothing.
 	maxNoRoom = 50
 	// maxWastedBytes bounds the text that is masked and then cut, or not sent at all.
 	maxWastedBytes = 4 << 20
@@ -29,13 +30,13 @@ const (
 	maxRetainedBytes = 16 << 20
 )
 
-// A rank is a diff's claim on the budget, and its place in a prompt. The first
-// ranks are the excerpt.Classes.
+// A rank is a diff's priority for the budget, and its place in a prompt. Lower comes
+// first. The lowest ranks are the values of excerpt.Class.
 type rank int
 
 const (
 	rankBulk    = rank(excerpt.ClassBulk) // vendored, generated-looking and data files
-	rankMoved   = rankBulk + 1            // with no edit
+	rankMoved   = rankBulk + 1            // renamed, with no edit
 	rankDeleted = rankBulk + 2
 )
 
@@ -46,9 +47,10 @@ type diff struct {
 	excerpt.Excerpt
 	size int // when rendered
 	rank rank
-	// complete is false if the diff is cut, so that its file is missed already.
+	// complete is false if the diff is not the whole change. Its file is then already
+	// counted as missed.
 	complete bool
-	// compared is set if the change deserves context.
+	// compared is set if the code around this change should be sent too.
 	compared *excerpt.Comparison
 }
 
@@ -58,29 +60,42 @@ type assembly struct {
 	diffs   []diff
 	leftOut []excerpt.LeftOut
 
-	// These are in bytes.
+	// The next five fields count bytes.
 	room        int // left for diffs
 	partRoom    int // the most diffs that one prompt can hold
 	deletedRoom int // left for the text of deleted files
 	wasted      int // masked, and then cut or not sent
 	retained    int // of files that are held for finding their context
 
-	noRoomCount int
+	noRoomCount int // diffs that did not fit; see maxNoRoom
 
-	// seen is for the next review to start from. seenText holds the documents that git does not.
+	// seen becomes the next review's Baseline. seenText holds the uncommitted versions,
+	// which git cannot supply later, and seenBytes is their total size.
 	seen      map[string]seenFile
 	seenText  map[string]excerpt.Document
 	seenBytes int
 }
 
-// assemble chooses the diffs that fit, in order of rank. It counts each change as
-// reviewed, or lists it with its reason.
+// assemble chooses the diffs that fit the budget. It counts each change as reviewed, or
+// lists it with the reason why not.
+//
+// Files are taken from queues, two for each rank: small diffs, then large ones. A file
+// starts in the queue that its name suggests, and moves to a later one if its content
+// turns out to be large or to look generated. Deletions come last. A deletion counts as
+// reviewed once it is named, so room for those names is set aside at the start.
 func assemble(ctx context.Context, c *comparison, partRoom int) (*assembly, error) {
-	a := &assembly{comparison: c, room: maxDiffBytes, partRoom: partRoom, seen: map[string]seenFile{}, seenText: map[string]excerpt.Document{}}
+	a := &assembly{
+		comparison: c,
+		room:       maxDiffBytes,
+		partRoom:   partRoom,
+		seen:       map[string]seenFile{},
+		seenText:   map[string]excerpt.Document{},
+	}
 	changes := slices.Clone(c.changes)
-	slices.SortStableFunc(changes, func(a, b repo.Change) int { return cmp.Compare(excerpt.ClassOf(a.Path), excerpt.ClassOf(b.Path)) })
+	slices.SortStableFunc(changes, func(a, b repo.Change) int {
+		return cmp.Compare(excerpt.ClassOf(a.Path), excerpt.ClassOf(b.Path))
+	})
 
-	// A deletion counts as reviewed once it is named, so room for that is set aside.
 	var present, deleted []repo.Change
 	for _, change := range changes {
 		if change.New.Exists() {
@@ -95,7 +110,6 @@ func assemble(ctx context.Context, c *comparison, partRoom int) (*assembly, erro
 	}
 	a.room -= reserved
 
-	// A file that turns out to be large, or to look generated, goes to a later queue.
 	var queues [2*rankBulk + 2][]repo.Change
 	for _, change := range present {
 		queue := queueOf(rank(excerpt.ClassOf(change.Path)), false)
@@ -111,7 +125,7 @@ func assemble(ctx context.Context, c *comparison, partRoom int) (*assembly, erro
 		}
 	}
 	a.room += reserved
-	// Deleted text must not be what makes a review need a second part.
+	// Show deleted text only if that does not make the review need a second part.
 	a.deletedRoom = min(maxDeletedBytes, partRoom-requestRoom-reserved-(maxDiffBytes-a.room))
 	for _, change := range deleted {
 		if _, err := a.add(ctx, change, len(queues)); err != nil {
@@ -128,7 +142,7 @@ func deletionHeading(c repo.Change) excerpt.Excerpt {
 	return excerpt.Heading(c.Path, "deleted, its text is not shown")
 }
 
-// queueOf puts the large diffs of each rank after its other ones.
+// queueOf returns the index of the queue for a diff.
 func queueOf(r rank, isLarge bool) int {
 	if isLarge {
 		return 2*int(r) + 1
@@ -136,8 +150,8 @@ func queueOf(r rank, isLarge bool) int {
 	return 2 * int(r)
 }
 
-// add deals with a change from a queue, unless it belongs to a later one. It
-// returns the queue that it belongs to.
+// add processes a change taken from queue, and returns queue. If the change turns out
+// to belong in a later queue, add leaves it unprocessed and returns that queue.
 func (a *assembly) add(ctx context.Context, c repo.Change, queue int) (belongs int, err error) {
 	if a.noRoomCount >= maxNoRoom && c.New.Exists() {
 		a.record(c, cmp.Or(a.assessor.ruleOut(c), excerpt.PastLimit))
@@ -160,7 +174,7 @@ func (a *assembly) add(ctx context.Context, c repo.Change, queue int) (belongs i
 	} else if v.after.LooksGenerated() {
 		d.rank = rankBulk
 	}
-	// Comparing and masking are the slow steps, and an estimate may rule them out.
+	// Comparing and masking are slow, so first try to rule the diff out by an estimate.
 	size := 0
 	if len(v.before.Text)+len(v.after.Text) > min(largeDiff, a.room) {
 		size = excerpt.LeastDiffSize(v.before, v.after)
@@ -175,9 +189,11 @@ func (a *assembly) add(ctx context.Context, c repo.Change, queue int) (belongs i
 	return queue, nil
 }
 
-// addEdit keeps a diff whole if it fits, or else with its long lines cut. Unless it
-// is whole, addEdit returns why not.
-func (a *assembly) addEdit(c repo.Change, v assessment, d diff, compared excerpt.Comparison) excerpt.Code {
+// addEdit keeps a diff whole if it fits, or else with its long lines cut. It returns ""
+// if the diff was kept whole, and otherwise the reason.
+func (a *assembly) addEdit(
+	c repo.Change, v assessment, d diff, compared excerpt.Comparison,
+) excerpt.Code {
 	about, size := describeDiff(v, compared), compared.LeastSize()
 	if size > a.room || a.wasted > maxWastedBytes && v.after.HasLongLine() {
 		return a.noRoomFor(size)
@@ -192,13 +208,15 @@ func (a *assembly) addEdit(c repo.Change, v assessment, d diff, compared excerpt
 		return ""
 	}
 	a.wasted += size
-	if d.Excerpt, d.complete, d.compared = compared.Excerpt(c.Path, about, true), false, nil; a.keep(d) {
+	d.Excerpt, d.complete, d.compared = compared.Excerpt(c.Path, about, true), false, nil
+	if a.keep(d) {
 		return excerpt.Cut
 	}
 	return a.noRoomFor(size)
 }
 
-// addDeletion sends a short file's text, and only the name of any other.
+// addDeletion keeps a deleted file's text if it is short, and otherwise only its name.
+// It returns a reason if not even the name fits.
 func (a *assembly) addDeletion(c repo.Change, v assessment, d diff) excerpt.Code {
 	isCode := d.rank <= rank(excerpt.ClassTest) && !v.before.LooksGenerated()
 	isBulk := d.rank == rankBulk || v.before.LooksGenerated()
@@ -220,7 +238,7 @@ func (a *assembly) addDeletion(c repo.Change, v assessment, d diff) excerpt.Code
 	return ""
 }
 
-// describeDiff gives the words of a diff's heading.
+// describeDiff returns the description in a diff's heading.
 func describeDiff(v assessment, compared excerpt.Comparison) string {
 	notes := compared.Notes()
 	if !compared.HasEdits() && v.before.Text != v.after.Text {
@@ -231,10 +249,11 @@ func describeDiff(v assessment, compared excerpt.Comparison) string {
 	return strings.Join(slices.Concat(v.about, notes), ", ")
 }
 
-// keep takes a diff if it fits. A part can end between any two lines, so only a
-// single line has to fit one part.
+// keep adds a diff to the review if it fits, and reports whether it did. A diff may be
+// larger than one part, since it can be split between lines, but no single line may be.
 func (a *assembly) keep(d diff) bool {
-	if d.size = len(d.String()); d.size > a.room || d.size > a.partRoom && d.LongestLine() > a.partRoom-pieceHeading(d) {
+	d.size = len(d.String())
+	if d.size > a.room || d.size > a.partRoom && d.LongestLine() > a.partRoom-pieceHeading(d) {
 		return false
 	}
 	if d.compared != nil && (isProseOrData(d.rank) || a.retained >= maxRetainedBytes) {
@@ -246,7 +265,8 @@ func (a *assembly) keep(d diff) bool {
 	return true
 }
 
-// noRoomFor tells a diff that another review could hold from one that none could.
+// noRoomFor returns the reason for a diff that did not fit: PastLimit if another review
+// could hold it, and DiffTooLarge if none could.
 func (a *assembly) noRoomFor(size int) excerpt.Code {
 	if a.room < largeDiff { // while there is more room, a later and smaller diff may fit
 		a.noRoomCount++
@@ -257,7 +277,7 @@ func (a *assembly) noRoomFor(size int) excerpt.Code {
 	return excerpt.PastLimit
 }
 
-// record gives a change its one state. With no reason, that is reviewed.
+// record counts a change as skipped or missed, or as reviewed if why is empty.
 func (a *assembly) record(c repo.Change, why excerpt.Code) {
 	switch {
 	case why == "":

@@ -14,22 +14,28 @@ import (
 	"codex-grok-mcp/ask/internal/repo"
 )
 
-// An assessor judges the changes of one comparison, one at a time.
+// An assessor decides what to show of each change in one comparison.
 type assessor struct {
 	repo   *repo.Repo
 	paths  selection
 	merged map[string]bool
-	// Only base can excuse a file from review. Either side can withhold one.
+	// Only the base's rules can excuse a file from review. Either side's can withhold one.
 	base, current sideRules
-	withheld      map[string]excerpt.Code
-	last          map[string]seenFile
+	withheld      map[string]excerpt.Code // why a path must not be sent
+	last          map[string]seenFile     // as in comparison
 }
 
-func newAssessor(ctx context.Context, r *repo.Repo, c *comparison, paths selection) (a *assessor, err error) {
-	a = &assessor{repo: r, paths: paths, merged: c.merged, last: c.last, withheld: map[string]excerpt.Code{}}
-	if a.base, err = readRules(ctx, r, repo.At(c.from), c.changes, excerpt.Source{Base: c.from, BaseTip: c.baseTip}.BaseVersions()...); err != nil {
+func newAssessor(
+	ctx context.Context, r *repo.Repo, c *comparison, paths selection,
+) (a *assessor, err error) {
+	a = &assessor{repo: r, paths: paths, merged: c.merged, last: c.last}
+	a.withheld = map[string]excerpt.Code{}
+	baseVersions := excerpt.Source{Base: c.from, BaseTip: c.baseTip}.BaseVersions()
+	if a.base, err = readRules(ctx, r, repo.At(c.from), c.changes, baseVersions...); err != nil {
 		return nil, err
-	} else if a.current, err = readRules(ctx, r, c.to, c.changes, excerpt.Source{Version: c.to}.RuleVersions()...); err != nil {
+	}
+	currentVersions := excerpt.Source{Version: c.to}.RuleVersions()
+	if a.current, err = readRules(ctx, r, c.to, c.changes, currentVersions...); err != nil {
 		return nil, err
 	}
 	a.findWithheld(ctx, c.changes)
@@ -44,11 +50,12 @@ type assessment struct {
 	shown         bool
 	about         []string
 	before, after excerpt.Document
-	// why is set unless that diff is the whole change.
+	// why is the reason if there is no diff, or the diff is not the whole change.
 	why excerpt.Code
 }
 
-// assess returns an error only if the repository as a whole cannot be read.
+// assess reads a change and decides what to show of it. A file that cannot be read gets
+// a reason; an error means that the repository as a whole cannot be read.
 func (a *assessor) assess(ctx context.Context, c repo.Change) (assessment, error) {
 	if why := a.ruleOut(c); why != "" {
 		return assessment{why: why}, nil
@@ -84,7 +91,7 @@ func problemCode(p repo.Problem) excerpt.Code {
 	return excerpt.Unknown
 }
 
-// ruleOut gives the reasons that need no look at the content.
+// ruleOut returns a reason to leave a change out without reading it, or "".
 func (a *assessor) ruleOut(c repo.Change) excerpt.Code {
 	problem := problemCode(c.Problem)
 	switch {
@@ -109,7 +116,8 @@ func (a *assessor) ruleOut(c repo.Change) excerpt.Code {
 
 func (a *assessor) included(c repo.Change) bool { return slices.Contains(a.paths.include, c.Path) }
 
-// skipByNameOrAttribute says whether a file is a tool's output, by its name or by the base's attributes.
+// skipByNameOrAttribute returns a reason to leave out a file that a tool wrote, judging
+// by its name and the base's attributes, or "".
 func (a *assessor) skipByNameOrAttribute(c repo.Change) excerpt.Code {
 	kindOf := func(path string) excerpt.Code {
 		if a.base.attributes[path].Generated {
@@ -123,14 +131,14 @@ func (a *assessor) skipByNameOrAttribute(c repo.Change) excerpt.Code {
 		return ""
 	case c.Renamed() && kindOf(c.Old.Path) == "":
 		return excerpt.RenamedToSkipped
-	// Anybody can call a new file app.min.js.
+	// A new file is reviewed despite its name, since anybody can call one app.min.js.
 	case !c.Old.IsRegular() && kind != excerpt.Lockfile && !a.base.attributes[c.Path].Generated:
 		return ""
 	}
 	return kind
 }
 
-// compare reads both sides of a change.
+// compare reads both sides of a change, and works out its heading and its texts.
 func (a *assessor) compare(ctx context.Context, c repo.Change) (v assessment, err error) {
 	if c.Renamed() && a.paths.excludes(c.Old.Path) {
 		c.Old = repo.File{}
@@ -144,9 +152,10 @@ func (a *assessor) compare(ctx context.Context, c repo.Change) (v assessment, er
 	if err = cmp.Or(errOld, errNew); err != nil {
 		return v, err
 	}
-	sameContent := c.Old.Exists() == c.New.Exists() &&
-		(old.complete && current.complete && old.data == current.data || c.Old.Object != "" && c.Old.Object == c.New.Object)
-	// A new mode or a move is worth its heading, whatever the content.
+	sameBytes := old.complete && current.complete && old.data == current.data
+	sameObject := c.Old.Object != "" && c.Old.Object == c.New.Object
+	sameContent := c.Old.Exists() == c.New.Exists() && (sameBytes || sameObject)
+	// A mode change or a rename is shown as a heading, whatever the content.
 	v.shown = c.Old.Exists() && c.New.Exists() && (c.Old.Mode != c.New.Mode || c.Renamed())
 
 	switch {
@@ -168,12 +177,13 @@ func (a *assessor) compare(ctx context.Context, c repo.Change) (v assessment, er
 	return v, nil
 }
 
-// whyNoHunks says why the lines of a change cannot be shown, or need not be.
+// whyNoHunks returns the reason why a change's lines cannot or need not be shown, or "".
 func (a *assessor) whyNoHunks(c repo.Change, old, current side) excerpt.Code {
 	wasText := c.Old.IsRegular() && old.why == "" && old.data != ""
+	encodingChanged := a.base.attributes[c.Path].Encoding != a.current.attributes[c.Path].Encoding
 	inPlace := c.Old.Path == c.New.Path && c.Old.Mode == c.New.Mode
 	switch {
-	// The new side is no text.
+	// The new side cannot be shown as text.
 	case wasText && (current.why == excerpt.Binary || current.why == excerpt.NotText):
 		return excerpt.TurnedBinary
 	case current.why == excerpt.Binary, !c.New.Exists() && old.why == excerpt.Binary:
@@ -184,13 +194,14 @@ func (a *assessor) whyNoHunks(c repo.Change, old, current side) excerpt.Code {
 		return excerpt.Unreadable
 	case current.why != "":
 		return current.why
-	case a.base.attributes[c.Path].Encoding != a.current.attributes[c.Path].Encoding && isMostlyNotASCII(current.doc.Text):
+	case encodingChanged && isMostlyNotASCII(current.doc.Text):
 		return excerpt.NewEncoding
 
-	// It is text, but there is nothing to compare it with, or no need to.
+	// The new side is text, but the old side is unreadable, or the change needs no review.
 	case c.New.Exists() && (old.why == excerpt.Unreadable || old.why == excerpt.TooLarge):
 		return old.why
-	case old.doc.SaysGenerated() && (inPlace && current.doc.SaysGenerated() || !c.New.Exists()) && !a.included(c):
+	case old.doc.SaysGenerated() && !a.included(c) &&
+		(inPlace && current.doc.SaysGenerated() || !c.New.Exists()):
 		return excerpt.Generated
 	case inPlace && old.doc.Form == excerpt.FormNotebook && old.doc == current.doc:
 		return excerpt.NotebookOutputs
@@ -198,8 +209,8 @@ func (a *assessor) whyNoHunks(c repo.Change, old, current side) excerpt.Code {
 	return ""
 }
 
-// isMostlyNotASCII is true of a script that git has been told is UTF-16, and so
-// stores as Chinese.
+// isMostlyNotASCII detects an ASCII file that the change declares to be UTF-16. Git
+// would store such a file as CJK characters, which hides its code from a reviewer.
 func isMostlyNotASCII(text string) bool { return len(text) > 2*utf8.RuneCountInString(text) }
 
 // filtered reports whether the new side is on disk under a clean filter, where
@@ -219,6 +230,7 @@ func (a *assessor) filterCode(path string) excerpt.Code {
 	return ""
 }
 
+// describe returns the words for a change's kind and mode, as its heading gives them.
 func describe(c repo.Change) []string {
 	about := []string{"modified"}
 	switch {
@@ -240,20 +252,23 @@ func describe(c repo.Change) []string {
 // A side is one version of a changed file, as read.
 type side struct {
 	data     string // as git stores it
-	complete bool   // data is more than a sample
+	complete bool   // data is the whole file, not a sample
 	doc      excerpt.Document
 	why      excerpt.Code // why there is no doc
 }
 
+// read reads and decodes one version of a file. It fails only if the repository as a
+// whole cannot be read.
 func (a *assessor) read(ctx context.Context, f repo.File) (side, error) {
 	if !f.Exists() {
 		return side{complete: true}, nil
 	} else if f.Object == storedText {
 		text := a.last[excerpt.ShowPath(f.Path)].Text
-		return side{data: text, complete: true, doc: excerpt.Document{Path: f.Path, Text: text}}, nil
+		doc := excerpt.Document{Path: f.Path, Text: text}
+		return side{data: text, complete: true, doc: doc}, nil
 	}
 	limit := int64(repo.MaxFileBytes)
-	if f.IsRegular() && excerpt.HasBinaryName(f.Path) { // a sample nearly always settles it
+	if f.IsRegular() && excerpt.HasBinaryName(f.Path) { // a sample is nearly always enough
 		limit = repo.SampleBytes
 	}
 	data, err := a.repo.Read(ctx, f, limit)
@@ -266,7 +281,8 @@ func (a *assessor) read(ctx context.Context, f repo.File) (side, error) {
 	s := side{data: data, complete: err == nil}
 	switch {
 	case s.complete && f.Mode == repo.ModeLink:
-		s.doc = excerpt.Document{Path: f.Path, Text: "Symbolic link to " + strings.ReplaceAll(data, "\n", `\n`) + "\n"}
+		target := strings.ReplaceAll(data, "\n", `\n`)
+		s.doc = excerpt.Document{Path: f.Path, Text: "Symbolic link to " + target + "\n"}
 	case s.complete && f.Mode == repo.ModeSubmodule:
 		s.doc = excerpt.Document{Path: f.Path, Text: "Subproject commit " + data + "\n"}
 	default:

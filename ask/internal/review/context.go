@@ -13,7 +13,8 @@ import (
 // Limits on the context of one part, in bytes.
 const (
 	maxWholeFiles = 60_000
-	// With over manyFiles, few could go whole, and their functions say more for the bytes.
+	// A part with over manyFiles files gets less room for whole files. Few of them
+	// would fit, and the functions around the edits are a better use of the bytes.
 	manyFiles, maxWholeAmongMany = 10, 25_000
 
 	maxEnclosing = 80_000
@@ -21,11 +22,11 @@ const (
 	maxRelated = 60_000
 )
 
-// surroundings is the code around a change, in the version under review. One
-// serves every part of a review, and must be closed.
-type surroundings struct {
+// A contextFinder finds the code around a change, in the version under review. One
+// finder serves every part of a review, and must be closed.
+type contextFinder struct {
 	source excerpt.Source
-	repo   *repo.Repo // only ever copied, so that both goroutines can read it
+	repo   *repo.Repo // never used directly: each read works on a copy
 
 	// first delivers the snapshot for the first part, and is then closed.
 	first    chan *symbols.Snapshot
@@ -33,11 +34,12 @@ type surroundings struct {
 	snapshot *symbols.Snapshot // the latest
 }
 
-// newSurroundings starts to read the source files, which in a huge repository
-// takes as long as making the diffs. Call it only once the change
-// has been assessed, so that the files which it withholds are not read.
-func newSurroundings(ctx context.Context, c *comparison) *surroundings {
-	s := &surroundings{source: c.source(), repo: c.assessor.repo.Copy(), first: make(chan *symbols.Snapshot, 1)}
+// newContextFinder starts reading the source files in the background, which in a huge
+// repository takes as long as making the diffs. c must have its assessor, so that
+// withheld files are known and are not read.
+func newContextFinder(ctx context.Context, c *comparison) *contextFinder {
+	s := &contextFinder{source: c.source(), repo: c.assessor.repo.Copy()}
+	s.first = make(chan *symbols.Snapshot, 1)
 	var changed []string
 	for _, change := range c.changes {
 		if c.assessor.withheld[change.Path] == "" && !c.assessor.paths.excludes(change.Path) {
@@ -52,17 +54,21 @@ func newSurroundings(ctx context.Context, c *comparison) *surroundings {
 	return s
 }
 
-// close waits for the reading to end, so that its processes and scratch files are gone.
-func (s *surroundings) close() {
+// close stops the background read, and waits until its processes and scratch files are gone.
+func (s *contextFinder) close() {
 	s.cancel()
 	<-s.first
 }
 
-// addContext adds to a gate what helps to read the diffs that are in it. shown
-// has those that deserve context, source first. A deleted file's After is empty.
+// addContext adds to a prompt the code that helps to read its diffs: whole files, then
+// enclosing functions, definitions and callers. Each step takes only a share of the
+// room that is left, so that the later steps get some.
 //
-// No step takes all the room that is left, so that each later one gets some.
-func (s *surroundings) addContext(ctx context.Context, gate *excerpt.Gate, shown []excerpt.Comparison) error {
+// shown holds the diffs that deserve context, source first. A deleted file's After is
+// empty.
+func (s *contextFinder) addContext(
+	ctx context.Context, gate *excerpt.Gate, shown []excerpt.Comparison,
+) error {
 	room := func() int { return gate.Room() - requestRoom }
 	if room() <= 0 {
 		return ctx.Err()
@@ -81,9 +87,11 @@ func (s *surroundings) addContext(ctx context.Context, gate *excerpt.Gate, shown
 	return ctx.Err()
 }
 
-// snapshotFor gives every part the same snapshot, unless there are so many
-// files that it holds only those nearest to an earlier one.
-func (s *surroundings) snapshotFor(ctx context.Context, shown []excerpt.Comparison) *symbols.Snapshot {
+// snapshotFor returns the source files to search for one part. Parts share a snapshot,
+// unless it is partial: it then holds only the files near an earlier part's changes.
+func (s *contextFinder) snapshotFor(
+	ctx context.Context, shown []excerpt.Comparison,
+) *symbols.Snapshot {
 	if s.snapshot == nil {
 		s.snapshot = <-s.first
 	} else if s.snapshot.Partial {
@@ -96,13 +104,15 @@ func (s *surroundings) snapshotFor(ctx context.Context, shown []excerpt.Comparis
 	return s.snapshot
 }
 
-// read returns the source files nearest to some that changed. Context is no
-// part of coverage, so a repository that cannot be listed just has none.
-func (s *surroundings) read(ctx context.Context, changed []string) *symbols.Snapshot {
-	if changed = slices.DeleteFunc(changed, func(name string) bool { return !symbols.IsCode(name) }); len(changed) == 0 {
-		return &symbols.Snapshot{Partial: true} // so that a later part, which may have code, reads again
+// read returns the source files nearest to the changed ones. Context does not affect
+// coverage, so if the repository cannot be listed, the snapshot is simply empty.
+func (s *contextFinder) read(ctx context.Context, changed []string) *symbols.Snapshot {
+	changed = slices.DeleteFunc(changed, func(name string) bool { return !symbols.IsCode(name) })
+	if len(changed) == 0 {
+		return &symbols.Snapshot{Partial: true} // a later part may have code, and must read again
 	}
-	files, nearest, err := excerpt.OpenSome(ctx, s.source, s.repo, func(paths []string) []string { return symbols.Nearest(paths, changed) })
+	choose := func(paths []string) []string { return symbols.Nearest(paths, changed) }
+	files, nearest, err := excerpt.OpenSome(ctx, s.source, s.repo, choose)
 	if err != nil {
 		return &symbols.Snapshot{}
 	}
@@ -110,22 +120,28 @@ func (s *surroundings) read(ctx context.Context, changed []string) *symbols.Snap
 	return symbols.Read(ctx, files, nearest)
 }
 
-// addWholeFiles adds edited source files while they fit in room, the shortest first.
+// addWholeFiles adds edited source files while they fit in room, the shortest first. If
+// a diff already shows over half of its file, only the remaining lines are added.
 func addWholeFiles(gate *excerpt.Gate, shown []excerpt.Comparison, room int) {
 	shown = slices.Clone(shown)
-	slices.SortStableFunc(shown, func(a, b excerpt.Comparison) int { return len(a.After.Text) - len(b.After.Text) })
+	slices.SortStableFunc(shown, func(a, b excerpt.Comparison) int {
+		return len(a.After.Text) - len(b.After.Text)
+	})
 	for _, diff := range shown {
 		doc := diff.After.Document
 		if len(doc.Text) > room {
 			return
-		} else if excerpt.ClassOf(doc.Path) != excerpt.ClassSource || !diff.HasEdits() || doc.HasLongLine() {
+		}
+		isSource := excerpt.ClassOf(doc.Path) == excerpt.ClassSource
+		if !isSource || !diff.HasEdits() || doc.HasLongLine() {
 			continue
 		}
 		before := gate.Room()
 		if rest, count := unshown(diff); count == 0 {
 			continue
 		} else if count < len(diff.After.Lines)/2 {
-			gate.Add(diff.After.Excerpt("the lines that its diff leaves out", rest...), "rest of file", room)
+			e := diff.After.Excerpt("the lines that its diff leaves out", rest...)
+			gate.Add(e, "rest of file", room)
 		} else if whole, ok := doc.Whole(room); ok {
 			gate.Add(whole, "file", room)
 		}
@@ -133,7 +149,7 @@ func addWholeFiles(gate *excerpt.Gate, shown []excerpt.Comparison, room int) {
 	}
 }
 
-// unshown returns the lines of a file that its diff lacks, and how many they are.
+// unshown returns the ranges of a file's lines that its diff lacks, and their line count.
 func unshown(diff excerpt.Comparison) (rest []excerpt.Range, count int) {
 	next := 1
 	skipTo := func(line int) {

@@ -21,21 +21,27 @@ const (
 	maxOtherFilesBytes = 2_000
 	// MaxReminderBytes is the room that each part leaves for earlier findings.
 	MaxReminderBytes = 16_000
-	// introductionBytes is room for all that goes beside a part's diffs, but for
-	// the brief and the focus. Escapes and line numbers are counted in the limits.
-	introductionBytes = MaxReminderBytes + maxMessageBytes + maxRuleBytes + maxOtherFilesBytes + 4_000
+	// introductionBytes is the room for everything that accompanies a part's diffs,
+	// except the brief and the focus. The limits that it sums already allow for escapes
+	// and line numbers.
+	introductionBytes = MaxReminderBytes + maxMessageBytes + maxRuleBytes +
+		maxOtherFilesBytes + 4_000
 )
 
 // A Part is one prompt of a review. Most reviews have one.
 type Part struct {
 	Gate *excerpt.Gate
-	// Files count as reviewed only if this part is answered. They have been
-	// through excerpt.ShowPath.
+	// Files are the paths that count as reviewed only if this part is answered, in the
+	// form that excerpt.ShowPath gives.
 	Files []string
 }
 
-// split divides diffs among as few parts as keep each directory together, if it
-// fits one. A change that fits one prompt is never split.
+// split divides diffs among parts. Diffs that fit one prompt are never split.
+//
+// Otherwise related diffs are kept together as far as possible: a whole directory if
+// that fits one part, or else each source file with its tests, or else each diff, or
+// else each piece of a diff. Every such unit goes into the first part that has room for
+// it.
 func split(diffs []diff, partRoom int) (parts [][]diff) {
 	if sizeOf(diffs) <= partRoom {
 		return [][]diff{diffs}
@@ -80,9 +86,9 @@ func sizeOf(diffs []diff) (size int) {
 	return size
 }
 
-// relatedGroups sorts diffs by directory, and then by subject. A test goes with
-// the source file of its name, wherever that is. Bulk, moved and deleted files
-// come after all others.
+// relatedGroups groups diffs by directory, and within each directory by subjectOf. A
+// test goes with the source file of the same subject, wherever that is. Bulk, moved and
+// deleted files come after all others.
 func relatedGroups(diffs []diff) (directories [][][]diff) {
 	sourceDirs := map[string][]string{}
 	for _, d := range diffs {
@@ -90,15 +96,18 @@ func relatedGroups(diffs []diff) (directories [][][]diff) {
 			sourceDirs[subjectOf(name)] = append(sourceDirs[subjectOf(name)], path.Dir(name))
 		}
 	}
-	const lastWritten = rank(excerpt.ClassProse) // all that people write is grouped alike
+	// Source, tests, configuration and prose share their directory's group.
+	const lastWritten = rank(excerpt.ClassProse)
 	type directory struct {
 		rank rank
 		path string
 	}
 	groups := map[directory]map[string][]diff{}
 	for _, d := range diffs {
-		dir, subject := directory{max(d.rank, lastWritten), path.Dir(string(d.Path))}, subjectOf(string(d.Path))
-		if dirs := sourceDirs[subject]; d.rank == rank(excerpt.ClassTest) && len(dirs) > 0 && !slices.Contains(dirs, dir.path) {
+		name := string(d.Path)
+		dir, subject := directory{max(d.rank, lastWritten), path.Dir(name)}, subjectOf(name)
+		dirs, isTest := sourceDirs[subject], d.rank == rank(excerpt.ClassTest)
+		if isTest && len(dirs) > 0 && !slices.Contains(dirs, dir.path) {
 			dir.path = dirs[0]
 		}
 		if groups[dir] == nil {
@@ -106,7 +115,9 @@ func relatedGroups(diffs []diff) (directories [][][]diff) {
 		}
 		groups[dir][subject] = append(groups[dir][subject], d)
 	}
-	inOrder := func(a, b directory) int { return cmp.Or(cmp.Compare(a.rank, b.rank), strings.Compare(a.path, b.path)) }
+	inOrder := func(a, b directory) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), strings.Compare(a.path, b.path))
+	}
 	for _, dir := range slices.SortedFunc(maps.Keys(groups), inOrder) {
 		var subjects [][]diff
 		for _, subject := range slices.Sorted(maps.Keys(groups[dir])) {
@@ -117,7 +128,8 @@ func relatedGroups(diffs []diff) (directories [][][]diff) {
 	return directories
 }
 
-// subjectOf gives pool for pool.go, pool_test.go, test_pool.py, pool.spec.ts and PoolTest.java.
+// subjectOf returns the name that a source file shares with its tests: "pool" for
+// pool.go, pool_test.go, test_pool.py, pool.spec.ts and PoolTest.java.
 func subjectOf(file string) string {
 	stem, _, _ := strings.Cut(path.Base(file), ".")
 	for _, suffix := range []string{"_test", "_spec", "Tests", "Test"} {
@@ -126,10 +138,12 @@ func subjectOf(file string) string {
 	return strings.ToLower(strings.TrimPrefix(stem, "test_"))
 }
 
-// pieceHeading is room for the headings of one piece of a diff.
-func pieceHeading(d diff) int { return len(excerpt.Heading(string(d.Path), d.About).String()) + 200 }
+// pieceHeading returns the room to leave for the headings of one piece of a diff.
+func pieceHeading(d diff) int {
+	return len(excerpt.Heading(string(d.Path), d.About).String()) + 200
+}
 
-// pieces cuts a diff that is over limit between lines. Such a file gets no context.
+// pieces splits a diff between lines, if it is over limit. A split diff gets no context.
 func (d diff) pieces(limit int) (pieces []diff) {
 	if d.size <= limit {
 		return []diff{d}
@@ -137,13 +151,16 @@ func (d diff) pieces(limit int) (pieces []diff) {
 	excerpts := d.SplitDiff(limit - pieceHeading(d))
 	for i, e := range excerpts {
 		e.About += fmt.Sprintf(", piece %d of %d", i+1, len(excerpts))
-		pieces = append(pieces, diff{Excerpt: e, size: len(e.String()), rank: d.rank, complete: d.complete})
+		piece := diff{Excerpt: e, size: len(e.String()), rank: d.rank, complete: d.complete}
+		pieces = append(pieces, piece)
 	}
 	return pieces
 }
 
 // writeParts makes each part's prompt. opening is the brief and the focus.
-func (a *assembly) writeParts(ctx context.Context, opening []excerpt.Excerpt, surroundings *surroundings) (parts []Part, err error) {
+func (a *assembly) writeParts(
+	ctx context.Context, opening []excerpt.Excerpt, finder *contextFinder,
+) (parts []Part, err error) {
 	if len(a.diffs) == 0 {
 		gate := excerpt.NewGate(opening, excerpt.Manifest{})
 		gate.NoteLeftOut(a.leftOut)
@@ -159,7 +176,9 @@ func (a *assembly) writeParts(ctx context.Context, opening []excerpt.Excerpt, su
 		gate := part.Gate
 		if len(all) > 1 {
 			gate.Part = i + 1
-			gate.Quote(fmt.Sprintf("part %d of %d of a large change. Report on this part alone; the others are reviewed separately, and hold these files", i+1, len(all)), otherFiles(all, i))
+			label := fmt.Sprintf("part %d of %d of a large change. Report on this part alone; "+
+				"the others are reviewed separately, and hold these files", i+1, len(all))
+			gate.Quote(label, otherFiles(all, i))
 		}
 		gate.Append(opening)
 		if len(messages.Runs) > 0 {
@@ -183,7 +202,7 @@ func (a *assembly) writeParts(ctx context.Context, opening []excerpt.Excerpt, su
 				compared = append(compared, *d.compared)
 			}
 		}
-		if err := surroundings.addContext(ctx, gate, compared); err != nil {
+		if err := finder.addContext(ctx, gate, compared); err != nil {
 			return nil, err
 		}
 		gate.NoteLeftOut(a.leftOut)
@@ -192,9 +211,11 @@ func (a *assembly) writeParts(ctx context.Context, opening []excerpt.Excerpt, su
 	return parts, nil
 }
 
-// errDiffDidNotFit guards the arithmetic of split: a diff that was counted as
-// reviewed must never be dropped in silence.
-var errDiffDidNotFit = model.Fail(model.CodeInvalidInput, "The change could not be divided into parts, so nothing was sent. Review less of it, with --only.")
+// errDiffDidNotFit means that split miscalculated. The review then fails, because a
+// diff that was counted as reviewed must never be dropped silently.
+var errDiffDidNotFit = model.Fail(model.CodeInvalidInput,
+	"The change could not be divided into parts, so nothing was sent. "+
+		"Review less of it, with --only.")
 
 func pathsOfDiffs(diffs []diff) (paths []string) {
 	for _, d := range diffs {
@@ -203,7 +224,7 @@ func pathsOfDiffs(diffs []diff) (paths []string) {
 	return paths
 }
 
-// otherFiles names some of the files of every part but one.
+// otherFiles lists the files of all parts but one, up to maxOtherFilesBytes.
 func otherFiles(parts [][]diff, except int) string {
 	others := slices.Concat(slices.Delete(slices.Clone(parts), except, except+1)...)
 	slices.SortStableFunc(others, byRank)

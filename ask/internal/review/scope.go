@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +18,8 @@ import (
 type comparison struct {
 	scope, baseName string
 	from            string // a commit, or the empty tree
-	// baseTip is where the base branch is now, if that is known. Its .grokignore may be newer.
+	// baseTip is the base branch's current commit, if known. Its .grokignore may be
+	// newer than the one in from, and is obeyed too.
 	baseTip string
 	to      repo.Version
 	changes []repo.Change
@@ -27,25 +29,38 @@ type comparison struct {
 
 	coverage Coverage
 	warnings []string
-	// unfinished describes an operation that has more commits of this scope to apply.
+	// unfinished describes a stopped git operation that has commits of this scope to apply.
 	unfinished string
 	// leavesCommits is true if the branch has, or may have, commits that are not covered.
 	leavesCommits bool
-	isCheckedOut  bool // the head is HEAD
+	isCheckedOut  bool // the head under review is HEAD
 	isPush        bool
-	// last is what an earlier review saw, if this one is narrowed to what came after.
+	// last holds the files that the last review saw, if this review is narrowed to
+	// later changes. undone marks the files among them that are now back as in the
+	// base.
 	last   map[string]seenFile
-	undone map[string]bool // the changes that lead from that back to the base
+	undone map[string]bool
 }
 
-// source is the new side, with what must not be read from it.
+func (c *comparison) warn(text string) { c.warnings = append(c.warnings, text) }
+
+func (c *comparison) warnf(format string, args ...any) { c.warn(fmt.Sprintf(format, args...)) }
+
+// source describes the new side, and the paths in it that later rounds must not read.
 func (c *comparison) source() excerpt.Source {
 	a := c.assessor
-	return excerpt.Source{Root: repo.Name(a.repo.Root), Version: c.to, Base: c.from, BaseTip: c.baseTip, Withheld: a.withheldPaths(), Excluded: a.paths.exclude}
+	return excerpt.Source{
+		Root:     repo.Name(a.repo.Root),
+		Version:  c.to,
+		Base:     c.from,
+		BaseTip:  c.baseTip,
+		Withheld: a.withheldPaths(),
+		Excluded: a.paths.exclude,
+	}
 }
 
-// A chooser works out a comparison from a request and the state of the repository.
-type chooser struct {
+// A resolver works out a comparison from a request and the state of the repository.
+type resolver struct {
 	repo  *repo.Repo
 	req   Request
 	paths selection
@@ -56,185 +71,207 @@ type chooser struct {
 	status    repo.Status
 }
 
-func chooseScope(ctx context.Context, r *repo.Repo, req Request, paths selection) (c *comparison, err error) {
+// resolveScope returns the comparison that a request stands for, with its assessor.
+func resolveScope(
+	ctx context.Context, r *repo.Repo, req Request, paths selection,
+) (c *comparison, err error) {
 	if req.Push != nil {
-		return (&chooser{repo: r, req: req, paths: paths}).pushed(ctx, *req.Push)
+		return (&resolver{repo: r, req: req, paths: paths}).pushed(ctx, *req.Push)
 	}
-	ch := &chooser{repo: r, req: req, paths: paths, operation: r.Operation(ctx)}
-	ch.branch = cmp.Or(ch.operation.Branch, r.Branch(ctx, "HEAD"))
-	if ch.head, err = r.Head(ctx); err != nil {
+	rs := &resolver{repo: r, req: req, paths: paths, operation: r.Operation(ctx)}
+	rs.branch = cmp.Or(rs.operation.Branch, r.Branch(ctx, "HEAD"))
+	if rs.head, err = r.Head(ctx); err != nil {
 		return nil, err
 	} else if isStash(req.Base) {
-		return nil, model.Fail(model.CodeUnknownBase, "A stash is not a base. To review what it holds, use --commit "+repo.ShellWord(req.Base)+".")
+		return nil, model.Fail(model.CodeUnknownBase,
+			"A stash is not a base. "+
+				"To review what it holds, use --commit "+repo.ShellWord(req.Base)+".")
 	}
-	if c, err = ch.choose(ctx); err != nil {
+	if c, err = rs.choose(ctx); err != nil {
 		return nil, err
 	}
-	c.isCheckedOut = c.coverage.HeadCommit == ch.head
-	if op := ch.operation; op.Name != "" {
+	c.isCheckedOut = c.coverage.HeadCommit == rs.head
+	if op := rs.operation; op.Name != "" {
 		description := describeOperation(op, c.merged != nil)
 		c.coverage.Operation, c.warnings = op.Name, slices.Insert(c.warnings, 0, description)
-		if len(op.Pending) > 0 && c.coverage.HeadCommit == ch.head && (c.scope == Branch || c.scope == All) {
+		if len(op.Pending) > 0 && c.isCheckedOut && (c.scope == Branch || c.scope == All) {
 			c.unfinished = description
 		}
 	}
-	return c, ch.addAssessor(ctx, c)
+	return c, rs.addAssessor(ctx, c)
 }
 
 func isStash(revision string) bool {
 	return strings.HasPrefix(strings.TrimPrefix(revision, "refs/")+"@{", "stash@{")
 }
 
-func (ch *chooser) choose(ctx context.Context) (c *comparison, err error) {
-	if ch.req.Scope == oneCommit {
-		return ch.commit(ctx)
+// choose builds the comparison for the request's scope.
+func (rs *resolver) choose(ctx context.Context) (c *comparison, err error) {
+	if rs.req.Scope == oneCommit {
+		return rs.commit(ctx)
 	}
-	if ch.req.Head != "" {
-		head, err := ch.resolve(ctx, "head", ch.req.Head)
+	if rs.req.Head != "" {
+		head, err := rs.resolve(ctx, "head", rs.req.Head)
 		if err != nil {
 			return nil, err
-		} else if head != ch.head { // then the working tree has no bearing
-			return ch.commits(ctx, repo.Tip{Commits: []string{head}, Branch: ch.repo.Branch(ctx, ch.req.Head)})
+		} else if head != rs.head { // the working tree is irrelevant to another head
+			branch := rs.repo.Branch(ctx, rs.req.Head)
+			return rs.commits(ctx, repo.Tip{Commits: []string{head}, Branch: branch})
 		}
 	}
-	wait := ch.repo.ListAhead(ctx, repo.Version{Kind: repo.InIndex}, repo.At(ch.head))
-	ch.status, err = ch.repo.Status(ctx)
+	wait := rs.repo.ListAhead(ctx, repo.Version{Kind: repo.InIndex}, repo.At(rs.head))
+	rs.status, err = rs.repo.Status(ctx)
 	if wait(); err != nil {
 		return nil, err
 	}
-	if ch.req.SinceLast {
-		return ch.sinceLast(ctx)
+	if rs.req.SinceLast {
+		return rs.sinceLast(ctx)
 	}
-	switch ch.req.Scope {
+	switch rs.req.Scope {
 	case Auto:
-		return ch.auto(ctx)
+		return rs.auto(ctx)
 	case All:
-		return ch.all(ctx)
+		return rs.all(ctx)
 	case Branch:
-		if c, err = ch.branchCommits(ctx); err == nil {
-			ch.warnOfUncommitted(c)
+		if c, err = rs.branchCommits(ctx); err == nil {
+			rs.warnOfUncommitted(c)
 		}
 		return c, err
 	}
-	if c, err = ch.uncommitted(ctx, ch.req.Scope); err == nil {
-		committed, _ := ch.branchCommits(ctx) // this scope needs no base
-		if ch.warnOfCommits(ctx, c, committed); committed != nil {
+	if c, err = rs.uncommitted(ctx, rs.req.Scope); err == nil {
+		committed, _ := rs.branchCommits(ctx) // only for a warning: this scope needs no base
+		if rs.warnOfCommits(ctx, c, committed); committed != nil {
 			c.baseTip = committed.baseTip
 		}
 	}
 	return c, err
 }
 
-func (ch *chooser) resolve(ctx context.Context, role, revision string) (string, error) {
-	commit, err := ch.repo.Commit(ctx, revision)
+// resolve returns the commit that a revision names. role describes it in the error.
+func (rs *resolver) resolve(ctx context.Context, role, revision string) (string, error) {
+	commit, err := rs.repo.Commit(ctx, revision)
 	if commit == "" && err == nil {
-		err = ch.repo.UnknownRevision(role, revision)
+		err = rs.repo.UnknownRevision(role, revision)
 	}
 	return commit, err
 }
 
 // commit compares one commit with its first parent.
-func (ch *chooser) commit(ctx context.Context) (*comparison, error) {
-	commit, err := ch.resolve(ctx, "commit", ch.req.Commit)
+func (rs *resolver) commit(ctx context.Context) (*comparison, error) {
+	commit, err := rs.resolve(ctx, "commit", rs.req.Commit)
 	if err != nil {
 		return nil, err
 	}
-	parents, errParents := ch.repo.Parents(ctx, commit)
-	empty, err := ch.repo.EmptyTree(ctx)
+	parents, errParents := rs.repo.Parents(ctx, commit)
+	empty, err := rs.repo.EmptyTree(ctx)
 	if err = cmp.Or(errParents, err); err != nil {
 		return nil, err
 	}
 	c := &comparison{scope: oneCommit, from: empty, to: repo.At(commit)}
-	c.coverage = Coverage{Branch: ch.repo.Branch(ctx, ch.req.Commit), HeadCommit: commit}
+	c.coverage = Coverage{Branch: rs.repo.Branch(ctx, rs.req.Commit), HeadCommit: commit}
 	if len(parents) > 0 {
-		if c.from, err = ch.resolve(ctx, "commit's parent", parents[0]); err != nil {
+		if c.from, err = rs.resolve(ctx, "commit's parent", parents[0]); err != nil {
 			return nil, err
 		}
 		c.coverage.BaseCommit = c.from
 	}
-	if c.changes, err = ch.repo.Between(ctx, c.from, commit); err != nil {
+	if c.changes, err = rs.repo.Between(ctx, c.from, commit); err != nil {
 		return nil, err
 	}
 	switch {
-	case isStash(ch.req.Commit) && len(parents) > 2: // the third holds the untracked files
-		untracked, err := ch.repo.Between(ctx, empty, parents[2])
+	case isStash(rs.req.Commit) && len(parents) > 2: // the third parent has the untracked files
+		untracked, err := rs.repo.Between(ctx, empty, parents[2])
 		for _, change := range untracked {
 			change.Untracked = true
 			c.changes = append(c.changes, change)
 		}
 		return c, err
-	case !isStash(ch.req.Commit) && len(parents) > 1:
-		c.warnings = append(c.warnings, "The commit is a merge, so the review covers all that it brings to its first parent.")
+	case !isStash(rs.req.Commit) && len(parents) > 1:
+		c.warn(
+			"The commit is a merge, so the review covers all that it brings to its first parent.")
 	}
 	return c, nil
 }
 
 // pushed compares a pushed commit with its base, or with an empty tree if it has none.
-func (ch *chooser) pushed(ctx context.Context, p repo.Push) (c *comparison, err error) {
-	c = &comparison{scope: Branch, isPush: true, baseName: p.Base.Name, from: p.Base.Fork, baseTip: p.BaseTip, to: repo.At(p.Head)}
+func (rs *resolver) pushed(ctx context.Context, p repo.Push) (c *comparison, err error) {
+	c = &comparison{
+		scope:    Branch,
+		isPush:   true,
+		baseName: p.Base.Name,
+		from:     p.Base.Fork,
+		baseTip:  p.BaseTip,
+		to:       repo.At(p.Head),
+	}
 	c.coverage = Coverage{Branch: p.Branch, BaseCommit: p.Base.Fork, HeadCommit: p.Head}
 	if c.from == "" {
-		c.warnings = append(c.warnings, "The remote is not known to have any of this history, so the review covers every file. "+
+		c.warn("The remote is not known to have any of this history, " +
+			"so the review covers every file. " +
 			"If it does have some, fetch from it, and have the hook pass on its arguments.")
-		if c.from, err = ch.repo.EmptyTree(ctx); err != nil {
+		if c.from, err = rs.repo.EmptyTree(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if c.changes, err = ch.repo.Between(ctx, c.from, p.Head); err != nil {
+	if c.changes, err = rs.repo.Between(ctx, c.from, p.Head); err != nil {
 		return nil, err
 	}
-	return c, ch.addAssessor(ctx, c)
+	return c, rs.addAssessor(ctx, c)
 }
 
 // base finds the base of tip, and starts a comparison from it.
-func (ch *chooser) base(ctx context.Context, scope string, tip repo.Tip) (c *comparison, err error) {
+func (rs *resolver) base(
+	ctx context.Context, scope string, tip repo.Tip,
+) (c *comparison, err error) {
 	var base repo.Base
 	var nearer string
-	if ch.req.Base == "" {
-		base, err = ch.repo.DefaultBase(ctx, tip)
+	if rs.req.Base == "" {
+		base, err = rs.repo.DefaultBase(ctx, tip)
 	} else {
-		base, nearer, err = ch.repo.NamedBase(ctx, ch.req.Base, tip)
+		base, nearer, err = rs.repo.NamedBase(ctx, rs.req.Base, tip)
 	}
 	if err != nil {
 		return nil, err
 	}
 	c = &comparison{scope: scope, baseName: base.Name, from: base.Fork}
 	c.coverage = Coverage{Branch: tip.Branch, BaseCommit: base.Fork, HeadCommit: tip.Commits[0]}
-	if c.baseTip, err = ch.repo.Commit(ctx, base.Name); err != nil {
+	if c.baseTip, err = rs.repo.Commit(ctx, base.Name); err != nil {
 		return nil, err
 	}
 	if nearer != "" {
-		c.warnings = append(c.warnings, fmt.Sprintf("%s is behind %s, so the review also covers commits that %[2]s already has. Use --base %s to leave them out.", base.Name, nearer, repo.ShellWord(nearer)))
+		c.warnf("%s is behind %s, so the review also covers commits that %[2]s already has. "+
+			"Use --base %s to leave them out.", base.Name, nearer, repo.ShellWord(nearer))
 	}
 	return c, nil
 }
 
 // commits compares tip with the point where it left its base.
-func (ch *chooser) commits(ctx context.Context, tip repo.Tip) (*comparison, error) {
-	c, err := ch.base(ctx, Branch, tip)
+func (rs *resolver) commits(ctx context.Context, tip repo.Tip) (*comparison, error) {
+	c, err := rs.base(ctx, Branch, tip)
 	if err != nil {
 		return nil, err
 	}
 	if c.to = repo.At(tip.Commits[0]); c.from != c.to.Commit {
-		c.changes, err = ch.repo.Between(ctx, c.from, c.to.Commit)
+		c.changes, err = rs.repo.Between(ctx, c.from, c.to.Commit)
 	}
 	return c, err
 }
 
-// branchCommits is commits for what is checked out. A conflict is in no commit
-// yet, but it is the branch's, so it is listed too.
-func (ch *chooser) branchCommits(ctx context.Context) (*comparison, error) {
-	if ch.head == "" {
+// branchCommits compares the checked-out branch with its base. Files with unresolved
+// conflicts are in no commit yet, but are listed too, so that they count as missed.
+func (rs *resolver) branchCommits(ctx context.Context) (*comparison, error) {
+	if rs.head == "" {
 		return nil, noChanges("there are no commits yet", nil)
 	}
-	c, err := ch.commits(ctx, repo.Tip{Commits: []string{ch.head}, Branch: ch.branch})
+	c, err := rs.commits(ctx, repo.Tip{Commits: []string{rs.head}, Branch: rs.branch})
 	if err != nil {
 		return nil, err
 	}
-	for _, edit := range ch.status.Unstaged {
+	for _, edit := range rs.status.Unstaged {
 		if edit.Problem != repo.Unmerged {
 			continue
-		} else if i := slices.IndexFunc(c.changes, func(c repo.Change) bool { return c.Path == edit.Path }); i >= 0 {
+		}
+		isSameFile := func(other repo.Change) bool { return other.Path == edit.Path }
+		if i := slices.IndexFunc(c.changes, isSameFile); i >= 0 {
 			c.changes[i].Problem = repo.Unmerged
 		} else {
 			c.changes = append(c.changes, repo.Change{Path: edit.Path, Problem: repo.Unmerged})
@@ -244,52 +281,56 @@ func (ch *chooser) branchCommits(ctx context.Context) (*comparison, error) {
 }
 
 // all compares the disk with the point where the branch left its base.
-func (ch *chooser) all(ctx context.Context) (*comparison, error) {
-	if ch.head == "" && ch.req.Base == "" {
-		return ch.uncommitted(ctx, All)
-	} else if ch.head == "" {
-		return nil, model.Fail(model.CodeUnknownBase, "The branch has no commits yet, so it has no base. Leave the base out.")
+func (rs *resolver) all(ctx context.Context) (*comparison, error) {
+	if rs.head == "" && rs.req.Base == "" {
+		return rs.uncommitted(ctx, All)
+	} else if rs.head == "" {
+		return nil, model.Fail(model.CodeUnknownBase,
+			"The branch has no commits yet, so it has no base. Leave the base out.")
 	}
-	c, err := ch.base(ctx, All, repo.Tip{Commits: append([]string{ch.head}, ch.operation.MergeHeads...), Branch: ch.branch})
+	heads := append([]string{rs.head}, rs.operation.MergeHeads...)
+	c, err := rs.base(ctx, All, repo.Tip{Commits: heads, Branch: rs.branch})
 	if err != nil {
 		return nil, err
 	}
-	// A merge brings in commits that the base lacks, unless the branch is its own base.
-	if c.from == ch.head && (len(ch.operation.MergeHeads) == 0 || c.baseName == ch.branch) {
-		working, err := ch.uncommitted(ctx, All)
+	// With no commits since the base, only uncommitted work is left. A merge in
+	// progress counts as bringing commits, unless the branch is its own base.
+	if c.from == rs.head && (len(rs.operation.MergeHeads) == 0 || c.baseName == rs.branch) {
+		working, err := rs.uncommitted(ctx, All)
 		if err == nil {
-			working.baseName, working.baseTip, working.warnings = c.baseName, c.baseTip, append(c.warnings, working.warnings...)
+			working.baseName, working.baseTip = c.baseName, c.baseTip
+			working.warnings = append(c.warnings, working.warnings...)
 		}
 		return working, err
 	}
-	staged, err := ch.repo.Staged(ctx, c.from)
+	staged, err := rs.repo.Staged(ctx, c.from)
 	if err != nil {
 		return nil, err
 	}
-	c.to, c.changes = repo.Version{Kind: repo.OnDisk}, repo.Compose(staged, ch.status.Unstaged)
-	ch.warnOfOverwritten(ctx, c)
+	c.to, c.changes = repo.Version{Kind: repo.OnDisk}, repo.Compose(staged, rs.status.Unstaged)
+	rs.warnOfOverwritten(ctx, c)
 	return c, nil
 }
 
 // uncommitted compares HEAD with the index for the scope Staged, and with the
 // disk for any other.
-func (ch *chooser) uncommitted(ctx context.Context, scope string) (c *comparison, err error) {
-	c = &comparison{scope: scope, from: ch.head, to: repo.Version{Kind: repo.OnDisk}}
-	c.coverage = Coverage{Branch: ch.branch, BaseCommit: ch.head, HeadCommit: ch.head}
-	if ch.head == "" {
-		if c.from, err = ch.repo.EmptyTree(ctx); err != nil {
+func (rs *resolver) uncommitted(ctx context.Context, scope string) (c *comparison, err error) {
+	c = &comparison{scope: scope, from: rs.head, to: repo.Version{Kind: repo.OnDisk}}
+	c.coverage = Coverage{Branch: rs.branch, BaseCommit: rs.head, HeadCommit: rs.head}
+	if rs.head == "" {
+		if c.from, err = rs.repo.EmptyTree(ctx); err != nil {
 			return nil, err
 		}
 	}
-	unstaged := ch.status.Unstaged
+	unstaged := rs.status.Unstaged
 	if scope == Staged {
 		c.to.Kind, unstaged = repo.InIndex, nil
-		ch.warnOfUnstaged(c)
+		rs.warnOfUnstaged(c)
 	}
-	if c.changes = repo.Compose(ch.status.Staged, unstaged); len(ch.operation.MergeHeads) > 0 {
-		err = ch.keepResolution(ctx, c, unstaged)
+	if c.changes = repo.Compose(rs.status.Staged, unstaged); len(rs.operation.MergeHeads) > 0 {
+		err = rs.keepResolution(ctx, c, unstaged)
 	}
-	ch.warnOfOverwritten(ctx, c)
+	rs.warnOfOverwritten(ctx, c)
 	return c, err
 }
 
@@ -304,45 +345,181 @@ func pathsOf(changes []repo.Change) map[string]bool {
 	return paths
 }
 
-// addAssessor completes a comparison with the included files, and with the
-// rules of its two sides.
-func (ch *chooser) addAssessor(ctx context.Context, c *comparison) (err error) {
-	if c.assessor == nil {
-		if c.to.Kind == repo.OnDisk && c.merged == nil {
-			// A credential file is listed under its own name, wherever it has gone.
-			c.changes = ch.repo.PairMoves(ctx, c.changes, secrets.IsCredential)
-		}
-		c.changes = ch.paths.withIncluded(c.changes)
-		// Untracked files come last, so they are the first to find no room.
-		slices.SortStableFunc(c.changes, func(a, b repo.Change) int {
-			last := map[bool]int{true: 1}
-			return cmp.Or(last[a.Untracked]-last[b.Untracked], strings.Compare(a.Path, b.Path))
-		})
-		c.assessor, err = newAssessor(ctx, ch.repo, c, ch.paths)
+// addAssessor completes a comparison, once: it pairs moved files, adds the included
+// ones, sorts the changes, and reads the rules of both sides.
+func (rs *resolver) addAssessor(ctx context.Context, c *comparison) (err error) {
+	if c.assessor != nil {
+		return nil
 	}
+	if c.to.Kind == repo.OnDisk && c.merged == nil {
+		// Credential files are not paired, so that each is reported under its own name.
+		c.changes = rs.repo.PairMoves(ctx, c.changes, secrets.IsCredential)
+	}
+	c.changes = rs.paths.withIncluded(c.changes)
+	// Untracked files come last, so they are the first to be left out for lack of room.
+	slices.SortStableFunc(c.changes, func(a, b repo.Change) int {
+		last := map[bool]int{true: 1}
+		return cmp.Or(last[a.Untracked]-last[b.Untracked], strings.Compare(a.Path, b.Path))
+	})
+	c.assessor, err = newAssessor(ctx, rs.repo, c, rs.paths)
 	return err
 }
 
+// nothingToReview returns the error for an empty comparison, worded for its scope.
 func (c *comparison) nothingToReview() error {
 	if c.unfinished != "" {
-		return model.Fail(model.CodeNothingSendable, c.unfinished+" Finish it, or name one of them with --commit.")
+		return model.Fail(model.CodeNothingSendable,
+			c.unfinished+" Finish it, or name one of them with --commit.")
 	}
 	if c.isPush {
-		return model.Fail(model.CodeNoChanges, "There is nothing to review: the pushed commits, taken together, change no file.")
+		return model.Fail(model.CodeNoChanges,
+			"There is nothing to review: the pushed commits, taken together, change no file.")
 	}
 	if c.coverage.HeadCommit == "" && c.scope != Staged {
 		return noChanges("there are no commits yet, and no files", c.warnings)
 	}
-	return noChanges(map[string]string{
+	base := cmp.Or(c.baseName, "an empty tree")
+	reasons := map[string]string{
 		WorkingTree: "the working tree is clean",
 		Staged:      "nothing is staged",
-		Branch:      "the head has no change that " + cmp.Or(c.baseName, "an empty tree") + " lacks",
+		Branch:      "the head has no change that " + base + " lacks",
 		All:         "the working tree has no change that " + cmp.Or(c.baseName, "HEAD") + " lacks",
 		oneCommit:   "the commit changes no file",
-	}[c.scope], c.warnings)
+	}
+	return noChanges(reasons[c.scope], c.warnings)
 }
 
 func noChanges(why string, warnings []string) error {
 	next := cmp.Or(strings.Join(warnings, " "), "Choose another scope or base.")
 	return model.Fail(model.CodeNoChanges, "There is nothing to review: "+why+". "+next)
+}
+
+// auto resolves the scope Auto. It takes the uncommitted work if a tracked file has a
+// change to review, or if a merge is in progress. Otherwise it takes the branch's
+// commits, together with any untracked work.
+//
+// If the branch's base cannot be found, auto falls back on the uncommitted work with a
+// warning, unless that work is unlikely to be what the caller meant.
+func (rs *resolver) auto(ctx context.Context) (*comparison, error) {
+	working, err := rs.uncommitted(ctx, WorkingTree)
+	if err != nil {
+		return nil, err
+	}
+	committed, errCommitted := rs.branchCommits(ctx)
+	if errCommitted == nil {
+		working.baseTip = committed.baseTip
+	}
+	if err := rs.addAssessor(ctx, working); err != nil || rs.head == "" {
+		return working, err
+	}
+	work := working.assessor.survey(ctx, working.changes)
+	_, unmatchedOnly := rs.paths.check(working.changes)
+	preferWorking := work.hasTrackedChange && unmatchedOnly == nil || working.merged != nil
+
+	if failure, ok := errors.AsType[*model.Error](errCommitted); ok {
+		// In a checkout made for a pipeline, stray files are not the change that was meant.
+		inPipeline := rs.repo.InCI() || rs.branch == "" && rs.repo.Shallow
+		if rs.req.Base != "" || !preferWorking && (inPipeline || len(working.changes) == 0) {
+			return nil, failure
+		}
+		working.warn("Only uncommitted work is covered, " +
+			"and whether the branch also has commits is unknown. " + failure.Message)
+		return working, nil
+	} else if errCommitted != nil {
+		return nil, errCommitted
+	}
+
+	hasCommits := slices.ContainsFunc(committed.changes, rs.paths.selects)
+	switch {
+	case preferWorking, !hasCommits && len(working.changes) > 0:
+		rs.warnOfCommits(ctx, working, committed)
+		return working, nil
+	case work.hasTrackedChange || work.hasOtherWork:
+		return rs.all(ctx)
+	case work.emptyFiles != nil:
+		committed.warnf("Not reviewed: %s, untracked and empty. The scope all has that.",
+			quoteSome(work.emptyFiles))
+	}
+	return committed, nil
+}
+
+// A workSurvey says which kinds of uncommitted work there are.
+type workSurvey struct {
+	// hasTrackedChange is true if a tracked file has a diff to show. The other fields
+	// are then not filled in.
+	hasTrackedChange bool
+	// hasOtherWork is true for any other work. It ignores untracked files that are
+	// skipped, such as .DS_Store, or empty, such as the file that this review's output
+	// goes to.
+	hasOtherWork bool
+	emptyFiles   []string
+}
+
+// survey classifies uncommitted changes, reading as few as it can. Untracked files must
+// come last in changes.
+func (a *assessor) survey(ctx context.Context, changes []repo.Change) (work workSurvey) {
+	for _, c := range changes {
+		if c.Untracked && work.hasOtherWork {
+			break
+		}
+		v, _ := a.assess(ctx, c) // assemble will report any error
+		switch {
+		case !c.Untracked && v.shown && v.why == "":
+			return workSurvey{hasTrackedChange: true}
+		case v.why != "":
+			if !c.Untracked || v.why.State() == excerpt.Missed {
+				work.hasOtherWork = true
+			}
+		case v.after.Text != "":
+			work.hasOtherWork = true
+		case v.shown:
+			work.emptyFiles = append(work.emptyFiles, c.Path)
+		}
+	}
+	return work
+}
+
+// keepResolution narrows a merge in progress to the edits that a person made. The other
+// changes come from the merged commits, and are marked in c.merged so that they are
+// skipped.
+func (rs *resolver) keepResolution(
+	ctx context.Context, c *comparison, unstaged []repo.Change,
+) error {
+	staged, err := rs.stagedResolution(ctx)
+	if err != nil {
+		return err
+	}
+	conflicted, err := rs.repo.Resolved(ctx)
+	if err != nil {
+		return err
+	}
+	changes := repo.Compose(staged, unstaged)
+	byHand := pathsOf(changes)
+	c.merged = map[string]bool{}
+	for _, change := range c.changes {
+		// A conflicted file is reviewed even if it was staged just as git left it.
+		if !byHand[change.Path] {
+			changes, c.merged[change.Path] = append(changes, change), !conflicted[change.Path]
+		}
+	}
+	c.changes = changes
+	return nil
+}
+
+// stagedResolution lists where the index differs from git's own merge. If git
+// did not record that, it lists the staged files that differ from every parent.
+func (rs *resolver) stagedResolution(ctx context.Context) ([]repo.Change, error) {
+	if tree := rs.operation.AutoMerge; tree != "" {
+		return rs.repo.Staged(ctx, tree)
+	}
+	resolved := slices.Clone(rs.status.Staged)
+	for _, parent := range rs.operation.MergeHeads {
+		changes, err := rs.repo.Staged(ctx, parent)
+		if err != nil {
+			return nil, err
+		}
+		differs := pathsOf(changes)
+		resolved = slices.DeleteFunc(resolved, func(c repo.Change) bool { return !differs[c.Path] })
+	}
+	return resolved, nil
 }

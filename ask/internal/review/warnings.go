@@ -15,8 +15,8 @@ import (
 	"codex-grok-mcp/ask/internal/repo"
 )
 
-// This file words the warnings about work that a scope leaves out. Each names
-// the scope that has that work.
+// This file builds the warnings about work that a review leaves out. Each warning says
+// how to review that work.
 
 func describeOperation(op repo.Operation, onlyResolution bool) string {
 	text := "A git " + op.Name + " is in progress."
@@ -24,75 +24,86 @@ func describeOperation(op repo.Operation, onlyResolution bool) string {
 		text += " The review covers what it resolves, not what it brings in."
 	}
 	if len(op.Pending) > 0 {
-		text += fmt.Sprintf(" Pending, and so not reviewed: %s (%s).", count(len(op.Pending), "commit"), someOf(op.Pending))
+		text += fmt.Sprintf(
+			" Pending, and so not reviewed: %s (%s).",
+			count(len(op.Pending), "commit"), quoteSome(op.Pending))
 	}
 	return text
 }
 
-// selected returns the paths of those changes that the caller wants, and that
-// are in the working tree's own files.
-func (ch *chooser) selected(changes []repo.Change) (paths []string) {
+// selected returns the paths of the changes that the caller selects, except conflicts
+// and nested worktrees.
+func (rs *resolver) selected(changes []repo.Change) (paths []string) {
 	for _, c := range changes {
-		if ch.paths.selects(c) && c.Problem != repo.Unmerged && c.Problem != repo.OwnWorktree {
+		if rs.paths.selects(c) && c.Problem != repo.Unmerged && c.Problem != repo.OwnWorktree {
 			paths = append(paths, c.Path)
 		}
 	}
 	return paths
 }
 
-func (ch *chooser) warnOfUncommitted(c *comparison) {
-	if paths := ch.selected(repo.Compose(ch.status.Staged, ch.status.Unstaged)); paths != nil {
-		c.warnings = append(c.warnings, fmt.Sprintf("Not reviewed: uncommitted work in %s (%s). The scope all has it.", count(len(paths), "file"), someOf(paths)))
+func (rs *resolver) warnOfUncommitted(c *comparison) {
+	if paths := rs.selected(repo.Compose(rs.status.Staged, rs.status.Unstaged)); paths != nil {
+		c.warnf("Not reviewed: uncommitted work in %s (%s). The scope all has it.",
+			count(len(paths), "file"), quoteSome(paths))
 	}
 }
 
-func (ch *chooser) warnOfUnstaged(c *comparison) {
-	if paths := ch.selected(ch.status.Unstaged); paths != nil {
-		c.warnings = append(c.warnings, fmt.Sprintf("Not reviewed: unstaged work in %s (%s). The scopes working-tree and all have it.", count(len(paths), "file"), someOf(paths)))
+func (rs *resolver) warnOfUnstaged(c *comparison) {
+	if paths := rs.selected(rs.status.Unstaged); paths != nil {
+		c.warnf("Not reviewed: unstaged work in %s (%s). The scopes working-tree and all have it.",
+			count(len(paths), "file"), quoteSome(paths))
 	}
 }
 
-// warnOfCommits is given the branch's own comparison, or nil if there is none.
-func (ch *chooser) warnOfCommits(ctx context.Context, c, committed *comparison) {
-	if committed == nil || ch.selected(committed.changes) == nil {
+// warnOfCommits warns that c leaves out the branch's commits. committed is the
+// comparison that covers them, or nil if there is none.
+func (rs *resolver) warnOfCommits(ctx context.Context, c, committed *comparison) {
+	if committed == nil || rs.selected(committed.changes) == nil {
 		return
 	}
 	c.leavesCommits = true
 	commits := "the commits"
-	if n, err := ch.repo.CountSince(ctx, committed.from, ch.head); err == nil {
+	if n, err := rs.repo.CountSince(ctx, committed.from, rs.head); err == nil {
 		commits = count(n, "commit")
 	}
-	c.warnings = append(c.warnings, fmt.Sprintf("Not reviewed: %s since %s. The scopes branch and all have that work.", commits, committed.baseName))
+	c.warnf("Not reviewed: %s since %s. The scopes branch and all have that work.",
+		commits, committed.baseName)
 }
 
-// warnOfOverwritten looks at the versions that lie between a comparison's two
-// sides. A line that was committed or staged, and then changed again, is in neither.
-func (ch *chooser) warnOfOverwritten(ctx context.Context, c *comparison) {
+// warnOfOverwritten warns of work that was committed or staged, and then changed again.
+// Such lines are in neither side of the comparison, so its diffs do not show them.
+func (rs *resolver) warnOfOverwritten(ctx context.Context, c *comparison) {
 	staged := map[string]repo.Change{}
-	for _, s := range ch.status.Staged {
+	for _, s := range rs.status.Staged {
 		staged[s.Path] = s
 	}
-	unstaged, listed := pathsOf(ch.status.Unstaged), pathsOf(c.changes)
-	fromHead := c.from == ch.head || ch.head == ""
+	unstaged, listed := pathsOf(rs.status.Unstaged), pathsOf(c.changes)
+	fromHead := c.from == rs.head || rs.head == ""
 	var inIndex, inHead []string
 	for _, change := range c.changes {
 		s, isStaged := staged[change.Path]
-		if !ch.paths.selects(change) || change.Problem != 0 {
+		if !rs.paths.selects(change) || change.Problem != 0 {
 			continue
 		}
-		if isStaged && (change.IndexOnly || change.Overwritten && ch.hasLinesInNeitherSide(ctx, change.Index, change)) {
+		hidesLines := func(between repo.File) bool {
+			return rs.hasLinesInNeitherSide(ctx, between, change)
+		}
+		if isStaged && (change.IndexOnly || change.Overwritten && hidesLines(change.Index)) {
 			inIndex = append(inIndex, change.Path)
 		}
 		committed := change.Index
 		if isStaged {
 			committed = s.Old
 		}
-		if !fromHead && (isStaged || unstaged[change.Path] && change.Overwritten) && ch.hasLinesInNeitherSide(ctx, committed, change) {
+		changedAgain := isStaged || unstaged[change.Path] && change.Overwritten
+		if !fromHead && changedAgain && hidesLines(committed) {
 			inHead = append(inHead, change.Path)
 		}
 	}
-	for _, s := range ch.status.Staged {
-		if !fromHead && len(ch.operation.MergeHeads) == 0 && !listed[s.Path] && ch.paths.selects(s) {
+	for _, s := range rs.status.Staged {
+		isMerging := len(rs.operation.MergeHeads) > 0
+		if !fromHead && !isMerging && !listed[s.Path] && rs.paths.selects(s) {
 			inHead = append(inHead, s.Path) // the index undoes all that was committed
 		}
 	}
@@ -101,17 +112,21 @@ func (ch *chooser) warnOfOverwritten(ctx context.Context, c *comparison) {
 		paths        []string
 	}{{"staged", Staged, inIndex}, {"committed", Branch, inHead}} {
 		if hidden.paths != nil {
-			c.warnings = append(c.warnings, fmt.Sprintf("Some %s work was changed again afterwards, in %s. The scope %s has it as it was %[1]s.", hidden.state, someOf(hidden.paths), hidden.scope))
+			c.warnf("Some %s work was changed again afterwards, in %s. "+
+				"The scope %s has it as it was %[1]s.",
+				hidden.state, quoteSome(hidden.paths), hidden.scope)
 		}
 	}
 }
 
-// hasLinesInNeitherSide reports whether the version between the sides of a change
-// adds or removes a line that the diff does not. An unreadable version counts.
-func (ch *chooser) hasLinesInNeitherSide(ctx context.Context, between repo.File, c repo.Change) bool {
+// hasLinesInNeitherSide reports whether an intermediate version of a file adds or
+// removes a line that c's diff does not. It reports true if a version cannot be read.
+func (rs *resolver) hasLinesInNeitherSide(
+	ctx context.Context, between repo.File, c repo.Change,
+) bool {
 	counts := map[string][3]int{}
 	for i, f := range []repo.File{between, c.Old, c.New} {
-		text, err := ch.repo.Read(ctx, f, repo.MaxFileBytes)
+		text, err := rs.repo.Read(ctx, f, repo.MaxFileBytes)
 		if err != nil {
 			return true
 		}
@@ -129,10 +144,14 @@ func (ch *chooser) hasLinesInNeitherSide(ctx context.Context, between repo.File,
 	return false
 }
 
-var escapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\\x..|\\u....|\\r)+`) })
+// escapes matches a run of the escapes that excerpt.Escape writes.
+var escapes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(\\x..|\\u....|\\r)+`)
+})
 
-// warnOfLimit gives the --only flags that review what found no room. It names the
-// largest directories in which nothing was sent. dir is where the caller is.
+// warnOfLimit warns of the files that did not fit, and suggests --only flags to review
+// them. Each flag names the largest directory from which nothing was sent, relative to
+// the caller's directory dir.
 func (a *assembly) warnOfLimit(dir string) {
 	const most = 20
 	hasDiff := map[string]bool{".": true}
@@ -151,7 +170,7 @@ func (a *assembly) warnOfLimit(dir string) {
 			name = path.Dir(name)
 		}
 		name, _ = filepath.Rel(dir, name) // both are from the root
-		// A byte that cannot be typed has been escaped, and a glob stands in for it.
+		// An escaped byte cannot be typed, so a * stands in for it.
 		name = escapes().ReplaceAllString(excerpt.Escape(name), "*")
 		flags["--only "+repo.ShellWord(name)], missed = true, missed+1
 	}
@@ -159,9 +178,11 @@ func (a *assembly) warnOfLimit(dir string) {
 		return
 	}
 	sorted := slices.Sorted(maps.Keys(flags))
-	text := fmt.Sprintf("The change is over the limit of 2 MB of diffs, with %s missed. Review the rest, 2 MB at a time, with: %s", count(missed, "file"), strings.Join(sorted[:min(len(sorted), most)], " "))
+	text := fmt.Sprintf("The change is over the limit of 2 MB of diffs, with %s missed. "+
+		"Review the rest, 2 MB at a time, with: %s",
+		count(missed, "file"), strings.Join(sorted[:min(len(sorted), most)], " "))
 	if len(sorted) > most {
 		text += fmt.Sprintf(" (and %d more, in the list of what was left out)", len(sorted)-most)
 	}
-	a.warnings = append(a.warnings, text)
+	a.warn(text)
 }
