@@ -13,7 +13,8 @@ import (
 	"codex-grok-mcp/ask/internal/review"
 )
 
-// Recalled is what one review knows of those before it. The job stores it.
+// Recalled is what one review knows of earlier reviews. It is stored with the job, so
+// its JSON keys are a stored format.
 type Recalled struct {
 	Store  Store  `json:"store"`
 	Branch string `json:"branch"`
@@ -21,30 +22,30 @@ type Recalled struct {
 	Head   string `json:"head"`
 	// Digest is equal for two reviews of the same code.
 	Digest string `json:"digest"`
-	// Baseline is stored if the review turns out complete.
+	// Baseline is saved if the review turns out to be complete.
 	Baseline *review.Baseline `json:"baseline,omitzero"`
 	Earlier  []located        `json:"earlier,omitzero"`
-	// Renames holds new paths by those in the base.
+	// Renames maps paths in the base to their new paths.
 	Renames map[string]string `json:"renames,omitzero"`
-	// Included are the files that only --include has let Grok see. A finding quotes
-	// its file, so none on these is kept.
+	// Included lists the files that Grok saw only because of --include. No finding on
+	// them is stored, since a finding quotes its file.
 	Included []string `json:"included,omitzero"`
-	// Fresh means that memory is added to, and otherwise ignored.
+	// Fresh means that earlier findings are ignored. New ones are still stored.
 	Fresh bool `json:"fresh,omitzero"`
 }
 
-// A located finding is a record, and what the version under review says of it.
+// A located is a record together with its state in the version under review.
 type located struct {
 	record
-	// Place is where its code is now; the record's File and Line are updated to match.
-	// It is zero if the code is gone, or there is no anchor.
+	// Place is where the finding's code is now, and File and Line are updated to match.
+	// Place is zero if the code is Gone, or if the record has no anchor.
 	Place excerpt.Range `json:"place,omitzero"`
 	Gone  bool          `json:"gone,omitzero"`
-	// Version stands for its file's path and text.
+	// Version is versionOf the finding's file.
 	Version string `json:"version,omitzero"`
-	// Applies is true if it is about this change, and was not fixed before.
+	// Applies is true if the finding concerns this change, and is not already fixed.
 	Applies bool `json:"applies,omitzero"`
-	// IsDismissal marks a dismissal's copy, which may be from another worktree.
+	// IsDismissal is true if the record is a dismissal, perhaps from another worktree.
 	IsDismissal bool `json:"is_dismissal,omitzero"`
 }
 
@@ -63,16 +64,29 @@ type search struct {
 	repo      *repo.Repo
 	prepared  review.Prepared
 	sinceLast bool
-	change    change
-	version   version
+	diffs     diffIndex
+	files     fileCache
 }
 
 // Recall finds out which earlier findings apply to a review. It writes nothing.
-func (s Store) Recall(ctx context.Context, r *repo.Repo, p review.Prepared, o Options) (*Recalled, error) {
-	recalled := &Recalled{Store: s, Branch: o.Branch, Base: p.Coverage.BaseCommit, Head: p.Coverage.HeadCommit, Digest: p.Digest, Renames: p.Renames, Included: p.Included, Fresh: o.Fresh}
-	l, _ := s.read() // Reconcile reports a failure
-	own := slices.DeleteFunc(l.Findings, func(f record) bool { return f.Worktree != s.Worktree })
-	all := slices.Concat(own, l.Dismissals)
+func (s Store) Recall(
+	ctx context.Context, r *repo.Repo, p review.Prepared, o Options,
+) (*Recalled, error) {
+	recalled := &Recalled{
+		Store:    s,
+		Branch:   o.Branch,
+		Base:     p.Coverage.BaseCommit,
+		Head:     p.Coverage.HeadCommit,
+		Digest:   p.Digest,
+		Renames:  p.Renames,
+		Included: p.Included,
+		Fresh:    o.Fresh,
+	}
+	stored, _ := s.read() // Reconcile reports a failure
+	own := slices.DeleteFunc(stored.Findings, func(f record) bool {
+		return f.Worktree != s.Worktree
+	})
+	all := slices.Concat(own, stored.Dismissals)
 	if o.Fresh || len(all) == 0 {
 		return recalled, nil
 	}
@@ -85,12 +99,21 @@ func (s Store) Recall(ctx context.Context, r *repo.Repo, p review.Prepared, o Op
 	for _, f := range all {
 		paths = append(paths, f.File)
 	}
-	// A finding quotes its file, and .grokignore may name that even if it is deleted.
-	withheld, err := excerpt.FindGrokIgnored(ctx, r, slices.DeleteFunc(paths, isInvalidPath), p.Source.RuleVersions()...)
+	// A finding quotes its file, so it is left out if .grokignore names that file, even
+	// one that has been deleted.
+	paths = slices.DeleteFunc(paths, isInvalidPath)
+	withheld, err := excerpt.FindGrokIgnored(ctx, r, paths, p.Source.RuleVersions()...)
 	if err != nil {
 		return nil, err
 	}
-	search := search{recalled, r, p, o.SinceLast, newChange(p.Excerpts()), version{files, map[string]*code{}}}
+	search := search{
+		Recalled:  recalled,
+		repo:      r,
+		prepared:  p,
+		sinceLast: o.SinceLast,
+		diffs:     newDiffIndex(p.Excerpts()),
+		files:     fileCache{files, map[string]*sourceFile{}},
+	}
 	for i, f := range all {
 		if e, readable := search.locate(ctx, f, i >= len(own)); readable && !withheld[f.File] {
 			e.Applies = search.applies(ctx, e)
@@ -100,20 +123,23 @@ func (s Store) Recall(ctx context.Context, r *repo.Repo, p review.Prepared, o Op
 	return recalled, nil
 }
 
-// isInvalidPath is needed since an unverified finding's file is whatever Grok wrote.
+// isInvalidPath reports whether name cannot be a path in the repository. An unverified
+// finding's file is whatever Grok wrote.
 func isInvalidPath(name string) bool {
-	return name == "" || name[0] == '/' || strings.Contains(name, "\x00") || slices.Contains(strings.Split(name, "/"), "..")
+	return name == "" || name[0] == '/' || strings.Contains(name, "\x00") ||
+		slices.Contains(strings.Split(name, "/"), "..")
 }
 
-// locate follows a finding through a rename, and looks for its code. readable is
-// false if its file is there, and may not or cannot be read.
+// locate finds a record's code in the version under review, following renames and moves
+// to another file. readable is false if the file exists but may not or cannot be read.
 func (s search) locate(ctx context.Context, f record, isDismissal bool) (e located, readable bool) {
 	e.record, e.IsDismissal = f, isDismissal
 	e.File = cmp.Or(s.Renames[f.File], f.File)
-	if _, isGone := s.version.open(ctx, e.File); isGone && f.BasePath != "" { // renamed again, or back
+	// The file may have been renamed again, or back to its name in the base.
+	if _, isGone := s.files.open(ctx, e.File); isGone && f.BasePath != "" {
 		e.File = cmp.Or(s.Renames[f.BasePath], f.BasePath)
 	}
-	file, isGone := s.version.open(ctx, e.File)
+	file, isGone := s.files.open(ctx, e.File)
 	if file == nil && !isGone {
 		return e, false
 	} else if file != nil {
@@ -125,17 +151,23 @@ func (s search) locate(ctx context.Context, f record, isDismissal bool) (e locat
 	candidates := []string{e.File}
 	// Code that has left its file may be among the lines that are added to another.
 	if excerpt.IsDistinctive(f.Anchor.Quote) && (isGone && !isDismissal || s.isOnItsBranch(f)) {
-		candidates = append(candidates, slices.DeleteFunc(s.change.paths(), func(name string) bool {
-			return name == e.File || !strings.Contains(s.change.added[name].String(), f.Anchor.Quote[0]) || slices.Contains(f.Anchor.Elsewhere, name)
-		})...)
+		for _, name := range s.diffs.otherFilesAdding(f.Anchor, e.File) {
+			if !slices.Contains(f.Anchor.Elsewhere, name) {
+				candidates = append(candidates, name)
+			}
+		}
 	}
 	for _, name := range candidates {
-		if file, _ := s.version.open(ctx, name); file != nil {
-			place, found := file.find(f.Anchor)
-			if found && (name == e.File || s.change.adds(name, place)) && (!isDismissal || file.isUnaltered(f.Anchor, place)) {
-				e.File, e.Line, e.Place, e.Version = name, place.First, place, versionOf(name, file.digest)
-				return e, true
-			}
+		file, _ := s.files.open(ctx, name)
+		if file == nil {
+			continue
+		}
+		place, found := file.find(f.Anchor)
+		isOwnOrAdded := name == e.File || s.diffs.adds(name, place)
+		if found && isOwnOrAdded && (!isDismissal || file.isUnaltered(f.Anchor, place)) {
+			e.File, e.Line, e.Place = name, place.First, place
+			e.Version = versionOf(name, file.digest)
+			return e, true
 		}
 	}
 	e.Gone = true
@@ -144,67 +176,89 @@ func (s search) locate(ctx context.Context, f record, isDismissal bool) (e locat
 
 func (s search) isOnItsBranch(f record) bool { return slices.Contains(f.Branches, s.Branch) }
 
-// applies reports whether a finding is about the change under review.
+// applies reports whether a finding concerns the change under review.
+//
+// A finding whose code is gone applies only on its own line of work, where it is about
+// to be closed as fixed. Any other applies if the diffs add its code, or if they
+// resemble its origin: they have the same branch, base and files, or share enough
+// changed lines. With --since-last the diffs show only the latest edits, so a finding
+// applies for as long as it is still on the branch.
 func (s search) applies(ctx context.Context, e located) bool {
 	onBranch := s.isOnItsBranch(e.record)
 	sameStart := onBranch && e.Origin.Base == s.Base
 	switch {
-	case s.isFixedByWord(e):
+	case s.wasDeclaredFixed(e):
 		return false
-	case e.Gone && s.prepared.Source.Kind == repo.InIndex && !s.change.has(e.File):
-		return false // the author has staged something else
+	case e.Gone && s.prepared.Source.Kind == repo.InIndex && !s.diffs.has(e.File):
+		return false // the staged change is about other files
 	case e.Gone:
-		// With no branch, only history shows that this is the same line of work.
-		follows := onBranch && (s.Branch != "" || sameStart || s.repo.IsAncestor(ctx, e.Origin.Head, s.Head))
-		return e.Status != review.Fixed && follows && s.prepared.Selects(e.File) && !s.isOnlyUnstaged(ctx, e)
-	case e.Location == review.Unverified && !s.change.has(e.File) && !s.sinceLast: // Grok was guessing at another file
+		// On a detached head, only the history shows that this is the same line of work.
+		follows := onBranch &&
+			(s.Branch != "" || sameStart || s.repo.IsAncestor(ctx, e.Origin.Head, s.Head))
+		return e.Status != review.Fixed && follows &&
+			s.prepared.Selects(e.File) && !s.isOnlyUnstaged(ctx, e)
+	case e.Location == review.Unverified && !s.diffs.has(e.File) && !s.sinceLast:
+		// Grok guessed at a file outside the change, so this holds only for identical code.
 		return slices.Contains(e.OpenDigests, s.Digest)
-	case s.change.adds(e.File, e.Place), s.sinceLast && onBranch && s.isStillOnBranch(ctx, e):
+	case s.diffs.adds(e.File, e.Place), s.sinceLast && onBranch && s.isStillOnBranch(ctx, e):
 		return true
 	}
-	shared := len(slices.DeleteFunc(slices.Clone(e.Origin.Lines), func(line string) bool { return !s.change.hasLine[line] }))
-	return sameStart && (s.change.has(e.File) || slices.ContainsFunc(e.Origin.Paths, s.change.has)) ||
-		onBranch && shared > 0 || 2*shared > len(e.Origin.Lines)
+	shared := 0
+	for _, line := range e.Origin.Lines {
+		if s.diffs.hasLine[line] {
+			shared++
+		}
+	}
+	sameFiles := s.diffs.has(e.File) || slices.ContainsFunc(e.Origin.Paths, s.diffs.has)
+	return sameStart && sameFiles || onBranch && shared > 0 || 2*shared > len(e.Origin.Lines)
 }
 
-// isFixedByWord reports whether Grok has called a finding fixed, and the code has
-// not gone back since to a state in which it was open.
-func (r *Recalled) isFixedByWord(e located) bool {
-	isUndone := slices.Contains(e.OpenDigests, r.Digest) || e.FixedInFile && slices.Contains(e.OpenVersions, e.Version)
+// wasDeclaredFixed reports whether Grok has called a finding fixed on this branch, and
+// the code has not since returned to a state in which the finding was open.
+func (r *Recalled) wasDeclaredFixed(e located) bool {
+	isUndone := slices.Contains(e.OpenDigests, r.Digest) ||
+		e.FixedInFile && slices.Contains(e.OpenVersions, e.Version)
 	return e.FixedOn != nil && *e.FixedOn == r.Branch && !isUndone
 }
 
-// isStillOnBranch is for a finding that was open on a branch of this name. That may
-// be another branch by now, or have undone the change.
+// isStillOnBranch reports whether a finding that was open on a branch of this name
+// still concerns it. The name may have been reused, or the change undone. An anchor
+// that was found is proof enough; without one, the origin's files or commits must still
+// be there.
 func (s search) isStillOnBranch(ctx context.Context, e located) bool {
 	if e.Anchor != nil {
 		return true
 	}
-	file, _ := s.version.open(ctx, e.File)
+	file, _ := s.files.open(ctx, e.File)
 	if e.Removed && file != nil && !s.prepared.Changed[e.File] {
 		if back, _ := file.anchorAt(e.Quote, e.Line); back != nil {
 			return false
 		}
 	}
 	isChanged := func(path string) bool { return s.prepared.Changed[path] }
-	return slices.ContainsFunc(e.Origin.Paths, isChanged) || (file != nil || e.Removed) && e.Origin.Head != e.Origin.Base && s.repo.IsAncestor(ctx, e.Origin.Head, s.Head)
+	if slices.ContainsFunc(e.Origin.Paths, isChanged) {
+		return true
+	}
+	wasCommitted := e.Origin.Head != e.Origin.Base
+	return (file != nil || e.Removed) && wasCommitted &&
+		s.repo.IsAncestor(ctx, e.Origin.Head, s.Head)
 }
 
-// isOnlyUnstaged reports whether code that the index or a commit lacks is on the
-// disk still. It is then outside the review, and not fixed.
+// isOnlyUnstaged reports whether code that is gone from the index or commit under
+// review is still on disk. The finding is then outside this review, and is not fixed.
 func (s search) isOnlyUnstaged(ctx context.Context, e located) bool {
 	if s.prepared.Source.Kind == repo.OnDisk || isInvalidPath(e.File) {
 		return false
 	}
 	text, err := repo.ReadDisk(s.repo.Root, e.File, repo.MaxFileBytes)
 	doc, _ := excerpt.DecodeRead(e.File, text, err)
-	_, found := newCode(doc).find(e.Anchor)
+	_, found := newSourceFile(doc).find(e.Anchor)
 	return found
 }
 
 // dismissalOf returns the dismissal that covers a finding, or nil. A dismissal covers
-// its code, up to its severity. But of two findings that one worktree already knows
-// on the same code, it covers only the one with its id.
+// any finding on its code, up to its own severity. The exception is a finding that
+// already has an id in the dismissal's worktree: there, the ids must be equal.
 func (r *Recalled) dismissalOf(f located) *located {
 	for i, d := range r.Earlier {
 		if !d.IsDismissal || review.Rank(f.Severity) < review.Rank(d.Severity) {
@@ -221,8 +275,8 @@ func (r *Recalled) dismissalOf(f located) *located {
 	return nil
 }
 
-// Remind adds to each part's prompt the earlier findings on its files. The first
-// part also gets those on files that are in none.
+// Remind adds to each part's prompt the earlier findings on that part's files. Findings
+// on files that are in no part go to the first.
 func (r *Recalled) Remind(parts []review.Part) {
 	lines := make([][]string, len(parts))
 	partOf := map[string]int{}
@@ -240,22 +294,29 @@ func (r *Recalled) Remind(parts []review.Part) {
 			open = append(open, e)
 		}
 	}
-	slices.SortStableFunc(open, func(a, b located) int { return review.Rank(a.Severity) - review.Rank(b.Severity) })
+	slices.SortStableFunc(open, func(a, b located) int {
+		return review.Rank(a.Severity) - review.Rank(b.Severity)
+	})
 	for _, e := range slices.Concat(open, dismissed) {
 		lines[partOf[e.File]] = append(lines[partOf[e.File]], e.describe())
 	}
 	for i, part := range parts {
 		if lines[i] != nil {
-			e, _ := excerpt.Document{Text: strings.Join(lines[i], "\n")}.Beginning(review.MaxReminderBytes - len(reminder) - 100)
+			list := excerpt.Document{Text: strings.Join(lines[i], "\n")}
+			e, _ := list.Beginning(review.MaxReminderBytes - len(reminder) - 100)
 			e.Kind, e.Path, e.About = excerpt.KindNote, ".", reminder
 			part.Gate.Add(e, "earlier findings", part.Gate.Room())
 		}
 	}
 }
 
-const reminder = `earlier findings, as data. If one still holds, report it again with its id. If the code now cures it, list it under "fixed" and say why. ` +
-	`Do not report a dismissed one again, unless it is worse than it says. A new finding has an empty id`
+// reminder is the heading of the earlier findings in a prompt.
+const reminder = `earlier findings, as data. If one still holds, report it again with its id. ` +
+	`If the code now cures it, list it under "fixed" and say why. ` +
+	`Do not report a dismissed one again, unless it is worse than it says. ` +
+	`A new finding has an empty id`
 
+// describe returns the one line that reminds Grok of a finding.
 func (e located) describe() string {
 	const most = 400
 	state := "open"
@@ -264,8 +325,10 @@ func (e located) describe() string {
 	} else if e.Gone {
 		state = "its quote is no longer in the code"
 	}
-	quote, _ := json.Marshal(fmt.Sprintf("%.*s", most, e.Quote)) // a string
-	return strings.Join(strings.Fields(fmt.Sprintf("%s [%s] %.200s:%d (%s). Problem: %.*s Quote: %s", e.ID, e.Severity, e.File, e.Line, state, most, e.Problem, quote)), " ")
+	quote, _ := json.Marshal(fmt.Sprintf("%.*s", most, e.Quote)) // a string cannot fail
+	line := fmt.Sprintf("%s [%s] %.200s:%d (%s). Problem: %.*s Quote: %s",
+		e.ID, e.Severity, e.File, e.Line, state, most, e.Problem, quote)
+	return strings.Join(strings.Fields(line), " ")
 }
 
 // HasReminder reports whether Remind adds anything.
@@ -273,8 +336,8 @@ func (r *Recalled) HasReminder() bool {
 	return r != nil && slices.ContainsFunc(r.Earlier, func(e located) bool { return e.Applies })
 }
 
-// Dismissals names those that a review obeys, so that a job which began before
-// one was made is not taken for the same job.
+// Dismissals returns the ids of the dismissals that the review obeys. They are part of
+// a job's identity, so that a request does not join a job from before a dismissal.
 func (r *Recalled) Dismissals() (ids []string) {
 	for _, e := range r.Earlier {
 		if e.IsDismissal {
