@@ -20,23 +20,26 @@ var (
 	errNamedTwice  = errors.New("a file that is created or deleted can have no other edit")
 	errClash       = errors.New("its path clashes with that of another new file")
 	errHoldsSecret = errors.New("it holds masked text, so it cannot be deleted")
-	errNotNamed    = errors.New("with a search on, only the files that you were sent can be changed")
+	errNotNamed    = errors.New(
+		"with a search on, only the files that you were sent can be changed")
 )
 
-// A builder works out one reply in memory.
+// A builder turns one reply's edits into a Proposal, in memory.
 type builder struct {
 	worktree
-	// mayOpen says which existing files are in reach, beyond the worktree's rules.
+	// mayOpen further limits which existing files may be changed.
 	mayOpen func(name string) bool
 
 	Proposal
-	// problems are for Grok. If there is any, Proposal is of no use.
+	// problems are sent back to Grok. If there are any, Proposal must not be used.
 	problems []string
 }
 
+// build groups the edits by file, and adds one change for each file.
 func (b *builder) build(ctx context.Context, edits []edit, deletes []string) {
 	if len(edits)+len(deletes) > maxEdits {
-		b.problems = append(b.problems, fmt.Sprintf("over the limit of %d edits and deletes", maxEdits))
+		b.problems = append(b.problems,
+			fmt.Sprintf("over the limit of %d edits and deletes", maxEdits))
 		return
 	}
 	byPath, deleted := map[string][]edit{}, map[string]bool{}
@@ -66,6 +69,7 @@ func (b *builder) refuse(e edit, why error) {
 	b.problems = append(b.problems, fmt.Sprintf("edit %d, of %.200q: %v", e.number, e.path, why))
 }
 
+// open returns the bytes and the view of a file that may be changed.
 func (b *builder) open(ctx context.Context, name string) (data string, _ *view, _ error) {
 	if !b.mayOpen(name) {
 		return "", nil, errNotNamed
@@ -77,8 +81,8 @@ func (b *builder) open(ctx context.Context, name string) (data string, _ *view, 
 	return data, newView(doc), nil
 }
 
-// editFile adds the change that edits make to one file. A fault of the whole file is
-// returned; a fault of a single edit goes into b.problems.
+// editFile adds the change that edits make to one file. A problem with the whole file
+// is returned, and a problem with a single edit goes into b.problems.
 func (b *builder) editFile(ctx context.Context, name string, edits []edit) error {
 	creates := slices.ContainsFunc(edits, func(e edit) bool { return e.old == "" })
 	data, v, err := b.open(ctx, name)
@@ -90,13 +94,13 @@ func (b *builder) editFile(ctx context.Context, name string, edits []edit) error
 	case err != nil:
 		return err
 	}
-	replacements, err := join(b.matchAll(v, edits))
+	replacements, err := mergeReplacements(b.matchAll(v, edits))
 	if err != nil {
 		return err
 	}
 	real, shown := v.splices(replacements)
-	after, fits := spliced(data, real)
-	shownAfter, _ := spliced(v.shown, shown)
+	after, fits := applySplices(data, real)
+	shownAfter, _ := applySplices(v.shown, shown)
 	switch {
 	case !fits:
 		return errConverted
@@ -105,12 +109,21 @@ func (b *builder) editFile(ctx context.Context, name string, edits []edit) error
 	case len(shownAfter) > maxFileBytes:
 		return errTooLarge
 	case unmasks(v, name, after):
-		b.warn(name, "will hold a secret that is no longer recognised as one, so a later job would send it. Check the edits beside each [masked].")
+		b.warn(name,
+			"will hold a secret that is no longer recognised as one, "+
+				"so a later job would send it. Check the edits beside each [masked].")
 	}
-	b.add(change{Path: repo.Name(name), Before: digest(data), After: digest(after), Splices: real}, v, shownAfter)
+	c := change{
+		Path:    repo.Name(name),
+		Before:  repo.Digest(data),
+		After:   repo.Digest(after),
+		Splices: real,
+	}
+	b.add(c, v, shownAfter)
 	return nil
 }
 
+// matchAll returns the matches of the usable edits, and refuses the others.
 func (b *builder) matchAll(v *view, edits []edit) (matches []match) {
 	for _, e := range edits {
 		if m, err := v.match(e); err != nil {
@@ -124,17 +137,18 @@ func (b *builder) matchAll(v *view, edits []edit) (matches []match) {
 	return matches
 }
 
-// unmasks reports whether a file's new bytes would show Grok what it cannot see now.
-// The answer depends on the secrets, so only the person is warned: a refusal would
-// go back to Grok.
+// unmasks reports whether a file's new bytes would expose a secret that is masked now.
+// The answer depends on the secrets, so it must not reach Grok: the caller warns the
+// person instead of refusing the edit.
 func unmasks(v *view, name, after string) bool {
 	spans := v.maskedSpans()
 	if len(spans) == 0 {
 		return false
 	}
 	doc, _ := excerpt.Decode(name, after)
-	// Counting masks, and not searching for the secrets, keeps a guess from changing the answer.
-	return strings.Count(doc.MaskedText(), secrets.Masked) < strings.Count(v.shown, secrets.Masked)
+	// Count the masks. Searching for the secrets would let a guess change the answer.
+	masksAfter := strings.Count(doc.MaskedText(), secrets.Masked)
+	return masksAfter < strings.Count(v.shown, secrets.Masked)
 }
 
 func (b *builder) createFile(ctx context.Context, name, text string) error {
@@ -153,7 +167,12 @@ func (b *builder) createFile(ctx context.Context, name, text string) error {
 			return errClash
 		}
 	}
-	b.add(change{Path: repo.Name(name), After: digest(text), Splices: []splice{{New: []byte(text)}}, NewDirs: newDirs}, new(view), text)
+	b.add(change{
+		Path:    repo.Name(name),
+		After:   repo.Digest(text),
+		Splices: []splice{{New: []byte(text)}},
+		NewDirs: newDirs,
+	}, new(view), text)
 	return nil
 }
 
@@ -168,19 +187,31 @@ func (b *builder) deleteFile(ctx context.Context, name string) error {
 	if err != nil {
 		return errNoFile
 	}
-	b.add(change{Path: repo.Name(name), Before: digest(data), Splices: []splice{{Old: []byte(data)}}, Mode: info.Mode()}, v, "")
+	b.add(change{
+		Path:    repo.Name(name),
+		Before:  repo.Digest(data),
+		Splices: []splice{{Old: []byte(data)}},
+		Mode:    info.Mode(),
+	}, v, "")
 	return nil
 }
 
+// add appends a change to the patch and to the diff, with any warnings about it.
 func (b *builder) add(c change, before *view, shownAfter string) {
 	diff := c.diff(before.shown, shownAfter)
 	if before.utf16 != nil {
-		b.warn(string(c.Path), "is UTF-16, so git apply cannot use its diff. The apply command can.")
+		b.warn(string(c.Path),
+			"is UTF-16, so git apply cannot use its diff. The apply command can.")
 	} else if before.real != before.shown && strings.Contains(diff, secrets.Masked) {
-		b.warn(string(c.Path), "has masked text in its diff, so git apply cannot use that. The apply command can, and keeps the secrets.")
+		b.warn(string(c.Path),
+			"has masked text in its diff, so git apply cannot use that. "+
+				"The apply command can, and keeps the secrets.")
 	}
-	if base := strings.ToLower(path.Base(string(c.Path))); base == ".gitignore" || base == ".gitattributes" {
-		b.warn(string(c.Path), "decides which files git and Grok see. Check that the patch hides no file, and exposes none to later jobs.")
+	base := strings.ToLower(path.Base(string(c.Path)))
+	if base == ".gitignore" || base == ".gitattributes" {
+		b.warn(string(c.Path),
+			"decides which files git and Grok see. "+
+				"Check that the patch hides no file, and exposes none to later jobs.")
 	}
 	b.Patch.Changes, b.Diff = append(b.Patch.Changes, c), b.Diff+diff
 }

@@ -30,12 +30,16 @@ func (c change) diff(before, after string) string {
 	}
 	if before != after {
 		fmt.Fprintf(&out, "--- %s\n+++ %s\n", from, to)
-		writeHunks(&out, slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after)))
+		writeHunks(&out, splitLines(before), splitLines(after))
 	}
 	return out.String()
 }
 
-// writeHunks takes lines with their ends, so that a CR is kept as git keeps it.
+// splitLines returns the lines of text, each with its line end.
+func splitLines(text string) []string { return slices.Collect(strings.Lines(text)) }
+
+// writeHunks writes the unified hunks from a to b. The lines include their ends, so a
+// CR appears in the diff as it does in git's.
 func writeHunks(out *strings.Builder, a, b []string) {
 	script, inA, inB := repo.EditScript(a, b), 0, 0
 	for {
@@ -44,9 +48,11 @@ func writeHunks(out *strings.Builder, a, b []string) {
 			return
 		}
 		script, inA, inB = script[skipped+len(steps):], inA+skipped, inB+skipped
-		countA, countB := len(steps)-strings.Count(steps, string(repo.Add)), len(steps)-strings.Count(steps, string(repo.Remove))
+		countA := len(steps) - strings.Count(steps, string(repo.Add))
+		countB := len(steps) - strings.Count(steps, string(repo.Remove))
 		// A side with no lines gives the number of the line before.
-		fmt.Fprintf(out, "@@ -%d,%d +%d,%d @@\n", inA+min(countA, 1), countA, inB+min(countB, 1), countB)
+		startA, startB := inA+min(countA, 1), inB+min(countB, 1)
+		fmt.Fprintf(out, "@@ -%d,%d +%d,%d @@\n", startA, countA, startB, countB)
 		for _, step := range steps {
 			var line string
 			if step != repo.Add {
@@ -62,7 +68,9 @@ func writeHunks(out *strings.Builder, a, b []string) {
 	}
 }
 
-// nextHunk returns the steps of a script's first hunk, and how many come before it.
+// nextHunk returns the steps of a script's first hunk, and the number of steps before
+// it. A hunk ends at a run of unchanged lines too long to be context for both
+// neighbours.
 func nextHunk(script string) (skipped int, steps string) {
 	const keep = string(repo.Keep)
 	first := len(script) - len(strings.TrimLeft(script, keep))
@@ -75,9 +83,11 @@ func nextHunk(script string) (skipped int, steps string) {
 	return skipped, script[skipped:min(end+contextLines, len(script))]
 }
 
-// quotePath quotes a path as git reads it, if it holds more than visible characters.
+// quotePath quotes a path in git's way, if it has a space or an unusual character.
 func quotePath(path string) string {
-	isOdd := func(r rune) bool { return r == '"' || r == '\\' || r == utf8.RuneError || !unicode.IsPrint(r) }
+	isOdd := func(r rune) bool {
+		return r == '"' || r == '\\' || r == utf8.RuneError || !unicode.IsPrint(r)
+	}
 	if !strings.ContainsFunc(path, isOdd) && !strings.Contains(path, " ") {
 		return path
 	}

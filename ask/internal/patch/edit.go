@@ -11,18 +11,23 @@ import (
 	"codex-grok-mcp/ask/internal/secrets"
 )
 
-// These errors go back to Grok. Each is decided by the text that it sees, never by a secret.
+// These errors are sent to Grok. Each depends only on text that Grok sees, never on a secret.
 var (
-	errNoMatch     = errors.New("old does not occur in the file; copy it exactly, without line numbers")
+	errNoMatch = errors.New(
+		"old does not occur in the file; copy it exactly, without line numbers")
 	errManyMatches = errors.New("old occurs more than once in the file; add lines around it")
 	errOverlap     = errors.New("its old overlaps that of another edit; join the two")
-	errMasked      = errors.New("it would change, move or remove masked text; edit only before a line's first [masked] or after its last")
+	errMasked      = errors.New(
+		"it would change, move or remove masked text; " +
+			"edit only before a line's first [masked] or after its last")
 	errWritesMask  = errors.New("new would write [masked] into the file")
-	errUnprintable = errors.New("new holds a control or bidi character; write it with the language's own escape")
-	errEscape      = errors.New("old holds both an escaped byte and the same escape as plain text; edit them apart")
+	errUnprintable = errors.New(
+		"new holds a control or bidi character; write it with the language's own escape")
+	errEscape = errors.New(
+		"old holds both an escaped byte and the same escape as plain text; edit them apart")
 )
 
-// An edit is one of Grok's. Its number counts from 1, in the reply.
+// An edit is one item of the edits in Grok's reply. Its number counts from 1.
 type edit struct {
 	number         int
 	path, old, new string
@@ -44,7 +49,13 @@ func (m match) overlaps(other match) bool {
 	return m.from == other.from || m.from < other.to && other.from < m.to
 }
 
-// match finds an edit, and works out the least that it has to replace.
+// match finds an edit in the text that Grok sees, and returns the smallest replacements
+// that carry it out.
+//
+// The edit's old and new texts are compared, so that whatever it merely repeats stays
+// untouched. Each difference is widened to whole spans, and refused if it reaches
+// masked text or adds a mask or an invisible character. Escapes that Grok copied are
+// then turned back into the bytes that they stand for.
 func (v *view) match(e edit) (match, error) {
 	before, after := withLF(e.old), withLF(e.new)
 	at := strings.Index(v.seen, before)
@@ -75,19 +86,23 @@ func (v *view) match(e edit) (match, error) {
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
-// differences returns what turns one text into another. All that an edit merely
-// repeats is left alone, and so keeps its line ends, its odd bytes and its secrets.
+// differences returns the replacements that turn before into after. Text that an edit
+// merely repeats is left alone, and so keeps its line ends, its raw bytes and its
+// secrets.
 func differences(before, after string) (all []replacement) {
-	a, b := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	a, b := splitLines(before), splitLines(after)
 	at := 0
 	for i, steps := range strings.Split(repo.EditScript(a, b), string(repo.Keep)) {
 		if i > 0 {
 			at, a, b = at+len(a[0]), a[1:], b[1:]
 		}
-		removed, added := a[:strings.Count(steps, string(repo.Remove))], b[:strings.Count(steps, string(repo.Add))]
+		removed := a[:strings.Count(steps, string(repo.Remove))]
+		added := b[:strings.Count(steps, string(repo.Add))]
 		a, b = a[len(removed):], b[len(added):]
-		// Pairing lines that have two masks between them could swap the secrets.
-		if block := strings.Join(removed, ""); len(removed) != len(added) || strings.Count(block, secrets.Masked) > 1 {
+		// Lines are compared in pairs where possible. A block with two masks is compared
+		// whole, because pairing its lines could swap the secrets.
+		block := strings.Join(removed, "")
+		if len(removed) != len(added) || strings.Count(block, secrets.Masked) > 1 {
 			removed, added = []string{block}, []string{strings.Join(added, "")}
 		}
 		for n, old := range removed {
@@ -97,8 +112,8 @@ func differences(before, after string) (all []replacement) {
 	return all
 }
 
-// trimmed returns the replacement of before, found at offset at, by after, less the
-// prefix and the suffix that they share.
+// trimmed returns a replacement of before by after, without the prefix and suffix that
+// they share. at is the offset of before.
 func trimmed(at int, before, after string) replacement {
 	for before != "" {
 		_, size := utf8.DecodeRuneInString(before)
@@ -129,7 +144,8 @@ func (v *view) widen(r replacement) (replacement, error) {
 	return r, nil
 }
 
-// checkNewText refuses a copied mask, and what a person could not see in the diff.
+// checkNewText refuses text that adds a mask, or a character that a person could not
+// see in the diff.
 func checkNewText(removed, added string) error {
 	if strings.Count(added, secrets.Masked) > strings.Count(removed, secrets.Masked) {
 		return errWritesMask
@@ -146,11 +162,13 @@ func (v *view) unescape(text string, m match) (string, error) {
 	for _, s := range v.spansIn(m.from, m.to) {
 		if s.kind == escaped {
 			escape := v.seen[s.from.seen:s.to.seen]
-			count[escape], char[escape] = count[escape]+1, v.shown[s.from.shown:s.to.shown]
+			count[escape]++
+			char[escape] = v.shown[s.from.shown:s.to.shown]
 		}
 	}
 	for escape := range count {
-		if strings.Contains(text, escape) && strings.Count(v.seen[m.from:m.to], escape) > count[escape] {
+		isAmbiguous := strings.Count(v.seen[m.from:m.to], escape) > count[escape]
+		if isAmbiguous && strings.Contains(text, escape) {
 			return "", errEscape
 		}
 		text = strings.ReplaceAll(text, escape, char[escape])
@@ -158,8 +176,9 @@ func (v *view) unescape(text string, m match) (string, error) {
 	return text, nil
 }
 
-// join returns the replacements of all matches in order, with those that touch made one.
-func join(matches []match) (all []replacement, err error) {
+// mergeReplacements returns the replacements of all matches in order, with adjacent
+// ones merged.
+func mergeReplacements(matches []match) (all []replacement, err error) {
 	slices.SortFunc(matches, func(a, b match) int { return a.from - b.from })
 	for _, m := range matches {
 		for _, r := range m.replacements {
@@ -169,7 +188,7 @@ func join(matches []match) (all []replacement, err error) {
 				all = append(all, r)
 			case r.from == all[last].to:
 				all[last].to, all[last].text = r.to, all[last].text+r.text
-			default: // two edits have each reached one escape or line end
+			default: // two edits were widened into the same escape or line end
 				return nil, errOverlap
 			}
 		}
@@ -177,10 +196,10 @@ func join(matches []match) (all []replacement, err error) {
 	return all, nil
 }
 
-// keepUnended alters a replacement that reaches the last LF of seen, if the file
-// has none there, so that it still has none afterwards.
-func (v *view) keepUnended(r replacement) replacement {
-	if !v.unended || r.to < len(v.seen) {
+// keepNoFinalNewline adjusts a replacement that reaches the final LF of seen, when the file
+// has no final line end, so that the edited file has none either.
+func (v *view) keepNoFinalNewline(r replacement) replacement {
+	if !v.noFinalNewline || r.to < len(v.seen) {
 		return r
 	}
 	if r.from > 0 && v.seen[r.from-1] == '\n' {
@@ -194,9 +213,10 @@ func (v *view) keepUnended(r replacement) replacement {
 func (v *view) splices(replacements []replacement) (real, shown []splice) {
 	var done, at int // an offset in v.real, and the same in the file's bytes
 	for _, r := range replacements {
-		r = v.keepUnended(r)
+		r = v.keepNoFinalNewline(r)
 		from, to := v.locate(r.from), v.locate(r.to)
-		old, text := v.shown[from.shown:to.shown], strings.ReplaceAll(r.text, "\n", v.lineEndAt(from))
+		old := v.shown[from.shown:to.shown]
+		text := strings.ReplaceAll(r.text, "\n", v.lineEndAt(from))
 		done, at = from.real, at+len(v.encode(v.real[done:from.real]))
 		real = append(real, splice{at, []byte(v.encode(old)), []byte(v.encode(text))})
 		shown = append(shown, splice{from.shown, []byte(old), []byte(text)})

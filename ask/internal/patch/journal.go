@@ -15,7 +15,12 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-// A journal is on disk for as long as a patch is partly applied, or not yet verified.
+// A journal records a patch that is partly applied, or not yet verified.
+//
+// It is stored as JSON in the state directory, one for each worktree, and is synced
+// before the first file is touched. It needs no record of progress, because each file's
+// digest shows whether the patch has reached it. A journal that is found after Lock was
+// left by a killed run or a failed rollback, and Recover rolls it back.
 type journal struct {
 	Patch
 	// TempName is the name of the temporary files, which a kill may leave behind.
@@ -24,11 +29,13 @@ type journal struct {
 
 const tempPrefix = ".codex-grok-mcp-"
 
-var errState = model.Fail(model.CodeStateUnwritable, "The journal for apply cannot be written or removed. Check the disk and the state directory, and run apply again.")
+var errState = model.Fail(model.CodeStateUnwritable,
+	"The journal for apply cannot be written or removed. "+
+		"Check the disk and the state directory, and run apply again.")
 
 func (t *Tree) writeJournal(p Patch) (journal, error) {
 	j := journal{p, tempPrefix + rand.Text() + ".tmp"}
-	data, _ := json.Marshal(j) // plain structs
+	data, _ := json.Marshal(j) // these types cannot fail
 	if jobs.Replace(t.journalPath, data) != nil {
 		return j, errState
 	}
@@ -44,18 +51,22 @@ func (t *Tree) removeJournal() error {
 	return nil
 }
 
-// Recover rolls back a run that was killed. It returns a sentence about that, or
-// "" if there was none.
+// Recover rolls back a patch that an earlier run left unfinished. It returns a message
+// for the user, or "" if there was nothing to do.
 func (t *Tree) Recover() (string, error) {
 	data, err := os.ReadFile(t.journalPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
 	var j journal
-	if err = json.Unmarshal(data, &j); j.Version > formatVersion {
+	err = json.Unmarshal(data, &j)
+	isOurTemp := strings.HasPrefix(j.TempName, tempPrefix) && !strings.Contains(j.TempName, "/")
+	if j.Version > formatVersion {
 		return "", errNewerFormat
-	} else if err != nil || j.Version < 1 || !strings.HasPrefix(j.TempName, tempPrefix) || strings.Contains(j.TempName, "/") {
-		return "", model.Fail(CodeApplyFailed, fmt.Sprintf("An earlier apply was cut short, and its journal cannot be read; nothing changed. Check the files with `git status`, and delete %q.", t.journalPath))
+	} else if err != nil || j.Version < 1 || !isOurTemp {
+		return "", model.Fail(CodeApplyFailed, fmt.Sprintf(
+			"An earlier apply was cut short, and its journal cannot be read; nothing changed. "+
+				"Check the files with `git status`, and delete %q.", t.journalPath))
 	}
 	// The person may have worked on top of these files since, so say which they are.
 	var names []string
@@ -66,11 +77,12 @@ func (t *Tree) Recover() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("An earlier apply, to %s, was cut short. %s", strings.Join(names, ", "), outcome), nil
+	list := strings.Join(names, ", ")
+	return fmt.Sprintf("An earlier apply, to %s, was cut short. %s", list, outcome), nil
 }
 
-// rollBack restores the files that hold the patch's bytes, and says how that went.
-// If one cannot be written, the journal stays for the next run.
+// rollBack restores each file that holds the patch's result, and describes the outcome.
+// If a file cannot be written, the journal stays, so that the next run tries again.
 func (t *Tree) rollBack(j journal) (outcome string, err error) {
 	var edited []string
 	for _, c := range j.Changes {
@@ -81,7 +93,9 @@ func (t *Tree) rollBack(j journal) (outcome string, err error) {
 		} else if !c.reverse().fits(t.root.Name()) {
 			edited = append(edited, quotePath(name))
 		} else if failure := t.write(c.reverse(), j.TempName); failure != nil {
-			err = model.Fail(CodeApplyFailed, fmt.Sprintf("%.200q could not be restored (%s). Correct that; the next apply restores it.", name, cause(failure)))
+			err = model.Fail(CodeApplyFailed, fmt.Sprintf(
+				"%.200q could not be restored (%s). Correct that; the next apply restores it.",
+				name, cause(failure)))
 		}
 	}
 	if err != nil {
@@ -89,12 +103,14 @@ func (t *Tree) rollBack(j journal) (outcome string, err error) {
 	}
 	t.removeNewDirs(j.Patch)
 	if len(edited) > 0 {
-		return "The files are restored, except those that have changed since: " + strings.Join(edited, ", ") + ".", t.removeJournal()
+		list := strings.Join(edited, ", ")
+		outcome = "The files are restored, except those that have changed since: " + list + "."
+		return outcome, t.removeJournal()
 	}
 	return "The files are restored.", t.removeJournal()
 }
 
-// cause is an error without the path that the system adds to it.
+// cause strips the operation and the path from a file system error.
 func cause(err error) error {
 	if inner := errors.Unwrap(err); inner != nil {
 		return inner

@@ -20,25 +20,27 @@ var terminalCodes = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-~])`)
 })
 
-// An OutputMasker masks what a check prints. A test or a compiler may print a secret
-// without the name that gives it away, so the masker also knows some by value.
+// An OutputMasker masks the output of a --verify command. A test or a compiler may
+// print a secret without the name by which it is recognised, so the masker also knows
+// some secrets by their values.
 type OutputMasker struct{ known *strings.Replacer }
 
-// NewOutputMasker learns the secrets of the environment, of the .env files at root
-// and of the patch's files. Call it before Apply: an edit may rename a secret.
+// NewOutputMasker collects the secrets in the environment, in the .env files at root
+// and in the patch's files. Call it before Apply, since an edit may rename a secret and
+// so make it unrecognisable.
 func NewOutputMasker(p Patch, root string) OutputMasker {
 	var names, values []string
 	for _, c := range p.Changes {
 		names = append(names, string(c.Path))
 	}
-	entries, _ := os.ReadDir(root) // if that fails, so does Apply
+	entries, _ := os.ReadDir(root) // Apply reports any failure
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), ".env") {
 			names = append(names, entry.Name())
 		}
 	}
 	for _, name := range names {
-		data, _ := repo.ReadDisk(root, name, maxFileBytes) // a new file has none
+		data, _ := repo.ReadDisk(root, name, maxFileBytes) // a new file does not exist yet
 		doc, _ := excerpt.Decode(name, data)
 		values = append(values, secretsIn(doc)...)
 	}
@@ -76,8 +78,8 @@ func secretsIn(doc excerpt.Document) (values []string) {
 	return values
 }
 
-// Mask returns output masked and escaped, with an LF after every line. It first
-// drops the terminal's codes, which would part a secret from its name.
+// Mask returns output masked and escaped, with an LF after every line. It first removes
+// terminal codes, which could separate a secret from its name.
 func (m OutputMasker) Mask(output string) string {
 	var out strings.Builder
 	text := excerpt.Document{Text: terminalCodes().ReplaceAllString(output, "")}.Split()

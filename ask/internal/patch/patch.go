@@ -1,38 +1,39 @@
-// Package patch turns Grok's edits into a diff, and applies that when a person
-// says so.
+// Package patch turns Grok's edits into a diff, and applies it at a person's command.
 //
 // # Proposing
 //
-// Grok has no tool. Its last reply lists edits of {path, old, new} and paths to
-// delete, and Propose works them out in memory. What cannot be used goes back to
-// Grok as another round. Nothing is written in the repository.
+// Grok has no tools. Its last reply lists edits of {path, old, new} and paths to
+// delete, and Propose works them out in memory. A reply that cannot be used goes back
+// to Grok as another round. Nothing is written in the repository.
 //
-// Grok sees a file masked, escaped, and without its BOM or the CR of its line
-// ends. A view (view.go) holds that text, with the places where it differs from
-// the real one. An edit is matched in the view alone, so no reply to Grok depends
-// on a secret. The match is narrowed to what changes (edit.go), which must not be
-// masked, and only then mapped to the file's bytes. The diff is made by the same
-// edits to the masked text. It is never masked afresh, since an edit may remove
-// the very name that gave a secret away.
+// Grok sees a file masked, escaped, and without its BOM or the CR of its line ends. A
+// view (view.go) holds that text, and the places where it differs from the real file.
+// An edit is matched in the view alone, so that no answer to Grok depends on a secret.
+// The match is narrowed to the text that changes (edit.go), which must not be masked,
+// and only then mapped to the file's bytes.
+//
+// The diff comes from making the same edits to the masked text. Masking the edited file
+// instead would be unsafe, since an edit may remove the name by which a secret was
+// recognised.
 //
 // # Applying
 //
-// A Patch holds each file's digest before and after, and the splices between the
-// two. It can be reversed, and it holds no masked text. A Tree applies one:
+// A Patch holds each file's digest before and after, and the splices between the two.
+// It can be reversed, and it holds none of the secrets that were masked. The caller
+// uses Lock, Tree.Recover and Tree.Apply, which together do this:
 //
 //  1. Lock the worktree, and roll back any journal that a killed run left.
-//  2. Check that every file is as the patch expects.
+//  2. Check that every file is as the patch expects, and is not withheld.
 //  3. Write the journal, which is the patch itself.
 //  4. Replace each file by a rename, so that it is always wholly old or new.
 //  5. Run the person's check, if there is one.
 //  6. Delete the journal.
 //
-// To roll back is to reverse the patch in each file that holds its result. That
-// is safe to repeat, and never overwrites what somebody else has written since.
+// A rollback reverses the patch in each file that holds its result. That is safe to
+// repeat, and never overwrites what somebody else has written since.
 package patch
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -56,9 +57,16 @@ const (
 	CodeVerifyFailed  = "VERIFY_FAILED"
 )
 
-var errNewerFormat = model.Fail(model.CodeUpgradeRequired, "A newer version of this program wrote the patch, or this repository's journal; nothing changed. Use that version.")
+var errNewerFormat = model.Fail(model.CodeUpgradeRequired,
+	"A newer version of this program wrote the patch, or this repository's journal; "+
+		"nothing changed. Use that version.")
 
 // A Patch is an exact change to some files of a worktree.
+//
+// It is stored as JSON, with its job and in the journal. Each file's splices are in
+// order, do not overlap, and give offsets in the file before any splice. They hold both
+// the old and the new bytes, so the patch can be reversed without a copy of the file.
+// The digests ensure that it is only applied to the bytes for which it was made.
 type Patch struct {
 	Version int      `json:"version"`
 	Changes []change `json:"changes"`
@@ -67,24 +75,22 @@ type Patch struct {
 // A change is what a patch does to one file.
 type change struct {
 	Path repo.Name `json:"path"`
-	// Before and After are digests. The empty one means that there is no file.
+	// Before and After are the file's repo.Digest, or "" where it does not exist.
 	Before  string   `json:"before"`
 	After   string   `json:"after"`
 	Splices []splice `json:"splices"`
-	// Mode is that of a file that the patch deletes, for putting it back.
+	// Mode is the mode of a file that the patch deletes, so that it can be restored.
 	Mode fs.FileMode `json:"mode,omitzero"`
-	// NewDirs counts the directories above a new file that are new too.
+	// NewDirs counts the directories above a new file that must be created for it.
 	NewDirs int `json:"new_dirs,omitzero"`
 }
 
-// A splice replaces the bytes Old, at offset At of the file before any splice.
+// A splice replaces the bytes Old with New, at offset At of the unspliced file.
 type splice struct {
 	At  int    `json:"at"`
 	Old []byte `json:"old"`
 	New []byte `json:"new"`
 }
-
-func digest(data string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(data))) }
 
 // Reverse returns the patch that undoes p.
 func (p Patch) Reverse() Patch {
@@ -106,8 +112,8 @@ func (c change) reverse() change {
 	return c
 }
 
-// spliced applies splices, which are in order. ok is false if they do not fit.
-func spliced(data string, splices []splice) (_ string, ok bool) {
+// applySplices returns data with splices applied, in order. ok is false if they do not fit.
+func applySplices(data string, splices []splice) (_ string, ok bool) {
 	var out strings.Builder
 	done := 0
 	for _, s := range splices {

@@ -17,25 +17,30 @@ import (
 	"codex-grok-mcp/ask/internal/repo"
 )
 
-// This file decides which paths a patch may touch. It is asked when the patch is
+// This file decides which paths a patch may touch. The checks run when the patch is
 // made, and again when it is applied.
 
 var (
-	errOutside   = errors.New("not a path from the top of the repository, or one in .git")
-	errOwnRules  = errors.New("a .grokignore is for people to change")
-	errOddName   = errors.New("a new file's name must be printable, with no backslash or backtick, and no part over 255 bytes")
-	errExists    = errors.New("the file exists, and an empty old only creates one")
-	errNoFile    = errors.New("there is no such file that you may read; an empty old creates one")
-	errNested    = errors.New("it lies under a file, a submodule, a git directory or another repository")
+	errOutside  = errors.New("not a path from the top of the repository, or one in .git")
+	errOwnRules = errors.New("a .grokignore is for people to change")
+	errOddName  = errors.New(
+		"a new file's name must be printable, with no backslash or backtick, " +
+			"and no part over 255 bytes")
+	errExists = errors.New("the file exists, and an empty old only creates one")
+	errNoFile = errors.New("there is no such file that you may read; an empty old creates one")
+	errNested = errors.New(
+		"it lies under a file, a submodule, a git directory or another repository")
 	errConverted = errors.New("what you see of it is not the text on disk, so it cannot be edited")
 	errTooLarge  = errors.New("over the limit of 8 MiB for a file in a patch")
 )
 
+// refusal returns the error for a file that the rules withhold.
 func refusal(why excerpt.Code, name string) error { return fmt.Errorf("%s", why.Reason(name)) }
 
 // checkName refuses what no patch may touch, whatever is on disk.
 func checkName(name string) error {
-	if !filepath.IsLocal(name) || name != path.Clean(name) || name == "." || slices.ContainsFunc(strings.Split(name, "/"), meansGitDir) {
+	isCanonical := filepath.IsLocal(name) && name == path.Clean(name) && name != "."
+	if !isCanonical || slices.ContainsFunc(strings.Split(name, "/"), meansGitDir) {
 		return errOutside
 	} else if strings.EqualFold(path.Base(name), repo.GrokIgnore) {
 		return errOwnRules
@@ -43,8 +48,8 @@ func checkName(name string) error {
 	return nil
 }
 
-// meansGitDir also knows the spellings that NTFS takes for .git. Those of HFS+
-// have invisible characters, which checkNew refuses.
+// meansGitDir reports whether a path's part is .git, in any spelling that NTFS accepts.
+// The spellings that HFS+ accepts have invisible characters, which checkNew refuses.
 func meansGitDir(part string) bool {
 	part, _, _ = strings.Cut(part, ":")
 	part = strings.TrimRight(part, ". ")
@@ -52,7 +57,8 @@ func meansGitDir(part string) bool {
 }
 
 // checkParents refuses a path that lies behind a link or a file, or in another
-// repository or a git directory. It returns how many of the directories above it are missing.
+// repository or a git directory. It returns how many of the directories above the path
+// are missing.
 func checkParents(root, name string) (missing int, err error) {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		info, statErr := os.Lstat(filepath.Join(root, dir))
@@ -81,21 +87,26 @@ func exists(full string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// A worktree is the files on disk, under the rules that withhold some from Grok.
+// A worktree is the files on disk, together with the rules that withhold some from Grok.
 type worktree struct {
 	root  string
 	files *excerpt.Files
 }
 
-// checkNew refuses a file that may not be created. The rules come first, so that
-// a refusal does not tell whether a withheld file exists.
+// checkNew refuses a file that may not be created, and otherwise returns how many
+// directories it needs. The rules are checked before the disk, so that a refusal does
+// not reveal whether a withheld file exists.
 func (w worktree) checkNew(ctx context.Context, name string) (newDirs int, err error) {
-	// Messages name files, and put the commands to paste between backticks.
-	isOdd := func(r rune) bool { return r == '\\' || r == '`' || r == utf8.RuneError || !unicode.IsPrint(r) }
-	isLong := func(part string) bool { return len(part) > 255 }
+	// A backtick is refused because messages put commands to paste between backticks.
+	isOdd := func(r rune) bool {
+		return r == '\\' || r == '`' || r == utf8.RuneError || !unicode.IsPrint(r)
+	}
+	hasLongPart := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return len(part) > 255
+	})
 	if err := checkName(name); err != nil {
 		return 0, err
-	} else if strings.ContainsFunc(name, isOdd) || slices.ContainsFunc(strings.Split(name, "/"), isLong) {
+	} else if strings.ContainsFunc(name, isOdd) || hasLongPart {
 		return 0, errOddName
 	} else if why := w.files.RefuseNew(ctx, name); why != "" {
 		return 0, refusal(why, name)
@@ -107,8 +118,11 @@ func (w worktree) checkNew(ctx context.Context, name string) (newDirs int, err e
 	return newDirs, nil
 }
 
-// read returns a file that may be changed: its bytes, and the text that they hold.
-func (w worktree) read(ctx context.Context, name string) (data string, doc excerpt.Document, err error) {
+// read returns the bytes and the decoded text of a file, or an error if a patch may not
+// change that file.
+func (w worktree) read(
+	ctx context.Context, name string,
+) (data string, doc excerpt.Document, err error) {
 	if err := checkName(name); err != nil {
 		return "", doc, err
 	} else if !w.files.Exists(name) {
@@ -126,9 +140,11 @@ func (w worktree) read(ctx context.Context, name string) (data string, doc excer
 	} else if doc, why = excerpt.DecodeRead(name, data, err); why != "" {
 		return "", doc, refusal(why, name)
 	}
-	// A label means that Grok got git's copy, since the one on disk may hold a password.
-	// Such a file is refused without comparing the two, which would tell Grok about it.
-	if sent.Label != "" || doc.Form == excerpt.FormNotebook || withLF(sent.Text) != withLF(doc.Text) {
+	// A label means that Grok was sent git's copy, since the one on disk may hold a
+	// password. Such a file is refused without comparing the two, because the result
+	// would leak to Grok.
+	if sent.Label != "" || doc.Form == excerpt.FormNotebook ||
+		withLF(sent.Text) != withLF(doc.Text) {
 		return "", doc, errConverted
 	}
 	return data, doc, nil

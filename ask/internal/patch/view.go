@@ -12,7 +12,12 @@ import (
 
 const byteOrderMark = "\uFEFF"
 
-// A view is one file's text in three forms.
+// A view holds one file's text in three forms, and maps offsets between them.
+//
+// The forms are equal except within spans: a BOM, a line end other than LF, an escaped
+// character, or a line's masked text. Between spans an offset in one form therefore
+// differs from the same place in another by a constant, which locate takes from the end
+// of the span before.
 type view struct {
 	real  string // decoded, with its BOM, its line ends and its secrets
 	shown string // the same with its secrets masked, for the diff
@@ -20,16 +25,17 @@ type view struct {
 
 	// spans are the places where the forms differ, in order.
 	spans []span
-	// unended is true if the last LF of seen is not in the file.
-	unended bool
-	// utf16 is the file's byte order, or nil if real is its very bytes.
+	// noFinalNewline is true if the file lacks the last LF of seen.
+	noFinalNewline bool
+	// utf16 is the file's byte order, or nil if the file holds real unconverted.
 	utf16 binary.AppendByteOrder
 }
 
 // A position is one place in a file, as an offset in each form.
 type position struct{ real, shown, seen int }
 
-// A span is text that an edit can replace only whole or, if it is masked, not at all.
+// A span is a stretch of text that differs between the forms. An edit can replace it
+// only whole or, if it is masked, not at all.
 type span struct {
 	from, to position
 	kind     spanKind
@@ -46,7 +52,7 @@ const (
 
 func newView(doc excerpt.Document) *view {
 	var b viewBuilder
-	if doc.Form != "" { // every form that can be edited has a BOM
+	if doc.Form != "" { // the only editable forms are those with a BOM
 		b.add(omitted, byteOrderMark, byteOrderMark, "")
 	}
 	text, i := doc.Split(), 0
@@ -58,11 +64,22 @@ func newView(doc excerpt.Document) *view {
 	}
 	return &view{
 		real: b.real.String(), shown: b.shown.String(), seen: b.seen.String(), spans: b.spans,
-		unended: doc.Text != "" && !strings.HasSuffix(doc.Text, "\n"),
-		utf16:   map[string]binary.AppendByteOrder{"UTF-16LE": binary.LittleEndian, "UTF-16BE": binary.BigEndian}[doc.Form],
+		noFinalNewline: doc.Text != "" && !strings.HasSuffix(doc.Text, "\n"),
+		utf16:          byteOrderOf(doc),
 	}
 }
 
+func byteOrderOf(doc excerpt.Document) binary.AppendByteOrder {
+	switch doc.Form {
+	case "UTF-16LE":
+		return binary.LittleEndian
+	case "UTF-16BE":
+		return binary.BigEndian
+	}
+	return nil
+}
+
+// A viewBuilder writes the three forms in step, and notes where they differ.
 type viewBuilder struct {
 	real, shown, seen strings.Builder
 	spans             []span
@@ -80,8 +97,9 @@ func (b *viewBuilder) add(kind spanKind, real, shown, seen string) {
 	}
 }
 
-// addLine makes one span of all from a line's first mask to its last. Finding the
-// text between two masks would mean searching the secrets for it.
+// addLine adds one line, without its end. Everything from its first mask to its last
+// becomes one span, because locating the text between two masks would mean searching
+// the secrets for it.
 func (b *viewBuilder) addLine(real, shown string) {
 	if real == shown {
 		b.addUnmasked(real)
@@ -90,7 +108,7 @@ func (b *viewBuilder) addLine(real, shown string) {
 	parts := strings.Split(shown, secrets.Masked)
 	head, tail := parts[0], parts[len(parts)-1]
 	if rest, ok := strings.CutPrefix(real, head); !ok || !strings.HasSuffix(rest, tail) {
-		head, tail = "", "" // masking has respaced the line
+		head, tail = "", "" // masking changed the spacing, so the whole line is one span
 	}
 	middle := shown[len(head) : len(shown)-len(tail)]
 	b.addUnmasked(head)
@@ -113,7 +131,7 @@ func (v *view) firstSpanAfter(offset int) int {
 	return sort.Search(len(v.spans), func(i int) bool { return v.spans[i].to.seen > offset })
 }
 
-// spansIn returns those that overlap seen[from:to], or surround it if it is empty.
+// spansIn returns the spans that overlap seen[from:to], or that surround it if it is empty.
 func (v *view) spansIn(from, to int) []span {
 	spans := v.spans[v.firstSpanAfter(from):]
 	return spans[:sort.Search(len(spans), func(i int) bool { return spans[i].from.seen >= to })]
@@ -128,7 +146,8 @@ func (v *view) locate(offset int) position {
 	return position{last.real + offset - last.seen, last.shown + offset - last.seen, offset}
 }
 
-// lineEndAt returns the end of the line at a position, or else of the one before.
+// lineEndAt returns the line end, LF or CRLF, of the line at a position. If that line
+// has none, it returns the previous line's.
 func (v *view) lineEndAt(at position) string {
 	end := strings.LastIndexByte(v.shown, '\n')
 	if next := strings.IndexByte(v.shown[at.shown:], '\n'); next >= 0 {

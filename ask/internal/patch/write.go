@@ -12,15 +12,16 @@ import (
 	"codex-grok-mcp/ask/internal/repo"
 )
 
-// This file holds every write to a worktree. All go through an os.Root, so none
-// can leave it even if a directory becomes a link after it was checked.
+// This file holds every write to a worktree. Writes go through an os.Root, so none can
+// leave the worktree even if a directory becomes a link after it was checked.
 
 var (
 	errChanged = errors.New("it has changed")
 	errDamaged = errors.New("the stored patch is damaged")
 )
 
-// result returns what a change makes of its file, if that is as the change expects.
+// result returns the bytes that a change gives its file, or an error if the file on
+// disk is not as the change expects.
 func (c change) result(root string) (after string, err error) {
 	name, before := string(c.Path), ""
 	if err := checkName(name); err != nil {
@@ -33,23 +34,26 @@ func (c change) result(root string) (after string, err error) {
 	case err != nil, c.After == "" && c.Mode != 0 && info.Mode() != c.Mode:
 		return "", errChanged
 	default:
-		if before, err = repo.ReadDisk(root, name, repo.MaxFileBytes); err != nil || digest(before) != c.Before {
+		before, err = repo.ReadDisk(root, name, repo.MaxFileBytes)
+		if err != nil || repo.Digest(before) != c.Before {
 			return "", errChanged
 		}
 	}
-	after, ok := spliced(before, c.Splices)
-	if !ok || c.After != "" && digest(after) != c.After {
+	after, ok := applySplices(before, c.Splices)
+	if !ok || c.After != "" && repo.Digest(after) != c.After {
 		return "", errDamaged
 	}
 	return after, nil
 }
 
+// fits reports whether the file on disk is as the change expects.
 func (c change) fits(root string) bool {
 	_, err := c.result(root)
 	return err == nil
 }
 
-// write makes one change. tempName is for the file's new bytes, beside it.
+// write makes one change. New bytes go to a file named tempName in the same directory,
+// which is then renamed into place.
 func (t *Tree) write(c change, tempName string) error {
 	after, err := c.result(t.root.Name())
 	if err != nil {
@@ -70,8 +74,9 @@ func (t *Tree) write(c change, tempName string) error {
 	return err
 }
 
-// writeTemp gives new bytes the mode and, where that is allowed, the owner of
-// the file that they will replace. Until then nobody else can read them.
+// writeTemp writes data to a temporary file, and gives it the mode and, where
+// permitted, the owner of the file that it will replace. Until then, only this user can
+// read it.
 func (t *Tree) writeTemp(temp, data string, c change) error {
 	mode, created := c.Mode, fs.FileMode(0o600)
 	old, err := t.root.Lstat(string(c.Path))
