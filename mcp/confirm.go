@@ -17,12 +17,15 @@ const (
 )
 
 var (
-	errNoForms = errors.New("[APPROVAL_UNAVAILABLE] This client cannot show a confirmation " +
-		"form, so nothing was done. Use a client that supports form elicitation.")
-	errTooManyForms = errors.New("[APPROVAL_UNAVAILABLE] The limit of 1024 unanswered forms " +
-		"is reached, so nothing was done. Try again in 10 minutes.")
-	errFormExpired = errors.New("[APPROVAL_EXPIRED] The confirmation is over 10 minutes old, " +
-		"already used, or for another call, so nothing was done. Call the tool again.")
+	errNoForms = errors.New(
+		"[APPROVAL_UNAVAILABLE] This client cannot show a confirmation form, so nothing was done. " +
+			"Use a client that supports form elicitation.")
+	errTooManyForms = errors.New(
+		"[APPROVAL_UNAVAILABLE] The limit of 1024 unanswered forms is reached, so nothing was done. " +
+			"Try again in 10 minutes.")
+	errFormExpired = errors.New(
+		"[APPROVAL_EXPIRED] The confirmation is over 10 minutes old, already used, or for another call, so nothing was done. " +
+			"Call the tool again.")
 )
 
 // Confirm asks the person at the client a yes-or-no question, in a form with one

@@ -17,10 +17,12 @@ const (
 )
 
 var (
-	errRootsNotListed = errors.New("[WORKSPACE_UNKNOWN] This client offers roots, but did not " +
-		"list them, so no directory was read. Call the tool again, or restart the client.")
-	errFirstRootNotLocal = errors.New("[WORKSPACE_UNKNOWN] This client's first root is not a " +
-		"directory on this machine, so none was read. Open a local folder in the client.")
+	errRootsNotListed = errors.New(
+		"[WORKSPACE_UNKNOWN] This client offers roots, but did not list them, so no directory was read. " +
+			"Call the tool again, or restart the client.")
+	errFirstRootNotLocal = errors.New(
+		"[WORKSPACE_UNKNOWN] This client's first root is not a directory on this machine, so none was read. " +
+			"Open a local folder in the client.")
 )
 
 // Workspaces returns the directories in which the client works, its current one

@@ -112,7 +112,7 @@ func (a *longAnswers) find(id string) (ask.Report, error) {
 	if i := slices.IndexFunc(a.latest, func(r ask.Report) bool { return r.ID == id }); i >= 0 {
 		return a.latest[i], nil
 	}
-	return ask.Report{}, errors.New("[JOB_NOT_FOUND] That answer is no longer held: " +
-		"a server keeps its last 8 long ones, in memory. Ask again, with grok_consult if it " +
-		"must last.")
+	return ask.Report{}, errors.New(
+		"[JOB_NOT_FOUND] That answer is no longer held: a server keeps its last 8 long ones, in memory. " +
+			"Ask again, with grok_consult if it must last.")
 }

@@ -36,8 +36,8 @@ func (t *toolbox) dismissTool() mcp.Tool {
 		switch {
 		case err != nil:
 		case in.Undo == (in.Reason != ""):
-			err = errors.New("[INVALID_INPUT] Give either the user's reason, or undo; " +
-				"nothing changed.")
+			err = errors.New(
+				"[INVALID_INPUT] Give either the user's reason, or undo; nothing changed.")
 		case in.Undo:
 			changed, err = ask.Undismiss(ctx, settings, place, in.ID)
 		default:

@@ -62,8 +62,9 @@ func (t *toolbox) reviewTool() mcp.Tool {
 		Output:    []any{reportOutput{}},
 	}, func(ctx context.Context, call *mcp.Call, in reviewInput) (mcp.Result, error) {
 		if in.Cursor != "" && !in.Preview {
-			return mcp.Result{}, errors.New("[INVALID_INPUT] A cursor here goes only with " +
-				"preview; nothing was sent. Page a job's result with grok_jobs.")
+			return mcp.Result{}, errors.New(
+				"[INVALID_INPUT] A cursor here goes only with preview; nothing was sent. " +
+					"Page a job's result with grok_jobs.")
 		}
 		settings, err := t.AskSettings()
 		if err != nil {
@@ -266,8 +267,9 @@ func listJobs(all []ask.Job, cursor string) (mcp.Result, error) {
 	const perPage = 20
 	from, err := strconv.Atoi("0" + cursor)
 	if err != nil {
-		return mcp.Result{}, errors.New("[INVALID_INPUT] The cursor is not one of this list's. " +
-			"Use the next_cursor of its last page.")
+		return mcp.Result{}, errors.New(
+			"[INVALID_INPUT] The cursor is not one of this list's. " +
+				"Use the next_cursor of its last page.")
 	}
 	list := jobList{Jobs: all[min(from, len(all)):]}
 	var text, more string

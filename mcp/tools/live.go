@@ -61,8 +61,8 @@ func (t *toolbox) sessionsTool() mcp.Tool {
 
 func (t *toolbox) listSessions(ctx context.Context, in sessionsInput) (mcp.Result, error) {
 	if in.Cursor != "" {
-		return mcp.Result{}, errors.New("[INVALID_INPUT] A cursor goes only with the session_id " +
-			"that it came from.")
+		return mcp.Result{}, errors.New(
+			"[INVALID_INPUT] A cursor goes only with the session_id that it came from.")
 	}
 	list := sessionList{live.List(ctx, t.StateDir), sessionLabels{Untrusted: true}}
 	if len(list.Sessions) == 0 {

@@ -60,8 +60,9 @@ func (t *toolbox) ping(ctx context.Context, call *mcp.Call, in pingInput) (mcp.R
 		}, err
 	}
 	if in.Fingerprint == "" || in.BotIDs == nil || in.Confirmation == "" {
-		return mcp.Result{}, errors.New("[CONFIG_INVALID] Give all of roster_fingerprint, " +
-			"bot_ids and confirmation, or none for a preview. Nothing was sent.")
+		return mcp.Result{}, errors.New(
+			"[CONFIG_INVALID] Give all of roster_fingerprint, bot_ids and confirmation, or none for a preview. " +
+				"Nothing was sent.")
 	}
 	confirm := func(roster bridge.Roster) (bool, error) {
 		question := fmt.Sprintf("Send %s to these %d Bots? It may interrupt any that is busy.\n%s",
