@@ -15,12 +15,12 @@ import (
 
 // modelChoice holds the inputs that choose the model and its effort.
 type modelChoice struct {
-	Model  string `json:"model,omitzero" chars:"64" doc:"A grok-* model id. Omit for the configured one."`
-	Effort string `json:"effort,omitzero" enum:"none,minimal,low,medium,high,xhigh" doc:"Reasoning effort; most models take low to high."`
+	Model  string `json:"model,omitzero" chars:"64" doc:"A grok-* id. Default: as configured."`
+	Effort string `json:"effort,omitzero" enum:"none,minimal,low,medium,high,xhigh" doc:"Most models take low to high."`
 }
 
 type askInput struct {
-	Prompt string `json:"prompt" bytes:"65536" doc:"The whole question, with any code or context it needs."`
+	Prompt string `json:"prompt" bytes:"65536" doc:"The whole question, with any code or context."`
 	modelChoice
 }
 
@@ -36,10 +36,10 @@ func (t *toolbox) askTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:  "grok_ask",
 		Title: "Ask Grok",
-		Description: "Ask Grok one question: a second opinion, or a challenge to a design or " +
-			"plan. Grok sees only the prompt: for files, the web or a follow-up use " +
-			"grok_consult, and for a git change grok_review. Sends it to xAI and uses the " +
-			"account's allowance. At most 4 at once.",
+		Description: "Ask Grok for a second opinion, or to challenge a design. " +
+			"It sees only the prompt: use grok_consult for files, the web or follow-ups, " +
+			"grok_review for git changes. Goes to xAI, on the account's allowance. " +
+			"At most 4 at once.",
 		OpenWorld:      true,
 		Output:         []any{askOutput{}},
 		MaxResultChars: 200_000,

@@ -12,7 +12,7 @@ type dismissInput struct {
 	ID     string `json:"id" chars:"64" doc:"The finding's id."`
 	Reason string `json:"reason,omitzero" bytes:"2000" doc:"The user's reason. Required unless undo."`
 	Undo   bool   `json:"undo,omitzero" doc:"Make it count again."`
-	Path   string `json:"path,omitzero" chars:"4096" doc:"A directory in the repository. Omit for the workspace."`
+	Path   string `json:"path,omitzero" chars:"4096" doc:"Directory in the repo. Default: workspace."`
 }
 
 type dismissOutput struct {
@@ -24,8 +24,8 @@ func (t *toolbox) dismissTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:  "grok_dismiss_finding",
 		Title: "Dismiss a finding",
-		Description: "Dismiss a review's finding, so that it fails no gate and Grok is told " +
-			"why. Use only when the user says to, never on your own judgement.",
+		Description: "Dismiss a review's finding: it then fails no gate, and Grok is told why. " +
+			"Only when the user says to.",
 		Idempotent: true,
 		Output:     []any{dismissOutput{}},
 	}, func(ctx context.Context, call *mcp.Call, in dismissInput) (mcp.Result, error) {

@@ -24,8 +24,8 @@ func (t *toolbox) statusTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:  "grok_bridge_status",
 		Title: "Grok Bot bridge status",
-		Description: "Say whether this machine is paired with a Grok Bot VM and can reach it, " +
-			"or why the Bot tools are missing. Sends nothing to any Bot.",
+		Description: "Say whether a Grok Bot VM is paired and reachable, or why Bot tools are " +
+			"missing. Sends Bots nothing.",
 		ReadOnly: true, Idempotent: true, OpenWorld: true,
 		Output: []any{offlineStatus{}, connectedStatus{}},
 	}, t.status)

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -60,20 +61,21 @@ func TestToolAnnotations(t *testing.T) {
 // The calling model reads these, and is billed for them, on every turn.
 func TestToolListStaysSmall(t *testing.T) {
 	t.Parallel()
-	shown := map[int][]harness.Object{} // by their limit in bytes
-	for _, tool := range fixture.EveryTool(t) {
-		limit := 15_250
-		if strings.Contains(tool.Name, "_session") {
-			limit = 2_750
+	newUser, err := harness.NewHome(t).Serve(harness.Options{}).Tools(t.Context())
+	harness.Must(t, err)
+	everything := slices.Collect(maps.Values(fixture.EveryTool(t)))
+	for limit, tools := range map[int][]harness.Tool{8_000: newUser, 18_000: everything} {
+		var shown []harness.Object
+		for _, tool := range tools {
+			shown = append(shown, harness.Object{
+				"name": tool.Name, "description": tool.Description, "inputSchema": tool.InputSchema,
+			})
 		}
-		shown[limit] = append(shown[limit], harness.Object{"name": tool.Name, "description": tool.Description, "inputSchema": tool.InputSchema})
-	}
-	for limit, tools := range shown {
-		data, err := json.Marshal(tools)
+		data, err := json.Marshal(shown)
 		harness.Must(t, err)
 		t.Logf("%d tools in %d bytes", len(tools), len(data))
-		if len(data) >= limit {
-			t.Errorf("names, descriptions and input schemas must stay under %d bytes", limit)
+		if len(tools) == 0 || len(data) > limit {
+			t.Errorf("names, descriptions and input schemas must fit in %d bytes", limit)
 		}
 	}
 }
