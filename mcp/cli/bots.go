@@ -17,24 +17,6 @@ const aboutBotArgument = "\nBOT is an id, or a name that fits only one Bot."
 
 const usualEntryLimit, maxEntryLimit = 20, 50
 
-func botCommands() []command {
-	return []command{
-		{"list", "List the Bots, with their names and ids", runBotsList},
-		{"read", "Show a Bot's latest messages", runBotsRead},
-		{"ask", "Send a Bot one message and print its reply", runBotsAsk},
-		{"check", "Say what became of a message", runBotsCheck},
-		{"send", "Send a Bot one message, and wait for no reply", runBotsSend},
-		{"wait", "Show a Bot's messages until it comes to rest", runBotsWait},
-		{"answer", "Answer a Bot's open question", runBotsAnswer},
-		{"interrupt", "Ask a Bot's run to stop", runBotsInterrupt},
-		{"add", "Set up a Bot that is reached through a routine", runBotsAdd},
-		{"remove", "Forget a routine Bot's webhook", runBotsRemove},
-		{"ring", "Start another run of a Bot's routine", runBotsRing},
-		{"withdraw", "Take back a message that a routine Bot has not taken", runBotsWithdraw},
-		{"status", "Show the state of the bridge", runBotsStatus},
-	}
-}
-
 func runBots(ctx context.Context, c *console, args []string) error {
 	return c.dispatch(ctx, "bots", botCommands(), args)
 }

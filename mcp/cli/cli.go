@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -22,42 +21,12 @@ const (
 	version = bridge.Version
 )
 
-type command struct {
-	name, summary string
-	run           func(ctx context.Context, c *console, args []string) error
-}
-
-func commands() []command {
-	return []command{
-		{"ask", "Ask Grok one question", runAsk},
-		{"review", "Have Grok review a git change", runReview},
-		{"consult", "Ask Grok about files, or with the web", runConsult},
-		{"patch", "Have Grok propose a patch", runPatch},
-		{"apply", "Apply a patch from Grok, or undo it", runApply},
-		{"media", "Generate or edit an image or a video, with an API key", runMedia},
-		{"findings", "List what reviews have found", runFindings},
-		{"dismiss", "Dismiss a finding, or undo that", runDismiss},
-		{"jobs", "List reviews and consults, or show one", runJobs},
-		{"cancel", "Stop a review or consult", runCancel},
-		{"usage", "Show calls, tokens and cost", runUsage},
-		{"live", "Start a Grok terminal that Codex can supervise", runLive},
-		{"bots", "List, read and message Grok Bots", runBots},
-		{"pair", "Pair this machine with a Grok Bot VM", runPair},
-		{"unpair", "Delete the pairing", runUnpair},
-		{"setup", "Install the server into Codex and Claude Code, or remove it", runSetup},
-		{"doctor", "Check the installation, and say how to fix it", runDoctor},
-		{"models", "List the models on offer", runModels},
-		{"config", "List or change settings", runConfig},
-		{"completion", "Print Tab completion for bash, zsh or fish", runCompletion},
-		{"serve", "Serve MCP on stdin and stdout (the default)", runServe},
-		{"version", "Print the version", runVersion},
-	}
-}
-
 // console is a command's view of the process.
 type console struct {
 	stdin, stdout, stderr *os.File
 	dirs                  settings.Dirs
+	// examples are those of the command that is running, for its --help.
+	examples []string
 	// defining, if set, takes a command's definition in place of its help.
 	defining *definition
 }
@@ -108,14 +77,15 @@ func (c *console) run(ctx context.Context, args []string) (err error) {
 }
 
 // dispatch runs the one of parent's commands that the first argument names.
-func (c *console) dispatch(ctx context.Context, parent string, all []command, args []string) error {
+func (c *console) dispatch(ctx context.Context, parent string, groups []group, args []string) error {
+	all := flatten(groups)
 	if len(args) == 0 {
 		return usagef(parent, "Name a command: %s", commandNames(all))
 	}
 	name, args := args[0], args[1:]
 	if name == "help" || name == "--help" || name == "-h" {
 		if len(args) == 0 {
-			c.printCommands(parent, all)
+			c.printCommands(parent, groups)
 			return nil
 		}
 		name, args = args[0], append(args[1:], "--help")
@@ -123,38 +93,12 @@ func (c *console) dispatch(ctx context.Context, parent string, all []command, ar
 	i := slices.IndexFunc(all, func(cmd command) bool { return cmd.name == name })
 	switch {
 	case i >= 0:
+		c.examples = all[i].examples
 		return all[i].run(ctx, c, args)
 	case strings.HasPrefix(name, "-"):
 		return usagef(parent, "Name a command before any flag: %s", commandNames(all))
 	}
 	return usagef(parent, "There is no command %.40q; the commands are %s", name, commandNames(all))
-}
-
-func commandNames(all []command) string {
-	var names []string
-	for _, cmd := range all {
-		names = append(names, cmd.name)
-	}
-	return strings.Join(names, ", ")
-}
-
-func (c *console) printCommands(parent string, all []command) {
-	if c.defining != nil {
-		c.defining.subcommands = all
-		return
-	}
-	fmt.Fprintf(c.stdout, "Usage: %s COMMAND\n\n", strings.TrimSpace(program+" "+parent))
-	width := 0
-	for _, cmd := range all {
-		width = max(width, len(cmd.name))
-	}
-	for _, cmd := range all {
-		fmt.Fprintf(c.stdout, "  %-*s  %s\n", width, cmd.name, cmd.summary)
-	}
-	if parent == "" {
-		fmt.Fprint(c.stdout, "\nNew here? Run setup, then doctor. Only the Bots need pair.")
-	}
-	fmt.Fprintln(c.stdout, "\nEvery command takes --help. Exit status: 0 done, 1 failed, 2 wrong usage.")
 }
 
 func runVersion(_ context.Context, c *console, args []string) error {

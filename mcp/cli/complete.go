@@ -35,7 +35,7 @@ func define(ctx context.Context, cmd command) definition {
 // runComplete takes the words after the program's name, up to the cursor.
 func runComplete(ctx context.Context, c *console, words []string) error {
 	before, current := words[:len(words)-1], words[len(words)-1]
-	d := definition{subcommands: commands()}
+	d := definition{subcommands: flatten(commands())}
 	for ; d.flags == nil && len(before) > 0; before = before[1:] {
 		i := slices.IndexFunc(d.subcommands, func(cmd command) bool { return cmd.name == before[0] })
 		if i >= 0 {

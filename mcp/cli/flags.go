@@ -117,34 +117,6 @@ func (f *flags) parseNone(args []string) error {
 	return err
 }
 
-func (f *flags) printHelp() {
-	if f.console.defining != nil {
-		f.console.defining.flags = f
-		return
-	}
-	fmt.Fprintf(f.console.stdout, "Usage: %s\n\n%s\n", strings.TrimSpace(program+" "+f.Name()+" "+f.synopsis), f.about)
-	gap := "\n"
-	f.VisitAll(func(option *flag.Flag) {
-		value, text := flag.UnquoteUsage(option)
-		fmt.Fprintln(f.console.stdout, gap+helpRow("--"+option.Name+" "+value, text))
-		gap = ""
-	})
-}
-
-// helpRow sets text beside a label, folded to fit 80 columns.
-func helpRow(label, text string) string {
-	const labelWidth, width = 21, 80
-	var done string
-	line := fmt.Sprintf("%-*s", labelWidth, "  "+label)
-	for word := range strings.FieldsSeq(text) {
-		if len(line)+1+len(word) > width {
-			done, line = done+line+"\n", strings.Repeat(" ", labelWidth)
-		}
-		line += " " + word
-	}
-	return done + line
-}
-
 func (f *flags) jsonOutput() *bool { return f.Bool("json", false, "print the result as JSON") }
 
 func (f *flags) choice(name string, into *string, choices []string, about string) {

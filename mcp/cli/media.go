@@ -12,10 +12,7 @@ import (
 )
 
 func runMedia(ctx context.Context, c *console, args []string) error {
-	return c.dispatch(ctx, "media", []command{
-		{"image", "Generate or edit an image", runMediaImage},
-		{"video", "Generate or edit a video", runMediaVideo},
-	}, args)
+	return c.dispatch(ctx, "media", mediaCommands(), args)
 }
 
 // media adds the flags that images and videos share.
