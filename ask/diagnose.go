@@ -15,7 +15,8 @@ import (
 	"codex-grok-mcp/ask/internal/xai"
 )
 
-// A Check is one line of a diagnosis: something found, a warning or a failure.
+// A Check is one line of a diagnosis. Found says what was found under that Name.
+// Warning or Err is set if something is wrong with it.
 type Check struct {
 	Name    string
 	Found   string
@@ -23,12 +24,13 @@ type Check struct {
 	Err     error
 }
 
-// Diagnose checks what a question needs, and then git. It sends no prompt.
+// Diagnose checks the backend, its credential, the model and git. It sends no prompt.
 func Diagnose(ctx context.Context, s Settings) []Check {
 	return append(checkBackend(ctx, s), checkGit(ctx, s))
 }
 
-// checkGit only warns, since questions and the Bots work without git.
+// checkGit reports git's version. A missing git is only a warning, since questions and
+// the Bots work without it.
 func checkGit(ctx context.Context, s Settings) Check {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
@@ -40,7 +42,7 @@ func checkGit(ctx context.Context, s Settings) Check {
 	return check
 }
 
-// checkBackend stops at the first failure.
+// checkBackend checks the backend, then the credential, then the model, until one fails.
 func checkBackend(ctx context.Context, s Settings) []Check {
 	access := checkCLI
 	if s.Backend == BackendAPI {
@@ -55,15 +57,18 @@ func checkBackend(ctx context.Context, s Settings) []Check {
 		return checks
 	}
 	chosen := Check{Name: "Model", Found: s.Model}
-	if !slices.ContainsFunc(models, func(m Model) bool { return m.ID == s.Model || slices.Contains(m.Aliases, s.Model) }) {
-		chosen.Err = model.Fail(model.CodeModelUnavailable, "This account has no model "+s.Model+". Choose one with `codex-grok-mcp config set model ID`.")
+	isChosen := func(m Model) bool { return m.ID == s.Model || slices.Contains(m.Aliases, s.Model) }
+	if !slices.ContainsFunc(models, isChosen) {
+		chosen.Err = model.Fail(model.CodeModelUnavailable,
+			"This account has no model "+s.Model+". "+
+				"Choose one with `codex-grok-mcp config set model ID`.")
 	}
 	return append(checks, chosen, Check{Name: "Available", Found: model.IDs(models)})
 }
 
 func checkKey(ctx context.Context, s Settings) []Check {
 	check := Check{Name: "API key"}
-	backend, err := xai.Open(s.api())
+	backend, err := xai.Open(s.apiConfig())
 	if check.Err = err; err == nil {
 		defer backend.Close()
 		check.Found, check.Err = backend.DescribeKey(ctx)
@@ -72,34 +77,43 @@ func checkKey(ctx context.Context, s Settings) []Check {
 }
 
 func checkCLI(ctx context.Context, s Settings) []Check {
-	binary, err := grokcli.Find(s.cli())
+	binary, err := grokcli.Find(s.cliConfig())
 	if err != nil {
 		return []Check{{Name: "Grok CLI", Err: s.mentionAPI(err)}}
 	}
-	version, err := grokcli.Version(ctx, s.cli(), binary)
-	checks := []Check{{Name: "Grok CLI", Found: "grok " + version, Err: s.mentionAPI(err)}, {Name: "Grok CLI path", Found: binary}}
+	version, err := grokcli.Version(ctx, s.cliConfig(), binary)
+	checks := []Check{
+		{Name: "Grok CLI", Found: "grok " + version, Err: s.mentionAPI(err)},
+		{Name: "Grok CLI path", Found: binary},
+	}
 	if err != nil {
 		return checks
 	}
 	checks[0].Warning, checks[0].Err = grokcli.JudgeVersion(version)
 	if isNodeScript(binary) {
-		checks[1].Warning = "This is npm's shim, which adds seconds to every question. Run `grok --version` once, which unpacks the native binary into ~/.grok/bin, and unset GROK_MCP_BIN."
+		checks[1].Warning = "This is npm's shim, which adds seconds to every question. " +
+			"Run `grok --version` once, which unpacks the native binary into ~/.grok/bin, " +
+			"and unset GROK_MCP_BIN."
 	}
-	for _, policy := range []string{"/etc/grok/managed_config.toml", "/etc/claude-code/managed-settings.json"} {
+	policies := []string{"/etc/grok/managed_config.toml", "/etc/claude-code/managed-settings.json"}
+	for _, policy := range policies {
 		if _, err := os.Stat(policy); err == nil {
-			checks = append(checks, Check{Name: "Administrator policy", Found: policy,
-				Warning: "The Grok CLI obeys this file even in its private home, hooks and MCP servers included. Review it."})
+			checks = append(checks, Check{
+				Name: "Administrator policy", Found: policy,
+				Warning: "The Grok CLI obeys this file even in its private home, " +
+					"hooks and MCP servers included. Review it.",
+			})
 		}
 	}
 	return checks
 }
 
-// A Model is one that a backend offers.
+// A Model describes a model that a backend offers. Only its ID is always known.
 type Model = model.Info
 
-// Models lists those of the active backend. It sends no prompt.
+// Models lists the models that the account can use on s.Backend. It sends no prompt.
 func Models(ctx context.Context, s Settings) ([]Model, error) {
-	backend, err := s.open()
+	backend, err := s.openBackend()
 	if err != nil {
 		return nil, err
 	}

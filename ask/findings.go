@@ -14,7 +14,7 @@ import (
 // maxReasonBytes bounds the reason for a dismissal.
 const maxReasonBytes = 2000
 
-// Remembered is findings from a repository's memory.
+// Remembered holds findings that earlier reviews of a repository have stored.
 type Remembered struct {
 	Findings []memory.Listed `json:"findings"`
 	Warnings []string        `json:"warnings,omitzero"`
@@ -22,8 +22,8 @@ type Remembered struct {
 	Repository string `json:"-"`
 }
 
-// Findings lists those that the reviews of a worktree have left, and every
-// dismissal in its repository.
+// Findings lists the findings that the reviews of a worktree have stored, and every
+// dismissed finding in its repository.
 func Findings(ctx context.Context, s Settings, p Place) (Remembered, error) {
 	store, root, err := p.memory(ctx, s)
 	if err != nil {
@@ -33,12 +33,14 @@ func Findings(ctx context.Context, s Settings, p Place) (Remembered, error) {
 	return Remembered{all, warnings, root}, err
 }
 
-// Dismiss keeps a finding from failing any gate. Grok is told the reason in later
-// reviews. It must come from a person's decision, never from a model's.
+// Dismiss closes a finding, so that it no longer counts against a review. Later reviews
+// tell Grok the reason. Call it only on a person's decision, never on a model's.
 func Dismiss(ctx context.Context, s Settings, p Place, id, reason string) (Remembered, error) {
 	reason = strings.TrimSpace(reason)
 	if len(reason) > maxReasonBytes {
-		return Remembered{}, model.Fail(model.CodeInvalidInput, fmt.Sprintf("The reason is over the limit of %d bytes; nothing changed. Shorten it.", maxReasonBytes))
+		return Remembered{}, model.Fail(model.CodeInvalidInput, fmt.Sprintf(
+			"The reason is over the limit of %d bytes; nothing changed. Shorten it.",
+			maxReasonBytes))
 	} else if err := checkText("The reason", reason); err != nil {
 		return Remembered{}, err
 	}
@@ -60,7 +62,7 @@ func Undismiss(ctx context.Context, s Settings, p Place, id string) (Remembered,
 	return Remembered{[]memory.Listed{finding}, warnings, root}, err
 }
 
-// String gives each finding two lines, and a third for the reason that it is closed.
+// String lists the findings, with the reason for each one that is closed.
 func (r Remembered) String() string {
 	var out strings.Builder
 	for _, f := range r.Findings {
@@ -68,7 +70,8 @@ func (r Remembered) String() string {
 		if f.Branch != "" {
 			branch = ", on " + showPath(f.Branch)
 		}
-		fmt.Fprintf(&out, "%s %s [%s] %s:%d%s\n%s", f.ID, f.Status, f.Severity, showPath(f.File), f.Line, branch, indent("  ", f.Problem))
+		fmt.Fprintf(&out, "%s %s [%s] %s:%d%s\n%s",
+			f.ID, f.Status, f.Severity, showPath(f.File), f.Line, branch, indent("  ", f.Problem))
 		if f.Reason != "" {
 			out.WriteString(indent("  ", "Why: "+f.Reason))
 		}
@@ -79,15 +82,14 @@ func (r Remembered) String() string {
 	return out.String()
 }
 
-// PurgeFindings deletes the memory of every repository.
+// PurgeFindings deletes the stored findings and dismissals of every repository.
 func PurgeFindings(stateDir string) error { return memory.Purge(stateDir) }
 
-func (p Place) memory(ctx context.Context, s Settings) (store memory.Store, root string, err error) {
-	_, root, err = p.resolve(ctx, s)
-	if err != nil {
+func (p Place) memory(
+	ctx context.Context, s Settings,
+) (store memory.Store, root string, err error) {
+	if _, root, err = p.resolveRepository(ctx, s); err != nil {
 		return memory.Store{}, "", err
-	} else if root == "" {
-		return memory.Store{}, "", repo.ErrNotRepository
 	}
 	return s.memoryOf(ctx, root), root, nil
 }

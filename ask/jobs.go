@@ -17,10 +17,10 @@ import (
 	"codex-grok-mcp/ask/internal/repo"
 )
 
-// A Job is a review, a consult or a patch, without its result.
+// A Job describes a review, a consult, a patch or a video, without its result.
 type Job = jobs.Job
 
-// The states of a job.
+// Values of Job.State. A job that is in neither state is "failed" or "cancelled".
 const (
 	Running = jobs.Running
 	Done    = jobs.Done
@@ -32,16 +32,19 @@ func storeIn(stateDir string) jobs.Store {
 
 func (s Settings) store() jobs.Store { return storeIn(s.StateDir) }
 
-// resolveID reads a job's id as a person or a model gives it: perhaps with the
-// punctuation of a sentence around it, or as "last", for the newest job.
+// trimID cleans up an id that was copied from a sentence, with its quotes or punctuation.
+func trimID(typed string) string { return strings.ToLower(strings.Trim(typed, " \t\r\n.,\"'`")) }
+
+// resolveID returns the id of the job that typed names. "last" names the newest job.
 func resolveID(store jobs.Store, typed string) (string, error) {
-	id := strings.ToLower(strings.Trim(typed, " \t\r\n.,\"'`"))
+	id := trimID(typed)
 	if id != "last" {
 		return id, nil
 	}
 	all := store.List()
 	if len(all) == 0 {
-		return "", model.Fail(model.CodeJobNotFound, "There is no last job: no review or consult was started in the last 7 days. Start one.")
+		return "", model.Fail(model.CodeJobNotFound,
+			"There is no last job: no review or consult was started in the last 7 days. Start one.")
 	}
 	return all[0].ID, nil
 }
@@ -51,37 +54,45 @@ func (o *Order) Start(s Settings) (id string, attached bool, err error) {
 	return o.StartContext(context.Background(), s)
 }
 
-// StartContext hands the order to a worker, which keeps running after ctx ends
-// or this process exits. If the same order is running already, or has just
-// ended unread, attached is true and nothing more is sent. For a batch it
-// returns once that is submitted.
-func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attached bool, err error) {
-	if err := cmp.Or(o.sendable(), o.checkBatch(s)); err != nil {
+// StartContext starts the order's job and returns its id. The job's worker keeps
+// running after ctx ends or this process exits. If an identical job is running, or has
+// just ended unread, its id is returned instead, attached is true and nothing more is
+// sent. For a batch, StartContext returns once the batch has been submitted.
+func (o *Order) StartContext(
+	ctx context.Context, s Settings,
+) (id string, attached bool, err error) {
+	if err := cmp.Or(o.checkSendable(), o.checkBatch(s)); err != nil {
 		return "", false, err
 	}
 	s = s.forBatch(o.task.Batch)
 	if !o.task.NoCall {
 		// A missing CLI or login should fail the call, not a job in the background.
-		backend, err := s.open()
+		backend, err := s.openBackend()
 		if err != nil {
 			return "", false, err
 		}
 		backend.Close()
 		o.job.UsageBoundary = s.usageBoundary()
 	}
-	record := jobs.Record{Job: o.job, TempDir: s.TempDir, Deadline: time.Now().UTC().Add(s.JobTimeout)}
+	record := jobs.Record{
+		Job:      o.job,
+		TempDir:  s.TempDir,
+		Deadline: time.Now().UTC().Add(s.JobTimeout),
+	}
 	record.Key = cmp.Or(o.key, o.makeKey())
 	record.Resumable = o.task.Batch && !o.task.NoCall
 	if o.job.Kind == kindReview && o.task.Head != "" && o.task.Source.Kind != repo.OnDisk {
-		o.noteUnreviewed(ctx, s)
+		o.recordUncommitted(ctx, s)
 	}
 	if o.baseline != nil {
 		o.task.Memory.Baseline = o.baseline()
 	}
 	files := storedFiles(o.task, o.gates[0], o.result())
 	o.task.storeImages(files)
-	if o.parts != nil { // the worker fills in excerptsFile at the end, for a follow-up
-		files[partsFile], files[sentFile], files[excerptsFile] = encode(o.parts), []byte(textOf(o.gates, nil)), []byte("[]")
+	if o.parts != nil {
+		files[partsFile] = encode(o.parts)
+		files[sentFile] = []byte(textOf(o.gates, nil))
+		files[excerptsFile] = []byte("[]") // the worker writes it at the end, for a follow-up
 	}
 	r, attached, err := s.store().Start(ctx, record, files, s.Worker, s.Environ, s.MaxJobs)
 	if err == nil && r.Resumable {
@@ -90,22 +101,27 @@ func (o *Order) StartContext(ctx context.Context, s Settings) (id string, attach
 	return r.ID, attached, err
 }
 
-// Await returns a job's report once it has ended, or as it is after patience or
-// when ctx ends. Neither stops the job. progress, if set, is told about once a
-// second what the job is doing. As wherever a job is named, id may be "last".
-func Await(ctx context.Context, stateDir, id string, patience time.Duration, progress func(string)) (Report, error) {
-	waiting, cancel := context.WithTimeout(ctx, patience)
+// Await waits for a job to end, and returns its report. If limit passes or ctx ends
+// first, it returns the report of the running job, and does not stop it. A job that
+// failed is not an error: see the report's State and Error.
+//
+// progress, if set, is called about once a second with what the job is doing. Here and
+// wherever a job is named, id may be "last", for the newest job.
+func Await(
+	ctx context.Context, stateDir, id string, limit time.Duration, progress func(string),
+) (Report, error) {
+	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	store := storeIn(stateDir)
 	id, err := resolveID(store, id)
 	if err != nil {
 		return Report{}, err
 	}
-	var looks lookPacer
+	var pacer pollPacer
 	for {
-		looks.lookIfDue(ctx, store, id)
-		second, stop := context.WithTimeout(waiting, time.Second)
-		r, err := store.Wait(second, id)
+		pacer.pollIfDue(ctx, store, id)
+		oneSecond, stop := context.WithTimeout(waiting, time.Second)
+		r, err := store.Wait(oneSecond, id)
 		stop()
 		if err != nil {
 			return Report{}, err
@@ -135,6 +151,8 @@ func describeProgress(store jobs.Store, job Job) string {
 	return fmt.Sprintf("%.40s, %.40s, %d s", step, phase, time.Since(job.Started)/time.Second)
 }
 
+// reportOn builds a job's report from its files. For a job that failed, it leaves out
+// the verdict, and shows any draft findings and partial text instead.
 func reportOn(store jobs.Store, record jobs.Record) Report {
 	job := record.Job
 	if job.State == Running {
@@ -147,7 +165,9 @@ func reportOn(store jobs.Store, record jobs.Record) Report {
 	if err != nil && job.State == Done {
 		job.State, job.Error = jobs.Failed, jobs.ErrDamaged
 	}
-	// The CLI refuses before it sends; the API refuses what it has received.
+	// List nothing as sent if nothing left this machine. That holds for an unbilled
+	// failure of the CLI, which refuses before it sends, and for a batch that was never
+	// submitted.
 	if job.Error != nil && !job.Error.Spent && job.UsageBoundary == allowance {
 		r.Sent = nil
 	}
@@ -157,7 +177,8 @@ func reportOn(store jobs.Store, record jobs.Record) Report {
 	if job.State != Done {
 		r.Verdict, r.Findings, r.Coverage = "", r.Draft, nil
 	}
-	if job.Error != nil && job.Error.Spent && r.Text == "" && job.Error.Code != model.CodeWrongModel {
+	wasBilled := job.Error != nil && job.Error.Spent
+	if wasBilled && r.Text == "" && job.Error.Code != model.CodeWrongModel {
 		text, _ := os.ReadFile(store.Path(job.ID, partialFile))
 		r.Text = strings.ToValidUTF8(string(text), "")
 	}
@@ -173,7 +194,8 @@ func Jobs(stateDir string) []Job {
 	return all
 }
 
-// Cancel stops a job, and returns it. One that has ended is unchanged.
+// Cancel stops a job and returns it. A job that has ended is unchanged, and a video
+// that is being made cannot be cancelled.
 func Cancel(stateDir, id string) (Job, error) {
 	store := storeIn(stateDir)
 	id, err := resolveID(store, id)
@@ -189,11 +211,12 @@ func Cancel(stateDir, id string) (Job, error) {
 	return r.Job, err
 }
 
-// PurgeJobs stops every job and deletes every record, and the ledger of usage.
+// PurgeJobs stops every job, and deletes all job records, the state that Apply keeps,
+// and the ledger of usage.
 func PurgeJobs(stateDir string) error {
 	store := storeIn(stateDir)
 	for _, r := range store.List() {
-		// A batch that xAI cannot be told about must not block the purge for good.
+		// A batch that cannot be cancelled at xAI must not block the purge forever.
 		if _, err := Cancel(stateDir, r.ID); err != nil && !r.Resumable {
 			return err
 		}

@@ -2,7 +2,6 @@ package ask
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,32 +21,34 @@ const (
 	prepareLimit = 2 * time.Minute
 )
 
-// An Order is a job's first round, assembled and not yet sent. Preview and
-// Start use the same one, so a preview is exact.
+// An Order is a job that has been prepared and not yet started. It holds the prompt of
+// the first round, so what Preview and Text show is what StartContext sends, even if
+// the files change in between.
 type Order struct {
 	job  Job
 	task task
 	// gates holds the prompts. Only a review in parts has more than one.
 	gates []*excerpt.Gate
 
-	// These are for a review.
+	// These fields are set only for a review.
 	coverage *review.Coverage
-	parts    []storedPart // if there are several
+	parts    []storedPart // nil unless there are several
 	leftOut  []excerpt.LeftOut
 	baseline func() *review.Baseline
 
 	warnings []string
-	key      string // if it is not makeKey's, as the order stands
+	key      string // the job's key, if it had to be made before the order was complete
 }
 
-// makeKey is equal for two orders only if one job would do for both.
+// makeKey returns the key by which a repeat of this order finds its job. Two orders have
+// the same key only if one job can answer both. more is anything else that must match.
 func (o *Order) makeKey(more ...any) string {
-	return fmt.Sprintf("%x", sha256.Sum256(encode([]any{o.job, o.task, textOf(o.gates, nil), o.result(), more})))
+	return hexSHA256(encode([]any{o.job, o.task, textOf(o.gates, nil), o.result(), more}))
 }
 
-// Text is what the service would get in the first round, apart from our own
-// instructions, one part after another. It includes the changes that keep the
-// Grok CLI from acting on it.
+// Text returns the text that the service would get in the first round, without the
+// system prompt. The parts of a large review follow one another. For BackendCLI, it
+// includes the substitutions that keep the Grok CLI from acting on the text.
 func (o *Order) Text() string {
 	if o.task.Backend == BackendAPI {
 		return textOf(o.gates, nil)
@@ -74,7 +75,7 @@ func textOf(gates []*excerpt.Gate, change func(string) string) string {
 // previewed is the state in the report of an order that was not started.
 const previewed = "preview"
 
-// Preview lists what the first round would send and leave out.
+// Preview returns a report of what the first round would send and leave out.
 func (o *Order) Preview() Report {
 	job := o.job
 	job.State = previewed
@@ -85,8 +86,9 @@ func (o *Order) Preview() Report {
 	return newReport(job, r)
 }
 
+// result returns the result that the job starts with, before any answer.
 func (o *Order) result() result {
-	r := result{Coverage: o.coverage, Warnings: o.warnings, Parts: o.summariseParts()}
+	r := result{Coverage: o.coverage, Warnings: o.warnings, Parts: o.summarizeParts()}
 	r.LeftOut = slices.Clone(o.leftOut)
 	for _, gate := range o.gates {
 		r.Sent, r.LeftOut = append(r.Sent, gate.Sent...), append(r.LeftOut, gate.LeftOut...)
@@ -104,11 +106,15 @@ func newOrder(s Settings, kind string, choice Choice) (*Order, error) {
 }
 
 func withPrepareLimit(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, prepareLimit, model.Fail(model.CodeTimeout, "Reading the repository took over the limit of 2 minutes, and nothing was sent. Check it with `git status`."))
+	return context.WithTimeoutCause(ctx, prepareLimit,
+		model.Fail(model.CodeTimeout,
+			"Reading the repository took over the limit of 2 minutes, and nothing was sent. "+
+				"Check it with `git status`."))
 }
 
-// unlessInterrupted returns the interruption, if ctx has ended. After that
-// every read fails, and the files would be listed as unreadable.
+// unlessInterrupted returns o, or err if there is one. If ctx has ended it returns the
+// interruption instead: every read fails after that, and the order would wrongly list
+// its files as unreadable.
 func unlessInterrupted(ctx context.Context, o *Order, err error) (*Order, error) {
 	if ctx.Err() != nil {
 		return nil, model.InterruptedEarly(ctx)
@@ -118,8 +124,10 @@ func unlessInterrupted(ctx context.Context, o *Order, err error) (*Order, error)
 	return o, nil
 }
 
-// sendable refuses to pay for a job that would show Grok none of what was meant.
-func (o *Order) sendable() error {
+// checkSendable fails if every file of the order was left out, so that the user does
+// not pay for an opinion on nothing. The error lists the first few files, with the
+// reasons.
+func (o *Order) checkSendable() error {
 	manifest := o.result().Manifest
 	if o.task.NoCall || len(manifest.Sent) > 0 || len(manifest.LeftOut) == 0 {
 		return nil
@@ -128,15 +136,18 @@ func (o *Order) sendable() error {
 	if o.job.Kind != kindReview || o.Preview().Missed() {
 		code = model.CodeNothingSendable
 	}
-	// Where any file was missed, those are the ones to act on.
-	named := slices.DeleteFunc(slices.Clone(manifest.LeftOut), func(out excerpt.LeftOut) bool { return out.State != excerpt.Missed })
+	// For a review, list the missed files if there are any, since the user can act on those.
+	named := slices.DeleteFunc(slices.Clone(manifest.LeftOut), func(out excerpt.LeftOut) bool {
+		return out.State != excerpt.Missed
+	})
 	if len(named) == 0 || o.job.Kind != kindReview {
 		named = manifest.LeftOut
 	}
 	for _, out := range named[:min(len(named), 10)] {
 		text += fmt.Sprintf(" %.200q (%s; %s);", out.Path, out.Reason, out.State)
 	}
-	if text += fmt.Sprintf(" %d in all. A preview lists them.", len(manifest.LeftOut)); o.job.Kind != kindReview {
+	text += fmt.Sprintf(" %d in all. A preview lists them.", len(manifest.LeftOut))
+	if o.job.Kind != kindReview {
 		text += " Text that is safe to send can go in the question."
 	}
 	return model.Fail(code, strings.Join(append([]string{text}, o.warnings...), " "))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,21 +28,21 @@ type partSummary struct {
 	Bytes  int `json:"bytes"` // of its first round
 	// State is empty until the part has ended.
 	State string `json:"state,omitzero" enum:"done,reused,failed"`
-	// ErrorCode says why the part failed.
+	// ErrorCode is the code of the error, if the part failed.
 	ErrorCode string `json:"error_code,omitzero"`
 }
 
 const partReused = "reused"
 
-// A storedPart is a part's first round, as the worker is given it.
+// A storedPart is the first round of one part, as it is stored for the worker.
 type storedPart struct {
 	Excerpts []excerpt.Excerpt `json:"excerpts"`
-	Files    []string          `json:"files"` // those of its review.Part
-	// Key is equal for two parts only if they ask the same of the same model.
+	Files    []string          `json:"files"` // the changed files that the part covers
+	// Key is equal for two parts only if they send the same prompt to the same model.
 	Key string `json:"key"`
 }
 
-// A partAnswer is Grok's answer to one part, or to all together.
+// A partAnswer is Grok's answer to one part of a review, or the merged answer to all of them.
 type partAnswer struct {
 	Approves bool `json:"approves"`
 	// Doubtful is true if a reply ended for an unknown reason.
@@ -52,33 +51,45 @@ type partAnswer struct {
 	Findings []Finding         `json:"findings"`
 	Fixed    map[string]string `json:"fixed,omitzero"`
 	Warnings []string          `json:"warnings"`
-	// Read holds the digests of the files that later rounds showed, by path.
+	// Read holds the digests of the files that Grok asked to see, by path. The answer
+	// is reused only if none of them has changed.
 	Read map[string]string `json:"read,omitzero"`
-	// Manifest covers the rounds after the first.
+	// Manifest lists what was sent and left out after the first round.
 	excerpt.Manifest
 }
 
 func newPartAnswer(reader *review.Reader, raw model.Reply, gate *excerpt.Gate) partAnswer {
-	return partAnswer{reader.Approves(), raw.Doubtful, reader.Summary, review.Verify(reader.Findings, gate.Excerpts()), reader.Fixed, reader.Warnings, nil, gate.Manifest}
+	return partAnswer{
+		Approves: reader.Approves(),
+		Doubtful: raw.Doubtful,
+		Summary:  reader.Summary,
+		Findings: review.Verify(reader.Findings, gate.Excerpts()),
+		Fixed:    reader.Fixed,
+		Warnings: reader.Warnings,
+		Manifest: gate.Manifest,
+	}
 }
 
 func (p storedPart) answerFile() string { return "part-" + p.Key + ".json" }
 
-// reuseLimit is how long an unfinished review's answers serve a repeat.
+// reuseLimit is how long the answers of an unfinished review can be reused.
 const reuseLimit = 24 * time.Hour
 
 func (o *Order) storedParts(parts []review.Part) (stored []storedPart) {
 	for _, part := range parts {
-		key := sha256.Sum256(encode([]any{o.task.Backend, o.task.Model, o.job.Effort, o.task.Further, part.Gate.Text()}))
+		call := []any{o.task.Backend, o.task.Model, o.job.Effort, o.task.Further, part.Gate.Text()}
+		key := sha256.Sum256(encode(call))
 		if len(o.task.Images) > 0 {
 			key = sha256.Sum256(encode([]any{key, o.task.Images}))
 		}
-		stored = append(stored, storedPart{part.Gate.Excerpts(), part.Files, fmt.Sprintf("%x", key[:12])})
+		stored = append(stored, storedPart{
+			Excerpts: part.Gate.Excerpts(), Files: part.Files, Key: fmt.Sprintf("%x", key[:12]),
+		})
 	}
 	return stored
 }
 
-func (o *Order) summariseParts() (summaries []partSummary) {
+func (o *Order) summarizeParts() (summaries []partSummary) {
 	for i, gate := range o.gates[:len(o.parts)] {
 		files := map[string]bool{}
 		for _, sent := range gate.Sent {
@@ -86,7 +97,11 @@ func (o *Order) summariseParts() (summaries []partSummary) {
 				files[sent.Path] = true
 			}
 		}
-		summaries = append(summaries, partSummary{Number: i + 1, Files: len(files), Bytes: len(gate.Text())})
+		summaries = append(summaries, partSummary{
+			Number: i + 1,
+			Files:  len(files),
+			Bytes:  len(gate.Text()),
+		})
 	}
 	return summaries
 }
@@ -99,14 +114,15 @@ type partsRun struct {
 	// earlier holds the answers that an unfinished review got to these parts, by index.
 	earlier map[int]partAnswer
 
-	all       partAnswer
-	summaries []string
-	failures  []*model.Error
+	all       partAnswer     // the answers so far, merged
+	summaries []string       // one for each part that was answered
+	failures  []*model.Error // one for each part that failed
 }
 
 func (w *worker) loadParts() (*partsRun, error) {
 	run := &partsRun{worker: w, all: partAnswer{Approves: true, Fixed: map[string]string{}}}
-	if err := w.store().ReadJSON(w.record.ID, partsFile, &run.parts); err != nil || len(run.parts) != len(w.result.Parts) {
+	err := w.store().ReadJSON(w.record.ID, partsFile, &run.parts)
+	if err != nil || len(run.parts) != len(w.result.Parts) {
 		return nil, jobs.ErrDamaged
 	}
 	for i, part := range run.parts {
@@ -116,8 +132,9 @@ func (w *worker) loadParts() (*partsRun, error) {
 	return run, nil
 }
 
-// runParts fails only if it is cancelled, or no part is answered. Otherwise the
-// files of a part that fails are missed.
+// runParts runs every part, and merges the answers into the job's result. The files of
+// a part that fails are reported as missed. The job as a whole fails only if it is
+// cancelled, or if no part is answered.
 func (w *worker) runParts(ctx context.Context) error {
 	run, err := w.loadParts()
 	if err != nil {
@@ -133,8 +150,9 @@ func (w *worker) runParts(ctx context.Context) error {
 		}
 	}
 	w.conversation.Gate = nil // the result has every part's manifest already
-	w.result.Outage = run.failures != nil && !run.all.Doubtful &&
-		!slices.ContainsFunc(run.failures, func(failure *model.Error) bool { return !failure.IsOutage() })
+	isOtherFailure := func(failure *model.Error) bool { return !failure.IsOutage() }
+	onlyOutages := run.failures != nil && !slices.ContainsFunc(run.failures, isOtherFailure)
+	w.result.Outage = onlyOutages && !run.all.Doubtful
 
 	if ctx.Err() != nil && model.Interrupted(ctx).Code != model.CodeTimeout && run.failures != nil {
 		return model.Interrupted(ctx)
@@ -148,16 +166,22 @@ func (w *worker) runParts(ctx context.Context) error {
 		sent = append(sent, part.Excerpts...)
 	}
 	run.all.Findings, run.all.Summary = w.result.Draft, strings.Join(run.summaries, "\n\n")
-	w.conclude(ctx, run.all, sent)
-	w.result.Reply = string(encode(map[string]any{"verdict": w.result.Verdict, "summary": w.result.Text, "findings": w.result.Findings}))
-	return w.store().WriteJSON(w.record.ID, excerptsFile, review.Recap(run.gates, w.result.Findings))
+	w.concludeReview(ctx, run.all, sent)
+	// A follow-up cannot hold every part, so it gets one merged reply and a recap.
+	w.result.Reply = string(encode(map[string]any{
+		"verdict": w.result.Verdict, "summary": w.result.Text, "findings": w.result.Findings,
+	}))
+	return w.store().WriteJSON(w.record.ID, excerptsFile,
+		review.Recap(run.gates, w.result.Findings))
 }
 
-// findUnfinished returns the answers of the latest job that had any of these parts.
-// If that job was complete it returns none, since a fresh opinion is then wanted.
+// findUnfinished returns the stored answers of the latest job that answered any of
+// these parts. If that job answered all of its parts, it returns none: whoever repeats
+// a complete review wants a fresh opinion.
 func (run *partsRun) findUnfinished() map[int]partAnswer {
 	for _, job := range run.store().List() {
-		if job.Repository != run.record.Repository || job.ID == run.record.ID || job.Age() > reuseLimit {
+		isThisJob := job.ID == run.record.ID
+		if isThisJob || job.Repository != run.record.Repository || job.Age() > reuseLimit {
 			continue
 		}
 		answers := map[int]partAnswer{}
@@ -169,7 +193,9 @@ func (run *partsRun) findUnfinished() map[int]partAnswer {
 		}
 		if len(answers) == 0 {
 			continue
-		} else if r, _ := loadResult(run.store(), job); job.State == jobs.Done && !slices.ContainsFunc(r.Parts, hasFailed) {
+		}
+		r, _ := loadResult(run.store(), job)
+		if job.State == jobs.Done && !slices.ContainsFunc(r.Parts, hasFailed) {
 			return nil
 		}
 		return answers
@@ -179,7 +205,7 @@ func (run *partsRun) findUnfinished() map[int]partAnswer {
 
 func hasFailed(p partSummary) bool { return p.State == jobs.Failed }
 
-// digestsOf returns those of the files that a manifest names, as they are now.
+// digestsOf returns the current digests of the files that m lists as sent, by path.
 func (run *partsRun) digestsOf(ctx context.Context, m excerpt.Manifest) map[string]string {
 	if len(m.Sent) == 0 {
 		return nil
@@ -197,6 +223,7 @@ func (run *partsRun) digestsOf(ctx context.Context, m excerpt.Manifest) map[stri
 	return digests
 }
 
+// runPart gets the answer to part i, from an earlier job if it can, and merges it in.
 func (run *partsRun) runPart(ctx context.Context, i int) (err error) {
 	answer, isAnswered := run.earlier[i]
 	state := partReused
@@ -206,38 +233,42 @@ func (run *partsRun) runPart(ctx context.Context, i int) (err error) {
 		}
 		answer.Read, state = run.digestsOf(ctx, answer.Manifest), jobs.Done
 	}
-	run.store().WriteJSON(run.record.ID, run.parts[i].answerFile(), answer) // if this fails, a repeat pays again
+	// If the answer cannot be stored, the only loss is that a repeat pays for this part again.
+	run.store().WriteJSON(run.record.ID, run.parts[i].answerFile(), answer)
 	run.result.Parts[i].State = state
-	run.all.Approves, run.all.Doubtful = run.all.Approves && answer.Approves, run.all.Doubtful || answer.Doubtful
+	run.all.Approves = run.all.Approves && answer.Approves
+	run.all.Doubtful = run.all.Doubtful || answer.Doubtful
 	maps.Copy(run.all.Fixed, answer.Fixed)
 	run.summaries = append(run.summaries, fmt.Sprintf("Part %d: %s", i+1, answer.Summary))
 	run.add(answer)
 	return nil
 }
 
-// ask holds one part's conversation. If that fails, its findings so far are kept.
+// ask holds the conversation about part i. If that fails, its findings so far are kept.
 func (run *partsRun) ask(ctx context.Context, i int) (partAnswer, error) {
 	c, gate := &run.conversation, run.gates[i]
 	if ctx.Err() != nil {
 		return partAnswer{}, model.InterruptedEarly(ctx)
 	} else if c.HasReachedCostLimit() {
-		return partAnswer{}, model.Fail(model.CodeCostLimit, "It was not sent, since "+c.DescribeCost()+".")
+		return partAnswer{}, model.Fail(model.CodeCostLimit,
+			"It was not sent, since "+c.DescribeCost()+".")
 	}
 	c.Gate, c.BeforeCall = gate, func() error { return run.beforePartCall(i) }
 	reader := review.Reader{Reminded: run.task.Memory.HasReminder()}
 	earlierWarnings := c.Warnings
 	raw, err := c.Run(ctx, &reader)
-	if raw.Truncated { // the warning would be taken to be about the whole review
+	if raw.Truncated { // a warning of truncation would seem to be about the whole review
 		c.Warnings = earlierWarnings
 	}
 	if err != nil {
-		run.add(partAnswer{Findings: review.Verify(reader.Earlier, gate.Excerpts()), Manifest: gate.Manifest})
+		drafts := review.Verify(reader.Earlier, gate.Excerpts())
+		run.add(partAnswer{Findings: drafts, Manifest: gate.Manifest})
 		return partAnswer{}, err
 	}
 	return newPartAnswer(&reader, raw, gate), nil
 }
 
-// beforePartCall puts the prompts, and the findings so far, on record.
+// beforePartCall stores the prompts and the findings so far, before a call for part i.
 func (run *partsRun) beforePartCall(i int) error {
 	gate, soFar := run.gates[i], run.result
 	soFar.Sent = slices.Concat(soFar.Sent, gate.Sent)
@@ -249,9 +280,12 @@ func (run *partsRun) beforePartCall(i int) error {
 	return cmp.Or(run.writeFiles(files), run.saveRecord(), run.startReply())
 }
 
+// add merges a part's findings, manifest and warnings into the job's result.
 func (run *partsRun) add(answer partAnswer) {
 	r := &run.result
-	r.Draft, r.Sent, r.LeftOut = review.Merge(append(r.Draft, answer.Findings...)), append(r.Sent, answer.Sent...), append(r.LeftOut, answer.LeftOut...)
+	r.Draft = review.Merge(append(r.Draft, answer.Findings...))
+	r.Sent = append(r.Sent, answer.Sent...)
+	r.LeftOut = append(r.LeftOut, answer.LeftOut...)
 	for _, warning := range answer.Warnings {
 		if !slices.Contains(r.Warnings, warning) && len(r.Warnings) < maxPartWarnings {
 			r.Warnings = append(r.Warnings, warning)
@@ -259,35 +293,35 @@ func (run *partsRun) add(answer partAnswer) {
 	}
 }
 
-// maxPartWarnings keeps Grok's oddities few, since every page shows all warnings.
+// maxPartWarnings bounds the warnings about Grok's replies, since every page of a
+// report repeats them all.
 const maxPartWarnings = 8
 
-// fail makes a part's files missed.
+// fail records that part i failed, and reports its files as missed.
 func (run *partsRun) fail(i int, failure *model.Error) {
 	r := &run.result
 	r.Parts[i].State, r.Parts[i].ErrorCode = jobs.Failed, failure.Code
-	if !slices.ContainsFunc(run.failures, func(earlier *model.Error) bool { return earlier.Code == failure.Code }) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("Part %d failed: [%s] %s Run the review again to pay only for the parts that failed.", i+1, failure.Code, failure.Message))
+	hasSameCode := func(earlier *model.Error) bool { return earlier.Code == failure.Code }
+	if !slices.ContainsFunc(run.failures, hasSameCode) {
+		r.Warnings = append(r.Warnings,
+			fmt.Sprintf("Part %d failed: [%s] %s Run the review again to pay only for the parts that failed.",
+				i+1, failure.Code, failure.Message))
 	}
 	run.failures = append(run.failures, failure)
-	if run.conversation.Gate != run.gates[i] || failure.Unsent && run.gates[i].Round == 1 { // it was never sent
+	neverStarted := run.conversation.Gate != run.gates[i]
+	if neverStarted || failure.Unsent && run.gates[i].Round == 1 {
 		r.Sent = slices.DeleteFunc(r.Sent, func(s excerpt.Sent) bool { return s.InPart == i+1 })
 	}
-	missed := map[string]bool{} // a file in pieces may be missed already
+	missed := map[string]bool{} // a file that spans several parts is counted once
 	for _, out := range r.LeftOut {
 		missed[out.Path] = missed[out.Path] || out.Code == excerpt.PartFailed
 	}
 	for _, file := range run.parts[i].Files {
 		if !missed[file] {
-			missed[file], r.LeftOut = true, append(r.LeftOut, excerpt.NewLeftOut(file, excerpt.PartFailed, 1))
-			r.Coverage.Reviewed, r.Coverage.Missed = r.Coverage.Reviewed-1, r.Coverage.Missed+1
+			missed[file] = true
+			r.LeftOut = append(r.LeftOut, excerpt.NewLeftOut(file, excerpt.PartFailed, 1))
+			r.Coverage.Reviewed--
+			r.Coverage.Missed++
 		}
 	}
-}
-
-func asFailure(err error) *model.Error {
-	if failure, ok := errors.AsType[*model.Error](err); ok {
-		return failure
-	}
-	return model.Fail(model.CodeWorkerDied, "The job's worker failed unexpectedly. Start it again.")
 }

@@ -47,7 +47,8 @@ func (c Choice) pick(s Settings) (profile, error) {
 	if name := cmp.Or(c.Profile, s.Profile); name != "" {
 		var ok bool
 		if p, ok = profileNamed(name); !ok {
-			return p, model.Fail(model.CodeInvalidInput, "The profile must be one of "+strings.Join(Profiles(), ", ")+"; nothing was sent.")
+			return p, model.Fail(model.CodeInvalidInput,
+				"The profile must be one of "+strings.Join(Profiles(), ", ")+"; nothing was sent.")
 		} else if s.Backend == BackendAPI && p.model == cliOnlyModel {
 			p.model = itsAPIModel
 		}

@@ -14,28 +14,32 @@ import (
 	"codex-grok-mcp/ask/internal/review"
 )
 
-// Scopes lists what a review can cover.
+// Scopes lists the values of Review.Scope.
 func Scopes() []string { return review.Scopes() }
 
-// Severities lists those of a finding, worst first.
+// Severities lists the severities of a finding, worst first.
 func Severities() []string { return review.Severities() }
 
 // A Finding is one problem that Grok reports.
 type Finding = review.Finding
 
-// A Review asks for findings on a change.
+// A Review asks for findings on a change in a git repository. The zero value picks the
+// change from the state of the repository in the working directory.
 type Review struct {
 	Place
 	Choice
-	// Base may also be a range, A..B or A...B.
+	// Scope is one of Scopes. Base is the revision to compare with, or a range, A..B or
+	// A...B. Focus tells Grok what to look at most closely.
 	Scope, Base, Focus string
-	Adversarial        bool
+	// Adversarial asks Grok to challenge the design as well as the code.
+	Adversarial bool
 
 	// Head is what Base is compared with, in place of HEAD. Commit names one
 	// commit, to be compared with its parent.
 	Head, Commit string
 	Paths        *Paths
-	// Gate is for a review that decides whether work may pass. The scope auto is then all.
+	// Gate marks a review that decides whether work may pass. The scope "auto" then
+	// means "all".
 	Gate bool
 
 	// Fresh ignores what earlier reviews found. SinceLast sends only what has
@@ -47,18 +51,19 @@ type Review struct {
 	push *repo.Push // set by ReviewsOfPush, in place of a scope and revisions
 }
 
-// Paths narrows or widens a review. Each is relative to the Place.
+// Paths narrows or widens a review. Every path is relative to the review's Place.
 type Paths struct {
 	// Only and Exclude hold paths or globs.
 	Only, Exclude []string
 	// Include sends files even if they are ignored or withheld. It must come from
 	// a person, never from a model.
 	Include []string
-	// Images holds paths of PNG or JPEG files, which cannot be masked.
+	// Images names PNG or JPEG files to attach. Secrets in them cannot be masked.
 	Images []string
 }
 
-// PrepareReview assembles a review. It calls no model.
+// PrepareReview reads a change from git, and returns the order for its review. It sends
+// nothing. A change that is too large for one prompt is split into parts.
 func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 	ctx, cancel := withPrepareLimit(ctx)
 	defer cancel()
@@ -71,7 +76,8 @@ func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 		err = checkText("The focus", r.Focus)
 	}
 	if err == nil && r.Fresh && r.SinceLast {
-		err = model.Fail(model.CodeInvalidInput, "A fresh review knows of no last one; nothing was sent. Leave one of the two out.")
+		err = model.Fail(model.CodeInvalidInput,
+			"A fresh review knows of no last one; nothing was sent. Leave one of the two out.")
 	}
 	if err == nil {
 		err = o.addReview(ctx, s, r)
@@ -79,16 +85,17 @@ func PrepareReview(ctx context.Context, s Settings, r Review) (*Order, error) {
 	return unlessInterrupted(ctx, o, err)
 }
 
-// ReviewsOfPush returns a copy of r for each ref that a push gives new commits.
-// updates is the input of git's pre-push hook, and remote its first argument.
-func ReviewsOfPush(ctx context.Context, s Settings, r Review, remote, updates string) (reviews []Review, err error) {
+// ReviewsOfPush returns a copy of r for each ref to which a push adds commits. updates
+// is the standard input of git's pre-push hook, and remote is the hook's first
+// argument.
+func ReviewsOfPush(
+	ctx context.Context, s Settings, r Review, remote, updates string,
+) (reviews []Review, err error) {
 	ctx, cancel := withPrepareLimit(ctx)
 	defer cancel()
-	_, root, err := r.resolve(ctx, s)
+	_, root, err := r.resolveRepository(ctx, s)
 	if err != nil {
 		return nil, err
-	} else if root == "" {
-		return nil, repo.ErrNotRepository
 	}
 	repository, err := repo.Open(ctx, root, s.host())
 	if err != nil {
@@ -104,12 +111,12 @@ func ReviewsOfPush(ctx context.Context, s Settings, r Review, remote, updates st
 	return reviews, err
 }
 
+// addReview fills in the order: the prompts for the change, any images, and what
+// earlier reviews of the branch found.
 func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
-	dir, root, err := r.resolve(ctx, s)
+	dir, root, err := r.resolveRepository(ctx, s)
 	if err != nil {
 		return err
-	} else if root == "" {
-		return repo.ErrNotRepository
 	}
 	repository, err := repo.Open(ctx, root, s.host())
 	if err != nil {
@@ -122,11 +129,13 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 
 	paths := cmp.Or(r.Paths, &Paths{})
 	request := review.Request{
-		Scope: r.Scope, Base: r.Base, Head: r.Head, Commit: r.Commit, Focus: r.Focus, Adversarial: r.Adversarial,
-		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include, Gate: r.Gate, Push: r.push,
+		Scope: r.Scope, Base: r.Base, Head: r.Head, Commit: r.Commit, Push: r.push,
+		Only: paths.Only, Exclude: paths.Exclude, Include: paths.Include,
+		Focus: r.Focus, Adversarial: r.Adversarial, Gate: r.Gate,
 	}
 	request.Dir, _ = repo.Relative(root, dir)
-	store, branch := s.memoryOf(ctx, root), cmp.Or(repository.Branch(ctx, "HEAD"), repository.BranchInCI())
+	store := s.memoryOf(ctx, root)
+	branch := cmp.Or(repository.Branch(ctx, "HEAD"), repository.BranchInCI())
 	request.SinceLast, request.Last = r.SinceLast, store.LastReview(branch)
 	prepared, err := review.Prepare(ctx, repository, request)
 	if err != nil {
@@ -136,9 +145,12 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 	} else {
 		branch = prepared.Coverage.Branch
 	}
-	o.job.Repository, o.job.Scope, o.job.Base = excerpt.ShowPath(root), prepared.Scope, prepared.Base
-	o.task.Source, o.task.Private, o.task.IsNarrow = prepared.Source, true, len(paths.Only) > 0 || prepared.Source.Kind == repo.InIndex
-	o.coverage, o.warnings, o.leftOut, o.gates = &prepared.Coverage, prepared.Warnings, prepared.LeftOut, nil
+	o.job.Repository = excerpt.ShowPath(root)
+	o.job.Scope, o.job.Base = prepared.Scope, prepared.Base
+	o.task.Source, o.task.Private = prepared.Source, true
+	o.task.IsNarrow = len(paths.Only) > 0 || prepared.Source.Kind == repo.InIndex
+	o.coverage, o.warnings, o.leftOut = &prepared.Coverage, prepared.Warnings, prepared.LeftOut
+	o.gates = nil
 	for _, part := range prepared.Parts {
 		o.gates = append(o.gates, part.Gate)
 	}
@@ -149,10 +161,14 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 		o.parts = o.storedParts(prepared.Parts)
 	}
 	if r.Path != "" && dir != root && len(paths.Only) == 0 {
-		o.warnings = append(o.warnings, fmt.Sprintf("A path only picks the repository, and this review covers all of it. For that directory alone, use --only %s.", repo.ShellWord(excerpt.Escape(request.Dir))))
+		o.warnings = append(o.warnings,
+			fmt.Sprintf("A path only picks the repository, and this review covers all of it. "+
+				"For that directory alone, use --only %s.",
+				repo.ShellWord(excerpt.Escape(request.Dir))))
 	}
 
-	recalled, err := store.Recall(ctx, repository, prepared, memory.Options{Branch: branch, Fresh: r.Fresh, SinceLast: r.SinceLast})
+	options := memory.Options{Branch: branch, Fresh: r.Fresh, SinceLast: r.SinceLast}
+	recalled, err := store.Recall(ctx, repository, prepared, options)
 	if err != nil {
 		return err
 	}
@@ -160,10 +176,11 @@ func (o *Order) addReview(ctx context.Context, s Settings, r Review) error {
 		o.task.Changed = slices.Sorted(maps.Keys(prepared.Changed))
 	}
 	o.task.NoCall = r.SinceLast && len(o.result().Sent) == 0 && prepared.Coverage.Missed == 0
-	// The key leaves out the earlier findings, which the job itself will change: a
-	// repeat must still find that job.
+	// Make the key before the earlier findings go into the prompt. The job itself will
+	// change them, and a repeat of this order must still find that job.
 	o.key = o.makeKey(branch, r.Fresh, recalled.Dismissals())
-	if o.task.Memory, o.baseline = recalled, prepared.Baseline; len(o.result().Sent) > 0 {
+	o.task.Memory, o.baseline = recalled, prepared.Baseline
+	if len(o.result().Sent) > 0 {
 		recalled.Remind(prepared.Parts)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package ask
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -12,54 +13,55 @@ import (
 	"codex-grok-mcp/ask/internal/xai"
 )
 
-// DefaultModel is used when no setting or input names one.
+// DefaultModel is the model for Settings.Model when the user has not chosen one.
 const DefaultModel = "grok-4.6"
 
-// The ways to reach Grok.
+// Values of Settings.Backend.
 const (
-	BackendCLI = "cli"
-	BackendAPI = "api"
+	BackendCLI = "cli" // xAI's Grok CLI, with the user's login
+	BackendAPI = "api" // xAI's API, with a key
 )
 
-// The accounts that the backends bill.
+// Values of UsageBoundary: the accounts that the two backends bill.
 const allowance, apiCredit = "grok_account_allowance", "xai_api_credit"
 
-// Efforts lists the reasoning efforts that some Grok model takes.
+// Efforts lists the reasoning efforts, lowest first. Not every model accepts all of them.
 func Efforts() []string { return []string{"none", "minimal", "low", "medium", "high", "xhigh"} }
 
 // IsModel reports whether id has the form of a Grok model id.
 func IsModel(id string) bool { return model.IsGrok(id) }
 
-// Settings is all that this package knows of its surroundings. It reads no
-// environment variable or settings file itself.
+// Settings configure the package. It reads no settings file, and takes its variables
+// from Environ, except that net/http finds HTTPS_PROXY in the process's own
+// environment.
 type Settings struct {
-	Backend       string
-	Model, Effort string
-	Timeout       time.Duration // for a whole question
-	IdleTimeout   time.Duration // between two signs of life; 0 for a limit that grows with effort
+	Backend       string        // BackendCLI or BackendAPI
+	Model, Effort string        // an empty Effort leaves it to the model; jobs do not use Effort
+	Timeout       time.Duration // the limit on a whole question
+	IdleTimeout   time.Duration // the limit on silence; 0 for one that grows with the effort
 
-	Profile    string // for jobs; empty for Model at low effort
-	JobTimeout time.Duration
-	MaxJobs    int
-	MaxCostUSD float64 // after which a job starts no further round; 0 for no limit
-	StateDir   string
-	// Worker is the command that calls Work, with a job's id as one more argument.
+	Profile    string        // the default for jobs; empty for Model at low effort
+	JobTimeout time.Duration // the limit on a whole job
+	MaxJobs    int           // how many jobs may run at once
+	MaxCostUSD float64       // a job starts no round once it has cost this much; 0 for no limit
+	StateDir   string        // where jobs, findings and the ledger are stored
+	// Worker is the command that calls Work. A job's id is added as its last argument.
 	Worker []string
 
-	Binary   string // the Grok CLI; empty to search for it
-	AuthPath string // its login file; empty for the usual place
-	KeyFile  string // the API key, unless Environ has one
+	Binary   string // the path of the Grok CLI; empty to search for it
+	AuthPath string // the CLI's login file; empty for the usual place
+	KeyFile  string // a file that holds the API key, used if Environ has none
 
 	Proxy  string // the URL of a proxy for https; empty for the one in HTTPS_PROXY
-	CAFile string // PEM certificates to trust beside the system's
+	CAFile string // a file of PEM certificates to trust beside the system's
 
-	Home, TempDir string
-	Environ       []string
+	Home, TempDir string   // the user's home, and a directory for temporary files
+	Environ       []string // the environment, as from os.Environ
 
-	cacheKey string // a worker's, for its conversation
+	cacheKey string // set by a worker, so that its calls share the service's prompt cache
 }
 
-// IsProxy reports whether text will do for Settings.Proxy.
+// IsProxy reports whether text is a valid value for Settings.Proxy.
 func IsProxy(text string) bool {
 	_, ok := network.ParseProxy(text)
 	return ok
@@ -78,15 +80,21 @@ func (s Settings) network() network.Config {
 	return network.Config{Proxy: s.Proxy, CAFile: s.CAFile, Environ: s.Environ}
 }
 
-func (s Settings) cli() grokcli.Config {
+func (s Settings) cliConfig() grokcli.Config {
 	return grokcli.Config{
-		Binary: s.Binary, AuthPath: s.AuthPath, Home: s.Home, TempDir: s.TempDir, Environ: s.Environ,
+		Binary: s.Binary, AuthPath: s.AuthPath, Home: s.Home,
+		TempDir: s.TempDir, Environ: s.Environ,
 		Proxy: s.Proxy, CAFile: s.CAFile, CacheKey: s.cacheKey,
 	}
 }
 
-func (s Settings) api() xai.Config {
-	return xai.Config{KeyFile: s.KeyFile, Environ: s.Environ, Network: s.network(), CacheKey: s.cacheKey}
+func (s Settings) apiConfig() xai.Config {
+	return xai.Config{
+		KeyFile:  s.KeyFile,
+		Environ:  s.Environ,
+		Network:  s.network(),
+		CacheKey: s.cacheKey,
+	}
 }
 
 func (s Settings) host() repo.Host { return repo.Host{Environ: s.Environ, TempDir: s.TempDir} }
@@ -98,22 +106,34 @@ func (s Settings) usageBoundary() string {
 	return allowance
 }
 
-// open never falls back from one backend to the other: they bill different accounts.
-func (s Settings) open() (model.Backend, error) {
+// apiLimit bounds a call to the API that streams nothing, and so shows no sign of life:
+// making an image, submitting a video, or one step of a batch.
+const apiLimit = 5 * time.Minute
+
+func withAPILimit(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, apiLimit, model.Fail(model.CodeTimeout,
+		"xAI did not answer within the limit of 5 minutes. Check the network and any proxy."))
+}
+
+// openBackend opens s.Backend. It never falls back to the other backend, which would bill
+// a different account.
+func (s Settings) openBackend() (model.Backend, error) {
 	if s.Backend == BackendAPI {
-		return xai.Open(s.api())
+		return xai.Open(s.apiConfig())
 	}
-	backend, err := grokcli.Open(s.cli())
+	backend, err := grokcli.Open(s.cliConfig())
 	return backend, s.mentionAPI(err)
 }
 
-// mentionAPI tells someone who has a key and no CLI how to use it.
+// mentionAPI adds a hint to the error for a missing Grok CLI, if the user has an API key.
 func (s Settings) mentionAPI(err error) error {
-	if failure, ok := errors.AsType[*Error](err); ok && failure.Code == model.CodeCLINotFound && xai.HasKey(s.api()) {
-		return model.Fail(failure.Code, failure.Message+" An API key is set: to bill that instead, set GROK_MCP_BACKEND=api.")
+	failure, ok := errors.AsType[*Error](err)
+	if ok && failure.Code == model.CodeCLINotFound && xai.HasKey(s.apiConfig()) {
+		return model.Fail(failure.Code,
+			failure.Message+" An API key is set: to bill that instead, set GROK_MCP_BACKEND=api.")
 	}
 	return err
 }
 
-// Variables names what this package reads of Environ for the API.
+// Variables returns the names of the variables in Environ that hold the API's key and URL.
 func Variables() []string { return append(xai.KeyVariables(), "GROK_BASE_URL") }

@@ -8,13 +8,12 @@ import (
 	"codex-grok-mcp/ask/internal/review"
 )
 
-// ReviewUnreviewed starts a review of the work in a repository that no review has
-// been asked about, and returns the job's id. The id is empty if there is no such
-// work, or no repository.
+// ReviewUnreviewed starts a review of the work in a repository that has had none, and
+// returns the job's id. The id is empty if there is no such work, or no repository.
 //
-// It is for callers that run unattended, and must not pay twice for one change.
-// Memory knows only of complete reviews, so the jobs are searched too, for one
-// that is running, or was partial, or failed.
+// It is for callers that run unattended, and must not pay twice for one change. So a
+// change counts as reviewed if any job was started for it, even one that is still
+// running, was partial or failed.
 func ReviewUnreviewed(ctx context.Context, s Settings, p Place) (id string, err error) {
 	if _, root, err := p.resolve(ctx, s); err != nil || root == "" {
 		return "", err
@@ -26,14 +25,16 @@ func ReviewUnreviewed(ctx context.Context, s Settings, p Place) (id string, err 
 	switch {
 	case hasCode(err, model.CodeNoChanges):
 		return "", nil
-	case id != "" && o.task.NoCall: // the starting point must be stored before any more is committed
+	case id != "" && o.task.NoCall:
+		// Wait until the job has stored its starting point, before anything more is committed.
 		_, err = Await(ctx, s.StateDir, id, prepareLimit, nil)
 		return "", err
 	}
 	return id, err
 }
 
-// unreviewedOrder returns the order to start, or nil.
+// unreviewedOrder returns the order that ReviewUnreviewed should start, or nil if there
+// is none.
 func unreviewedOrder(ctx context.Context, s Settings, p Place) (*Order, error) {
 	uncommitted := Review{Place: p, Scope: review.WorkingTree}
 	o, err := PrepareReview(ctx, s, Review{Place: p, SinceLast: true})
@@ -44,7 +45,7 @@ func unreviewedOrder(ctx context.Context, s Settings, p Place) (*Order, error) {
 	case err != nil:
 		return nil, err
 	case o.task.NoCall && o.coverage.Since == "":
-		return o, nil // it calls no model, and records the commit that later reviews start from
+		return o, nil // this job only records the commit that later reviews start from
 	case o.task.NoCall || o.wasStarted(s):
 		return nil, nil
 	case o.coverage.BaseCommit == o.coverage.HeadCommit:
@@ -74,7 +75,8 @@ func (o *Order) wasStarted(s Settings) bool {
 			continue
 		}
 		var t task
-		if store.ReadJSON(job.ID, taskFile, &t) == nil && t.Memory != nil && t.Memory.Digest == o.task.Memory.Digest {
+		err := store.ReadJSON(job.ID, taskFile, &t)
+		if err == nil && t.Memory != nil && t.Memory.Digest == o.task.Memory.Digest {
 			return true
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-// UsageSince adds up the paid calls from a time on, by day, kind and model.
+// UsageSince adds up the tokens and cost of the calls made since a time, by day, kind
+// and model.
 func UsageSince(stateDir string, since time.Time) (ledger.Summary, error) {
 	return ledger.Summarize(stateDir, since)
 }
@@ -16,7 +17,8 @@ func UsageSince(stateDir string, since time.Time) (ledger.Summary, error) {
 // UsageSum is the calls, tokens and cost in a row of UsageSince, or in its total.
 type UsageSum = ledger.Sum
 
-const notRecordedWarning = "A call could not be written to the ledger, so `usage` will not count it. Check the disk and the state directory."
+const notRecordedWarning = "A call could not be written to the ledger, " +
+	"so `usage` will not count it. Check the disk and the state directory."
 
 // recordCall puts a paid call in the ledger. It returns a warning, and never an
 // error, since the call's result matters more than its record.
@@ -39,10 +41,18 @@ func (b meteredBackend) Complete(ctx context.Context, req model.Request) (model.
 	if err != nil && !asFailure(err).Spent && reply.Usage == nil {
 		return reply, err
 	}
-	call := ledger.Call{Kind: b.kind, Model: req.Model, Failed: err != nil, Usage: reply.Usage, CostUSD: reply.CostUSD}
+	call := ledgerCall(b.kind, req, reply, err != nil)
+	reply.Warnings = append(reply.Warnings, b.settings.recordCall(call)...)
+	return reply, err
+}
+
+// ledgerCall describes a call for the ledger, under the model that answered if that is known.
+func ledgerCall(kind string, req model.Request, reply model.Reply, failed bool) ledger.Call {
+	call := ledger.Call{
+		Kind: kind, Model: req.Model, Failed: failed, Usage: reply.Usage, CostUSD: reply.CostUSD,
+	}
 	if model.IsGrok(reply.Model) {
 		call.Model = reply.Model
 	}
-	reply.Warnings = append(reply.Warnings, b.settings.recordCall(call)...)
-	return reply, err
+	return call
 }

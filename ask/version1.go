@@ -9,10 +9,11 @@ import (
 	"codex-grok-mcp/ask/internal/repo"
 )
 
-// This file reads version 1 jobs, which hold sentences where there are now
-// codes, and only the rendered prompt where there are now excerpts. They are
-// not only old records: after an upgrade, a server that is still running writes
-// them for the new program's worker.
+// This file reads version 1 jobs. They give the reason for leaving a file out as a
+// sentence instead of a code, and hold the rendered prompt instead of its excerpts.
+//
+// Such jobs are not only old records. After an upgrade, a server that is still running
+// the old program writes them, and the new program's worker runs them.
 
 func upgradeTask(t *task) {
 	for path, sentence := range t.Source.Withheld {
@@ -27,7 +28,7 @@ func upgradeResult(r *result) {
 	}
 }
 
-// excerptsOfVersion1 returns excerpts that render as sent.
+// excerptsOfVersion1 parses a rendered prompt back into excerpts that render the same.
 func excerptsOfVersion1(sent string) (all []excerpt.Excerpt) {
 	var old, current int // in a diff, the numbers of the next lines
 	for line := range strings.Lines(sent) {
@@ -65,7 +66,8 @@ func headingOfVersion1(heading string) excerpt.Excerpt {
 	quoted, _ := strconv.QuotedPrefix(rest)
 	path, err := strconv.Unquote(quoted)
 	kind := excerpt.Kind(word)
-	if err != nil || kind != excerpt.KindDiff && kind != excerpt.KindFile && kind != excerpt.KindList {
+	if err != nil ||
+		kind != excerpt.KindDiff && kind != excerpt.KindFile && kind != excerpt.KindList {
 		return excerpt.Excerpt{Kind: excerpt.KindNote, About: heading}
 	}
 	about := strings.TrimSuffix(strings.TrimPrefix(rest, quoted+" ("), ")")

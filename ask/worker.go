@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -17,33 +18,37 @@ import (
 	"codex-grok-mcp/ask/internal/rounds"
 )
 
-// A worker does one job, in a process of its own. It joins a conversation to
-// the job's files.
+// A worker runs one job, in a process of its own. It holds the conversation with Grok,
+// and keeps the job's files up to date so that other processes can follow it.
 type worker struct {
 	Settings
 	record jobs.Record
 	storedJob
 
 	conversation rounds.Conversation
-	review       review.Reader // unused in a consult
+	reader       review.Reader // used only by a review in one part
 	batch        *batchRun     // nil unless the job is a batch
 
-	partial *os.File
-	phase   model.Phase
+	partial *os.File    // partialFile, open for the current call
+	phase   model.Phase // the last one written to phaseFile
 }
 
-// Work is the whole life of the process that Order.Start spawns. Whatever
-// happens is put in the job's record, if that can be written at all.
+// Work runs the job with that id. The command in Settings.Worker must call it, and it
+// fails in a process that this package did not spawn for that job.
+//
+// A failure of the job goes into its record, for Await to report. Work returns an error
+// only if it cannot take over the job or write that record.
 func Work(ctx context.Context, s Settings, id string) error {
-	job, record, err := s.store().Adopt(ctx, id, s.JobTimeout)
+	jobCtx, record, err := s.store().Adopt(ctx, id, s.JobTimeout)
 	if err != nil {
 		return err
 	}
 	w := &worker{Settings: s, record: record}
-	if record.Resumable { // cancelling it takes a call to xAI, so its context must outlast that
+	if record.Resumable {
+		// Cancelling a batch takes a call to xAI, so it cannot use jobCtx, which ends then.
 		return w.stepBatch(ctx)
 	}
-	ctx, cancel := rounds.WithTimeLimit(job, s.JobTimeout, "GROK_MCP_JOB_TIMEOUT_MS")
+	ctx, cancel := rounds.WithTimeLimit(jobCtx, s.JobTimeout, "GROK_MCP_JOB_TIMEOUT_MS")
 	defer cancel()
 	if record.Kind == kindVideo {
 		return s.workOnVideo(ctx, record)
@@ -51,7 +56,7 @@ func Work(ctx context.Context, s Settings, id string) error {
 	return w.finish(ctx, w.run(ctx))
 }
 
-// finish records how the job ended: with err, or well if that is nil.
+// finish records that the job is done or, if err is set, that it failed or was cancelled.
 func (w *worker) finish(ctx context.Context, err error) error {
 	if err == nil {
 		w.record.State = jobs.Done
@@ -59,30 +64,46 @@ func (w *worker) finish(ctx context.Context, err error) error {
 	}
 	failure := asFailure(err)
 	w.record.State, w.result.Text = jobs.Failed, failure.Partial
-	// A review in parts is an outage only if every part that failed met one. err is
-	// the first failure alone, so runParts's verdict in w.result.Outage must agree.
+	// A review in parts is an outage only if every failed part was one. err is only the
+	// first failure, so runParts has left its own judgement in w.result.Outage.
 	w.result.Outage = failure.IsOutage() && (w.result.Parts == nil || w.result.Outage)
-	if w.task.Memory != nil { // a failure excuses no finding that is open already
-		w.result.Draft = w.reconcile(ctx, memory.Answer{Findings: w.resultSoFar().Draft, Failed: true}).Findings
-		w.review.Earlier = nil
+	if w.task.Memory != nil { // findings that were open already stay open after a failure
+		answer := memory.Answer{Findings: w.resultSoFar().Draft, Failed: true}
+		w.result.Draft = w.reconcile(ctx, answer).Findings
+		w.reader.Earlier = nil
 	}
-	w.record.Error = &model.Error{Code: failure.Code, Message: failure.Message, Spent: failure.Spent || w.conversation.Rounds > 0}
+	w.record.Error = &model.Error{
+		Code:    failure.Code,
+		Message: failure.Message,
+		Spent:   failure.Spent || w.conversation.Rounds > 0,
+	}
 	if failure.Code == model.CodeCancelled {
 		w.record.State = jobs.Cancelled
 	}
 	return w.save()
 }
 
+// asFailure returns err as an Error. Any other error is unexpected, and its text is dropped.
+func asFailure(err error) *model.Error {
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		return failure
+	}
+	return model.Fail(model.CodeWorkerDied, "The job's worker failed unexpectedly. Start it again.")
+}
+
 func (w *worker) run(ctx context.Context) (err error) {
-	if w.storedJob, err = load(w.store(), w.record); err != nil {
+	if w.storedJob, err = loadJob(w.store(), w.record); err != nil {
 		return err
 	} else if w.task.NoCall {
-		w.conclude(ctx, partAnswer{Approves: true, Summary: "Nothing that Grok would read has changed since the last review, so it was not called."}, nil)
+		const summary = "Nothing that Grok would read has changed since the last review, " +
+			"so it was not called."
+		w.concludeReview(ctx, partAnswer{Approves: true, Summary: summary}, nil)
 		return nil
 	}
-	// One backend for all rounds: its directory's name is in what xAI caches.
+	// All rounds share one backend. The name of the Grok CLI's directory is in the
+	// prompt, so a new directory would miss the service's cache.
 	w.Backend, w.cacheKey = w.task.Backend, cacheKeyOf(cmp.Or(w.task.FirstJob, w.record.ID))
-	backend, err := w.open()
+	backend, err := w.openBackend()
 	if err != nil {
 		return err
 	}
@@ -93,22 +114,30 @@ func (w *worker) run(ctx context.Context) (err error) {
 
 func (w *worker) openConversation(backend model.Backend) {
 	w.conversation = rounds.Conversation{
-		Backend: backend, IdleLimit: w.IdleTimeout, Further: w.task.Further, MaxCostUSD: w.MaxCostUSD,
-		Request: model.Request{Model: w.task.Model, Effort: w.record.Effort, Web: w.task.Web, XSearch: w.task.XSearch, Observe: w.observe},
-		Gate:    excerpt.NewGate(w.excerpts, w.result.Manifest), BeforeCall: w.beforeCall,
+		Backend: backend,
+		Request: model.Request{
+			Model: w.task.Model, Effort: w.record.Effort, Images: w.task.requestImages(),
+			Web: w.task.Web, XSearch: w.task.XSearch, Observe: w.observe,
+		},
+		IdleLimit:  w.IdleTimeout,
+		Further:    w.task.Further,
+		MaxCostUSD: w.MaxCostUSD,
+		Gate:       excerpt.NewGate(w.excerpts, w.result.Manifest),
+		BeforeCall: w.beforeCall,
 		OpenFiles: func(ctx context.Context) (*excerpt.Files, error) {
 			return excerpt.OpenFiles(ctx, w.task.Source, w.host())
 		},
 	}
-	w.conversation.Request.Images = w.task.requestImages()
 }
 
+// converse holds the conversation that the job's kind calls for, and fills in w.result.
 func (w *worker) converse(ctx context.Context) error {
-	if w.result.Parts != nil {
+	switch {
+	case w.result.Parts != nil:
 		return w.runParts(ctx)
-	} else if w.record.Kind == kindReview {
+	case w.record.Kind == kindReview:
 		return w.runReview(ctx)
-	} else if w.record.Kind == kindPatch {
+	case w.record.Kind == kindPatch:
 		return w.runPatch(ctx)
 	}
 	answer := &rounds.Answer{Structured: w.task.Further > 0}
@@ -119,8 +148,9 @@ func (w *worker) converse(ctx context.Context) error {
 	return err
 }
 
-// cacheKeyOf gives a conversation its key for the service's prompt cache. The
-// Grok CLI takes only a UUID.
+// cacheKeyOf derives a conversation's key for the service's prompt cache from the id of
+// its first job. The key has the form of a UUID, since the Grok CLI accepts nothing
+// else.
 func cacheKeyOf(firstJob string) string {
 	b := sha256.Sum256([]byte(firstJob))
 	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80 // version and variant, RFC 9562 section 5.4
@@ -128,36 +158,41 @@ func cacheKeyOf(firstJob string) string {
 }
 
 func (w *worker) runReview(ctx context.Context) error {
-	w.review.Reminded = w.task.Memory.HasReminder()
-	raw, err := w.conversation.Run(ctx, &w.review)
+	w.reader.Reminded = w.task.Memory.HasReminder()
+	raw, err := w.conversation.Run(ctx, &w.reader)
 	if err != nil {
 		return err
 	}
-	w.result.Reply, w.result.Warnings = raw.Text, append(w.result.Warnings, w.review.Warnings...)
-	w.conclude(ctx, newPartAnswer(&w.review, raw, w.conversation.Gate), w.excerpts)
+	w.result.Reply, w.result.Warnings = raw.Text, append(w.result.Warnings, w.reader.Warnings...)
+	w.concludeReview(ctx, newPartAnswer(&w.reader, raw, w.conversation.Gate), w.excerpts)
 	return nil
 }
 
-// conclude makes a review's result from Grok's answer and the earlier findings.
-// sent is the first round of every part.
-func (w *worker) conclude(ctx context.Context, a partAnswer, sent []excerpt.Excerpt) {
+// concludeReview sets a review's findings and verdict, from Grok's answer and the
+// findings of earlier reviews. sent holds the first round of every part.
+func (w *worker) concludeReview(ctx context.Context, a partAnswer, sent []excerpt.Excerpt) {
 	missed := map[string]bool{}
 	for _, out := range w.result.LeftOut {
 		missed[out.Path] = missed[out.Path] || out.Round == 1 && out.State == excerpt.Missed
 	}
 	sawAll := !a.Doubtful && !newReport(w.record.Job, w.result).Missed()
-	reconciled := w.reconcile(ctx, memory.Answer{Findings: a.Findings, Fixed: a.Fixed, Sent: sent, Missed: missed, Complete: sawAll, Doubtful: a.Doubtful})
+	reconciled := w.reconcile(ctx, memory.Answer{
+		Findings: a.Findings, Fixed: a.Fixed, Sent: sent,
+		Missed: missed, Complete: sawAll, Doubtful: a.Doubtful,
+	})
 	r := &w.result
 	r.Text, r.Findings, r.Closed, r.Draft = a.Summary, reconciled.Findings, reconciled.Closed, nil
-	r.Verdict, r.Warnings = review.Verdict(a.Approves || reconciled.AllDismissed, r.Findings, sawAll), append(r.Warnings, reconciled.Warnings...)
+	r.Verdict = review.Verdict(a.Approves || reconciled.AllDismissed, r.Findings, sawAll)
+	r.Warnings = append(r.Warnings, reconciled.Warnings...)
 }
 
+// reconcile merges an answer with the findings that are remembered, and updates the memory.
 func (w *worker) reconcile(ctx context.Context, answer memory.Answer) memory.Reconciled {
-	if w.task.Memory == nil { // the job was started by a version without it
+	if w.task.Memory == nil { // an older version of the program started the job
 		return memory.Reconciled{Findings: answer.Findings}
 	}
-	w.orderReviews(&answer)
-	// An answer that came just in time is paid for, and must be kept.
+	w.supersedeBatches(&answer)
+	// The answer is paid for, so store it even if the job's time has just run out.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reconcileLimit)
 	defer cancel()
 	var files *excerpt.Files
@@ -172,8 +207,8 @@ func (w *worker) reconcile(ctx context.Context, answer memory.Answer) memory.Rec
 // reconcileLimit bounds the reading of findings' files, and the wait for the memory's lock.
 const reconcileLimit = 30 * time.Second
 
-// beforeCall puts a later round's prompt on record before it is sent, and
-// starts the file that takes the reply.
+// beforeCall stores a later round's prompt before it is sent, and opens the file for
+// the reply. The first round's prompt was stored when the job was started.
 func (w *worker) beforeCall() error {
 	if gate := w.conversation.Gate; gate.Round > 1 {
 		w.task.Private = true
@@ -190,15 +225,19 @@ func (w *worker) writeFiles(files map[string][]byte) error {
 	return w.store().WriteFiles(w.record.ID, files)
 }
 
+// startReply empties partialFile for the next call's reply.
 func (w *worker) startReply() (err error) {
-	w.partial.Close() // which a nil file allows
-	if w.partial, err = os.OpenFile(w.store().Path(w.record.ID, partialFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
-		return model.Fail(model.CodeStateUnwritable, "The job's directory cannot be written. Check the disk and the state directory.")
+	w.partial.Close() // harmless if it is nil
+	path := w.store().Path(w.record.ID, partialFile)
+	if w.partial, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		return model.Fail(model.CodeStateUnwritable,
+			"The job's directory cannot be written. Check the disk and the state directory.")
 	}
 	return nil
 }
 
-// observe keeps the reply on disk as it comes. Losing a write costs only detail.
+// observe writes the reply and the phase to disk as they arrive. Errors are ignored,
+// since those files serve only progress reports and the partial text of a failure.
 func (w *worker) observe(a model.Activity) {
 	w.partial.WriteString(a.Text)
 	if a.Phase != w.phase {
@@ -211,14 +250,15 @@ func (w *worker) resultSoFar() result {
 	r := w.result
 	r.Warnings = slices.Concat(r.Warnings, w.conversation.Warnings)
 	if gate := w.conversation.Gate; gate != nil {
-		if r.Manifest = gate.Manifest; w.record.State != jobs.Done && w.review.Earlier != nil {
-			r.Draft = review.Verify(w.review.Earlier, gate.Excerpts())
+		r.Manifest = gate.Manifest
+		if w.record.State != jobs.Done && w.reader.Earlier != nil {
+			r.Draft = review.Verify(w.reader.Earlier, gate.Excerpts())
 		}
 	}
 	return r
 }
 
-// save writes the result first, so that a record never promises a missing one.
+// save writes the result and then the record, so that a job is never done without a result.
 func (w *worker) save() error {
 	if err := w.store().WriteJSON(w.record.ID, resultFile, w.resultSoFar()); err != nil {
 		return err
@@ -230,7 +270,8 @@ func (w *worker) saveRecord() error {
 	job, totals := &w.record.Job, w.conversation.Totals
 	job.ElapsedMS = time.Since(job.Started).Milliseconds()
 	if totals.Rounds > 0 {
-		job.Rounds, job.Model, job.Usage, job.CostUSD = totals.Rounds, totals.Model, totals.Usage, totals.CostUSD
+		job.Rounds, job.Model = totals.Rounds, totals.Model
+		job.Usage, job.CostUSD = totals.Usage, totals.CostUSD
 	}
 	return w.store().Save(w.record)
 }
