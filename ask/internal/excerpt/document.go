@@ -12,22 +12,22 @@ import (
 	"codex-grok-mcp/ask/internal/repo"
 )
 
-// A Document is one version of a file as text, with its secrets still in it.
+// A Document is one version of a file as text. Its secrets are not yet masked.
 type Document struct {
 	Path, Text string
-	// Form is how the text was stored. It is empty for plain bytes.
+	// Form names the encoding or format that Text was decoded from. It is empty for plain text.
 	Form string
-	// Label says whose copy it is, if not the one that was asked for.
+	// Label is set if this is another copy than the one asked for, and says which.
 	Label string
 }
 
 // FormNotebook is the Form of a Jupyter notebook.
 const FormNotebook = "notebook: only the cells' source is shown, and its lines are counted"
 
-// maxStrayNULs is how many NUL bytes any source file may hold.
+// maxStrayNULs is how many NUL bytes even the shortest file may hold and still be text.
 const maxStrayNULs = 16
 
-// Decode turns a file's bytes into text, or says why they are none.
+// Decode turns a file's bytes into text, or returns the reason why they are not text.
 func Decode(name, data string) (Document, Code) {
 	doc := Document{Path: name, Text: data}
 	if IsBinary(name, data) {
@@ -41,8 +41,8 @@ func Decode(name, data string) (Document, Code) {
 	} else if text, ok := fromUTF16(data, binary.BigEndian); ok {
 		doc.Text, doc.Form = text, "UTF-16BE"
 	}
-	// Compressed data has 4 NULs in 1000 bytes. Escaping it would show nothing,
-	// and escaping UTF-16 that has no BOM would get its secrets past the masks.
+	// Many NULs mean compressed data, which has 4 in 1000 bytes, or UTF-16 without a BOM.
+	// Escaped, the first would be useless and the second would get its secrets past the masks.
 	if nuls := strings.Count(doc.Text, "\x00"); nuls > max(maxStrayNULs, len(doc.Text)/1000) {
 		return Document{}, NotText
 	}
@@ -56,8 +56,8 @@ func Decode(name, data string) (Document, Code) {
 	return doc, ""
 }
 
-// IsBinary reports whether both a file's name and its first bytes say so.
-// Either alone is something that a change could choose for its source code.
+// IsBinary reports whether both a file's name and its first bytes are a binary file's.
+// Neither is enough alone, because a change could fake either one to hide source code.
 func IsBinary(name, data string) bool {
 	if !HasBinaryName(name) || strings.HasPrefix(data, "#!") {
 		return false
@@ -65,50 +65,60 @@ func IsBinary(name, data string) bool {
 	sample := data[:min(len(data), repo.SampleBytes)]
 	invalid := len(sample) - len(strings.ToValidUTF8(sample, ""))
 	// A few bytes that are not UTF-8 may be Latin-1. A PDF may start with pages of text.
-	return strings.Contains(sample, "\x00") || invalid > len(sample)/5 || strings.HasPrefix(sample, "%PDF-") || repo.IsPointer(data)
+	return strings.Contains(sample, "\x00") || invalid > len(sample)/5 ||
+		strings.HasPrefix(sample, "%PDF-") || repo.IsPointer(data)
 }
 
 // fromUTF16 decodes data that has a BOM, if it is UTF-16 throughout.
 func fromUTF16(data string, order binary.ByteOrder) (text string, ok bool) {
-	if len(data) < 2 || len(data)%2 != 0 || order.Uint16([]byte(data[:2])) != 0xFEFF || hasASCIILine(data) {
+	hasBOM := len(data) >= 2 && order.Uint16([]byte(data[:2])) == 0xFEFF
+	if !hasBOM || len(data)%2 != 0 || hasASCIILine(data) {
 		return "", false
 	}
 	units := make([]uint16, len(data)/2-1)
-	binary.Decode([]byte(data[2:]), order, units) // the sizes agree
+	binary.Decode([]byte(data[2:]), order, units) // cannot fail, since the sizes agree
 	runes := utf16.Decode(units)
 	return string(runes), slices.Equal(utf16.Encode(runes), units)
 }
 
-// hasASCIILine reports whether bytes that claim to be UTF-16 hold a line that a
-// shell would run. Decoding that would show it as Chinese.
+// hasASCIILine reports whether bytes that claim to be UTF-16 hold a line of plain ASCII.
+// A shell would run such a line, while decoding it as UTF-16 would show Chinese characters.
 func hasASCIILine(data string) bool {
+	isNotPlain := func(r rune) bool { return r > '~' || isHidden(r) }
 	for line := range strings.SplitSeq(data, "\n") {
-		if len(line) > 4 && !strings.ContainsFunc(line, func(r rune) bool { return r > '~' || isHidden(r) }) {
+		if len(line) > 4 && !strings.ContainsFunc(line, isNotPlain) {
 			return true
 		}
 	}
 	return false
 }
 
-// isNotebook also takes a copy such as a.ipynb.orig, which has the same outputs.
+// isNotebook reports whether a file is a Jupyter notebook. A copy such as a.ipynb.orig
+// counts, because it holds the same outputs.
 func isNotebook(name, text string) bool {
 	name = strings.ToLower(path.Base(name))
-	return text != "" && strings.HasSuffix(name, ".ipynb") || strings.Contains(name, ".ipynb") && strings.Contains(text, `"cell_type"`)
+	return text != "" && strings.HasSuffix(name, ".ipynb") ||
+		strings.Contains(name, ".ipynb") && strings.Contains(text, `"cell_type"`)
 }
 
 // cellSources returns the source of a notebook's cells, each under a heading.
-// Keys are looked up in maps, because a struct would also take "SOURCE".
+// Keys are looked up in maps, because decoding into a struct would also accept "SOURCE".
 func cellSources(notebook string) (text string, ok bool) {
 	var top map[string]json.RawMessage
 	var cells []map[string]json.RawMessage
-	if json.Unmarshal([]byte(notebook), &top) != nil || json.Unmarshal(top["cells"], &cells) != nil {
+	if json.Unmarshal([]byte(notebook), &top) != nil ||
+		json.Unmarshal(top["cells"], &cells) != nil {
 		return "", false
 	}
 	var out strings.Builder
 	for _, cell := range cells {
 		var kind string
-		lines := []string{""}
-		if json.Unmarshal(cell["cell_type"], &kind) != nil || json.Unmarshal(cell["source"], &lines[0]) != nil && json.Unmarshal(cell["source"], &lines) != nil {
+		if json.Unmarshal(cell["cell_type"], &kind) != nil {
+			return "", false
+		}
+		// A cell's source is either one string or a list of them.
+		source, lines := cell["source"], []string{""}
+		if json.Unmarshal(source, &lines[0]) != nil && json.Unmarshal(source, &lines) != nil {
 			return "", false
 		}
 		fmt.Fprintf(&out, "# %%%% [%s]\n%s\n", kind, strings.Join(lines, ""))
@@ -116,7 +126,7 @@ func cellSources(notebook string) (text string, ok bool) {
 	return out.String(), true
 }
 
-// splitLines drops each line's LF or CRLF.
+// splitLines returns a text's lines, each without its LF or CRLF.
 func splitLines(text string) []string {
 	lines := make([]string, 0, strings.Count(text, "\n")+1)
 	for line := range strings.Lines(text) {

@@ -13,12 +13,13 @@ import (
 // A Kind says how an Excerpt is rendered.
 type Kind string
 
+// The kinds of excerpt.
 const (
-	KindNote Kind = "note" // our words, and perhaps a quote of somebody else's
-	KindDiff Kind = "diff"
-	KindFile Kind = "file"
-	KindList Kind = "list"
-	// KindRules is a file from the base, so its lines are not the code under review.
+	KindNote Kind = "note" // a line of ours, perhaps followed by a person's or Grok's words
+	KindDiff Kind = "diff" // a unified diff
+	KindFile Kind = "file" // numbered lines of a file
+	KindList Kind = "list" // the names in a directory
+	// KindRules is numbered lines of a rules file from the base, which is not under review.
 	KindRules Kind = "rules"
 )
 
@@ -32,14 +33,15 @@ type Excerpt struct {
 	Path  repo.Name `json:"path,omitzero"`
 	About string    `json:"about"`
 	Runs  []Run     `json:"runs,omitzero"`
-	// Digest is that of the whole Document, for telling later whether it has changed.
-	// It is never sent.
+	// Digest identifies the whole Document, so that a later review can tell whether it has
+	// changed. It is never sent.
 	Digest string `json:"digest,omitzero"`
 }
 
-// A Side is the version of a file that a diff's lines are in.
+// A Side says which versions of a file have the lines of a Run.
 type Side string
 
+// The sides: unchanged, removed and added lines.
 const (
 	Both    Side = ""
 	OldOnly Side = "old"
@@ -49,14 +51,14 @@ const (
 // A Run is successive lines, masked and escaped.
 type Run struct {
 	Side Side `json:"side,omitzero"`
-	// Old and New number the first line in each version. In a version that the
-	// run is not in, that is the line that follows. Only a diff has an old one.
+	// Old and New are the numbers of the first line in each version. For a version that lacks
+	// the run, the number is that of the line after the gap. Old is set only in a diff.
 	Old   int      `json:"old,omitzero"`
 	New   int      `json:"new,omitzero"`
 	Lines []string `json:"lines"`
 }
 
-// End returns the numbers of the lines after the run.
+// End returns the number, in each version, of the line after the run.
 func (r Run) End() (old, current int) {
 	old, current = r.Old, r.New
 	if r.Side != NewOnly {
@@ -76,7 +78,7 @@ func (e Excerpt) String() string {
 	} else {
 		fmt.Fprintf(&out, "=== %s %q (%s)\n", e.Kind, e.Path, e.About)
 	}
-	inHunk := 0 // runs that are left of the current one
+	inHunk := 0 // how many runs of the current hunk are left
 	for i, run := range e.Runs {
 		prefix := "> "
 		if e.Kind == KindDiff {
@@ -110,8 +112,8 @@ func (s Side) sign() string {
 	return ""
 }
 
-// writeHunkHeader heads the leading runs that follow each other with no gap,
-// and returns how many they are.
+// writeHunkHeader writes the "@@" line for the hunk that starts at runs[0], and returns
+// how many runs are in that hunk. A gap in the line numbers ends a hunk.
 func writeHunkHeader(out *strings.Builder, runs []Run) (count int) {
 	first := runs[0]
 	old, current := first.Old, first.New
@@ -119,11 +121,12 @@ func writeHunkHeader(out *strings.Builder, runs []Run) (count int) {
 		old, current = runs[count].End()
 	}
 	// A side with no lines gives the number of the line before, as git does.
-	fmt.Fprintf(out, "@@ -%d,%d +%d,%d @@\n", min(first.Old, old-1), old-first.Old, min(first.New, current-1), current-first.New)
+	oldStart, newStart := min(first.Old, old-1), min(first.New, current-1)
+	fmt.Fprintf(out, "@@ -%d,%d +%d,%d @@\n", oldStart, old-first.Old, newStart, current-first.New)
 	return count
 }
 
-// LongestLine is the length of the excerpt's longest line.
+// LongestLine returns the length in bytes of the excerpt's longest line.
 func (e Excerpt) LongestLine() (longest int) {
 	for _, run := range e.Runs {
 		for _, line := range run.Lines {
@@ -137,38 +140,46 @@ func (e Excerpt) LongestLine() (longest int) {
 // bytes. A line that is over limit gets a piece of its own.
 func (e Excerpt) SplitDiff(limit int) (pieces []Excerpt) {
 	const hunkHeader = len("@@ -00000000,0000000 +00000000,0000000 @@\n")
+	size := func(line string) int { return len(line) + len("+\n") }
+	heading := Excerpt{Kind: e.Kind, Path: e.Path, About: e.About, Digest: e.Digest}
 	room := 0
 	for _, run := range e.Runs {
-		for room -= hunkHeader; len(run.Lines) > 0; {
-			if len(run.Lines[0])+2 > room {
-				pieces, room = append(pieces, Excerpt{Kind: e.Kind, Path: e.Path, About: e.About, Digest: e.Digest}), limit-hunkHeader
+		room -= hunkHeader
+		for len(run.Lines) > 0 {
+			if size(run.Lines[0]) > room {
+				pieces, room = append(pieces, heading), limit-hunkHeader
 			}
 			count := 0
-			for ; count < len(run.Lines) && (count == 0 || len(run.Lines[count])+2 <= room); count++ {
-				room -= len(run.Lines[count]) + 2
+			for count < len(run.Lines) && (count == 0 || size(run.Lines[count]) <= room) {
+				room -= size(run.Lines[count])
+				count++
 			}
-			taken, last := Run{run.Side, run.Old, run.New, run.Lines[:count]}, &pieces[len(pieces)-1]
-			last.Runs, run.Lines = append(last.Runs, taken), run.Lines[count:]
+			taken := Run{run.Side, run.Old, run.New, run.Lines[:count]}
+			last := &pieces[len(pieces)-1]
+			last.Runs = append(last.Runs, taken)
+			run.Lines = run.Lines[count:]
 			run.Old, run.New = taken.End()
 		}
 	}
 	return pieces
 }
 
-// Listing is an excerpt that names some of the total entries of a directory.
+// Listing returns an excerpt that names some of a directory's entries, and gives their total.
 func Listing(dir string, names []string, total int) Excerpt {
 	quoted := make([]string, len(names))
 	for i, name := range names {
 		quoted[i] = strconv.Quote(name)
 	}
-	return Excerpt{KindList, repo.Name(dir), fmt.Sprintf("%d of %d entries", len(names), total), []Run{{Lines: quoted}}, ""}
+	about := fmt.Sprintf("%d of %d entries", len(names), total)
+	return Excerpt{Kind: KindList, Path: repo.Name(dir), About: about, Runs: []Run{{Lines: quoted}}}
 }
 
-// Escape writes as \xNN or \uNNNN whatever a terminal would drop or obey, and
-// every byte that is not UTF-8. Then a preview and the model see the same, and
-// no encoding is guessed.
+// Escape replaces with \xNN or \uNNNN each character that a terminal would drop or obey,
+// and each byte that is not UTF-8. A preview then shows exactly what the model gets, and
+// nobody has to guess an encoding.
 func Escape(line string) string {
-	if !strings.ContainsFunc(line, func(r rune) bool { return r == utf8.RuneError || isHidden(r) }) {
+	mayNeedEscape := func(r rune) bool { return r == utf8.RuneError || isHidden(r) }
+	if !strings.ContainsFunc(line, mayNeedEscape) {
 		return line
 	}
 	var out strings.Builder
@@ -189,6 +200,7 @@ func Escape(line string) string {
 	return out.String()
 }
 
+// isHidden reports whether a character is invisible, or changes how text is displayed.
 func isHidden(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' && r != '\t' || r == 0x7f
@@ -196,7 +208,7 @@ func isHidden(r rune) bool {
 	return r == '\uFEFF' || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// ShowPath escapes a path that is not UTF-8, which JSON cannot carry.
+// ShowPath returns a path in a form that JSON can carry: escaped, if it is not UTF-8.
 func ShowPath(path string) string {
 	if utf8.ValidString(path) {
 		return path
@@ -204,9 +216,9 @@ func ShowPath(path string) string {
 	return Escape(path)
 }
 
-// readPath returns the path that Grok means when it copies one from a heading,
-// with its quotes or its escapes.
-func readPath(copied string) string {
+// unquotePath returns the path that Grok means by one that it copied from a heading, perhaps
+// with the heading's quotes and escapes.
+func unquotePath(copied string) string {
 	if path, err := strconv.Unquote(`"` + strings.Trim(copied, `"`) + `"`); err == nil {
 		return path
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,23 +25,25 @@ const InFolder = "folder"
 type Source struct {
 	Root repo.Name `json:"root"`
 	repo.Version
-	// Base is the commit that a review compares with. Its rules withhold too.
+	// Base is the commit that a review compares with. Its .grokignore files and its
+	// attributes withhold files, as those of Version do.
 	Base string `json:"base,omitzero"`
-	// BaseTip is where the base's branch is now. Its .grokignore files withhold too.
+	// BaseTip is the newest commit of the base's branch. Its .grokignore files are obeyed.
 	BaseTip string `json:"base_tip,omitzero"`
-	// Withheld is what a review's change showed to be secret, such as a file that
-	// was renamed from .env. The keys have been through ShowPath.
+	// Withheld has the files that a review's change showed to be secret, such as one that
+	// was renamed from .env. Each key is the ShowPath of a path.
 	Withheld map[string]Code `json:"withheld,omitzero"`
 	Excluded []repo.Pattern  `json:"excluded,omitzero"`
 }
 
-// RuleVersions are those whose .grokignore files are obeyed. The disk is always
-// one, so that today's rules also cover an old commit.
+// RuleVersions returns the versions whose .grokignore files are obeyed. The disk is always
+// among them, so that today's rules also cover a review of an old commit.
 func (s Source) RuleVersions() []repo.Version {
-	return slices.Compact(append([]repo.Version{{Kind: repo.OnDisk}, s.Version}, s.BaseVersions()...))
+	own := []repo.Version{{Kind: repo.OnDisk}, s.Version}
+	return slices.Compact(append(own, s.BaseVersions()...))
 }
 
-// BaseVersions are those of RuleVersions that a change cannot alter.
+// BaseVersions returns the RuleVersions that the change under review cannot alter.
 func (s Source) BaseVersions() (versions []repo.Version) {
 	for _, commit := range slices.Compact([]string{s.Base, s.BaseTip}) {
 		if commit != "" {
@@ -54,11 +57,12 @@ func (s Source) BaseVersions() (versions []repo.Version) {
 type Asker int
 
 const (
-	// Search looks at small files only, and not at those that tools wrote. So does
-	// a directory or a glob in a consult.
+	// Search reads only small files that no tool wrote. It stands for Grok's searches, and
+	// for a directory or a glob in a consult.
 	Search Asker = iota
+	// Grok asks for a file by name, in a later round.
 	Grok
-	// Caller names a file in a consult. It may be a model too.
+	// Caller names a file in a consult. It is not trusted, since it may itself be a model.
 	Caller
 	// Owner has typed --include, which lifts the rules that withhold a file.
 	Owner
@@ -66,21 +70,26 @@ const (
 
 const maxSearchedFile = 2 << 20
 
-// Files reads a Source by untrusted paths. It must be closed.
+// Files reads the files of a Source by untrusted paths, and refuses those that must not be
+// sent. It must be closed.
+//
+// In a repository, only a file that git lists can be read. That keeps out .git, ignored
+// files and every path that leaves the repository. A listed file is then judged by its
+// path (refuse), read from the copy that git would store (chooseCopy), and judged by its
+// content (Decode). The Asker decides which of the rules apply.
 type Files struct {
 	source Source
 	host   repo.Host
 
-	// The rest is unset for a folder. Only a listed file can be read, which keeps
-	// out .git, ignored files and every path that leaves the repository.
-	repo        *repo.Repo
-	listed      map[string]repo.Entry
-	own, inBase map[string]repo.Attributes
-	grokIgnored map[string]bool
-	paths       []string // those listed, in order
+	// The remaining fields are unset if the Source is InFolder.
+	repo             *repo.Repo
+	listed           map[string]repo.Entry
+	paths            []string                   // the keys of listed, sorted
+	attrs, baseAttrs map[string]repo.Attributes // in the Source's Version, and in its Base
+	grokIgnored      map[string]bool
 }
 
-// OpenFiles lists a Source.
+// OpenFiles lists a Source's files, and reads the rules that apply to them.
 func OpenFiles(ctx context.Context, source Source, host repo.Host) (*Files, error) {
 	if source.Kind == InFolder {
 		return &Files{source: source, host: host}, nil
@@ -92,16 +101,18 @@ func OpenFiles(ctx context.Context, source Source, host repo.Host) (*Files, erro
 	return openFiles(ctx, source, r, (*repo.Repo).List)
 }
 
-// openFiles takes over r, which is closed with the Files or on an error.
-func openFiles(ctx context.Context, source Source, r *repo.Repo, list lister) (_ *Files, err error) {
+// openFiles takes ownership of r, which it closes on an error and Files.Close closes otherwise.
+func openFiles(
+	ctx context.Context, source Source, r *repo.Repo, list lister,
+) (_ *Files, err error) {
 	f := &Files{source: source, host: r.Host(), repo: r}
 	f.listed, err = list(f.repo, ctx, source.Version)
 	f.paths = slices.Sorted(maps.Keys(f.listed))
 	if err == nil {
-		f.own, err = f.attributes(ctx, source.Version)
+		f.attrs, err = f.readAttributes(ctx, source.Version)
 	}
 	if err == nil && source.Base != "" {
-		f.inBase, err = f.attributes(ctx, repo.At(source.Base))
+		f.baseAttrs, err = f.readAttributes(ctx, repo.At(source.Base))
 	}
 	if err == nil {
 		f.grokIgnored, err = FindGrokIgnored(ctx, f.repo, f.paths, source.RuleVersions()...)
@@ -113,7 +124,9 @@ func openFiles(ctx context.Context, source Source, r *repo.Repo, list lister) (_
 	return f, nil
 }
 
-func (f *Files) attributes(ctx context.Context, v repo.Version) (map[string]repo.Attributes, error) {
+func (f *Files) readAttributes(
+	ctx context.Context, v repo.Version,
+) (map[string]repo.Attributes, error) {
 	rules, err := f.repo.Rules(ctx, v, f.paths)
 	if err != nil {
 		return nil, err
@@ -135,11 +148,11 @@ func (f *Files) Under(dir string) []string {
 	})
 }
 
-// Paths returns all that git lists, in order, whether or not they may be read.
+// Paths returns every path that git lists, sorted, whether or not it may be read.
 func (f *Files) Paths() []string { return f.paths }
 
-// IsGrokIgnored reports whether a .grokignore names any of paths, even one that is gone.
-// It is also true if that cannot be told.
+// IsGrokIgnored reports whether a .grokignore names any of paths, which need not exist.
+// It also reports true if the rules cannot be read.
 func (f *Files) IsGrokIgnored(ctx context.Context, paths []string) bool {
 	if f.repo == nil {
 		return slices.ContainsFunc(paths, func(name string) bool {
@@ -155,7 +168,7 @@ func (f *Files) Resolve(name string) string {
 	if _, listed := f.listed[name]; listed {
 		return name
 	}
-	return readPath(name)
+	return unquotePath(name)
 }
 
 // Lists reports whether git knows a path, even if it is not on disk.
@@ -176,12 +189,13 @@ func (f *Files) Exists(name string) bool {
 	return f.Lists(name)
 }
 
-// ChangedSince lists the paths that differ on disk from a commit, if there is one.
+// ChangedSince lists the paths that differ on disk from a commit. It returns nil for a
+// folder, or if commit is empty.
 func (f *Files) ChangedSince(ctx context.Context, commit string) (paths []string) {
 	if f.repo == nil || commit == "" {
 		return nil
 	}
-	// If git fails, Grok can still ask for these files.
+	// Errors are ignored, because Grok can still ask for these files by name.
 	staged, _ := f.repo.Staged(ctx, commit)
 	status, _ := f.repo.Status(ctx)
 	for _, c := range repo.Compose(staged, status.Unstaged) {
@@ -190,7 +204,7 @@ func (f *Files) ChangedSince(ctx context.Context, commit string) (paths []string
 	return paths
 }
 
-// refuse gives the reasons that need no look at a file's content.
+// refuse returns the reason to withhold a file that its path alone gives, or "".
 func (f *Files) refuse(name string, who Asker) Code {
 	entry, listed := f.listed[name]
 	switch {
@@ -202,7 +216,7 @@ func (f *Files) refuse(name string, who Asker) Code {
 		return GrokIgnored
 	case f.source.Withheld[ShowPath(name)] != "":
 		return f.source.Withheld[ShowPath(name)]
-	case Encrypts(f.own[name].Filter), Encrypts(f.inBase[name].Filter):
+	case Encrypts(f.attrs[name].Filter), Encrypts(f.baseAttrs[name].Filter):
 		return Encrypted
 	case entry.Mode == repo.ModeSubmodule:
 		return Submodule
@@ -210,7 +224,7 @@ func (f *Files) refuse(name string, who Asker) Code {
 		return Link
 	case who < Caller && repo.MatchesAny(f.source.Excluded, name):
 		return Excluded
-	case who == Search && f.own[name].Generated:
+	case who == Search && f.attrs[name].Generated:
 		return Generated
 	case who == Search:
 		return KindByName(name)
@@ -218,7 +232,7 @@ func (f *Files) refuse(name string, who Asker) Code {
 	return ""
 }
 
-// Read returns a file by its path from the root, or says why not.
+// Read returns a file by its path from the root, or the reason why it is left out.
 func (f *Files) Read(ctx context.Context, name string, who Asker) (Document, Code) {
 	limit := int64(repo.MaxFileBytes)
 	if who == Search {
@@ -238,20 +252,24 @@ func (f *Files) Read(ctx context.Context, name string, who Asker) (Document, Cod
 	}
 	data, err := f.repo.Read(ctx, file, limit)
 	doc, why := DecodeRead(name, data, err)
-	if doc.Label = label; who == Search && doc.SaysGenerated() {
+	doc.Label = label
+	if who == Search && doc.SaysGenerated() {
 		return Document{}, Generated
 	}
 	return doc, why
 }
 
-// InGitDir reports whether a path is one of git's own, which nobody may send.
-func InGitDir(name string) bool { return strings.Contains("/"+strings.ToLower(name)+"/", "/.git/") }
+// InGitDir reports whether a path is inside a .git directory. Not even an Owner may send one.
+func InGitDir(name string) bool {
+	return strings.Contains("/"+strings.ToLower(name)+"/", "/.git/")
+}
 
-// chooseCopy takes the file on disk, unless that may hold what git would not
-// store: lines that a clean filter strips, or edits that git was told not to
-// see, which is where people keep a password.
+// chooseCopy decides whether to read a file from the disk or from git. It prefers the disk,
+// unless the file there may hold what git would not store: lines that a clean filter
+// strips, or edits that git was told not to see. People keep passwords in both.
 func (f *Files) chooseCopy(entry repo.Entry, who Asker) (_ repo.File, label string, why Code) {
-	filtered := f.repo.Cleans(f.own[entry.Path].Filter) || f.repo.Cleans(f.inBase[entry.Path].Filter)
+	filtered := f.repo.Cleans(f.attrs[entry.Path].Filter) ||
+		f.repo.Cleans(f.baseAttrs[entry.Path].Filter)
 	switch {
 	case f.source.Kind != repo.OnDisk:
 		return entry.File, "", ""
@@ -260,13 +278,16 @@ func (f *Files) chooseCopy(entry repo.Entry, who Asker) (_ repo.File, label stri
 	case filtered, entry.SkipWorktree, entry.AssumeUnchanged && who < Caller:
 		return entry.File, "git's copy, not the file on disk", ""
 	}
-	return f.repo.FromDisk(entry.File, f.own[entry.Path]), "", ""
+	return f.repo.FromDisk(entry.File, f.attrs[entry.Path]), "", ""
 }
 
-// enterFolder judges a file's whole path, since the folder may itself be ~/.ssh.
-// If the file is in a repository below the folder, it returns that repository,
-// whose rules then apply, and the path in it. The caller must close it.
-func (f *Files) enterFolder(ctx context.Context, name string) (inner *Files, path string, why Code) {
+// enterFolder checks a file of a Source that is InFolder. It judges the absolute path,
+// since the folder may itself be ~/.ssh. If the file is in a repository below the folder,
+// that repository's rules apply: enterFolder then returns its Files, which the caller must
+// close, and the file's path in it.
+func (f *Files) enterFolder(
+	ctx context.Context, name string,
+) (inner *Files, path string, why Code) {
 	full := filepath.Join(string(f.source.Root), name)
 	if secrets.IsCredential(full) {
 		return nil, "", Credential
@@ -279,7 +300,8 @@ func (f *Files) enterFolder(ctx context.Context, name string) (inner *Files, pat
 	} else if root == "" {
 		return nil, "", ""
 	}
-	if inner, err = OpenFiles(ctx, Source{Root: repo.Name(root), Version: repo.Version{Kind: repo.OnDisk}}, f.host); err != nil {
+	source := Source{Root: repo.Name(root), Version: repo.Version{Kind: repo.OnDisk}}
+	if inner, err = OpenFiles(ctx, source, f.host); err != nil {
 		return nil, "", Unreadable
 	}
 	path, _ = repo.Relative(root, full)
@@ -300,14 +322,15 @@ func (f *Files) readInFolder(ctx context.Context, name string) (Document, Code) 
 	return doc, why
 }
 
-// DecodeRead is Decode for the outcome of a read.
+// DecodeRead decodes the result of reading a file, and turns a read's error into a Code.
 func DecodeRead(name, data string, err error) (Document, Code) {
 	switch err {
 	case nil:
 		return Decode(name, data)
 	case repo.ErrLink:
 		return Document{}, Link
-	case repo.ErrTooLarge: // the sample tells a large image, which is no loss, from large text
+	case repo.ErrTooLarge:
+		// data is the file's start. A large image is no loss to a review, but large text is.
 		if _, why := Decode(name, data); why == Binary || why == NotText {
 			return Document{}, why
 		}
@@ -316,8 +339,8 @@ func DecodeRead(name, data string, err error) (Document, Code) {
 	return Document{}, Unreadable
 }
 
-// Attach adds some lines of a file, or all if ranges is empty, or records why not.
-// It fails only for a range that starts past the file's end.
+// Attach adds some lines of a file to the gate, or the whole file if ranges is nil. If it
+// cannot, it records the file as left out. Its only error is a range past the file's end.
 func (g *Gate) Attach(ctx context.Context, f *Files, name string, who Asker, ranges []Range) error {
 	doc, why := f.Read(ctx, name, who)
 	if why == "" && ranges == nil {
@@ -334,8 +357,8 @@ func (g *Gate) Attach(ctx context.Context, f *Files, name string, who Asker, ran
 	return nil
 }
 
-// RefuseBytes says why a file may not be sent as it is on disk, if it may not.
-// Its size and its kind of content are the caller's concern.
+// RefuseBytes returns the reason why a file may not be sent exactly as it is on disk, or "".
+// The caller must check the file's size and the kind of its content.
 func (f *Files) RefuseBytes(ctx context.Context, name string) Code {
 	if _, err := repo.ReadDisk(string(f.source.Root), name, 0); err == repo.ErrLink {
 		return Link
@@ -349,9 +372,76 @@ func (f *Files) RefuseBytes(ctx context.Context, name string) Code {
 	} else if why := f.refuse(name, Caller); why != "" {
 		return why
 	}
-	// What Git LFS keeps out of git is no secret.
-	if _, label, why := f.chooseCopy(f.listed[name], Caller); (label != "" || why != "") && f.own[name].Filter != repo.FilterLFS {
+	isLFS := f.attrs[name].Filter == repo.FilterLFS
+	// A filter may strip secrets, but that of Git LFS only stores the content elsewhere.
+	_, label, why := f.chooseCopy(f.listed[name], Caller)
+	if differsFromGit := label != "" || why != ""; differsFromGit && !isLFS {
 		return Filtered
+	}
+	return ""
+}
+
+// A lister returns the files of a version that Files may read.
+type lister func(*repo.Repo, context.Context, repo.Version) (map[string]repo.Entry, error)
+
+// OpenSome is like OpenFiles, but lists only the paths that choose picks, and returns them.
+// No other file can be read. In a huge repository this is far quicker, because git is asked
+// for the attributes of the chosen paths alone. r is the source's repository, and remains
+// the caller's to close.
+func OpenSome(
+	ctx context.Context, source Source, r *repo.Repo, choose func(paths []string) []string,
+) (_ *Files, chosen []string, _ error) {
+	list := func(r *repo.Repo, ctx context.Context, v repo.Version) (map[string]repo.Entry, error) {
+		return r.ListSome(ctx, v, func(paths []string) []string {
+			chosen = choose(paths)
+			return chosen
+		})
+	}
+	f, err := openFiles(ctx, source, r.Copy(), list)
+	return f, chosen, err
+}
+
+// RefuseNew returns the reason why a file would be withheld from Grok if it were created in
+// the repository, or "". It does not check whether the file exists.
+func (f *Files) RefuseNew(ctx context.Context, name string) Code {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		switch f.listed[dir].Mode {
+		case repo.ModeLink:
+			return Link
+		case repo.ModeSubmodule:
+			return Submodule
+		}
+	}
+	switch {
+	case secrets.IsCredential(name):
+		return Credential
+	case f.source.Withheld[ShowPath(name)] != "":
+		return f.source.Withheld[ShowPath(name)]
+	case repo.MatchesAny(f.source.Excluded, name):
+		return Excluded
+	case f.listed[name].SkipWorktree, f.listed[name].AssumeUnchanged:
+		return Ignored
+	case f.IsGrokIgnored(ctx, []string{name}):
+		return GrokIgnored
+	}
+	return f.refuseByGitRules(ctx, name)
+}
+
+// refuseByGitRules judges a path by the .gitignore and .gitattributes files on disk.
+func (f *Files) refuseByGitRules(ctx context.Context, name string) Code {
+	paths := []string{name}
+	rules, err := f.repo.Rules(ctx, repo.Version{Kind: repo.OnDisk}, paths)
+	if err != nil {
+		return Unreadable
+	}
+	if ignored, err := rules.Ignored(ctx, paths); err != nil || len(ignored) > 0 {
+		return Ignored
+	}
+	attributes, err := rules.Attributes(ctx, paths)
+	if err != nil {
+		return Unreadable
+	} else if Encrypts(attributes[name].Filter) {
+		return Encrypted
 	}
 	return ""
 }

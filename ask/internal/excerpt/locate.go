@@ -7,13 +7,13 @@ import (
 	"unicode"
 )
 
-// Evidence is the code that Grok was shown, indexed for finding quotes in.
+// Evidence is the code that Grok was shown, indexed so that its quotes can be found.
 type Evidence struct {
-	code    map[version]map[int]string
+	code    map[version]map[int]string // lines by number, with their spaces collapsed
 	removed map[Location]bool
 }
 
-// A version is a file as it is, or as its diff says it was.
+// A version is a file as it is now, or, if old is set, as it was before the change.
 type version struct {
 	path string
 	old  bool
@@ -26,7 +26,8 @@ func NewEvidence(excerpts []Excerpt) Evidence {
 		if e.code[v] == nil {
 			e.code[v] = map[int]string{}
 		}
-		if line = squeeze(line); len(line) >= len(e.code[v][number]) { // another excerpt may have cut it
+		// Keep the longest copy of a line, since some excerpts cut it.
+		if line = squeeze(line); len(line) >= len(e.code[v][number]) {
 			e.code[v][number] = line
 		}
 	}
@@ -50,7 +51,8 @@ func NewEvidence(excerpts []Excerpt) Evidence {
 	return e
 }
 
-// Squeezed returns the lines as a quote's Readings are compared with them.
+// Squeezed returns the lines masked, escaped and with their spaces collapsed, which is the
+// form in which they can be compared with a quote's Readings.
 func (t *Text) Squeezed() []string {
 	lines := make([]string, len(t.Lines))
 	for i := range lines {
@@ -68,16 +70,19 @@ type Location struct {
 	Removed bool // the code is gone, and Line is from before the change
 }
 
-// Locate finds a quote that is said to be at a line of a file. exact reports
-// whether it is there. If not, the nearest place in that file will do, or the
-// only place in another.
+// Locate finds a quote that Grok says is at a line of a file.
+//
+// It tries each of the quote's Readings in turn. If an occurrence covers the stated line,
+// the result is exact. Otherwise Locate takes the nearest occurrence in that file or, failing
+// that, the only one in any other file. A quote that is not distinctive is moved only within
+// its file, and only if it occurs there once.
 func (e Evidence) Locate(name string, line int, quote string) (at Location, found, exact bool) {
 	if e.code[version{name, false}] == nil && e.code[version{name, true}] == nil {
-		name = path.Clean(readPath(name))
+		name = path.Clean(unquotePath(name))
 	}
-	distance := func(p place) int { return max(p.Line-line, line-p.Line) }
+	distance := func(p occurrence) int { return max(p.Line-line, line-p.Line) }
 	for _, lines := range Readings(quote) {
-		var here, elsewhere []place
+		var here, elsewhere []occurrence
 		for _, p := range e.find(lines) {
 			if p.Path != name {
 				elsewhere = append(elsewhere, p)
@@ -87,8 +92,9 @@ func (e Evidence) Locate(name string, line int, quote string) (at Location, foun
 				here = append(here, p)
 			}
 		}
+		byDistance := func(a, b occurrence) int { return distance(a) - distance(b) }
 		if len(here) == 1 || len(here) > 1 && IsDistinctive(lines) {
-			return slices.MinFunc(here, func(a, b place) int { return distance(a) - distance(b) }).Location, true, false
+			return slices.MinFunc(here, byDistance).Location, true, false
 		} else if len(elsewhere) == 1 && IsDistinctive(lines) {
 			return elsewhere[0].Location, true, false
 		}
@@ -96,43 +102,44 @@ func (e Evidence) Locate(name string, line int, quote string) (at Location, foun
 	return Location{}, false, false
 }
 
-// A place is a Location and the line on which the quote ends.
-type place struct {
+// An occurrence is where a quote starts, and the line on which it ends.
+type occurrence struct {
 	Location
 	end int
 }
 
-// IsDistinctive reports whether a quote is long enough to be found within a line.
+// IsDistinctive reports whether a quote is long enough to be trusted as part of a line.
+// A shorter one has to match a whole line.
 func IsDistinctive(quote []string) bool { return len(strings.Join(quote, "")) >= 8 }
 
-// find returns every place of a quote, present code first and then by line. A
-// file's old version counts only where the quote has a line that was removed.
-func (e Evidence) find(quote []string) (places []place) {
+// find returns every occurrence of a quote, sorted by line, with those in present code
+// first. One in a file's old text counts only if it includes a removed line.
+func (e Evidence) find(quote []string) []occurrence {
 	// A quote such as "}" or "c" is everywhere, and proves nothing.
 	if !strings.ContainsFunc(strings.Join(quote, ""), unicode.IsLetter) && !IsDistinctive(quote) {
 		return nil
 	}
-	var gone []place
+	var present, gone []occurrence
 	for v, code := range e.code {
 		for start := range code {
 			end, ok := matchAt(code, start, quote)
-			p := place{Location{v.path, start, v.old}, end}
+			p := occurrence{Location{v.path, start, v.old}, end}
 			switch {
 			case !ok || !IsDistinctive(quote) && code[start] != quote[0]:
 			case !v.old:
-				places = append(places, p)
+				present = append(present, p)
 			case e.anyRemoved(p):
 				gone = append(gone, p)
 			}
 		}
 	}
-	byLine := func(a, b place) int { return a.Line - b.Line }
-	slices.SortFunc(places, byLine)
+	byLine := func(a, b occurrence) int { return a.Line - b.Line }
+	slices.SortFunc(present, byLine)
 	slices.SortFunc(gone, byLine)
-	return append(places, gone...)
+	return append(present, gone...)
 }
 
-func (e Evidence) anyRemoved(p place) bool {
+func (e Evidence) anyRemoved(p occurrence) bool {
 	for at := p.Location; at.Line <= p.end; at.Line++ {
 		if e.removed[at] {
 			return true
@@ -141,12 +148,12 @@ func (e Evidence) anyRemoved(p place) bool {
 	return false
 }
 
-// Readings are a quote's lines as given, and without the line numbers or signs
-// that may have been copied with them.
+// Readings returns the ways to read a quote: its lines as given, and its lines without the
+// line numbers or diff signs that Grok may have copied with them.
 func Readings(quote string) [][]string {
 	var given, bare []string
 	for _, line := range splitLines(quote) {
-		// Grok may give the very character where it was shown an escape.
+		// Grok may quote the character itself where it was shown an escape.
 		if line = squeeze(Escape(line)); line == "" || strings.HasPrefix(line, "```") {
 			continue
 		}
@@ -160,11 +167,12 @@ func Readings(quote string) [][]string {
 			bare = append(bare, line)
 		}
 	}
-	return slices.DeleteFunc([][]string{given, bare}, func(lines []string) bool { return lines == nil })
+	isEmpty := func(lines []string) bool { return lines == nil }
+	return slices.DeleteFunc([][]string{given, bare}, isEmpty)
 }
 
-// matchAt reports whether the quote's lines are in successive lines of code
-// from start on, blank ones aside, and where they end.
+// matchAt reports whether the quote's lines occur in successive lines of code from start
+// on, and returns the last of those. Blank lines of code are skipped.
 func matchAt(code map[int]string, start int, quote []string) (end int, ok bool) {
 	end = start - 1
 	for i, want := range quote {

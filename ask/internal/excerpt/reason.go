@@ -11,10 +11,10 @@ import (
 type State string
 
 const (
-	// Skipped is for a file with nothing to read, by a rule that the change
-	// itself cannot switch on. The verdict can still be approve.
+	// Skipped means that a rule which the change itself cannot switch on left the file out.
+	// The verdict can still be approve.
 	Skipped State = "skipped"
-	// Missed is for anything else, and for any doubt.
+	// Missed means that the file should have been read, or that this is in doubt.
 	Missed State = "missed"
 )
 
@@ -161,5 +161,6 @@ func CodeOf(sentence Reason) Code {
 	return Unknown
 }
 
-// ByPolicy is false for a file that would have been sent if it could have been.
+// ByPolicy reports whether a file was left out on purpose, rather than for want of a way
+// to send it.
 func (r Reason) ByPolicy() bool { return CodeOf(r).State() == Skipped }

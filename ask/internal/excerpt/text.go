@@ -12,10 +12,11 @@ import (
 	"codex-grok-mcp/ask/internal/secrets"
 )
 
-// A Text is a document's lines, which it masks and escapes as they are taken.
+// A Text is a document split into lines. Masking is slow, so a line is masked only when an
+// excerpt takes it.
 type Text struct {
 	Document
-	// Lines have their secrets still in them.
+	// Lines are not masked.
 	Lines  []string
 	masked *secrets.File
 }
@@ -34,7 +35,7 @@ func (t *Text) Masked(index int) string {
 // A Range is the lines from number First to number Last.
 type Range struct{ First, Last int }
 
-// run returns lines fit to send, with those over limit bytes cut.
+// run returns a range of lines, masked and escaped. A line over limit bytes is cut.
 func (t *Text) run(r Range, limit int) Run {
 	run := Run{New: r.First}
 	for i := r.First - 1; i < r.Last; i++ {
@@ -53,13 +54,16 @@ func (t *Text) Excerpt(about string, ranges ...Range) Excerpt {
 	return e
 }
 
-// Ranges is an excerpt of the lines that a person has named, in any order. part
-// is "lines N-M", or empty if they are plainly over room.
+// Ranges returns an excerpt of the lines that a person has named. The ranges may overlap,
+// and be in any order. part is like "lines 1-5, 9-12", or empty if they cannot fit in room.
 func (t *Text) Ranges(ranges []Range, room int) (e Excerpt, part string, err error) {
 	var joined []Range
-	for _, r := range slices.SortedFunc(slices.Values(ranges), func(a, b Range) int { return a.First - b.First }) {
+	byFirst := func(a, b Range) int { return a.First - b.First }
+	for _, r := range slices.SortedFunc(slices.Values(ranges), byFirst) {
 		if r.First > len(t.Lines) {
-			return e, "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("%.200q has %d lines, so no line %d; nothing was sent. Check the range.", t.Path, len(t.Lines), r.First))
+			return e, "", model.Fail(model.CodeInvalidInput, fmt.Sprintf(
+				"%.200q has %d lines, so no line %d; nothing was sent. Check the range.",
+				t.Path, len(t.Lines), r.First))
 		}
 		r.Last = min(r.Last, len(t.Lines))
 		if last := len(joined) - 1; last >= 0 && r.First <= joined[last].Last+1 {
@@ -75,7 +79,8 @@ func (t *Text) Ranges(ranges []Range, room int) (e Excerpt, part string, err err
 				return e, "", nil
 			}
 		}
-		names, e.Runs = append(names, fmt.Sprintf("%d-%d", r.First, r.Last)), append(e.Runs, t.run(r, MaxText))
+		names = append(names, fmt.Sprintf("%d-%d", r.First, r.Last))
+		e.Runs = append(e.Runs, t.run(r, MaxText))
 	}
 	part = "lines " + strings.Join(names, ", ")
 	return t.excerpt(fmt.Sprintf("%s of %d", part, len(t.Lines)), e.Runs), part, nil
@@ -85,7 +90,7 @@ func (d Document) excerpt(about string, runs []Run) Excerpt {
 	return Excerpt{KindFile, repo.Name(d.Path), d.about(about), runs, d.Digest()}
 }
 
-// MaskedText is the whole text with its secrets masked, and its line ends kept.
+// MaskedText returns the whole text with its secrets masked, and its line ends kept.
 func (d Document) MaskedText() string {
 	var masked strings.Builder
 	t, i := d.Split(), 0
@@ -96,16 +101,17 @@ func (d Document) MaskedText() string {
 	return masked.String()
 }
 
-// Digest is equal for two documents only if their text is.
+// Digest returns a short hash of the unmasked text.
 func (d Document) Digest() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(d.Text)))[:24] }
 
 // about adds the document's form and label to the words for a heading.
 func (d Document) about(words string) string {
-	return strings.Join(slices.DeleteFunc([]string{words, d.Form, d.Label}, func(s string) bool { return s == "" }), ", ")
+	isEmpty := func(s string) bool { return s == "" }
+	return strings.Join(slices.DeleteFunc([]string{words, d.Form, d.Label}, isEmpty), ", ")
 }
 
-// Whole is an excerpt of all of a document. If that would be over room, which
-// is far quicker to tell than to mask it, ok is false.
+// Whole returns an excerpt of the whole document. If the document is too large for room,
+// it returns false without spending time on masking.
 func (d Document) Whole(room int) (_ Excerpt, ok bool) {
 	lines := strings.Count(d.Text, "\n") + 1
 	if len(d.Path)+len(d.Text)+lines*len(strconv.Itoa(lines)+"|") > room {
@@ -125,7 +131,7 @@ func (d Document) HasLongLine() bool {
 	return false
 }
 
-// Lines is an excerpt of as many lines as fit in room, from number first on,
+// Lines returns an excerpt of as many lines as fit in room, from number first on,
 // with long ones cut. part is "lines N-M", or empty if not one line fits.
 func (d Document) Lines(first, room int) (_ Excerpt, part string) {
 	t := d.Split()
@@ -144,19 +150,21 @@ func (d Document) Lines(first, room int) (_ Excerpt, part string) {
 	return d.excerpt(fmt.Sprintf("%s of %d", part, len(lines)), []Run{run}), part
 }
 
-// AboutWhole is what the heading of a Beginning says if nothing is left out.
+// AboutWhole is the About of an excerpt from Beginning that leaves nothing out.
 const AboutWhole = "whole"
 
-// Beginning is an excerpt of the first lines, in about room bytes, with the last
-// one cut if need be. It also returns the bytes that they take.
+// Beginning returns an excerpt of the first lines that fit in about room bytes, with the
+// last one cut if need be. It also returns the bytes that they take.
 func (d Document) Beginning(room int) (_ Excerpt, used int) {
 	const perLine, leastShown = len("000| \n"), 60
 	t, run, about := d.Split(), Run{New: 1}, AboutWhole
 	for i := range t.Lines {
 		line := Escape(t.Masked(i))
 		if left := room - used - perLine; len(line) > left {
-			if about = "its beginning"; left >= leastShown {
-				run.Lines, used = append(run.Lines, cutEnd(line, left-len("[0000000 bytes cut]"))), room
+			about = "its beginning"
+			if left >= leastShown {
+				line = cutEnd(line, left-len("[0000000 bytes cut]"))
+				run.Lines, used = append(run.Lines, line), room
 			}
 			break
 		}
@@ -168,18 +176,19 @@ func (d Document) Beginning(room int) (_ Excerpt, used int) {
 // maxMatchBytes is how much is shown of a line that a search finds.
 const maxMatchBytes = 300
 
-// Matches is an excerpt of at most limit lines that hold query, in any case.
-// It has one run for each.
+// Matches returns an excerpt of at most limit lines that hold query, ignoring case. Each
+// line is a run of its own.
 //
 // Only masked text is searched. Otherwise a match, even one shown masked, would
 // confirm a guess at a secret.
 func (d Document) Matches(query string, limit int) Excerpt {
 	e := Excerpt{Kind: KindFile, Path: repo.Name(d.Path), About: d.about("matches")}
-	if query = strings.ToLower(query); query == "" || !strings.Contains(strings.ToLower(d.Text), query) {
+	query = strings.ToLower(query)
+	if query == "" || !strings.Contains(strings.ToLower(d.Text), query) {
 		return e
 	}
-	// A match in the mask's own letters would come only from files that had the
-	// query before masking, and so betray it.
+	// The letters of "[masked]" must not match. Only lines that held the query before masking
+	// get this far, so such a match would show that the query is part of a secret.
 	holdsQuery := func(line string) bool {
 		return slices.ContainsFunc(strings.Split(line, secrets.Masked), func(part string) bool {
 			return strings.Contains(strings.ToLower(part), query)
@@ -193,7 +202,8 @@ func (d Document) Matches(query string, limit int) Excerpt {
 			continue
 		}
 		if masked := t.Masked(i); holdsQuery(masked) {
-			e.Runs = append(e.Runs, Run{New: i + 1, Lines: []string{Escape(cutEnd(masked, maxMatchBytes))}})
+			shown := Escape(cutEnd(masked, maxMatchBytes))
+			e.Runs = append(e.Runs, Run{New: i + 1, Lines: []string{shown}})
 		}
 	}
 	return e

@@ -6,14 +6,14 @@ import (
 )
 
 const (
-	// maxCall is how much of a call, on each side of an argument, is searched for a name.
+	// maxCall is how many bytes on each side of an argument are searched for a credential's name.
 	maxCall = 160
-	// minUnnamed is the shortest password in a call that only hints at a credential.
+	// minUnnamed is the length of the shortest password in a call that only hints at a credential.
 	minUnnamed = 8
 
-	// accounts are user names so common that what follows one is its password.
+	// accounts are user names so common that the string after one is taken for its password.
 	accounts wordList = " root admin administrator sa postgres "
-	// wrappers are calls whose arguments belong to the call around them.
+	// wrappers are functions such as bytes("K"), whose argument counts as the enclosing call's.
 	wrappers wordList = " byte bytes string str from some encode values list array "
 )
 
@@ -21,18 +21,19 @@ const (
 type argument struct {
 	value    span
 	call     int    // where the name of the call or command starts
-	previous string // the string before it, if only a comma lies between them
+	previous string // the preceding string, if only a comma lies between the two
 	// followsHost is true if a host's name is among the call's earlier strings.
 	followsHost bool
 }
 
-// argumentSpans returns the passwords among a line's positional arguments. No
-// walk from a name reaches them, since the name may be the function's, another
-// argument or further right: strcpy(cfg.password, "K"), set("K", as: "api-key").
+// argumentSpans returns the passwords among a line's positional arguments. A walk cannot
+// reach these, because the credential's name may be part of the function's name, or of
+// any other argument: strcpy(cfg.password, "K"), set("K", as: "api-key").
 func argumentSpans(line string) (spans []span) {
 	for _, arg := range arguments(line) {
 		value := arg.value
-		if user, _, isPair := strings.Cut(line[value.start:value.end], ":"); isPair && isVariable(user) {
+		user, _, isPair := strings.Cut(line[value.start:value.end], ":")
+		if isPair && isVariable(user) {
 			value.start += len(user) + 1
 		}
 		text := line[value.start:value.end]
@@ -40,7 +41,7 @@ func argumentSpans(line string) (spans []span) {
 			continue
 		}
 		g := arg.grade(line)
-		if arg.previous != "" && hasEveryClass(text) {
+		if arg.previous != "" && meetsPasswordPolicy(text) {
 			g = max(g, possible)
 		}
 		if g >= likely || g == possible && len(text) >= minUnnamed {
@@ -50,7 +51,7 @@ func argumentSpans(line string) (spans []span) {
 	return spans
 }
 
-// arguments returns the strings of a line that no operator gives to a name.
+// arguments returns the strings of a line that are passed by position.
 func arguments(line string) (found []argument) {
 	if !strings.ContainsAny(line, `"'`) {
 		return nil
@@ -76,7 +77,9 @@ func arguments(line string) (found []argument) {
 					arg.previous = line[last.start:last.end]
 				}
 				if n := len(found); n > 0 && found[n-1].call == arg.call {
-					arg.followsHost = found[n-1].followsHost || isHost(line[found[n-1].value.start:found[n-1].value.end])
+					earlier := found[n-1]
+					arg.followsHost = earlier.followsHost ||
+						isHost(line[earlier.value.start:earlier.value.end])
 				}
 				found = append(found, arg)
 			}
@@ -86,7 +89,8 @@ func arguments(line string) (found []argument) {
 	return found
 }
 
-// callStart returns where the name before a bracket starts, or outer for a wrapper.
+// callStart returns where the function's name before an opening bracket starts. For one
+// of the wrappers it returns outer, the start of the enclosing call.
 func callStart(line string, bracket, outer int) int {
 	start := skipBack(line, bracket, isNameByte)
 	name := lastPart(line[start:bracket])
@@ -97,8 +101,8 @@ func callStart(line string, bracket, outer int) int {
 	return bracket - len(name)
 }
 
-// isPositional reports whether the string from start to end is neither a key
-// nor the value of one, nor an index.
+// isPositional reports whether the string from start to end is an argument, as opposed
+// to a key, a key's value or an index.
 func isPositional(line string, start, end int) bool {
 	before := byteAt(line, skipBack(line, start, isSpace)-1)
 	after := byteAt(line, skip(line, end, isSpace))
@@ -107,7 +111,9 @@ func isPositional(line string, start, end int) bool {
 
 // grade says how surely the rest of the call makes the argument a credential.
 func (a argument) grade(line string) grade {
-	if a.followsHost && a.previous != "" || accounts.has(a.previous) || isAddress(a.previous) || strings.HasPrefix(a.previous, "cn=") {
+	followsUser := a.followsHost && a.previous != "" || accounts.has(a.previous) ||
+		isMailAddress(a.previous) || strings.HasPrefix(a.previous, "cn=")
+	if followsUser {
 		return possible
 	}
 	start := max(a.call, a.value.start-maxCall)
@@ -121,10 +127,11 @@ func (a argument) grade(line string) grade {
 	if words := splitWords(callee); len(words) > 0 && verbs.has(words[0]) && isFirst {
 		return unrelated // the argument says which credential to fetch
 	}
-	best := max(looseNameGrade(before), looseNameGrade(after))
+	best := max(gradeOfMentions(before), gradeOfMentions(after))
 	receiver := line[max(start-maxLabel, 0):start]
 	receiver = receiver[skipBack(receiver, len(receiver), isNameByte):]
-	if takesSecret(receiver, callee) || isLoginCall(callee) && !isFirst || strings.Contains(before, "SecureString") {
+	if takesSecret(receiver, callee) || isLoginCall(callee) && !isFirst ||
+		strings.Contains(before, "SecureString") {
 		return max(best, possible)
 	}
 	return best
@@ -132,7 +139,8 @@ func (a argument) grade(line string) grade {
 
 // isHost reports whether a string is like db.example.com.
 func isHost(text string) bool {
-	return strings.Count(text, ".") >= 2 && all(text, func(c byte) bool { return isLower(c) || isDigit(c) || c == '.' || c == '-' }) && isLower(text[len(text)-1])
+	isHostByte := func(c byte) bool { return isLower(c) || isDigit(c) || c == '.' || c == '-' }
+	return strings.Count(text, ".") >= 2 && all(text, isHostByte) && isLower(text[len(text)-1])
 }
 
 // takesSecret reports whether a function's name, or its receiver's, hints at a secret.
@@ -142,16 +150,17 @@ func takesSecret(receiver, callee string) bool {
 		slices.ContainsFunc(words, hintWords.has) && !slices.ContainsFunc(words, properties.has)
 }
 
-// looseNameGrade returns the best grade, from likely up, among the names in a
-// text that have no value of their own and are not part of a sentence.
-func looseNameGrade(text string) (best grade) {
-	var place context
+// gradeOfMentions returns the highest grade among the credentials that a text mentions,
+// or unrelated if that is below likely. A name does not count if it has a value of its
+// own, or is part of a sentence.
+func gradeOfMentions(text string) (best grade) {
+	var state lexState
 	for at := findWord(text, 0); at >= 0; at = findWord(text, at) {
 		start := skipBack(text, at, isNameByte)
 		at = skip(text, at, isNameByte)
-		place.advance(text, start)
+		state.advance(text, start)
 		next := byteAt(text, skip(text, at, func(c byte) bool { return c == ' ' || isQuote(c) }))
-		isProse := place.comment || place.quote != 0 && byteAt(text, at) == ' '
+		isProse := state.comment || state.quote != 0 && byteAt(text, at) == ' '
 		if g := gradeOf(lastPart(text[start:at])); g >= likely && !isOneOf(next, ":=") && !isProse {
 			best = max(best, g)
 		}
@@ -159,37 +168,48 @@ func looseNameGrade(text string) (best grade) {
 	return best
 }
 
-// isChosenPassword reports whether a value looks as people's passwords do: a
-// word with a number or a mark after it. Names of things seldom end so.
+// isChosenPassword reports whether a value looks like a password that a person chose:
+// a word that ends in a digit or in punctuation, as identifiers seldom do. It also
+// accepts a generated password.
 func isChosenPassword(value string) bool {
 	if isGeneratedPassword(value) {
 		return true
-	} else if len(value) > maxName || !has(value, isLower) || !isAlnum(value[0]) || gradeOf(value) == possible {
+	}
+	if len(value) > maxName || !has(value, isLower) || !isAlnum(value[0]) ||
+		gradeOf(value) == possible {
 		return false
 	}
 	if strings.ContainsAny(value, ";|&<>") { // may be a command for a shell
 		return false
 	}
 	last := value[len(value)-1]
-	looksChosen := isDigit(last) || has(value, isDigit) && (isOneOf(last, "!@#$%*?") || isScrambled(value))
+	looksChosen := isDigit(last) ||
+		has(value, isDigit) && (isOneOf(last, "!@#$%*?") || isScrambled(value))
 	return looksChosen && secretLength(value, likely) == len(value)
 }
 
-// isGeneratedPassword reports whether a value is as a password manager makes them:
-// long, of every class, and with hardly a character twice. No command looks so.
+// isGeneratedPassword reports whether a value looks like a password manager's output:
+// long, with both cases, digits and punctuation, and with few repeated characters.
+// No shell command has that shape.
 func isGeneratedPassword(value string) bool {
 	const minLength = 16
 	if len(value) < minLength || len(value) > maxName || strings.Contains(value, " ") {
 		return false
 	}
 	distinct := slices.Compact(slices.Sorted(slices.Values([]byte(value))))
-	marks := slices.DeleteFunc(slices.Clone(distinct), func(c byte) bool { return isAlnum(c) || isOneOf(c, "-_./:") })
-	return 4*len(distinct) >= 3*len(value) && len(marks) >= 3 && has(value, isUpper) && has(value, isLower) && has(value, isDigit) &&
+	isPlain := func(c byte) bool { return isAlnum(c) || isOneOf(c, "-_./:") }
+	marks := slices.DeleteFunc(slices.Clone(distinct), isPlain)
+	seldomRepeats := 4*len(distinct) >= 3*len(value)
+	return seldomRepeats && len(marks) >= 3 && hasBothCasesAndDigit(value) &&
 		secretLength(value, certain) == len(value)
 }
 
-// hasEveryClass reports whether a value is made to pass a password policy, as
-// Summer2024! is: it has both cases and a digit, and ends in a mark.
-func hasEveryClass(value string) bool {
-	return has(value, isUpper) && has(value, isLower) && has(value, isDigit) && isOneOf(value[len(value)-1], "!@#$")
+// meetsPasswordPolicy reports whether a value is made to pass a password policy, as
+// Summer2024! is: it has both cases and a digit, and ends in punctuation.
+func meetsPasswordPolicy(value string) bool {
+	return hasBothCasesAndDigit(value) && isOneOf(value[len(value)-1], "!@#$")
+}
+
+func hasBothCasesAndDigit(value string) bool {
+	return has(value, isUpper) && has(value, isLower) && has(value, isDigit)
 }

@@ -10,7 +10,7 @@ import (
 type dialect int
 
 const (
-	prose    dialect = iota // and anything unknown: a word may be either
+	prose    dialect = iota // text, or an unknown kind of file: a word may be a name or a literal
 	program                 // a word is an identifier, except in strings and comments
 	script                  // a program in which backticks run a command
 	shell                   // a word is a literal, which ends at an operator
@@ -22,13 +22,14 @@ const (
 	shellEndings    wordList = " sh bash zsh ksh fish bat cmd mk dockerfile containerfile makefile "
 	settingsEndings wordList = " properties ini cfg conf cnf env toml service "
 	scriptEndings   wordList = " rb rake php pl pm jl "
-	programEndings  wordList = " go py pyi rs js mjs cjs jsx ts mts cts tsx vue svelte java kt kts " +
-		"scala groovy gradle c h cc cpp hpp m mm cs fs vb swift lua ex exs erl dart r " +
+	programEndings  wordList = " go py pyi rs js mjs cjs jsx ts mts cts tsx vue svelte java kt " +
+		"kts scala groovy gradle c h cc cpp hpp m mm cs fs vb swift lua ex exs erl dart r " +
 		"hs ml clj zig nim sol tf hcl bicep nix proto graphql json ipynb s jenkinsfile "
 )
 
 func (d dialect) isProgram() bool { return d == program || d == script }
 
+// dialectOf chooses a dialect by a file's ending, ignoring a suffix such as ".example".
 func dialectOf(file string) dialect {
 	name := strings.ToLower(path.Base(file))
 	for _, ending := range templateEndings {

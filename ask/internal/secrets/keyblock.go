@@ -10,14 +10,15 @@ import (
 const (
 	// maxKeyGap is how many lines of headers, blanks or code may interrupt a key.
 	maxKeyGap = 6
-	// Base64 of longRun characters is key material wherever it stands in a key
-	// block. That of shortRun characters is, if no other word shares its line.
+	// Inside a key block, a run of base64 is key material if it has longRun characters, or
+	// if it has shortRun and no other word shares its line.
 	longRun, shortRun = 32, 16
 )
 
-// keyOpenings are how keys start when their first line is elsewhere: RSA, P-256
-// in two forms, Curve25519, OpenSSH, and a PEM file put in base64 whole.
-const keyOpenings = `MII[\w+/]{2}[AQgw]IBA[AD]|MHcCAQEE|MIGHAgEAMB|MC4CAQAwBQ|b3BlbnNzaC1rZXktdjE|LS0tLS1CRUdJTi`
+// keyOpenings match the start of a private key's base64, for a key whose BEGIN line is
+// elsewhere: RSA, P-256 in two forms, Curve25519, OpenSSH, and a whole PEM file in base64.
+const keyOpenings = `MII[\w+/]{2}[AQgw]IBA[AD]|MHcCAQEE|MIGHAgEAMB|MC4CAQAwBQ|` +
+	`b3BlbnNzaC1rZXktdjE|LS0tLS1CRUdJTi`
 
 // keyHints are quick to search for, and a text with none of them holds no key. There is
 // one for each of keyOpenings, and one for the BEGIN line.
@@ -31,7 +32,7 @@ type keyPatterns struct{ start, run, end *regexp.Regexp }
 var keyBlock = sync.OnceValue(func() keyPatterns {
 	return keyPatterns{
 		start: regexp.MustCompile(`(BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5})|` + keyOpenings),
-		// Escapes belong to a run, for a key that is one string with \n or %0A in it.
+		// A run includes escapes, because a key may be one string with \n or %0A in it.
 		run: regexp.MustCompile(`[A-Za-z0-9+/\\%]+(?:=+[A-Za-z0-9+/\\%]*)*`),
 		end: regexp.MustCompile(`-{4,5} ?END `),
 	}
@@ -46,9 +47,14 @@ func maskKeys(lines []string) {
 	}
 }
 
-// A keyScanner follows key blocks through the lines of one file.
+// A keyScanner follows private keys through the lines of one file.
+//
+// A block opens at a BEGIN line or at one of keyOpenings. Inside it, each run of base64
+// that isPiece accepts is masked, and the text around the run is kept, because source
+// code often builds a key from one string a line. The block closes at an END line that
+// follows a piece, or after maxKeyGap lines without a piece.
 type keyScanner struct {
-	linesLeft int // until the block is given up; 0 outside a block
+	linesLeft int // lines until the block is given up; 0 outside a block
 	// lead is the text before the latest piece of the key, such as `add("`. The
 	// last piece may be very short, and is recognised by having the same lead.
 	lead     string
@@ -77,7 +83,7 @@ func (k *keyScanner) maskLine(line string) string {
 		}
 		out.WriteString(k.maskPieces(rest[:end[0]]) + rest[end[0]:end[1]])
 		rest = rest[end[1]:]
-		if k.hasPiece { // code may name both ends first, and put the body between them later
+		if k.hasPiece { // code may name BEGIN and END first, and insert the body later
 			k.linesLeft = 0
 		}
 	}
@@ -97,10 +103,11 @@ func (k *keyScanner) maskPieces(text string) string {
 	return out.String() + text[kept:]
 }
 
+// isPiece reports whether a run of base64 characters inside a block is part of the key.
 func (k *keyScanner) isPiece(before, run, after string) bool {
 	switch {
-	case run == strings.ToLower(run) && !strings.HasSuffix(run, "="): // a word or a path, not base64
-		return false
+	case run == strings.ToLower(run) && !strings.HasSuffix(run, "="):
+		return false // a word or a path
 	case len(run) >= longRun:
 		return containsAny(run, keyHints) || !partOfName(before, after)
 	case hasWord(after) || strings.HasPrefix(after, "(") || !hasWord(run):
@@ -121,5 +128,7 @@ func partOfName(before, after string) bool {
 }
 
 func hasWord(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+	return strings.ContainsFunc(text, func(r rune) bool {
+		return unicode.IsLetter(r) || unicode.IsDigit(r)
+	})
 }

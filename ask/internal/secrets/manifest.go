@@ -6,14 +6,16 @@ import (
 )
 
 func isYAML(path string) bool {
-	return matches(strings.ToLower(path), []string{"*.yaml", "*.yml", "*.yaml.tpl", "*.yaml.j2", "*.yml.j2"})
+	patterns := []string{"*.yaml", "*.yml", "*.yaml.tpl", "*.yaml.j2", "*.yml.j2"}
+	return matches(strings.ToLower(path), patterns)
 }
 
-// maskManifests hides the values of Kubernetes Secrets in YAML. Their files have
-// names like any other manifest's, and their keys need not sound secret.
+// maskManifests masks the values of Kubernetes Secrets in YAML. A Secret needs a rule of
+// its own, because neither its file's name nor its keys need sound secret.
 func maskManifests(lines []string) {
+	isSeparator := func(line string) bool { return strings.HasPrefix(line, "---") }
 	for len(lines) > 0 {
-		end := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "---") })
+		end := slices.IndexFunc(lines, isSeparator)
 		if end < 0 {
 			end = len(lines)
 		}
@@ -24,7 +26,8 @@ func maskManifests(lines []string) {
 		})
 		columns := map[int]bool{}
 		for _, line := range lines[:end] {
-			if column := strings.Index(line, "kind:"); declaredKind(line) == "Secret" && (column == 0 || isList) {
+			column := strings.Index(line, "kind:")
+			if declaredKind(line) == "Secret" && (column == 0 || isList) {
 				columns[column] = true
 			}
 		}
@@ -45,8 +48,8 @@ func withoutComment(line string) string {
 	return strings.TrimSpace(line)
 }
 
-// maskData masks what is indented under a data or stringData key in one of
-// columns. A template's expressions are code, and are kept.
+// maskData masks the values under each "data:" or "stringData:" key that starts in one of
+// columns. A line with a template's expression is code, and is kept.
 func maskData(document []string, columns map[int]bool) {
 	const none = -1
 	dataIndent, keyIndent := none, none
@@ -57,7 +60,8 @@ func maskData(document []string, columns map[int]bool) {
 		case text == "" || strings.HasPrefix(text, "{{"):
 		case dataIndent == none || indent <= dataIndent && text[0] != '#':
 			dataIndent, keyIndent = none, none
-			if column := strings.Index(line, heading); columns[column] && (heading == "data:" || heading == "stringData:") {
+			isData := heading == "data:" || heading == "stringData:"
+			if column := strings.Index(line, heading); isData && columns[column] {
 				dataIndent = column
 			}
 		case strings.Contains(text, "{{"):

@@ -1,142 +1,150 @@
 package secrets
 
 import (
-	"path"
-	"slices"
 	"strings"
 )
 
-// These lists hold names in lower case. A star stands for any start or end.
-var (
-	// Everything under credentialDirs is a credential. Under toolDirs, where
-	// projects also keep deployment scripts, source code is not.
-	credentialDirs = []string{
-		".git", ".ssh", ".gnupg", ".grok", ".secrets", ".config/gcloud", ".config/gh",
-		".config/codex-grok-mcp", "state/codex-grok-mcp", ".docker/config.json",
-	}
-	toolDirs = []string{".aws", ".kube"}
+// maxName is the length past which a run of letters is data, and not a name.
+const maxName = 120
 
-	credentialNames = []string{
-		"*.env", "*.env.local", "*env.production", "*env.prod", "*env.development", "*env.staging",
-		"env.local", ".envrc*", ".dev.vars", ".flaskenv", "*.pem", "*.key", "*.p8", "*.p12",
-		"*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx", "*.keytab", "*.ovpn", "*.gpg",
-		"id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", ".netrc", "_netrc", ".npmrc", ".pypirc",
-		".pgpass", ".my.cnf", ".htpasswd", ".git-credentials", ".dockercfg", ".s3cfg", ".boto",
-		".vault-token", "kubeconfig", "*.kubeconfig", "*.tfstate", "terraform.tfstate.*",
-		"terraform.tfvars*", "*.auto.tfvars", "*.auto.tfvars.json", "*.secret", "*.secrets",
-		"*.token", "accesstokens.json", "msal_token_cache*", "service_principal_entries*",
-	}
+// A scanner finds the values of credentials' names in one line.
+type scanner struct {
+	text    string // the line, after the nearby line that may name its value, if any
+	dialect dialect
+	state   lexState
+	readEnd int // the end of the furthest value read; see maxNested
+	spans   []span
+}
 
-	// A data file is a credential if its name without the ending is one of
-	// dataStems, or if it lies in one of dataDirs.
-	dataStems = []string{
-		"credential", "credentials", "credentials.*", "*-credentials", "*_credentials", "secret",
-		"secrets", "secret.*", "secrets.*", "secrets-*", "*-secret", "*-secrets", "*_secrets",
-		"*.secrets", "client_secret*",
+// namedSpans returns the secrets to which a name leads in the line at index.
+func (f *File) namedSpans(index int, line string) []span {
+	// In a YAML list, "- value: K" has its name below it. Read the two lines in
+	// the usual order; a space in place of the dash keeps every position.
+	if strings.HasPrefix(strings.TrimLeft(line, " "), "- value:") {
+		if name := f.nameBelow(index); name != "" {
+			return followNames(name, strings.Replace(line, "-", " ", 1), f.dialect)
+		}
 	}
-	dataDirs    = []string{"secrets", "credentials"}
-	dataEndings = []string{
-		"", ".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".txt", ".csv", ".xml",
-		".properties", ".tfvars",
-	}
-	// jsonStems are credentials only as JSON. In YAML they are manifests.
-	jsonStems = []string{
-		"auth", "token", "bridge", "gateway", "service-account*", "service_account*",
-		"serviceaccount*", "*api_key", "*api-key", "*apikey",
-	}
-	// textStems are credentials only as plain text, where they hold nothing else.
-	textStems = []string{"*password", "*passwd", "*api_key", "*api-key", "*apikey"}
+	return followNames(f.lineAbove(index, line), line, f.dialect)
+}
 
-	// Names such as those above also belong to translations, to YAML that is a
-	// program, to scripts, and to the files that build any package.
-	localeDirs = []string{
-		"locale", "locales", "_locales", "i18n", "l10n", "translations", "messages",
+// nameBelow returns the next line that is not blank, if it is a "name:" or a "key:".
+func (f *File) nameBelow(index int) string {
+	for _, later := range f.lines[index+1 : min(index+1+maxAttributes, len(f.lines))] {
+		if later = normalize(later[:min(len(later), maxNearbyText)]); !all(later, isSpace) {
+			if word := firstWord(later); word == "name" || word == "key" {
+				return later
+			}
+			break
+		}
 	}
-	yamlCodeDirs = []string{"templates", "workflows", "actions", "tasks"}
-	scriptDirs   = []string{"bin", "sbin", "libexec", "scripts", "pam.d"}
-	scriptVerbs  = []string{
-		"reset", "rotate", "change", "set", "get", "gen", "generate", "check", "update", "create",
-		"sync", "scan", "detect", "inject", "hash", "external", "sealed",
-	}
-	projectFiles = []string{
-		"dockerfile*", "containerfile", "makefile", "rakefile", "justfile", "readme*", "license*",
-		"owners", "codeowners", "build", ".gitignore", ".gitkeep", ".gitattributes",
-		"package.json", "tsconfig*", "cargo.toml", "pyproject.toml", "pom.xml", "cmakelists.txt",
-		"requirements.txt", "kustomization.*", "chart.yaml", "task-definition*", "*.schema.json",
-	}
+	return ""
+}
 
-	sourceEndings = []string{
-		".go", ".py", ".rb", ".rs", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx",
-		".java", ".kt", ".scala", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".swift", ".php",
-		".sh", ".bash", ".zsh", ".ps1", ".pl", ".lua", ".ex", ".exs", ".dart", ".tf", ".md",
+// followNames returns the secrets in line to which a name leads. The name may be in line
+// itself or in lead, which is text from a nearby line.
+func followNames(lead, line string, d dialect) []span {
+	if findWord(lead, 0) < 0 {
+		lead = ""
+	} else {
+		line = lead + "\n" + line
 	}
-	templateEndings = []string{".example", ".sample", ".template", ".dist", ".pub"}
-	backupEndings   = []string{"~", ".bak", ".backup", ".old", ".orig", ".save", ".swp"}
+	s := scanner{text: line, dialect: d}
+	for at := findWord(line, 0); at >= 0; at = findWord(line, at) {
+		name := span{skipBack(line, at, isNameByte), skip(line, at, isNameByte)}
+		if at = name.end; name.end-name.start <= maxName && !s.isMasked(name) {
+			s.follow(name)
+		}
+	}
+	if lead == "" {
+		return s.spans
+	}
+	var own []span
+	for _, found := range s.spans {
+		if offset := len(lead) + 1; found.start >= offset {
+			own = append(own, span{found.start - offset, found.end - offset})
+		}
+	}
+	return own
+}
+
+// isMasked reports whether a name lies within the secret that was found last.
+func (s *scanner) isMasked(name span) bool {
+	if len(s.spans) == 0 {
+		return false
+	}
+	last := s.spans[len(s.spans)-1]
+	return last.start <= name.start && name.end <= last.end
+}
+
+const (
+	// maxNearbyText is how many bytes of a nearby line, or of the next command, are read.
+	maxNearbyText = 200
+	// maxAttributes is how many lines may lie between a name and its "value:".
+	maxAttributes = 5
+
+	// labels introduce a value whose name is a separate field, as in {name: N, value: K}.
+	labels wordList = " value default defaultvalue default_value parametervalue envdefault " +
+		"string content "
+	// attributes may come between a name and its label.
+	attributes wordList = " type description sensitive nullable noecho required secure "
 )
 
-// IsSource reports whether a path has the ending of source code.
-func IsSource(file string) bool {
-	return slices.Contains(sourceEndings, strings.ToLower(path.Ext(file)))
-}
-
-// IsCredential reports whether a path, with slashes, is certainly that of a
-// credential. Anything in doubt is for masking and reading.
-func IsCredential(file string) bool {
-	file = "/" + strings.ToLower(file)
-	name := strings.Trim(path.Base(file), "# ")
-	for _, ending := range backupEndings {
-		name = strings.TrimSuffix(name, ending)
-	}
-	switch {
-	case isUnder(file, credentialDirs):
-		return true
-	case slices.Contains(templateEndings, path.Ext(name)), matches(name, projectFiles):
-		return false
-	case isDotEnv(name):
-		return true
-	case IsSource(name):
-		return false
-	}
-	isHistory := strings.HasPrefix(name, ".") && strings.HasSuffix(name, "_history")
-	return isHistory || isUnder(file, toolDirs) || matches(name, credentialNames) || isCredentialData(file, strings.TrimPrefix(name, "."))
-}
-
-// isDotEnv takes .env.local.php and ".env copy", but not .envoy.yaml, nor the
-// types and documentation that describe the variables.
-func isDotEnv(name string) bool {
-	rest, ok := strings.CutPrefix(name, ".env")
-	startsWord := rest != "" && 'a' <= rest[0] && rest[0] <= 'z'
-	return ok && !startsWord && !matches(rest, []string{"*.ts", "*.mts", "*.md", "*.schema"})
-}
-
-func isCredentialData(file, name string) bool {
-	ending := path.Ext(name)
-	stem := strings.TrimSuffix(name, ending)
-	verb, _, _ := strings.Cut(strings.ReplaceAll(stem, "_", "-"), "-")
-	isText := ending == "" || ending == ".txt"
-	switch {
-	case !slices.Contains(dataEndings, ending), isUnder(file, localeDirs):
-		return false
-	case isYAML(name) && isUnder(file, yamlCodeDirs), ending == "" && isUnder(file, scriptDirs):
-		return false
-	case (isYAML(name) || ending == "") && slices.Contains(scriptVerbs, verb):
-		return false
-	}
-	return matches(stem, dataStems) || slices.Contains(dataDirs, path.Base(path.Dir(file))) ||
-		ending == ".json" && matches(stem, jsonStems) || isText && matches(stem, textStems)
-}
-
-func isUnder(file string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return strings.Contains(file+"/", "/"+dir+"/") })
-}
-
-func matches(name string, patterns []string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		if end, ok := strings.CutPrefix(pattern, "*"); ok {
-			return strings.HasSuffix(name, end)
-		} else if start, ok := strings.CutSuffix(pattern, "*"); ok {
-			return strings.HasPrefix(name, start)
+// lineAbove returns the end of the earlier line that may name a value in the line at index.
+// That is the nearest line that is neither blank nor, before a label, one of attributes.
+func (f *File) lineAbove(index int, line string) string {
+	for i := index - 1; i >= max(index-1-maxAttributes, 0); i-- {
+		earlier := f.lines[i]
+		earlier = normalize(earlier[max(len(earlier)-maxNearbyText, 0):])
+		isAttribute := attributes.has(firstWord(earlier)) && labels.has(firstWord(line))
+		if !all(earlier, isSpace) && !isAttribute {
+			return earlier
 		}
-		return name == pattern
-	})
+	}
+	return ""
+}
+
+// firstWord returns the word that starts a line, as a key or as a tag.
+func firstWord(line string) string {
+	start := skip(line, 0, func(c byte) bool { return isOneOf(c, ` "'<`) })
+	return line[start:skip(line, start, isNameByte)]
+}
+
+// nearbySpans returns the strings that look like passwords on a line that names a
+// credential anywhere. It catches what no walk from the name reaches, as in
+// "K".equals(password) or SET PASSWORD FOR 'a' = 'K'.
+func nearbySpans(line string) (spans []span) {
+	const minLength = 7
+	if !strings.ContainsAny(line, `"'`) || !mentionsCredential(line) {
+		return nil
+	}
+	// Every quote is tried, since a string may be a template with strings of its own.
+	for at := 0; at < len(line); at++ {
+		if line[at] != '"' && line[at] != '\'' {
+			continue
+		}
+		end := at + 1 + strings.IndexByte(line[at+1:min(at+1+maxName, len(line))], line[at])
+		if end <= at+minLength || !isLooseString(line, at, end+1) {
+			continue
+		}
+		text := line[at+1 : end]
+		looksSecret := isChosenPassword(text) || isKey(text)
+		if looksSecret && gradeOf(text) < likely && !isIntegrityHash(text) {
+			spans, at = append(spans, span{at + 1, end}), end
+		}
+	}
+	return spans
+}
+
+// isLooseString reports whether the string from start to end is a method's receiver, is
+// alone in braces, is a template's value, or is assigned to another string. It is false
+// for an argument, because a call or a command might run that.
+func isLooseString(line string, start, end int) bool {
+	before, after := line[:skipBack(line, start, isSpace)], byteAt(line, skip(line, end, isSpace))
+	if target, isAssigned := strings.CutSuffix(before, "="); isAssigned {
+		return isOneOf(byteAt(target, skipBack(target, len(target), isSpace)-1), `'"`)
+	}
+	isReceiver := byteAt(line, end) == '.' && isLetter(byteAt(line, end+1))
+	isInBraces := strings.HasSuffix(before, "{") && isOneOf(after, "}|")
+	return isReceiver || isInBraces || strings.HasSuffix(before, "| default")
 }

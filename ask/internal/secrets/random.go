@@ -13,8 +13,8 @@ func isRandom(text string) bool {
 	return p.switches >= 3 && (p.switches-p.english)*100 >= p.all*12
 }
 
-// isUnbrokenRandom takes the keys that isRandom misses, chiefly those in one
-// case, which switch less often. A name this long would have separators or words.
+// isUnbrokenRandom accepts keys that isRandom misses, chiefly those in a single case, which
+// switch less often. An identifier this long would have separators or English words.
 func isUnbrokenRandom(text string) bool {
 	if len(text) < minRandom || !all(text, isAlnum) {
 		return false
@@ -38,14 +38,19 @@ func isWords(text string) bool {
 	return p.english*2 >= max(p.all, 1)
 }
 
-// pairs counts the adjacent letters and digits of a text.
-type pairs struct{ all, switches, english int }
+// pairs counts the pairs of adjacent letters and digits in a text.
+type pairs struct {
+	all      int
+	switches int // from a small letter to a capital, or between a letter and a digit
+	english  int // common in English words
+}
 
 // successors holds, for each letter, those that commonly follow it in English.
 var successors = [26]string{
-	"bcdgilmnprstuvy", "aeilouy", "aehiklortu", "adeiorsu", "acdelmnprstvwxy", "aefilou", "aehinr", // a to g
-	"aeiot", "acdeglmnoprstvz", "", "e", "adeilostuy", "abeimop", "acdegiostu", // h to n
-	"cdflmnoprstuvw", "aehloprtu", "u", "acdegimnorstuy", "acehikopstuy", "aehiorstuy", // o to t
+	"bcdgilmnprstuvy", "aeilouy", "aehiklortu", "adeiorsu", "acdelmnprstvwxy", // a to e
+	"aefilou", "aehinr", "aeiot", "acdeglmnoprstvz", "", // f to j
+	"e", "adeilostuy", "abeimop", "acdegiostu", "cdflmnoprstuvw", // k to o
+	"aehloprtu", "u", "acdegimnorstuy", "acehikopstuy", "aehiorstuy", // p to t
 	"bcefilmnprst", "aei", "aehio", "pt", "nps", "e", // u to z
 }
 
@@ -68,13 +73,14 @@ func countPairs(text string) (p pairs) {
 func decodedText(run string) (text string, ok bool) {
 	decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(run, "="))
 	text = string(decoded)
-	return text, err == nil && all(text, func(c byte) bool { return ' ' <= c && c <= '~' || isOneOf(c, "\t\r\n") })
+	isPrintable := func(c byte) bool { return ' ' <= c && c <= '~' || isOneOf(c, "\t\r\n") }
+	return text, err == nil && all(text, isPrintable)
 }
 
 // isBasicAuth reports whether a value is user:password in base64.
 func isBasicAuth(value string) bool {
 	text, ok := decodedText(value)
 	user, _, found := strings.Cut(text, ":")
-	return ok && found && len(text) >= 7 && all(user, func(c byte) bool { return isNameByte(c) || c == '@' }) &&
-		!strings.Contains(text, " ")
+	isUserByte := func(c byte) bool { return isNameByte(c) || c == '@' }
+	return ok && found && len(text) >= 7 && all(user, isUserByte) && !strings.Contains(text, " ")
 }

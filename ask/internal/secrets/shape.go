@@ -7,8 +7,10 @@ import (
 	"sync"
 )
 
+// The rules in this file judge runs. A run is an unbroken sequence of base64's characters.
+
 const (
-	// minToken is the shortest run of a known token.
+	// minToken is the length of the shortest run in any known token.
 	minToken = 16
 	// A random run is a secret from minRandom bytes. Past maxRandom it is data,
 	// such as an image.
@@ -35,8 +37,8 @@ func hasLongRun(line string) bool {
 	return false
 }
 
-// A tokenFormat is a secret that its issuer marks: the pattern's first group. A
-// line is searched only if it holds one of the hints, which is far quicker.
+// A tokenFormat describes a token with a known prefix. The secret is the pattern's first
+// group. The pattern is tried only on a line with one of the hints, which are quick to find.
 type tokenFormat struct {
 	hints   []string
 	pattern func() *regexp.Regexp
@@ -51,7 +53,8 @@ var tokenFormats = sync.OnceValue(func() (formats []tokenFormat) {
 		{"sk- xai-", `(?:\b|\\[nt])((?:sk|xai)-[\w-]{20,})`},
 		{"k_live_ k_test_ whsec_", `((?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,})`},
 		{"npm_ hf_ dop_v1_ shpat_ gsk_", `\b((?:npm|hf|dop_v1|shpat|gsk)_[A-Za-z0-9]{30,})`},
-		{"AIza ya29. GOCSPX- hvs. dckr_pat_", `((?:AIza|ya29\.|GOCSPX-|hvs\.|dckr_pat_)[\w-]{20,})`},
+		{"AIza ya29. GOCSPX- hvs. dckr_pat_",
+			`((?:AIza|ya29\.|GOCSPX-|hvs\.|dckr_pat_)[\w-]{20,})`},
 		{"SG.", `\b(SG\.[\w-]{16,}\.[\w-]{16,})`},
 		{"AGE-SECRET-KEY-", `(AGE-SECRET-KEY-\w{20,})`},
 		{"CGM2_", `(CGM2_[\w-]{20,})`},
@@ -65,7 +68,7 @@ var tokenFormats = sync.OnceValue(func() (formats []tokenFormat) {
 	return formats
 })
 
-// tokenSpans returns the tokens of known formats. A name that is called is code.
+// tokenSpans returns the tokens of known formats. A match before "(" is a call, and is kept.
 func tokenSpans(line string) (spans []span) {
 	for _, format := range tokenFormats() {
 		if !containsAny(line, format.hints) {
@@ -82,7 +85,7 @@ func tokenSpans(line string) (spans []span) {
 
 // randomSpans returns the long random runs that are not plainly something else.
 func randomSpans(line string, d dialect) (spans []span) {
-	var place context
+	var state lexState
 	inURL, isNamed := false, mentionsCredential(line)
 	for i := 0; i < len(line); {
 		end := skip(line, i, isRunByte)
@@ -96,10 +99,13 @@ func randomSpans(line string, d dialect) (spans []span) {
 		} else if line[i] == '-' && byteAt(line, i-1) == ' ' {
 			i = min(i+2, end) // a flag
 		}
-		// In a URL's path, a random run is an id, and says where data is sent.
 		before, run, after := line[max(i-maxLabel, 0):i], line[i:end], line[end:]
-		if !inURL && (isRandomSecret(before, run, after) || isKeyInPlace(before, run, after, isNamed)) {
-			if place.advance(line, i); !d.isProgram() || place.inText() || !mayBeIdentifier(before, run, after) {
+		// A random run in a URL's path is an id, and a reviewer must see where data is sent.
+		looksSecret := !inURL &&
+			(isRandomSecret(before, run, after) || isHexKeyInContext(before, run, after, isNamed))
+		if looksSecret {
+			state.advance(line, i)
+			if !d.isProgram() || state.inText() || !mayBeIdentifier(before, run, after) {
 				end += len(prefixOf(line[end:], "==", "="))
 				spans = append(spans, span{i, end})
 			}
@@ -113,25 +119,28 @@ func randomSpans(line string, d dialect) (spans []span) {
 func mentionsCredential(line string) bool {
 	for at := findWord(line, 0); at >= 0; at = findWord(line, at) {
 		start := skipBack(line, at, isNameByte)
-		if at = skip(line, at, isNameByte); at-start <= maxName && gradeOf(line[start:at]) >= likely {
+		at = skip(line, at, isNameByte)
+		if at-start <= maxName && gradeOf(line[start:at]) >= likely {
 			return true
 		}
 	}
 	return false
 }
 
-// isKeyInPlace takes the hex and UUIDs that elsewhere pass as hashes and ids, if
-// their line names a credential or they are a constructor's first argument.
-func isKeyInPlace(before, run, after string, isNamed bool) bool {
+// isHexKeyInContext reports whether a run of hex, or a UUID, is a key. Such a run usually is a
+// hash or an id, so it counts only if its line names a credential (isNamed), or if it is
+// a constructor's first argument.
+func isHexKeyInContext(before, run, after string, isNamed bool) bool {
 	if len(run) < minHexKey || len(run) > maxRandom || !isHexKey(run) {
 		return false
 	}
 	// After "@", "#" or "." a run is a commit, a checksum or part of a version.
 	standsAlone := before == "" || isOneOf(before[len(before)-1], " \"'`=:>(,")
-	return standsAlone && (isNamed || endsInConstructor(before)) && !isHashLabel(before) && !isCalledOrFile(after)
+	return standsAlone && (isNamed || endsInConstructor(before)) &&
+		!isHashLabel(before) && !isCalledOrFile(after)
 }
 
-// decoders take hex that is data, and no key.
+// decoders are words in the names of functions whose hex argument is data, and not a key.
 const decoders wordList = " hex string parse decode from int big bytes equal equals contains "
 
 // endsInConstructor reports whether a text ends as `Client("` does.
@@ -161,63 +170,74 @@ func isRandomSecret(before, run, after string) bool {
 const (
 	// maxLabel is how far before a run its label is looked for.
 	maxLabel = 40
-	// publicLabels mark a random run as no secret.
-	publicLabels wordList = " sha md h hash hashes sum checksum digest integrity etag fingerprint id ids " +
-		"uuid guid nonce boundary revision commit public pub pubkey cert certificate rsa ed nistp "
+	// publicLabels are the words in a name that mark the random run after it as no secret.
+	publicLabels wordList = " sha md h hash hashes sum checksum digest integrity etag " +
+		"fingerprint id ids uuid guid nonce boundary revision commit public pub pubkey cert " +
+		"certificate rsa ed nistp "
 )
 
 func isIntegrityHash(run string) bool {
 	return prefixOf(run, "sha1-", "sha256-", "sha384-", "sha512-") != ""
 }
 
+// isHashOrID reports whether a random run is a hash or an id: it is labelled as one, or it
+// is hex apart from short prefixes and suffixes.
 func isHashOrID(before, run string) bool {
 	if isIntegrityHash(run) {
 		return true
 	}
-	// What is left without its hex is at most a short prefix or suffix.
-	rest := 0
+	longestAffix := 0
 	for part := range strings.FieldsFuncSeq(run, func(r rune) bool { return !isAlnum(byte(r)) }) {
 		if !all(strings.TrimPrefix(part, "0x"), isHex) {
-			rest = max(rest, len(part)-max(skip(part, 0, isHex), len(part)-skipBack(part, len(part), isHex)))
+			hexAtStart, hexAtEnd := skip(part, 0, isHex), len(part)-skipBack(part, len(part), isHex)
+			longestAffix = max(longestAffix, len(part)-max(hexAtStart, hexAtEnd))
 		}
 	}
-	return rest < 10 || isHashLabel(before)
+	return longestAffix < 10 || isHashLabel(before)
 }
 
 // isHashLabel reports whether the last name in a text has one of publicLabels.
 func isHashLabel(before string) bool {
 	before = before[max(len(before)-maxLabel, 0):]
 	end := skipBack(before, len(before), func(c byte) bool { return !isAlnum(c) })
-	return slices.ContainsFunc(splitWords(before[skipBack(before, end, isNameByte):end]), publicLabels.has)
+	name := before[skipBack(before, end, isNameByte):end]
+	return slices.ContainsFunc(splitWords(name), publicLabels.has)
 }
 
-// mayBeIdentifier reports whether a run in a program, outside the strings of its
-// line, may be code. It may also be a key in a string that an earlier line
-// opened, so a very random run with no operator or bracket beside it is not.
+// mayBeIdentifier reports whether a run that seems to be in a program's code may be an
+// identifier. The run could instead be a key in a string that an earlier line opened, so a
+// very random run counts as an identifier only if an operator or a bracket is beside it.
 func mayBeIdentifier(before, run, after string) bool {
 	p := countPairs(run)
-	touchesCode := isOneOf(byteAt(before, len(before)-1), ".([&*!") || isOneOf(byteAt(after, 0), ".,:;)[]{") ||
-		strings.HasSuffix(strings.TrimRight(before, " "), " =") || prefixOf(strings.TrimLeft(after, " "), "= ", ":=", "==", "!=", "{", "|", "&") != ""
-	return all(run, isIdentifierByte) && !isDigit(run[0]) && (touchesCode || p.switches*3 < p.all)
+	touchesCode := isOneOf(byteAt(before, len(before)-1), ".([&*!") ||
+		isOneOf(byteAt(after, 0), ".,:;)[]{") ||
+		strings.HasSuffix(strings.TrimRight(before, " "), " =") ||
+		prefixOf(strings.TrimLeft(after, " "), "= ", ":=", "==", "!=", "{", "|", "&") != ""
+	isVeryRandom := p.switches*3 >= p.all
+	return all(run, isIdentifierByte) && !isDigit(run[0]) && (touchesCode || !isVeryRandom)
 }
 
 // isCalledOrFile reports whether arguments or a file's ending follow a run.
 func isCalledOrFile(after string) bool {
 	ending := skip(after, min(1, len(after)), isLower)
-	return byteAt(after, 0) == '(' || byteAt(after, 0) == '.' && ending > 2 && !isAlnum(byteAt(after, ending))
+	hasEnding := byteAt(after, 0) == '.' && ending > 2 && !isAlnum(byteAt(after, ending))
+	return byteAt(after, 0) == '(' || hasEnding
 }
 
 // isWrappedData reports whether a line is part of a block of base64, such as a
-// certificate. Private keys have been masked by then.
+// certificate. It cannot be a private key, because NewFile has already masked those.
 func (f *File) isWrappedData(index int) bool {
-	if base64Width(f.lines[index]) == 0 {
+	width := base64Width(f.lines[index])
+	if width == 0 {
 		return false
 	}
-	return index > 0 && base64Width(f.lines[index-1]) >= minWrapped ||
-		index+1 < len(f.lines) && base64Width(f.lines[index]) >= minWrapped && base64Width(f.lines[index+1]) > 0
+	continuesBlock := index > 0 && base64Width(f.lines[index-1]) >= minWrapped
+	return continuesBlock ||
+		width >= minWrapped && index+1 < len(f.lines) && base64Width(f.lines[index+1]) > 0
 }
 
-// base64Width returns the length of the base64 that is all of a line, or 0.
+// base64Width returns the length of a line's base64, or 0 if the line holds anything else
+// but quotes and the like at its ends.
 func base64Width(line string) int {
 	line = strings.Trim(strings.Replace(line, `\n`, "", 1), " \t\r\"'`+=\\\u00a0\ufeff")
 	if !all(line, func(c byte) bool { return isAlnum(c) || c == '+' || c == '/' }) {

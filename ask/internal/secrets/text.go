@@ -6,11 +6,14 @@ import (
 	"sync"
 )
 
-// Each replacement is as long in bytes as what it replaces, so that a position
-// in a normalized line is also one in the original.
+// normalizer replaces each character with text of the same length in bytes, so that a
+// position in a normalized line is also a position in the original.
 var normalizer = sync.OnceValue(func() *strings.Replacer {
-	return strings.NewReplacer("\t", " ", "\r", " ", "\u00a0", "  ", "\u2009", "   ", "\u202f", "   ",
-		"\u3000", "   ", "\ufeff", "   ", "“", `  "`, "”", `"  `, "‘", "  '", "’", "'  ")
+	return strings.NewReplacer(
+		"\t", " ", "\r", " ", "\u00a0", "  ",
+		"\u2009", "   ", "\u202f", "   ", "\u3000", "   ", "\ufeff", "   ",
+		"“", `  "`, "”", `"  `, "‘", "  '", "’", "'  ",
+	)
 })
 
 // normalize turns every kind of blank into spaces, and curly quotes into straight ones.
@@ -37,7 +40,7 @@ func isNameByte(c byte) bool       { return isIdentifierByte(c) || c == '-' || c
 
 func isOneOf(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
 
-// byteAt returns 0 outside the text.
+// byteAt returns text[i], or 0 if i is outside the text.
 func byteAt(text string, i int) byte {
 	if i < 0 || i >= len(text) {
 		return 0
@@ -68,7 +71,9 @@ func has(text string, class func(byte) bool) bool {
 }
 
 func containsAny(text string, parts []string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+	return slices.ContainsFunc(parts, func(part string) bool {
+		return strings.Contains(text, part)
+	})
 }
 
 // prefixOf returns the first of prefixes with which text starts, or "".
@@ -85,7 +90,8 @@ func prefixOf(text string, prefixes ...string) string {
 type wordList string
 
 func (l wordList) has(word string) bool {
-	return word != "" && len(word) < 32 && strings.Contains(string(l), " "+strings.ToLower(word)+" ")
+	return word != "" && len(word) < 32 &&
+		strings.Contains(string(l), " "+strings.ToLower(word)+" ")
 }
 
 // splitWords returns the words of a name in lower case, without its digits:
@@ -105,4 +111,50 @@ func splitWords(name string) (words []string) {
 		words, i = append(words, strings.ToLower(name[i:end])), end
 	}
 	return words
+}
+
+// A lexState tracks the strings and comments of one line, from left to right. It knows
+// nothing of earlier lines, so it takes the inside of a multi-line string for code.
+type lexState struct {
+	at           int
+	quote        byte // the quote of the open string, or 0
+	comment      bool
+	interpolated bool // inside ${…} or #{…}
+}
+
+// inText reports whether the position is in a string or a comment, where an
+// unquoted word is no identifier.
+func (c lexState) inText() bool { return c.comment || c.quote != 0 && !c.interpolated }
+
+// advance updates the state by reading text up to a later position.
+func (c *lexState) advance(text string, to int) {
+	for ; c.at < to; c.at++ {
+		switch b, before := text[c.at], byteAt(text, c.at-1); {
+		case b == '\n':
+			*c = lexState{at: c.at}
+		case b == '\\' && isOneOf(byteAt(text, c.at+1), `\"'`):
+			c.at++
+		case b == c.quote:
+			c.quote, c.interpolated = 0, false
+		case c.quote != 0:
+			c.interpolated = b != '}' && (c.interpolated || b == '{' && isOneOf(before, "$#"))
+		case opensString(text, c.at):
+			c.quote = b
+		case b == '/' && before == '/', b == '#' && byteAt(text, c.at+1) == ' ':
+			c.comment = true
+		}
+	}
+}
+
+// opensString reports whether a quote at a position opens a string. An apostrophe and a
+// Rust lifetime do not.
+func opensString(text string, at int) bool {
+	if text[at] != '\'' {
+		return isQuote(text[at])
+	}
+	before := byteAt(text, at-1)
+	if isOneOf(before, "bfruNEp") { // a prefix, as in b'…' or -p'…'
+		return !isAlnum(byteAt(text, at-2))
+	}
+	return !isAlnum(before) && before != '&' && before != '<'
 }

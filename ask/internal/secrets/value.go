@@ -5,11 +5,13 @@ import (
 	"strings"
 )
 
-// The shortest secrets, by the grade of their name.
+// These are the lengths of the shortest secrets: under a certain name, under a likely name,
+// and of a value that is judged by its shape alone.
 const minCertain, minLikely, minKey = 4, 6, 16
 
-// secretLength returns how much of a value, from its start, is a secret under a
-// name of some grade. Of a value with code in it, only a key before the code is.
+// secretLength returns how many bytes at the start of a value are a secret, given the grade
+// of the value's name. If the value holds code, only the text before the code can be a
+// secret, and only if it looks like a key.
 func secretLength(value string, g grade) int {
 	if at := codeStart(value); at >= 0 {
 		value, g = value[:at], possible
@@ -40,20 +42,22 @@ func isKey(value string) bool {
 	if isBasicAuth(value) {
 		return true
 	}
-	if len(value) < minKey || !all(value, func(c byte) bool { return isRunByte(c) || isOneOf(c, "=.~:%") }) {
+	isKeyByte := func(c byte) bool { return isRunByte(c) || isOneOf(c, "=.~:%") }
+	if len(value) < minKey || !all(value, isKeyByte) {
 		return false
 	}
 	if isHexOrUUID(value) {
 		return isHexKey(value)
 	}
-	return (isRandom(value) || isUnbrokenRandom(value)) && !strings.Contains(value, "://") && !isPath(value)
+	return (isRandom(value) || isUnbrokenRandom(value)) &&
+		!strings.Contains(value, "://") && !isPath(value)
 }
 
 func isHexOrUUID(value string) bool {
 	return all(strings.TrimPrefix(value, "0x"), func(c byte) bool { return isHex(c) || c == '-' })
 }
 
-// isHexKey leaves out decimal numbers, and fillers such as ffff0000.
+// isHexKey is isHexOrUUID without decimal numbers, and without fillers such as ffff0000.
 func isHexKey(value string) bool {
 	return isHexOrUUID(value) && has(value, isLetter) && strings.ContainsAny(value, "123456789")
 }
@@ -62,7 +66,7 @@ func isHexKey(value string) bool {
 // hunter2 is, and utf-8 and access_token are not.
 func isPasswordLike(value string) bool {
 	switch {
-	case len(value) < minLikely, strings.Contains(value, `\`), isAddress(value):
+	case len(value) < minLikely, strings.Contains(value, `\`), isMailAddress(value):
 		return false
 	case !has(value, isLetter):
 		return len(value) >= minKey && all(value, isDigit)
@@ -74,46 +78,53 @@ func isPasswordLike(value string) bool {
 	if has(value, isDigit) {
 		return !isTechnicalTerm(value)
 	}
-	return len(value) >= 10 && isRandom(value) ||
-		len(value) >= minKey && (isScrambled(value) || all(value, isLetter) && !isWords(strings.ToLower(value)))
+	if len(value) >= 10 && isRandom(value) {
+		return true
+	}
+	return len(value) >= minKey &&
+		(isScrambled(value) || all(value, isLetter) && !isWords(strings.ToLower(value)))
 }
 
 // isTechnicalTerm reports whether a value names an algorithm or a type, as HmacSHA256 does.
 func isTechnicalTerm(value string) bool {
 	words := splitWords(value)
-	return len(words) > 0 && all(value, isNameByte) && !slices.ContainsFunc(words, func(word string) bool {
-		return !technicalWords.has(word)
-	})
+	isOrdinary := func(word string) bool { return !technicalWords.has(word) }
+	return len(words) > 0 && all(value, isNameByte) && !slices.ContainsFunc(words, isOrdinary)
 }
 
-// isAddress reports whether a value ends like a mail address or a package's version.
-func isAddress(value string) bool {
+// isMailAddress reports whether a value ends like a mail address or a package's version.
+func isMailAddress(value string) bool {
 	at := strings.LastIndexByte(value, '@')
 	domain := value[at+1:]
-	return at > 0 && strings.Contains(domain, ".") && all(domain, isNameByte) && !has(domain, isUpper)
+	return at > 0 && strings.Contains(domain, ".") &&
+		all(domain, isNameByte) && !has(domain, isUpper)
 }
 
 const (
-	technicalWords wordList = " base sha md oauth ed aes int uint float argon pbkdf pkcs hmac with rsa ecdsa " +
-		"latin utf cbc gcm "
-	// keywords stand where a value would, in schemas and settings.
-	keywords wordList = " true false null none undefined empty unset string text bytes boolean number " +
-		"required optional enabled disabled auto default inherit include omit same-origin read write " +
-		"password passwd pass secret token value hidden bearer basic object function symbol "
-	placeholderWords wordList = " your example placeholder changeme change replace redacted masked " +
-		"todo dummy fake sample insert here "
-	// proseWords mark a sentence, which a passphrase seldom is.
-	proseWords wordList = " the an is are be not no to of for in or and with must enter your please " +
-		"invalid wrong incorrect missing required new confirm curl wget sh bash echo cat rm "
+	technicalWords wordList = " base sha md oauth ed aes int uint float argon pbkdf pkcs hmac " +
+		"with rsa ecdsa latin utf cbc gcm "
+		// keywords stand where a value would, in schemas and settings.
+	keywords wordList = " true false null none undefined empty unset string text bytes boolean " +
+		"number required optional enabled disabled auto default inherit include omit " +
+		"same-origin read write password passwd pass secret token value hidden bearer basic " +
+		"object function symbol "
+	placeholderWords wordList = " your example placeholder changeme change replace redacted " +
+		"masked todo dummy fake sample insert here "
+		// proseWords mark a sentence, which a passphrase seldom is.
+	proseWords wordList = " the an is are be not no to of for in or and with must enter your " +
+		"please invalid wrong incorrect missing required new confirm curl wget sh bash echo " +
+		"cat rm "
 )
 
 // isPassphrase reports whether a value with spaces is three or more plain words.
 func isPassphrase(value string) bool {
 	words := strings.Fields(value)
-	return len(words) >= 3 && all(value[1:], func(c byte) bool { return isLower(c) || isDigit(c) || c == ' ' }) &&
+	isPlain := func(c byte) bool { return isLower(c) || isDigit(c) || c == ' ' }
+	return len(words) >= 3 && all(value[1:], isPlain) &&
 		!slices.ContainsFunc(words, proseWords.has) && gradeOf(value) == unrelated
 }
 
+// isPlaceholder reports whether a value only stands in for a secret, as <your-key> does.
 func isPlaceholder(value string) bool {
 	first, last := value[0], value[len(value)-1]
 	switch {
@@ -131,7 +142,8 @@ func isPlaceholder(value string) bool {
 // isReference reports whether a value only says where the secret is.
 func isReference(value string) bool {
 	switch {
-	case strings.Contains(value, "://"), isPath(value), prefixOf(value, "arn:", "env:", "file:", "vault:") != "":
+	case strings.Contains(value, "://"), isPath(value),
+		prefixOf(value, "arn:", "env:", "file:", "vault:") != "":
 		return true
 	case value[0] == '$':
 		end := skip(value, 1, isIdentifierByte)
@@ -140,8 +152,8 @@ func isReference(value string) bool {
 	case isOneOf(value[0], "*&!:@-"): // a YAML alias or tag, a bound parameter, or the next flag
 		return isVariable(strings.TrimLeft(value[1:], "-")) && !has(value, isDigit)
 	}
-	// The name of an environment variable.
-	return isVariable(value) && !has(value, isLower) && strings.Contains(value, "_") && gradeOf(value) != unrelated
+	isEnvName := isVariable(value) && !has(value, isLower) && strings.Contains(value, "_")
+	return isEnvName && gradeOf(value) != unrelated
 }
 
 // isMember reports whether an unquoted word is a field or an element of a variable.
@@ -166,17 +178,20 @@ func isVariable(text string) bool {
 		(len(text) < 10 || !isRandom(text))
 }
 
+// isPath reports whether a value is a file's path, rather than base64 with slashes in it.
 func isPath(value string) bool {
 	if prefixOf(value, "./", "../", "~/", `.\`, `C:\`) != "" {
 		return true
 	}
+	isPlain := func(c byte) bool { return isLower(c) || isOneOf(c, "-_.") }
 	plainParts := 0
 	for part := range strings.SplitSeq(value, "/") {
-		if len(part) >= 3 && all(part, func(c byte) bool { return isLower(c) || isOneOf(c, "-_.") }) {
+		if len(part) >= 3 && all(part, isPlain) {
 			plainParts++
 		}
 	}
-	return strings.Contains(value, "/") && (plainParts >= 2 || plainParts == 1 && !isScrambled(value))
+	return plainParts >= 2 ||
+		plainParts == 1 && strings.Contains(value, "/") && !isScrambled(value)
 }
 
 // isPattern reports whether a value is a regular expression or a format string.
@@ -192,4 +207,61 @@ func isPattern(value string) bool {
 		}
 	}
 	return false
+}
+
+// substitutions are the delimiters that open and close code within a string.
+var substitutions = [][2]string{
+	{"${", "}"}, {"#{", "}"}, {"{$", "}"}, {"{{", "}}"}, {"{%", "%}"}, {"<%", "%>"}, {"<?", "?>"},
+	{"$(", ")"}, {`\(`, ")"}, {"%(", ")"}, {"<(", ")"}, {"`", "`"}, {"{", "}"},
+}
+
+// codeStart returns where the first substitution or call in a value starts, or -1.
+//
+// Generated passwords also contain brackets. An opening delimiter therefore counts only
+// if it is closed, starts the value, or is followed by what could be the start of code.
+func codeStart(value string) int {
+	first := -1
+	if isCall(value) {
+		return 0
+	}
+	mayBeCode := func(c byte) bool { return isNameByte(c) || isOneOf(c, "/( [") }
+	for _, pair := range substitutions {
+		opener, closer := pair[0], pair[1]
+		at := strings.Index(value, opener)
+		if at < 0 || first >= 0 && at > first {
+			continue
+		}
+		inner, _, isClosed := strings.Cut(value[at+len(opener):], closer)
+		switch {
+		case opener == "{" || opener == "%(":
+			// These two often occur by chance, so they must enclose an expression.
+			if !isClosed || !isExpression(inner) {
+				continue
+			}
+		case !isClosed && at > 0 && !all(inner, mayBeCode):
+			continue
+		}
+		first = at
+	}
+	return first
+}
+
+// isExpression reports whether a text starts like a variable or a call.
+func isExpression(text string) bool {
+	end := skip(text, 0, isNameByte)
+	return !isRandom(text[:end]) && (end == len(text) || end > 0 && isOneOf(text[end], "([!: "))
+}
+
+// isCall reports whether a value starts or ends with a function call.
+func isCall(value string) bool {
+	before, after, found := strings.Cut(value, "(")
+	if !found {
+		return false
+	}
+	callee := before[skipBack(before, len(before), isNameByte):]
+	isClosed := strings.HasSuffix(strings.TrimRight(after, ";,"), ")")
+	if len(callee) == len(before) && isClosed {
+		return true
+	}
+	return len(callee) >= 3 && isWords(callee) && (isClosed || len(callee) == len(before))
 }

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// A grade is how surely a name means a credential, and so how little the value
-// itself must look like one.
+// A grade says how surely a name means a credential. The higher the grade, the less the
+// value itself must look like a secret.
 type grade int
 
 const (
@@ -18,42 +18,49 @@ const (
 )
 
 const (
-	// These words also count at the end of a longer one, as in PGPASSWORD.
-	certainEndings wordList = " password passwd passphrase secret apikey accesskey secretkey privatekey " +
-		"masterkey authkey requirepass storepass keypass sshpass dbpass masterauth rootpw bindpw "
+	// certainEndings and likelyEndings also count at the end of a longer word, as in PGPASSWORD.
+	certainEndings wordList = " password passwd passphrase secret apikey accesskey secretkey " +
+		"privatekey masterkey authkey requirepass storepass keypass sshpass dbpass masterauth " +
+		"rootpw bindpw "
 	likelyEndings wordList = " token tokens credential credentials passwords secrets userpwd "
 
 	certainWords wordList = " passcode mnemonic psk identified "
 	// After another word, as in DB_PASS, shortWords are certain. Alone they are likely.
 	shortWords    wordList = " pass pwd pw "
 	likelyWords   wordList = " auth authorization bearer cred creds pepper "
-	possibleWords wordList = " key keys salt pat sig session sessionid sid cookie hmac basic ssws oauth jwt appid "
+	possibleWords wordList = " key keys salt pat sig session sessionid sid cookie hmac basic " +
+		"ssws oauth jwt appid "
 	// A function with one of hintWords in its name may take a secret by position.
 	hintWords wordList = " key cookie session hmac jwt cipher crypt encrypt decrypt certificate "
-	// So may any method of one of hintReceivers, as in bcrypt.hash("K").
+	// Any method of one of hintReceivers may take a secret by position: bcrypt.hash("K").
 	hintReceivers wordList = " bcrypt argon2 credentials keystore keychain "
 	// A call of one of loginWords takes a password after a user, an address or a message.
 	loginWords wordList = " login authenticate connect connection pdo sign "
 
-	// A key is certainly a credential after one of secretKinds, and no credential after one of nonSecretKinds.
-	secretKinds wordList = " api secret access private master encryption signing sign license licence app " +
-		"auth account client shared preshared subscription admin service deploy session hmac jwt aes crypto webhook "
+	// The word "key" is certain after one of secretKinds, and unrelated after one of
+	// nonSecretKinds.
+	secretKinds wordList = " api secret access private master encryption signing sign license " +
+		"licence app auth account client shared preshared subscription admin service deploy " +
+		"session hmac jwt aes crypto webhook "
 	nonSecretKinds wordList = " public pub cache primary foreign sort partition idempotency gpg "
 
 	// A name that starts with one of verbs, or has one of properties after the
 	// credential, is about a credential and does not hold one.
-	verbs      wordList = " get read load fetch find has is no ask use require check parse invalid missing "
-	properties wordList = " id ids name names ref file path dir url uri endpoint host type kind format " +
-		"pattern regex re field label header prefix suffix param hash length len size min max count ttl " +
-		"timeout expiry expires lifetime policy method mode cmd command helper provider algorithm alg " +
-		"encoding version error err message msg prompt hint stdin env var arn class user username "
+	verbs wordList = " get read load fetch find has is no ask use require check parse invalid " +
+		"missing "
+	properties wordList = " id ids name names ref file path dir url uri endpoint host type " +
+		"kind format pattern regex re field label header prefix suffix param hash length len " +
+		"size min max count ttl timeout expiry expires lifetime policy method mode cmd command " +
+		"helper provider algorithm alg encoding version error err message msg prompt hint " +
+		"stdin env var arn class user username "
 )
 
-// wordsByStart holds the vocabulary under the first two letters of each word.
+// wordsByStart indexes the vocabulary by the letterPair of each word.
 var wordsByStart = sync.OnceValue(func() *[1 << 10][]string {
 	var index [1 << 10][]string
-	for word := range strings.FieldsSeq(string(
-		certainEndings + likelyEndings + certainWords + shortWords + likelyWords + possibleWords + loginWords)) {
+	vocabulary := certainEndings + likelyEndings + certainWords + shortWords + likelyWords +
+		possibleWords + loginWords
+	for word := range strings.FieldsSeq(string(vocabulary)) {
 		index[letterPair(word)] = append(index[letterPair(word)], word)
 	}
 	return &index
@@ -69,7 +76,8 @@ func findWord(text string, from int) int {
 	for i := from; i+1 < len(text); i++ {
 		for _, word := range index[letterPair(text[i:])] {
 			end := i + len(word)
-			if end <= len(text) && !isLower(byteAt(text, end)) && strings.EqualFold(text[i:end], word) {
+			if end <= len(text) && !isLower(byteAt(text, end)) &&
+				strings.EqualFold(text[i:end], word) {
 				return i
 			}
 		}
@@ -77,7 +85,8 @@ func findWord(text string, from int) int {
 	return -1
 }
 
-// gradeOf grades a name by the last of its words that means a credential.
+// gradeOf returns the highest grade among the words of a name. A word counts for less if
+// others follow it, as in password_file, or if the name starts with a verb, as in getToken.
 func gradeOf(name string) grade {
 	words, best := splitWords(name), unrelated
 	for i := range words {
@@ -99,6 +108,7 @@ func gradeOf(name string) grade {
 	return best
 }
 
+// gradeOfWord grades words[i], which can depend on the word before it.
 func gradeOfWord(words []string, i int) grade {
 	word, before := words[i], ""
 	if i > 0 {

@@ -6,17 +6,24 @@ import (
 	"codex-grok-mcp/ask/internal/excerpt"
 )
 
+// Blocks are found by indentation alone, in every language. A line's parent is the nearest
+// statement above it with less indentation, and a block ends before the next statement
+// that is indented no further than its first line. The exception is a line such as ") {" or
+// "}", which belongs to the statement that started at its own indentation. file.outline
+// sets the indentation of blank lines, and of those within long strings and comments.
+
 const (
-	// maxBlockLines is the furthest that the start or end of a block is sought.
+	// maxBlockLines is how far the start or the end of a block is searched for.
 	maxBlockLines = 5000
-	maxDepth      = 20
+	// maxDepth is how many nested blocks are followed.
+	maxDepth = 20
 
 	// An enclosing function over maxEnclosingLines is shown only for
 	// windowLines on either side of the change.
 	maxEnclosingLines, windowLines = 600, 60
-	// maxOtherLines is the most that is shown of a block that is no function.
+	// maxOtherLines is the length of the longest block, other than a function, that is shown.
 	maxOtherLines = 60
-	// These are the most that is shown of what precedes a declaration.
+	// At most maxCommentLines and maxAnnotations are shown above a declaration.
 	maxCommentLines, maxAnnotations = 4, 8
 )
 
@@ -25,7 +32,8 @@ const (
 func (f *file) continues(n int) bool {
 	code := f.code(n)
 	isLabel := f.language == golang && code != "default:" && code == firstWord(code)+":"
-	return startsWithAny(code, ")]}>{") || firstWord(code) == "where" && f.language == rust || isLabel
+	return startsWithAny(code, ")]}>{") || isLabel ||
+		f.language == rust && firstWord(code) == "where"
 }
 
 // parent returns the line that opens the block around line n, or 0. That is
@@ -46,7 +54,8 @@ func (f *file) parent(n int) int {
 		} else if f.indents[i] != indent {
 			continue
 		} else if shared, known := f.parents[i]; known && !f.continues(i) {
-			parent = shared // with a sibling, which keeps a long block from costing quadratic time
+			// Reusing a sibling's parent keeps a long block from taking quadratic time.
+			parent = shared
 			break
 		}
 	}
@@ -66,9 +75,11 @@ func (f *file) ancestry(n int) (lines []int) {
 	return lines
 }
 
+// isAnnotation reports whether line n holds only a decorator, an annotation or an attribute.
 func (f *file) isAnnotation(n int) bool {
 	code := f.code(n)
-	return strings.HasPrefix(code, "#[") || strings.HasPrefix(code, "@") && skipAnnotations(code) == ""
+	return strings.HasPrefix(code, "#[") ||
+		strings.HasPrefix(code, "@") && skipAnnotations(code) == ""
 }
 
 // end returns the last line of the block that line n opens, or of its first limit lines.
@@ -92,23 +103,33 @@ func (f *file) preface(n int) []excerpt.Range {
 	for annotated > max(1, n-maxAnnotations) && f.isAnnotation(annotated-1) {
 		annotated--
 	}
+	isComment := func(n int) bool { return f.code(n) == "" && strings.TrimSpace(f.masked(n)) != "" }
 	first := annotated
-	for first > max(1, n-maxOtherLines) && f.code(first-1) == "" && strings.TrimSpace(f.masked(first-1)) != "" {
+	for first > max(1, n-maxOtherLines) && isComment(first-1) {
 		first--
 	}
-	return []excerpt.Range{{First: first, Last: min(first+maxCommentLines, annotated) - 1}, {First: annotated, Last: n - 1}}
+	return []excerpt.Range{
+		{First: first, Last: min(first+maxCommentLines, annotated) - 1},
+		{First: annotated, Last: n - 1},
+	}
 }
 
 // suiteWords start the callbacks that only group tests.
 var suiteWords = wordSet{"describe", "suite", "context"}
 
-// function returns the line that opens the outermost function among lines, or 0.
+// function returns the line of an ancestry that opens the outermost function, or 0. A
+// callback counts as a function, unless it only groups tests.
 func (f *file) function(ancestry []int) (outermost int) {
 	for _, n := range ancestry {
-		code := f.code(n)
-		isCallback := f.language == javascript && (strings.Contains(code, "=>") || hasWord(code, "function")) ||
-			f.language == golang && hasWord(code, "func") && strings.HasSuffix(code, "{")
-		if d := f.declaration(n); d != nil && d.kind == function || isCallback && !suiteWords.has(firstWord(code)) {
+		code, isCallback := f.code(n), false
+		switch f.language {
+		case javascript:
+			isCallback = strings.Contains(code, "=>") || hasWord(code, "function")
+		case golang:
+			isCallback = hasWord(code, "func") && strings.HasSuffix(code, "{")
+		}
+		d := f.declaration(n)
+		if d != nil && d.kind == function || isCallback && !suiteWords.has(firstWord(code)) {
 			outermost = n
 		}
 	}
@@ -117,7 +138,7 @@ func (f *file) function(ancestry []int) (outermost int) {
 
 // enclosing returns what to show around a changed line: its function, or else
 // a short block such as a type, and the lines that open the blocks around that.
-// through is the last line for which the answer is the same.
+// The lines from n to through have the same result, so the caller can skip them.
 func (f *file) enclosing(n int) (ranges []excerpt.Range, through int) {
 	ancestry := f.ancestry(n)
 	for _, line := range ancestry {
@@ -126,12 +147,14 @@ func (f *file) enclosing(n int) (ranges []excerpt.Range, through int) {
 	if first := f.function(ancestry); first > 0 {
 		last := f.end(first, maxBlockLines)
 		if last-first < maxEnclosingLines {
-			return append(append(ranges, f.preface(first)...), excerpt.Range{First: first, Last: last}), last
+			ranges = append(ranges, f.preface(first)...)
+			return append(ranges, excerpt.Range{First: first, Last: last}), last
 		}
-		return append(ranges, excerpt.Range{First: max(first, n-windowLines), Last: min(last, n+windowLines)}), n
+		window := excerpt.Range{First: max(first, n-windowLines), Last: min(last, n+windowLines)}
+		return append(ranges, window), n
 	}
 	for _, first := range ancestry {
-		// Around a test there is only the suite, which would be the whole file.
+		// In a test file the enclosing block is the suite, which says little about one test.
 		if last := f.end(first, maxOtherLines+1); last-first < maxOtherLines && !f.isTest {
 			ranges = append(ranges, excerpt.Range{First: first, Last: last})
 		}

@@ -11,25 +11,25 @@ import (
 const (
 	maxChangedLines = 20_000
 	maxChangedNames = 1000
-	// At most maxAlike uses that are written alike in one file are resolved,
-	// and maxResolved uses in all.
-	maxAlike, maxResolved = 5, 10_000
+	// At most maxSameUses uses that differ only in their line are resolved, and at most
+	// maxResolved uses in all.
+	maxSameUses, maxResolved = 5, 10_000
 )
 
-// A Change is what some diffs touch and use.
+// A Change records which declarations some diffs touch, and which names they use.
 type Change struct {
 	// Enclosing has the rest of each changed function, the shortest first.
 	Enclosing []Piece
 
-	files       []*file // as they are now
-	uses        []use   // on added lines
-	removedUses []use   // on removed lines
-	changed     []*declaration
-	symbols     map[symbol]bool // those of changed
-	lines       int             // read so far, towards maxChangedLines
+	files       []*file         // the changed files, as they are now
+	uses        []use           // on added lines
+	removedUses []use           // on removed lines
+	changed     []*declaration  // those that contain a changed line
+	symbols     map[symbol]bool // the symbols of changed
+	lines       int             // how many have been read, for maxChangedLines
 }
 
-// NewChange reads the diffs of source files and tests, and passes over others.
+// NewChange reads the diffs of source files and tests, and ignores all others.
 func NewChange(diffs []excerpt.Comparison) *Change {
 	c := &Change{symbols: map[symbol]bool{}}
 	for _, diff := range diffs {
@@ -37,7 +37,8 @@ func NewChange(diffs []excerpt.Comparison) *Change {
 		if name == "" {
 			name = diff.Before.Path
 		}
-		if excerpt.ClassOf(name) <= excerpt.ClassTest && max(len(diff.Before.Text), len(diff.After.Text)) <= maxFileBytes && diff.HasEdits() {
+		isSmall := max(len(diff.Before.Text), len(diff.After.Text)) <= maxFileBytes
+		if excerpt.ClassOf(name) <= excerpt.ClassTest && isSmall && diff.HasEdits() {
 			c.readDiff(diff)
 		}
 	}
@@ -46,20 +47,12 @@ func NewChange(diffs []excerpt.Comparison) *Change {
 }
 
 func (c *Change) readDiff(diff excerpt.Comparison) {
-	before, after, edits := fileOf(diff.Before).outline(), fileOf(diff.After).outline(), diff.Edits()
+	before, after := fileOf(diff.Before).outline(), fileOf(diff.After).outline()
 	if after.language != unknown {
 		c.files = append(c.files, after)
 	}
-	for i, edit := range edits {
-		if edit.Removed.Last < edit.Removed.First {
-			edits[i].Added = after.align(edit.Added)
-		} else if edit.Added.Last < edit.Added.First {
-			edits[i].Removed = before.align(edit.Removed)
-			shift := edits[i].Removed.First - edit.Removed.First
-			edits[i].Added = excerpt.Range{First: edit.Added.First + shift, Last: edit.Added.Last + shift}
-		}
-	}
-	through := 0
+	edits := alignEdits(diff.Edits(), before, after)
+	through := 0 // the last line whose enclosing code has been recorded
 	for _, edit := range edits {
 		for n := edit.Added.First; n <= edit.Added.Last && c.lines < maxChangedLines; n++ {
 			c.uses = append(c.uses, c.readLine(after, n)...)
@@ -67,9 +60,12 @@ func (c *Change) readDiff(diff excerpt.Comparison) {
 				through = c.enclose(after, n)
 			}
 		}
-		// Lines that were only removed were in a function if the next line still is.
-		if n := edit.Added.First; n > edit.Added.Last && n > through && n <= after.length() && c.lines < maxChangedLines && after.parent(n) > 0 {
-			through = c.enclose(after, after.parent(n))
+		// An edit that only removes lines was inside the block that holds the next line.
+		next, onlyRemoves := edit.Added.First, edit.Added.First > edit.Added.Last
+		if onlyRemoves && next > through && next <= after.length() && c.lines < maxChangedLines {
+			if parent := after.parent(next); parent > 0 {
+				through = c.enclose(after, parent)
+			}
 		}
 	}
 	for _, edit := range edits {
@@ -81,20 +77,41 @@ func (c *Change) readDiff(diff excerpt.Comparison) {
 	}
 }
 
-// align moves lines that were inserted or removed down past the closing
-// brackets that they start with, and up past the annotations that they end
-// with. A diff may give a new function the bracket of the one before it, or the
-// annotation of the one after it, neither of which has changed.
-func (f *file) align(r excerpt.Range) excerpt.Range {
-	for limit := r.First + maxDepth; r.First < limit && r.Last < f.length() && f.continues(r.First) && f.masked(r.First) == f.masked(r.Last+1); {
-		r.First, r.Last = r.First+1, r.Last+1
+// alignEdits applies align to each edit that only adds lines or only removes them.
+func alignEdits(edits []excerpt.Edit, before, after *file) []excerpt.Edit {
+	for i, edit := range edits {
+		if edit.Removed.Last < edit.Removed.First {
+			edits[i].Added = after.align(edit.Added)
+		} else if edit.Added.Last < edit.Added.First {
+			edits[i].Removed = before.align(edit.Removed)
+			edits[i].Added = shift(edit.Added, edits[i].Removed.First-edit.Removed.First)
+		}
 	}
-	for limit := max(1, r.First-maxAnnotations); r.First > limit && f.isAnnotation(r.Last) && f.masked(r.First-1) == f.masked(r.Last); {
-		r.First, r.Last = r.First-1, r.Last-1
+	return edits
+}
+
+func shift(r excerpt.Range, lines int) excerpt.Range {
+	return excerpt.Range{First: r.First + lines, Last: r.Last + lines}
+}
+
+// align slides a range of inserted or removed lines to an equivalent place that fits the
+// code's blocks. A diff may start a new function with the closing bracket of the one before
+// it, or end it with the annotation of the one after it. Those neighbours would then seem to
+// have changed. So the range moves down past closing brackets, and up past annotations.
+func (f *file) align(r excerpt.Range) excerpt.Range {
+	lowest := r.First + maxDepth
+	for r.First < lowest && r.Last < f.length() && f.continues(r.First) &&
+		f.masked(r.First) == f.masked(r.Last+1) {
+		r = shift(r, 1)
+	}
+	highest := max(1, r.First-maxAnnotations)
+	for r.First > highest && f.isAnnotation(r.Last) && f.masked(r.First-1) == f.masked(r.Last) {
+		r = shift(r, -1)
 	}
 	return r
 }
 
+// enclose adds the code around line n to c.Enclosing. See file.enclosing for through.
 func (c *Change) enclose(f *file, n int) (through int) {
 	c.lines++
 	ranges, through := f.enclosing(n)
@@ -102,14 +119,14 @@ func (c *Change) enclose(f *file, n int) (through int) {
 	return through
 }
 
-// readLine notes what a changed line is part of, and returns the names that it uses.
+// readLine records the declarations that contain a changed line, and returns the line's uses.
 func (c *Change) readLine(f *file, n int) []use {
 	if c.lines++; f.language == unknown {
 		return nil
 	}
 	for i, line := range f.ancestry(n) {
 		d := f.declaration(line)
-		// A type does not change with each of its members, and a local variable has no callers.
+		// Skip a type when only a member changed, and a local variable, which has no callers.
 		if !d.isNamed() || d.kind == class && i > 0 || d.kind == value && d.scope > 0 {
 			continue
 		} else if !c.symbols[d.symbol()] && len(c.changed) < maxChangedNames {
@@ -126,14 +143,16 @@ func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, 
 	for _, f := range c.files {
 		isChanged[f.doc.Path] = true
 	}
-	others := slices.DeleteFunc(slices.Clone(snapshot.files), func(f *file) bool { return isChanged[f.doc.Path] })
+	others := slices.DeleteFunc(slices.Clone(snapshot.files), func(f *file) bool {
+		return isChanged[f.doc.Path]
+	})
 	s := newScan(slices.Concat(c.files, others))
 
 	current := withoutRepeats(c.uses)
 	uses := slices.Concat(current, withoutRepeats(c.removedUses))
 	for i, u := range uses {
 		uses[i] = s.modules.unalias(u)
-		s.want(uses[i].name, u.file.home(), u.reachesOut())
+		s.want(uses[i].name, u.file.home(), u.mayLeaveHome())
 	}
 	targets := make([]*declaration, len(c.changed))
 	for i, d := range c.changed {
@@ -155,40 +174,52 @@ func (c *Change) Related(ctx context.Context, snapshot *Snapshot) (definitions, 
 			}
 		}
 	}
-	// Callers that the change leaves alone are the ones that it may have broken,
-	// so those in its own files do not use up their share.
+	// Callers in unchanged files are the ones that the change may have broken. They come
+	// first, and have a quota of their own that callers in changed files cannot use up.
 	callers = slices.Concat(
 		s.callerPieces(targets, func(f *file) bool { return !isChanged[f.doc.Path] }),
 		s.callerPieces(targets, func(f *file) bool { return isChanged[f.doc.Path] }))
 	return definitionPieces(matches), callers
 }
 
+// withoutRepeats applies maxSameUses and maxResolved to a list of uses.
 func withoutRepeats(uses []use) (kept []use) {
 	counts := map[use]int{}
 	for _, u := range uses {
 		anywhere := u
 		anywhere.line = 0
-		if counts[anywhere]++; counts[anywhere] <= maxAlike && len(kept) < maxResolved {
+		if counts[anywhere]++; counts[anywhere] <= maxSameUses && len(kept) < maxResolved {
 			kept = append(kept, u)
 		}
 	}
 	return kept
 }
 
-// reachesOut reports whether a use could refer to something outside its file's home.
-func (u use) reachesOut() bool {
+// mayLeaveHome reports whether a use could refer to a declaration outside its file's home.
+func (u use) mayLeaveHome() bool {
 	f := u.file
 	if f.language == golang {
 		return u.form != bare && isCapitalised(u.name)
 	}
-	_, isImported := f.imported().from[u.name]
-	return u.form != bare || isImported || len(f.imported().wildcards) > 0 || f.language == java && (u.isCall || isCapitalised(u.name)) ||
-		f.language == rust && u.isCall || f.language == python && f.isTest // a macro, or a fixture
+	_, isImported := f.importTable().from[u.name]
+	if u.form != bare || isImported || len(f.importTable().wildcards) > 0 {
+		return true
+	}
+	switch f.language {
+	case java:
+		return u.isCall || isCapitalised(u.name)
+	case rust:
+		return u.isCall // a macro needs no import
+	case python:
+		return f.isTest // a fixture needs no import
+	}
+	return false
 }
 
 // calledAs returns the declaration whose name callers write: for a constructor, its class.
 func (d *declaration) calledAs() *declaration {
-	if around := d.file.declaration(d.file.parent(d.line)); isConstructor(d) && d.file.language != java && around.isNamed() {
+	around := d.file.declaration(d.file.parent(d.line))
+	if isConstructor(d) && d.file.language != java && around.isNamed() {
 		constructed := *around
 		constructed.kind = function
 		return &constructed

@@ -1,6 +1,9 @@
 package symbols
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A kind is what a line declares.
 type kind int
@@ -21,13 +24,14 @@ type declaration struct {
 	line int
 	name string
 	kind kind
-	// owner is the type that it is a member of, if any.
+	// owner is the name of the type that has this member, or "".
 	owner string
-	// scope is the line that opens the block outside which it is unknown, or 0.
+	// scope is the first line of the block that a local declaration is visible in, or 0.
 	scope int
 }
 
-// A symbol is what is declared, whichever overload or version of its file does so.
+// A symbol identifies what is declared. Overloads share one, as do the old and new versions
+// of a declaration.
 type symbol struct{ path, owner, name string }
 
 func (d *declaration) symbol() symbol { return symbol{d.file.doc.Path, d.owner, d.name} }
@@ -36,15 +40,20 @@ func (d *declaration) symbol() symbol { return symbol{d.file.doc.Path, d.owner, 
 func (d *declaration) isNamed() bool { return d != nil && d.kind <= class && isName(d.name) }
 
 func isName(word string) bool {
-	return word != "" && word != "_" && !startsWithAny(word, "0123456789") && !strings.Contains(word, maskByte)
+	return word != "" && word != "_" &&
+		!startsWithAny(word, "0123456789") && !strings.Contains(word, maskByte)
 }
 
 // declaration returns what line n declares, or nil.
 func (f *file) declaration(n int) *declaration { return f.declarationAt(n, maxDepth) }
 
+// declarationAt is declaration with a limit on how many enclosing blocks are read.
 func (f *file) declarationAt(n, depth int) *declaration {
 	d, known := f.declared[n]
-	if !known && depth > 0 && f.language != unknown && f.code(n) != "" && f.opens[n] == "" && !f.continues(n) {
+	if known || depth <= 0 || f.language == unknown {
+		return d
+	}
+	if f.code(n) != "" && f.opens[n] == "" && !f.continues(n) {
 		parent := f.parent(n)
 		if d = f.parse(f.code(n), parent, f.declarationAt(parent, depth-1)); d != nil {
 			d.file, d.line = f, n
@@ -54,9 +63,13 @@ func (f *file) declarationAt(n, depth int) *declaration {
 	return d
 }
 
-// parse reads a line of code in the block that the line parent opens, which
-// declares around, or nothing. Inside a function only functions and types
-// count, and the fields that a constructor sets.
+// parse returns what a line of code declares, or nil. parent is the line that opens the
+// enclosing block, and around is what that line declares, if anything.
+//
+// The same text means different things in different places. At the top level or in a group,
+// any declaration counts. Directly inside a type, a line is a member, even with no keyword.
+// Inside a function only functions and types count, along with the fields that a
+// constructor sets and the variables of a JavaScript test.
 func (f *file) parse(code string, parent int, around *declaration) *declaration {
 	code = skipModifiers(skipAnnotations(code))
 	d := f.parseKeyword(code)
@@ -64,8 +77,8 @@ func (f *file) parse(code string, parent int, around *declaration) *declaration 
 	case parent == 0, around != nil && around.kind == group:
 		if d == nil {
 			d = f.parseTopLevel(code, parent > 0)
-		} else if around != nil && around.name == "tests" { // Rust keeps them in a module of the file
-			d.scope = parent
+		} else if around != nil && around.name == "tests" {
+			d.scope = parent // Rust keeps a file's tests in a module of this name
 		}
 	case around != nil && f.holdsMembers(around):
 		if d == nil || f.language == golang {
@@ -87,13 +100,16 @@ func (f *file) parse(code string, parent int, around *declaration) *declaration 
 	return d
 }
 
+// holdsMembers reports whether the lines directly inside d declare its members.
 func (f *file) holdsMembers(d *declaration) bool {
-	isObject := f.language == javascript && d.kind == value && strings.HasSuffix(f.code(d.line), "= {")
+	isObject := f.language == javascript && d.kind == value &&
+		strings.HasSuffix(f.code(d.line), "= {")
 	return d.kind == class || d.kind == extension || isObject
 }
 
 func isConstructor(d *declaration) bool {
-	return d.owner != "" && (d.name == "__init__" || d.name == "constructor" || d.name == d.owner && d.file.language == java)
+	isJavaConstructor := d.file.language == java && d.name == d.owner
+	return d.owner != "" && (d.name == "__init__" || d.name == "constructor" || isJavaConstructor)
 }
 
 // parseKeyword reads a declaration that starts with a word such as func or class.
@@ -103,7 +119,7 @@ func (f *file) parseKeyword(code string) *declaration {
 	switch {
 	case f.language == golang && rest == "(" && (valueWords.has(keyword) || keyword == "type"),
 		f.language == rust && keyword == "mod",
-		f.language == python && (keyword == "if" || keyword == "else" || keyword == "try" || keyword == "except"):
+		f.language == python && slices.Contains([]string{"if", "else", "try", "except"}, keyword):
 		d.kind = group
 		return d
 	case f.language == rust && keyword == "impl":
@@ -143,14 +159,25 @@ func (f *file) parseTopLevel(code string, inGroup bool) *declaration {
 	case f.language == golang && inGroup, f.language == python && assigns(rest):
 		return &declaration{name: name}
 	case f.language == javascript:
-		target, rest, _ := strings.Cut(code, " = ")
-		if holder, _, ok := strings.Cut(target, ".prototype."); ok {
-			return &declaration{name: lastWord(target), kind: function, owner: holder}
-		} else if target == "module.exports" && rest == "{" {
-			return &declaration{kind: group}
-		} else if strings.Contains(target, "exports.") && holdsFunction("= "+rest) || inGroup && strings.HasSuffix(code, "{") {
-			return &declaration{name: lastWord(target[:strings.IndexAny(target+"(", "(:")]), kind: function}
-		}
+		return parseCommonJS(code, inGroup)
+	}
+	return nil
+}
+
+// parseCommonJS reads JavaScript that declares by assigning to a prototype or to exports.
+// inGroup says that the line is inside "module.exports = {".
+func parseCommonJS(code string, inGroup bool) *declaration {
+	target, rest, _ := strings.Cut(code, " = ")
+	holder, _, isMethod := strings.Cut(target, ".prototype.")
+	switch {
+	case isMethod:
+		return &declaration{name: lastWord(target), kind: function, owner: holder}
+	case target == "module.exports" && rest == "{":
+		return &declaration{kind: group}
+	case strings.Contains(target, "exports.") && holdsFunction("= "+rest),
+		inGroup && strings.HasSuffix(code, "{"):
+		name := lastWord(target[:strings.IndexAny(target+"(", "(:")])
+		return &declaration{name: name, kind: function}
 	}
 	return nil
 }
@@ -158,7 +185,7 @@ func (f *file) parseTopLevel(code string, inGroup bool) *declaration {
 // parseMember reads a field, a method or an enum's constant that has no keyword.
 func (f *file) parseMember(code string) *declaration {
 	name, rest := cutWord(strings.TrimPrefix(code, "*"))
-	if f.language == java { // where the type comes first
+	if f.language == java { // in Java the type comes before the name
 		end := strings.IndexAny(code+";", "(=;{")
 		name, rest = lastWord(strings.TrimRight(code[:end], " ,")), code[end:]
 	}
@@ -167,7 +194,8 @@ func (f *file) parseMember(code string) *declaration {
 		return nil
 	case f.language == javascript && !startsWithAny(rest+";", "(<:=?!,;"):
 		return nil
-	case startsWithAny(rest, "(<") && f.language != rust, f.language == javascript && holdsFunction(rest):
+	case startsWithAny(rest, "(<") && f.language != rust,
+		f.language == javascript && holdsFunction(rest):
 		return &declaration{name: name, kind: function}
 	}
 	return &declaration{name: name}
@@ -175,17 +203,20 @@ func (f *file) parseMember(code string) *declaration {
 
 // assigns reports whether the code after a name gives it a value or a type.
 func assigns(rest string) bool {
-	return startsWithAny(rest, ":=") && !strings.HasPrefix(rest, "==") && !strings.HasPrefix(rest, "::") && rest != ":"
+	return startsWithAny(rest, ":=") && rest != ":" &&
+		!strings.HasPrefix(rest, "==") && !strings.HasPrefix(rest, "::")
 }
 
-// holdsFunction reports whether the code after a name in JavaScript gives it a
-// function, of which the line may show only the opening bracket.
+// holdsFunction reports whether the JavaScript after a name assigns a function to it. The
+// line may end at the bracket that opens the function's parameters.
 func holdsFunction(rest string) bool {
 	_, value, _ := strings.Cut(rest, "= ")
 	value = strings.TrimPrefix(value, "async ")
 	word, after := cutWord(value)
-	return word == "function" || strings.HasPrefix(after, "=>") || value == "(" || strings.HasPrefix(value, "<") ||
-		strings.HasPrefix(value, "(") && (strings.Contains(value, "=>") || strings.HasSuffix(value, "{"))
+	if strings.HasPrefix(value, "(") {
+		return value == "(" || strings.Contains(value, "=>") || strings.HasSuffix(value, "{")
+	}
+	return word == "function" || strings.HasPrefix(after, "=>") || strings.HasPrefix(value, "<")
 }
 
 // typeName finds the T in code such as "(s *T[K]" or "&'a path::T<K> {".
@@ -194,6 +225,7 @@ func typeName(code string) string {
 	return lastWord(strings.TrimSpace(code[:strings.IndexAny(code+"{", "[<{")]))
 }
 
+// skipAnnotations drops the annotations, such as @a.b(c), at the start of a line.
 func skipAnnotations(code string) string {
 	for strings.HasPrefix(code, "@") || strings.HasPrefix(code, ".") {
 		word, rest := cutWord(code[1:])
@@ -205,9 +237,9 @@ func skipAnnotations(code string) string {
 	return code
 }
 
-// skipModifiers drops words such as "public". A modifier is followed by a word,
-// which tells it from a method called get. Const and static are kept where
-// they are what declares.
+// skipModifiers drops leading words such as "public". A modifier must be followed by
+// another word, which distinguishes it from a method called get. "const" and "static" are
+// kept where they are the keyword that declares a value.
 func skipModifiers(code string) string {
 	for {
 		word, rest := cutWord(code)
@@ -217,7 +249,9 @@ func skipModifiers(code string) string {
 			rest = strings.TrimLeft(rest, `" `)
 		}
 		next, after := cutWord(rest)
-		isValue := valueWords.has(word) && !functionWords.has(next) && !modifiers.has(next) && next != "enum" && (word == "const" || startsWithAny(after, ":"))
+		isKeywordNext := functionWords.has(next) || modifiers.has(next) || next == "enum"
+		isValue := valueWords.has(word) && !isKeywordNext &&
+			(word == "const" || startsWithAny(after, ":"))
 		if !modifiers.has(word) || next == "" || isValue {
 			return code
 		}

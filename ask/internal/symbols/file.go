@@ -10,42 +10,48 @@ import (
 )
 
 const (
-	// A line over maxCodeBytes is minified or is data, and has no names.
+	// A line over maxCodeBytes is taken for minified code or data, and no names are read from it.
 	maxCodeBytes = 1000
-	// maskByte stands for a mask in code. It joins the words that it touches,
-	// which are then no names: masking must not make a name out of half a word.
+	// maskByte replaces a mask in a line's code. It counts as a letter, and a word that holds
+	// it is no name, so masking cannot make a name out of half a word.
 	maskByte = "\xff"
 )
 
 // A file is one version of a source file. Its lines are numbered from 1.
 //
-// Masking is the slow step, so a line is masked only when it is first needed.
-// The unmasked text serves to measure indentation and to rule lines out, and
-// for nothing else: a word that it lacks cannot be in the masked line either.
+// Masking is the slow step, so a line is masked only when it is first needed. The unmasked
+// text is used only to measure indentation, and to skip lines that cannot matter: a word
+// that is not in the unmasked line cannot be in the masked one.
 type file struct {
 	doc      excerpt.Document
 	language *language
 	dir      string
 	isTest   bool
 
-	// The rest is filled in when first needed.
-	text     *excerpt.Text
-	indents  []int32
-	opens    map[int]string // what closes the string or comment in which a line starts
-	codes    map[int]string
-	parents  map[int]int
-	declared map[int]*declaration
-	mentions map[string][]int
-	imports  *imports
+	// outline sets these.
+	text    *excerpt.Text
+	indents []int32        // by line
+	opens   map[int]string // for a line that starts in a string or comment, what closes it
 
-	exportedByDefault *string
+	// These cache the results of methods.
+	codes             map[int]string       // code
+	parents           map[int]int          // parent
+	declared          map[int]*declaration // declaration
+	mentions          map[string][]int     // linesWith
+	imports           *imports             // importTable
+	exportedByDefault *string              // defaultName
 }
 
 func newFile(doc excerpt.Document) *file {
-	return &file{doc: doc, language: languageOf(doc.Path), dir: path.Dir(doc.Path), isTest: excerpt.ClassOf(doc.Path) == excerpt.ClassTest}
+	return &file{
+		doc:      doc,
+		language: languageOf(doc.Path),
+		dir:      path.Dir(doc.Path),
+		isTest:   excerpt.ClassOf(doc.Path) == excerpt.ClassTest,
+	}
 }
 
-// fileOf shares a diff's text, whose masks are then worked out only once.
+// fileOf returns a file that shares a diff's Text, so that key blocks are masked only once.
 func fileOf(text *excerpt.Text) *file {
 	f := newFile(text.Document)
 	f.text = text
@@ -53,7 +59,7 @@ func fileOf(text *excerpt.Text) *file {
 }
 
 // outline measures each line's indentation, and follows strings and comments
-// from line to line. It must come before any use of a line.
+// from line to line. It must be called before any line is read, and returns f.
 func (f *file) outline() *file {
 	if f.indents != nil {
 		return f
@@ -63,7 +69,9 @@ func (f *file) outline() *file {
 	f.indents = make([]int32, len(f.text.Lines)+2)
 	f.opens, f.codes, f.parents = map[int]string{}, map[int]string{}, map[int]int{}
 	f.declared, f.mentions = map[int]*declaration{}, map[string][]int{}
-	spans := slices.DeleteFunc(slices.Clone(f.language.spans), func(span string) bool { return !strings.Contains(f.doc.Text, span) })
+	spans := slices.DeleteFunc(slices.Clone(f.language.spans), func(span string) bool {
+		return !strings.Contains(f.doc.Text, span)
+	})
 	open, openerIndent := "", int32(0)
 	for i, line := range f.text.Lines {
 		n, body := i+1, strings.TrimLeft(line, " \t")
@@ -84,14 +92,15 @@ func (f *file) outline() *file {
 		}
 	}
 	for n := f.length(); n > 0; n-- {
-		if f.indents[n] < 0 { // a blank line goes with the next
+		if f.indents[n] < 0 { // a blank line takes the next line's indentation
 			f.indents[n] = f.indents[n+1]
 		}
 	}
 	return f
 }
 
-// home is where a file's names are known without an import: its directory, or itself.
+// home returns the path within which the file's names are visible without an import: its
+// directory in Go and Java, and otherwise the file itself.
 func (f *file) home() string {
 	if f.language.sharesDirectory {
 		return f.dir
@@ -117,13 +126,13 @@ func (f *file) code(n int) string {
 	return code
 }
 
-// In one file, maxSought words are looked for, and maxMentions lines kept for each.
-const maxSought, maxMentions = 2000, 500
+// These bound the words that linesWith looks for, and the lines that it keeps for each.
+const maxWordsPerFile, maxMentions = 2000, 500
 
-// linesWith returns the lines whose code has a word.
+// linesWith returns the numbers of the lines whose code has a word.
 func (f *file) linesWith(word string) []int {
 	lines, known := f.mentions[word]
-	if known || len(f.mentions) == maxSought {
+	if known || len(f.mentions) == maxWordsPerFile {
 		return lines
 	}
 	for rest, n := f.doc.Text, 1; len(lines) < maxMentions; n++ {
@@ -140,7 +149,7 @@ func (f *file) linesWith(word string) []int {
 	return lines
 }
 
-// module is the name by which other files import this one.
+// module returns the name by which other files import this one.
 func (f *file) module() string {
 	stem, _, _ := strings.Cut(path.Base(f.doc.Path), ".")
 	switch {

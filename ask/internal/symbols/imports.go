@@ -1,30 +1,36 @@
 package symbols
 
 import (
+	"maps"
 	"path"
+	"slices"
 	"strings"
 )
 
 // maxImportLines bounds one import statement.
 const maxImportLines = 200
 
-// imports is what a file takes from others.
+// imports is what a file's import statements say.
 type imports struct {
-	// from has, for each name, the words or the path that say where it comes from.
+	// from has each imported name's source: a path in Go and JavaScript, and the whole
+	// statement in other languages.
 	from map[string]string
-	// wildcards is the same for the statements that import every name.
+	// wildcards has the sources of the statements that import every name.
 	wildcards []string
-	// aliases has the original of each name that an import renames.
+	// aliases maps each name that an import introduces by renaming to the original name.
 	aliases map[string]string
-	// lines are those of the import statements.
+	// lines has the numbers of the statements' lines.
 	lines map[int]bool
 }
 
-func (f *file) imported() *imports {
+// importTable reads the file's imports on first use.
+func (f *file) importTable() *imports {
 	if f.imports != nil {
 		return f.imports
 	}
-	f.imports = &imports{from: map[string]string{}, aliases: map[string]string{}, lines: map[int]bool{}}
+	f.imports = &imports{
+		from: map[string]string{}, aliases: map[string]string{}, lines: map[int]bool{},
+	}
 	keywords := []string{"import"}
 	if f.language == rust {
 		keywords = []string{"use"}
@@ -63,7 +69,8 @@ func (f *file) readImport(n int) {
 	for _, name := range words(code) {
 		f.imports.from[name] = source
 	}
-	if strings.Contains(code, "*") && f.language != javascript && len(f.imports.wildcards) < maxImportLines {
+	isWildcard := strings.Contains(code, "*") && f.language != javascript
+	if isWildcard && len(f.imports.wildcards) < maxImportLines {
 		f.imports.wildcards = append(f.imports.wildcards, source)
 	}
 }
@@ -89,30 +96,26 @@ func quoted(line string) string {
 	return parts[min(1, len(parts)-1)]
 }
 
-// leadsTo returns how likely it is that a name which f imports from source is
+// importFit returns how likely it is that a name which f imports from source is
 // declared in target. Packages re-export, so a miss is seldom certain.
-func (f *file) leadsTo(source string, target *file) float64 {
+func (f *file) importFit(source string, target *file) float64 {
+	isInOwnCrate := hasWord(source, "crate") || hasWord(source, "super")
 	switch {
 	case f.language == golang:
-		isOwn := strings.Contains(source, "/") && strings.HasSuffix(source, "/"+target.dir)
-		isRoot := !strings.Contains(target.dir, "/") && hasWord(source, target.module()) && (target.dir == "." || strings.Contains(source, "."))
-		if isOwn {
-			return certain
-		} else if isRoot || path.Base(source) == target.module() && strings.Contains(source, ".") {
-			return plausible
-		}
-		return 0
+		return goImportFit(source, target)
 	case f.language == javascript && strings.HasPrefix(source, "."):
 		wanted := path.Join(f.dir, source)
-		if stem := withoutEnding(target.doc.Path); stem == wanted || stem == withoutEnding(wanted) || stem == path.Join(wanted, "index") {
+		stem := withoutEnding(target.doc.Path)
+		if stem == wanted || stem == withoutEnding(wanted) || stem == path.Join(wanted, "index") {
 			return certain
 		} else if strings.HasPrefix(target.doc.Path, strings.TrimSuffix(wanted, "index")) {
 			return likely
 		}
 		return plausible
-	case f.language == rust && (hasWord(source, "crate") || hasWord(source, "super")) && crateOf(f) != crateOf(target):
+	case f.language == rust && isInOwnCrate && crateOf(f) != crateOf(target):
 		return 0
-	case hasWord(source, target.module()) && (f.language != java || hasWord(source, path.Base(target.dir))):
+	case hasWord(source, target.module()) &&
+		(f.language != java || hasWord(source, path.Base(target.dir))):
 		return certain
 	case f.language == java:
 		if strings.Contains(source, path.Base(target.dir)+".*") {
@@ -121,10 +124,25 @@ func (f *file) leadsTo(source string, target *file) float64 {
 		return 0
 	case hasWord(source, path.Base(strings.TrimSuffix(target.dir, "/src"))):
 		return likely
-	case strings.HasPrefix(source, "from ."), hasWord(source, "crate"), hasWord(source, "super"):
+	case strings.HasPrefix(source, "from ."), isInOwnCrate:
 		return plausible
 	}
 	return possible
+}
+
+// goImportFit is importFit for Go. go.mod is not read, so the path of the module is not known,
+// and a package at or near the root can be matched only by its name.
+func goImportFit(source string, target *file) float64 {
+	hasDomain := strings.Contains(source, ".")
+	isNearRoot := !strings.Contains(target.dir, "/") && hasWord(source, target.module()) &&
+		(target.dir == "." || hasDomain)
+	switch {
+	case strings.HasSuffix(source, "/"+target.dir):
+		return certain
+	case isNearRoot, hasDomain && path.Base(source) == target.module():
+		return plausible
+	}
+	return 0
 }
 
 // crateOf returns the directory above a Rust file's src, or else its own.
@@ -134,3 +152,168 @@ func crateOf(f *file) string {
 }
 
 func withoutEnding(file string) string { return strings.TrimSuffix(file, path.Ext(file)) }
+
+// maxAliases is how many renamed imports of one file are followed.
+const maxAliases = 200
+
+// defaultExport is recorded as the original name of a JavaScript default import, as in
+// "import x from". Only the imported file can say which name that stands for.
+const defaultExport = "default"
+
+// readAliases records the names that an import statement gives to what it imports.
+func (f *file) readAliases(code string) {
+	separator := "as"
+	switch keyword, rest := cutWord(code); {
+	case f.language == rust, f.language == python && keyword == "from":
+	case f.language == javascript && keyword == "import":
+		code, _, _ = strings.Cut(rest, `"`)
+		if local, after := cutWord(code); firstWord(after) == "from" || startsWithAny(after, ",") {
+			f.imports.addAlias(local, defaultExport)
+		}
+	case f.language == javascript && valueWords.has(keyword) && startsWithAny(rest, "{"):
+		// const { a: b } = require(…)
+		code, _, _ = strings.Cut(rest, "}")
+		separator = ":"
+	default:
+		return
+	}
+	for i, original := range words(code) {
+		after := strings.TrimLeft(code[i+len(original):], " ")
+		after, isRenamed := strings.CutPrefix(after, separator+" ")
+		if isRenamed {
+			f.imports.addAlias(firstWord(after), original)
+		}
+	}
+}
+
+func (m *imports) addAlias(local, original string) {
+	if isName(local) && isName(original) && local != original && len(m.aliases) < maxAliases {
+		m.aliases[local] = original
+	}
+}
+
+// original returns the name that f imports under the alias local, or "" if local is no alias.
+func (f *file) original(local string) string { return f.importTable().aliases[local] }
+
+// defaultName returns the name of what a JavaScript file exports by default, or "".
+func (f *file) defaultName() string {
+	if f.language != javascript {
+		return ""
+	} else if f.exportedByDefault == nil {
+		name := f.findDefaultName()
+		f.exportedByDefault = &name
+	}
+	return *f.exportedByDefault
+}
+
+func (f *file) findDefaultName() string {
+	for _, n := range f.outline().linesWith(defaultExport) {
+		rest, ok := strings.CutPrefix(f.code(n), "export default ")
+		if !ok {
+			continue
+		}
+		if d := f.declaration(n); d.isNamed() {
+			return d.name
+		}
+		if name := strings.TrimSuffix(rest, ";"); name == firstWord(name) && isName(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// modules indexes JavaScript files by path without the ending, as imports name them.
+type modules map[string]*file
+
+func (m modules) add(f *file) {
+	if stem := withoutEnding(f.doc.Path); f.language == javascript && m[stem] == nil {
+		m[stem] = f
+	}
+}
+
+// declaredName returns the name in the declaration of what f imports under the alias local.
+// It returns "" if local is no alias, or if the name cannot be found.
+func (m modules) declaredName(f *file, local string) string {
+	original := f.original(local)
+	if original != defaultExport || f.language != javascript {
+		return original
+	}
+	if source := f.importTable().from[local]; strings.HasPrefix(source, ".") {
+		wanted := path.Join(f.dir, source)
+		for _, stem := range []string{wanted, withoutEnding(wanted), path.Join(wanted, "index")} {
+			if target := m[stem]; target != nil {
+				return target.defaultName()
+			}
+		}
+	}
+	return ""
+}
+
+// unalias returns the use with the declared name in place of an imported alias.
+func (m modules) unalias(u use) use {
+	if u.form == bare {
+		if name := m.declaredName(u.file, u.name); name != "" && name != u.name {
+			u.name, u.alias = name, u.name
+		}
+	}
+	return u
+}
+
+// readAliasUses collects the uses of wanted names that a file imports under aliases.
+func (s *scan) readAliasUses(f *file, usesInFile map[string]int) {
+	for _, local := range slices.Sorted(maps.Keys(f.outline().importTable().aliases)) {
+		name := s.modules.declaredName(f, local)
+		q := s.queries[name]
+		if q == nil || name == local || !q.covers(f) {
+			continue
+		}
+		for _, n := range f.linesWith(local) {
+			if !s.wantsUse(q, usesInFile[name]) {
+				break
+			}
+			s.lines++
+			for _, u := range f.uses(n) {
+				if u.name == local && u.form == bare && !f.importTable().lines[n] {
+					u.name, u.alias = name, local
+					s.keepUse(q, u, usesInFile)
+				}
+			}
+		}
+	}
+}
+
+// importsByDefault reports whether f imports a module whose default export is wanted. Such
+// an import can give the export any name, so the module's name is all that identifies it.
+func (s *scan) importsByDefault(f *file) bool {
+	if f.language != javascript {
+		return false
+	}
+	for module := range s.defaultModules {
+		for rest, n := f.doc.Text, 1; ; n++ {
+			at := strings.Index(rest, module)
+			if at < 0 {
+				break
+			}
+			n += strings.Count(rest[:at], "\n")
+			if f.outline().importTable().lines[n] && strings.Contains(f.masked(n), module) {
+				return true
+			}
+			_, rest, _ = strings.Cut(rest[at:], "\n")
+		}
+	}
+	return false
+}
+
+// maxDefaultModules bounds the passes that importsByDefault makes over each file.
+const maxDefaultModules = 50
+
+// wantDefaultImports makes the scan follow default imports of d's file, if d is that
+// file's default export.
+func (s *scan) wantDefaultImports(d *declaration) {
+	if d.owner != "" || len(s.defaultModules) == maxDefaultModules ||
+		d.file.defaultName() != d.name {
+		return
+	}
+	s.defaultModules["/"+d.file.module()] = true
+	s.modules.add(d.file) // a deleted file is not among the scan's files
+}

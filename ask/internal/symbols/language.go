@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// A language is the little that is known of a syntax. A file in any other
-// language has the zero value, and is outlined by its indentation alone.
+// A language holds the few facts about a syntax that are needed to blank its strings and
+// comments. A file in an unknown language is outlined by its indentation alone.
 type language struct {
 	// comment starts a comment that ends with its line.
 	comment string
-	// spans open the strings and comments that can run over several lines.
+	// spans are the delimiters that open a string or comment which can run over several lines.
 	spans []string
 	// sharesDirectory is true where a directory's files need not import each other.
 	sharesDirectory bool

@@ -5,9 +5,13 @@ import (
 	"strings"
 )
 
-// strip returns a line with spaces in place of its comments and of what its
-// strings hold. open is the delimiter that closes the string or comment in
-// which the line starts, if any, and stillOpen is the same for the next line.
+// strip returns a line with its comments, and the contents of its strings, replaced by
+// spaces. Interpolations in Python and JavaScript strings are code, and are kept.
+//
+// The only state between lines is the delimiter that will close the current string or
+// comment. open is that delimiter at the start of the line, or "" in code. stillOpen is the
+// value for the next line. A string that cannot span lines ends with its line, so a stray
+// quote spoils one line only.
 func (l *language) strip(line, open string) (code, stillOpen string) {
 	out := []byte(strings.Repeat(" ", len(line)))
 	spansLines, interpolates := open != "", open == "`" && l == javascript
@@ -20,7 +24,8 @@ func (l *language) strip(line, open string) (code, stillOpen string) {
 			if open, size, spansLines = l.opening(line, i); open != "*/" {
 				out[i] = line[i]
 			}
-			interpolates = open == "`" && l == javascript || l == python && strings.HasSuffix(line[:i], "f")
+			interpolates = open == "`" && l == javascript ||
+				l == python && strings.HasSuffix(line[:i], "f")
 		case strings.HasPrefix(rest, open):
 			if open != "*/" {
 				out[i+len(open)-1] = '"'
@@ -40,6 +45,7 @@ func (l *language) strip(line, open string) (code, stillOpen string) {
 	return string(out), open
 }
 
+// maxInterpolation is how many bytes are searched for the brace that ends an interpolation.
 const maxInterpolation = 200
 
 // opening returns what closes the string or comment that opens at an index of a
@@ -61,21 +67,25 @@ func (l *language) opening(line string, i int) (closer string, size int, spansLi
 		}
 	}
 	isLifetime := l == rust && !strings.HasPrefix(rest, `'\`) && (len(rest) < 3 || rest[2] != '\'')
-	if c == '"' || c == '\'' && !isLifetime || c == '/' && l == javascript && expectsOperand(line[:i]) {
+	isRegexp := c == '/' && l == javascript && expectsOperand(line[:i])
+	if c == '"' || c == '\'' && !isLifetime || isRegexp {
 		return rest[:1], 1, false
 	}
 	return "", 1, false
 }
 
-// expectsOperand tells the slash of a regular expression from that of a division.
+// expectsOperand reports whether a slash after some code starts a regular expression,
+// rather than dividing.
 func expectsOperand(before string) bool {
 	before = strings.TrimRight(before, " \t")
 	return before == "" || strings.IndexByte("(,=:[!&|?", before[len(before)-1]) >= 0
 }
 
-// isWordByte takes the $ and # of JavaScript's names, and all that is not ASCII.
+// isWordByte reports whether a byte can be part of a name. That includes the $ and # of
+// JavaScript, and every byte that is not ASCII.
 func isWordByte(c byte) bool {
-	return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' || c == '_' || c == '$' || c == '#' || c >= 0x80
+	return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' ||
+		c == '_' || c == '$' || c == '#' || c >= 0x80
 }
 
 // words yields each word of a text, with its index.
@@ -116,7 +126,7 @@ func cutWord(text string) (word, rest string) {
 	return word, strings.TrimLeft(text[len(word):], " \t")
 }
 
-// indexWord returns where a text first has a whole word, or -1.
+// indexWord returns the index of the first occurrence of a whole word in a text, or -1.
 func indexWord(text, word string) int {
 	for from := 0; word != ""; {
 		i := strings.Index(text[from:], word)
@@ -124,7 +134,8 @@ func indexWord(text, word string) int {
 			break
 		}
 		start, end := from+i, from+i+len(word)
-		if (start == 0 || !isWordByte(text[start-1])) && (end == len(text) || !isWordByte(text[end])) {
+		startsWord := start == 0 || !isWordByte(text[start-1])
+		if startsWord && (end == len(text) || !isWordByte(text[end])) {
 			return start
 		}
 		from = end
@@ -134,7 +145,8 @@ func indexWord(text, word string) int {
 
 func hasWord(text, word string) bool { return indexWord(text, word) >= 0 }
 
-// skipBrackets returns what follows the brackets that a text starts with, if it does.
+// skipBrackets drops the balanced brackets that a text starts with, if any. It returns ""
+// if they are not closed.
 func skipBrackets(text string, open, close byte) string {
 	if text == "" || text[0] != open {
 		return text

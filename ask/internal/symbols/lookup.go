@@ -9,11 +9,13 @@ import (
 // maxLookedUp is how many declarations of one name Lookup shows.
 const maxLookedUp = 10
 
-// Lookup returns the definitions of a name and their callers, and how many
-// definitions there are. The name may have its type or package before it, as
-// in Store.Get. Only definitions at or below the path under count, but callers
-// may be anywhere. If there is no definition, any use is taken for a caller.
-func (s *Snapshot) Lookup(ctx context.Context, written, under string) (definitions, callers []Piece, count int) {
+// Lookup returns the definitions of a name, their callers, and the number of definitions
+// found. The name may be written with its type or package, as in Store.Get. Only
+// definitions at or below the path under are returned, but callers may be anywhere. If no
+// caller can be tied to a definition, plain uses of the name are returned as callers.
+func (s *Snapshot) Lookup(
+	ctx context.Context, written, under string,
+) (definitions, callers []Piece, count int) {
 	var qualifier, name string
 	written, _, _ = strings.Cut(strings.TrimPrefix(written, "("), "(")
 	for _, word := range words(written) {
@@ -30,8 +32,10 @@ func (s *Snapshot) Lookup(ctx context.Context, written, under string) (definitio
 	found := slices.DeleteFunc(slices.Clone(q.declarations), func(d *declaration) bool {
 		return under != "." && !strings.HasPrefix(d.file.doc.Path+"/", under+"/")
 	})
-	isOther := func(d *declaration) bool { return d.owner != qualifier && d.file.module() != qualifier }
-	if qualified := slices.DeleteFunc(slices.Clone(found), isOther); qualifier != "" && len(qualified) > 0 {
+	qualified := slices.DeleteFunc(slices.Clone(found), func(d *declaration) bool {
+		return d.owner != qualifier && d.file.module() != qualifier
+	})
+	if qualifier != "" && len(qualified) > 0 {
 		found = qualified
 	}
 	count, found = len(found), found[:min(len(found), maxLookedUp)]

@@ -7,15 +7,16 @@ import (
 	"codex-grok-mcp/ask/internal/excerpt"
 )
 
-// How much is shown.
+// Limits on how much is shown.
 const (
+	// A definition is shown up to a number of lines that depends on its kind.
 	functionLines, typeLines, valueLines = 40, 20, 10
-	// headLines is what every definition gets before any gets more.
+	// headLines is how many lines every definition gets before any gets more.
 	headLines = 3
 
-	// A function gets maxCallers, and anything else maxReaders, each with
-	// callerMargin lines on either side.
-	maxCallers, maxReaders, callerMargin = 12, 3, 2
+	// A function gets maxCallers uses, and a type or value maxOtherUses. Each use is shown
+	// with callerMargin lines on either side.
+	maxCallers, maxOtherUses, callerMargin = 12, 3, 2
 )
 
 // A Piece is lines of one file that are sent together or not at all.
@@ -36,7 +37,9 @@ func shortestFirst(a, b Piece) int { return a.length() - b.length() }
 // definitionPieces returns the first lines of every match, the likeliest
 // first, and then the rest of each, the shortest first.
 func definitionPieces(matches []match) []Piece {
-	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.likelihood, a.likelihood) })
+	slices.SortStableFunc(matches, func(a, b match) int {
+		return cmp.Compare(b.likelihood, a.likelihood)
+	})
 	var heads, bodies []Piece
 	seen := map[*declaration]bool{}
 	for _, m := range matches {
@@ -46,16 +49,26 @@ func definitionPieces(matches []match) []Piece {
 		seen[m.declaration] = true
 		heads = append(heads, m.piece(headLines))
 		if m.likelihood > possible {
-			limit := map[kind]int{function: functionLines, class: typeLines, value: valueLines}[m.kind]
-			bodies = append(bodies, Piece{m.file, append(m.piece(limit).ranges, m.file.preface(m.line)...)})
+			ranges := append(m.piece(m.kind.maxLines()).ranges, m.file.preface(m.line)...)
+			bodies = append(bodies, Piece{m.file, ranges})
 		}
 	}
 	slices.SortStableFunc(bodies, shortestFirst)
 	return append(heads, bodies...)
 }
 
-// piece shows at most limit lines of a declaration, and the line that says
-// whose member it is.
+// maxLines returns how many lines are shown of a definition of this kind.
+func (k kind) maxLines() int {
+	switch k {
+	case function:
+		return functionLines
+	case class:
+		return typeLines
+	}
+	return valueLines
+}
+
+// piece shows at most limit lines of a declaration, and the line that opens its block.
 func (d *declaration) piece(limit int) Piece {
 	ranges := []excerpt.Range{{First: d.line, Last: d.file.end(d.line, limit)}}
 	if parent := d.file.parent(d.line); parent > 0 {
@@ -64,9 +77,9 @@ func (d *declaration) piece(limit int) Piece {
 	return Piece{d.file, ranges}
 }
 
-// callerPieces takes one caller of each target in turn, so that a popular
-// function leaves room for the others. Functions go first. Only uses in the
-// files that include accepts are taken.
+// callerPieces returns the uses of targets in the files that include accepts. It takes one
+// use of each target in rotation, so that a popular function leaves room for the others.
+// The uses of functions come before those of types and values.
 func (s *scan) callerPieces(targets []*declaration, include func(*file) bool) (pieces []Piece) {
 	var ofFunctions, ofOthers [][]use
 	found := map[string]map[symbol][]use{}
@@ -77,14 +90,14 @@ func (s *scan) callerPieces(targets []*declaration, include func(*file) bool) (p
 		if uses := found[d.name][d.symbol()]; d.kind == function {
 			ofFunctions = append(ofFunctions, uses[:min(len(uses), maxCallers)])
 		} else {
-			ofOthers = append(ofOthers, uses[:min(len(uses), maxReaders)])
+			ofOthers = append(ofOthers, uses[:min(len(uses), maxOtherUses)])
 		}
 	}
 	for _, lists := range [][][]use{ofFunctions, ofOthers} {
-		for turn := range maxCallers {
+		for i := range maxCallers {
 			for _, uses := range lists {
-				if turn < len(uses) {
-					pieces = append(pieces, uses[turn].piece())
+				if i < len(uses) {
+					pieces = append(pieces, uses[i].piece())
 				}
 			}
 		}
@@ -92,8 +105,8 @@ func (s *scan) callerPieces(targets []*declaration, include func(*file) bool) (p
 	return pieces
 }
 
-// usesBySymbol sorts a name's uses by what they refer to, the likeliest first.
-// targets are candidates too, since the scan cannot find one that was removed.
+// usesBySymbol groups a name's uses by the symbol that they refer to, the likeliest first.
+// targets are added to the candidates, since the scan cannot find a removed declaration.
 func (q *query) usesBySymbol(targets []*declaration, include func(*file) bool) map[symbol][]use {
 	if len(q.uses) == 0 {
 		return nil
@@ -128,11 +141,11 @@ func (q *query) usesBySymbol(targets []*declaration, include func(*file) bool) m
 	return uses
 }
 
-// rank orders callers. Among those equally likely, a call tells more than a
-// mention or an import, and source more than a test.
+// rank scores a use as a caller of m. Among uses that are equally likely, a call is worth
+// more than a mention or an import, and source more than a test.
 func (u use) rank(m match) float64 {
 	rank := min(m.likelihood, likely)
-	if u.file.imported().lines[u.line] {
+	if u.file.importTable().lines[u.line] {
 		rank *= unlikely
 	} else if !u.isCall && m.kind != value {
 		rank *= near
@@ -146,9 +159,10 @@ func (u use) rank(m match) float64 {
 // piece shows a use, and the line that says which function it is in.
 func (u use) piece() Piece {
 	f := u.file
-	ranges := []excerpt.Range{{First: max(1, u.line-callerMargin), Last: min(f.length(), u.line+callerMargin)}}
-	if first := f.function(f.ancestry(u.line)); first > 0 {
-		ranges = append(ranges, excerpt.Range{First: first, Last: first})
+	first, last := max(1, u.line-callerMargin), min(f.length(), u.line+callerMargin)
+	ranges := []excerpt.Range{{First: first, Last: last}}
+	if header := f.function(f.ancestry(u.line)); header > 0 {
+		ranges = append(ranges, excerpt.Range{First: header, Last: header})
 	}
 	return Piece{f, ranges}
 }

@@ -16,7 +16,7 @@ const (
 	possible  = 0.35
 	unlikely  = 0.15
 
-	// threshold is the least for which anything is sent.
+	// threshold is the lowest likelihood for which anything is sent.
 	threshold = 0.17
 )
 
@@ -26,10 +26,13 @@ type match struct {
 	likelihood float64
 }
 
-// resolve returns the declarations of its name that a use may refer to. One
-// that is likely rules out those that fit worse. The more symbols are left, the
-// less likely each is, so that a name such as String, with nothing to go by,
-// matches none.
+// resolve returns the candidates that a use may refer to. All of them have the use's name.
+//
+//  1. fit scores each candidate alone.
+//  2. If the best score is at least likely, all worse candidates are dropped.
+//  3. Each score is divided by (n+1)/2, where n is the number of symbols that fit at least
+//     as well. A lone symbol keeps its score. A name such as String, with many equal
+//     candidates and nothing to choose by, falls below the threshold and matches nothing.
 func (u use) resolve(candidates []*declaration) (matches []match) {
 	origin, best := "", 0.0
 	if slices.ContainsFunc(candidates, func(d *declaration) bool { return d.owner != "" }) {
@@ -55,7 +58,8 @@ func (u use) resolve(candidates []*declaration) (matches []match) {
 	return slices.DeleteFunc(matches, func(m match) bool { return m.likelihood < threshold })
 }
 
-// fit returns how well a use fits a declaration, whatever others there are.
+// fit returns how well a use fits one declaration, regardless of any others. origin is the
+// result of u.origin.
 func (u use) fit(d *declaration, origin string) float64 {
 	switch {
 	case !u.canSee(d):
@@ -70,13 +74,14 @@ func (u use) fit(d *declaration, origin string) float64 {
 		return 0
 	}
 	fit := u.fitMember(d, origin)
-	if source, isImported := u.file.imported().from[d.owner]; isImported && u.file.leadsTo(source, d.file) < near {
-		fit *= near // the type that the file knows by that name is another
+	source, isImported := u.file.importTable().from[d.owner]
+	if isImported && u.file.importFit(source, d.file) < near {
+		fit *= near // the file imports a different type with the owner's name
 	}
 	switch l := u.file.language; {
 	case u.isCall == (d.kind == function), l == python, l == javascript, u.qualifier == d.owner:
 		return fit
-	case l == golang: // where a method can be a value, and a field a function
+	case l == golang: // in Go a method can be used as a value, and a field can be called
 		return fit * likely
 	}
 	return fit * unlikely
@@ -90,18 +95,22 @@ func (u use) canSee(d *declaration) bool {
 		return false
 	case d.scope > 0:
 		return from == to && slices.Contains(from.ancestry(u.line), d.scope)
-	case from.language == golang && (!isCapitalised(d.name) || strings.HasSuffix(to.doc.Path, "_test.go")):
+	case from.language == golang &&
+		(!isCapitalised(d.name) || strings.HasSuffix(to.doc.Path, "_test.go")):
 		return from.dir == to.dir
 	case from.language == rust && !d.isPublicInRust():
 		return strings.HasPrefix(from.dir, to.dir)
 	}
-	return u.inFileOf(d) || !strings.HasPrefix(d.name, "#") && firstWord(to.code(d.line)) != "private"
+	return u.inFileOf(d) ||
+		!strings.HasPrefix(d.name, "#") && firstWord(to.code(d.line)) != "private"
 }
 
-// isPublicInRust also takes what needs no "pub": a macro, a variant, a trait's method.
+// isPublicInRust reports whether d is marked "pub", or is public without that, as a macro,
+// an enum's variant and a trait's method are.
 func (d *declaration) isPublicInRust() bool {
 	first, around := firstWord(d.file.code(d.line)), d.file.code(d.file.parent(d.line))
-	return first == "pub" || first == "macro_rules" || hasWord(around, "enum") || hasWord(around, "trait") || hasWord(around, "for")
+	return first == "pub" || first == "macro_rules" ||
+		hasWord(around, "enum") || hasWord(around, "trait") || hasWord(around, "for")
 }
 
 // inFileOf reports whether a use is in a declaration's file, in either version.
@@ -110,26 +119,29 @@ func (u use) inFileOf(d *declaration) bool { return u.file.doc.Path == d.file.do
 // namesOwner reports whether a use's file names the type that d is a member of.
 func (u use) namesOwner(d *declaration) bool { return len(u.file.linesWith(d.owner)) > 0 }
 
-// fitAlias rules out the use's own file, since a clash with a name there is
-// the usual reason to rename an import.
+// fitAlias scores a use of an imported alias. A declaration in the use's own file scores 0,
+// since a clash with such a name is the usual reason to rename an import.
 func (u use) fitAlias(d *declaration) float64 {
 	if d.owner != "" || u.inFileOf(d) {
 		return 0
 	}
-	return u.file.leadsTo(u.file.imported().from[u.alias], d.file)
+	return u.file.importFit(u.file.importTable().from[u.alias], d.file)
 }
 
+// fitTopLevel scores a declaration that is not a member of any type.
 func (u use) fitTopLevel(d *declaration) float64 {
 	f := u.file
 	if u.form == selected || u.form == chained && f.language != golang {
-		if source, isImported := f.imported().from[u.qualifier]; isImported {
-			return f.leadsTo(source, d.file)
-		} else if f.language != golang && u.qualifier == d.file.module() || f.language == rust && (u.qualifier == "crate" || u.qualifier == "super") {
+		if source, isImported := f.importTable().from[u.qualifier]; isImported {
+			return f.importFit(source, d.file)
+		}
+		namesModule := f.language != golang && u.qualifier == d.file.module()
+		if namesModule || f.language == rust && (u.qualifier == "crate" || u.qualifier == "super") {
 			return plausible
 		}
 		return 0
 	}
-	switch source, isImported := f.imported().from[u.name]; {
+	switch source, isImported := f.importTable().from[u.name]; {
 	case u.form == chained, u.form == key && f.language != golang:
 		return 0
 	case u.inFileOf(d) && d.scope > 0:
@@ -137,18 +149,20 @@ func (u use) fitTopLevel(d *declaration) float64 {
 	case u.inFileOf(d):
 		return certain
 	case isImported && f.language != golang:
-		return f.leadsTo(source, d.file)
+		return f.importFit(source, d.file)
 	case f.language.sharesDirectory && f.dir == d.file.dir:
 		return likely
 	case f.language == java && packageOf(f) == packageOf(d.file):
 		return plausible
-	case f.language == python && f.isTest && d.file.module() == "conftest", f.language == rust && u.isCall && strings.HasPrefix(d.file.code(d.line), "macro_rules"):
+	case f.language == python && f.isTest && d.file.module() == "conftest", // a fixture
+		f.language == rust && u.isCall && strings.HasPrefix(d.file.code(d.line), "macro_rules"):
 		return plausible
 	}
 	return u.fitWildcard(d)
 }
 
-// packageOf returns a Java file's package, which its tests share from another tree.
+// packageOf returns a Java file's package line. Tests are in the same package as the code
+// that they test, but in another directory.
 func packageOf(f *file) string {
 	if lines := f.linesWith("package"); len(lines) > 0 {
 		return f.code(lines[0])
@@ -156,26 +170,28 @@ func packageOf(f *file) string {
 	return ""
 }
 
+// fitWildcard scores a declaration that the use's file could get by a wildcard import.
 func (u use) fitWildcard(d *declaration) (best float64) {
-	for _, source := range u.file.imported().wildcards {
-		if fit := u.file.leadsTo(source, d.file); fit >= likely || fit >= plausible && u.file.dir == d.file.dir {
+	for _, source := range u.file.importTable().wildcards {
+		fit := u.file.importFit(source, d.file)
+		if fit >= likely || fit >= plausible && u.file.dir == d.file.dir {
 			best = max(best, fit*likely)
 		}
 	}
 	return best
 }
 
-// fitBareMember is for a member with no "x." before it. Java allows that for
-// a class's own members, and those that it inherits or imports.
+// fitBareMember scores a member that is used with no "x." before it. Only Java allows that,
+// for a class's own members and those that it inherits or imports.
 func (u use) fitBareMember(d *declaration) float64 {
-	source, isImported := u.file.imported().from[u.name]
+	source, isImported := u.file.importTable().from[u.name]
 	switch {
 	case u.file.language != java, isConstructor(d) && !u.isCall:
 		return 0
 	case u.inFileOf(d):
 		return certain
 	case isImported:
-		return u.file.leadsTo(source, d.file)
+		return u.file.importFit(source, d.file)
 	case isConstructor(d):
 		return u.fitTopLevel(d)
 	case u.inherits(d):
@@ -187,18 +203,20 @@ func (u use) fitBareMember(d *declaration) float64 {
 // inherits reports whether the line that opens a class around the use names d's owner.
 func (u use) inherits(d *declaration) bool {
 	for _, n := range u.file.ancestry(u.line) {
-		if around := u.file.declaration(n); around != nil && around.kind >= class && hasWord(u.file.code(n), d.owner) {
+		around := u.file.declaration(n)
+		if around != nil && around.kind >= class && hasWord(u.file.code(n), d.owner) {
 			return true
 		}
 	}
 	return false
 }
 
-// fitMember guesses whether the x of "x.name" has the type that declares d.
-// origin is the code that x comes from.
+// fitMember guesses whether the x of "x.name" has the type that declares d. origin is the
+// line of code that gives x its value or type. The first switch looks for direct evidence.
+// The second falls back on hints: x's spelling, and what else the file mentions.
 func (u use) fitMember(d *declaration, origin string) float64 {
 	f, x := u.file, u.qualifier
-	_, isImported := f.imported().from[x]
+	_, isImported := f.importTable().from[x]
 	switch {
 	case x == d.owner, f.original(x) == d.owner:
 		return certain
@@ -210,18 +228,20 @@ func (u use) fitMember(d *declaration, origin string) float64 {
 		}
 		return likely
 	case u.form == key:
-		if parent := f.parent(u.line); hasWord(f.code(u.line), d.owner) || hasWord(f.code(parent), d.owner) {
+		if hasWord(f.code(u.line), d.owner) || hasWord(f.code(f.parent(u.line)), d.owner) {
 			return certain
 		} else if f.language == javascript || !u.namesOwner(d) {
 			return unlikely
 		}
 	case u.form == selected && isImported && f.language == golang && origin == "":
 		return 0
-	case u.form == selected && origin == "" && (isImported || isCapitalised(x)) && f.language != golang:
+	case u.form == selected && origin == "" && f.language != golang &&
+		(isImported || isCapitalised(x)):
 		return unlikely // another type or module
 	case hasWord(origin, d.owner):
 		return certain
-	case len(d.owner) > 2 && strings.Contains(origin, d.owner), len(x) > 2 && strings.Contains(strings.ToLower(d.owner), strings.ToLower(x)):
+	case len(d.owner) > 2 && strings.Contains(origin, d.owner),
+		len(x) > 2 && strings.Contains(strings.ToLower(d.owner), strings.ToLower(x)):
 		return likely
 	}
 	switch {
@@ -249,7 +269,7 @@ func abbreviates(variable, typeName string) bool {
 	return variable != ""
 }
 
-// owner returns the type in whose body a use is, if any.
+// owner returns the name of the type whose member contains the use, or "".
 func (u use) owner() string {
 	for _, n := range u.file.ancestry(u.line) {
 		if d := u.file.declaration(n); d != nil && d.owner != "" {

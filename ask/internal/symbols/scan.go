@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Limits on what one scan keeps. Files come nearest first, so the furthest lose.
+// Limits on what one scan keeps. Files are read nearest first, so a limit drops the furthest.
 const (
 	maxDeclarations = 100 // of one name
 	maxUses         = 600 // of one name
@@ -18,7 +18,7 @@ const (
 
 // A query says what is wanted of one name, and collects it.
 type query struct {
-	// The name is sought everywhere, or else only in the files of some homes.
+	// The name is searched for everywhere, or only in the files with one of these homes.
 	everywhere bool
 	homes      map[string]bool
 	wantsUses  bool
@@ -27,12 +27,16 @@ type query struct {
 	uses         []use
 }
 
-// A scan is the queries for one pass over some files, by name.
+// A scan collects the declarations and uses of many names in one pass over some files.
+//
+// Call want for each name, then run, and then read the queries. run splits each unmasked
+// line into words, which is quick. Only a line with a wanted word is masked and parsed, and
+// only what the masked line shows is kept or counted towards a limit.
 type scan struct {
 	files   []*file
-	queries map[string]*query
-	// modules are the files of the pass. defaultModules has, as "/name", those
-	// whose default export is wanted.
+	queries map[string]*query // by name
+	// modules indexes files. defaultModules has "/name" for each module whose default export
+	// is wanted.
 	modules        modules
 	defaultModules map[string]bool
 	// uses and lines count towards the limits.
@@ -40,7 +44,12 @@ type scan struct {
 }
 
 func newScan(files []*file) *scan {
-	s := &scan{files: files, queries: map[string]*query{}, modules: modules{}, defaultModules: map[string]bool{}}
+	s := &scan{
+		files:          files,
+		queries:        map[string]*query{},
+		modules:        modules{},
+		defaultModules: map[string]bool{},
+	}
 	for _, f := range files {
 		s.modules.add(f)
 	}
@@ -50,7 +59,7 @@ func newScan(files []*file) *scan {
 // covers reports whether the name is sought in a file.
 func (q *query) covers(f *file) bool { return q.everywhere || q.homes[f.home()] }
 
-// want adds a name to be sought in a home, or everywhere.
+// want adds a name to be searched for in a home (see file.home), or everywhere.
 func (s *scan) want(name, home string, everywhere bool) *query {
 	q := s.queries[name]
 	if q == nil {
@@ -62,7 +71,7 @@ func (s *scan) want(name, home string, everywhere bool) *query {
 }
 
 func (s *scan) run(ctx context.Context) {
-	// Most words are ruled out by their first byte and length, which is quicker than the map.
+	// Most words are ruled out by their first byte and length, which is quicker than a lookup.
 	var lengths [256]uint64
 	for name := range s.queries {
 		lengths[name[0]] |= 1 << (len(name) % 64)
@@ -71,34 +80,39 @@ func (s *scan) run(ctx context.Context) {
 		if ctx.Err() != nil || len(s.queries) == 0 || s.lines > maxLinesInAll {
 			return
 		}
-		n, usesHere, limit := 0, map[string]int{}, s.lines+maxLinesInFile
+		n, usesInFile, limit := 0, map[string]int{}, s.lines+maxLinesInFile
 		for line := range strings.Lines(f.doc.Text) {
 			if n++; s.lines == limit {
 				break
 			}
 			for i, word := range words(line) {
-				if lengths[word[0]]&(1<<(len(word)%64)) != 0 && s.mayWant(f, word, line[:i], usesHere) {
-					s.read(f.outline(), n, usesHere)
+				mayBeQueried := lengths[word[0]]&(1<<(len(word)%64)) != 0
+				if mayBeQueried && s.mayWant(f, word, line[:i], usesInFile) {
+					s.read(f.outline(), n, usesInFile)
 					break
 				}
 			}
 		}
-		// An import that renames a wanted name is itself a use of it.
-		if len(usesHere) > 0 && f.language != golang && f.language != java || s.importsByDefault(f) {
-			s.readAliasUses(f, usesHere)
+		// An import that renames a wanted name is itself a use, so a file with no uses has no
+		// such alias. Only a default import need not mention the name.
+		mayHaveAliases := len(usesInFile) > 0 && f.language != golang && f.language != java
+		if mayHaveAliases || s.importsByDefault(f) {
+			s.readAliasUses(f, usesInFile)
 		}
 	}
 }
 
-// mayWant is asked about a word twice: in the unmasked line, to save masking
-// it, and in the masked one. The first answer must be yes whenever the second
-// is, or else the words inside a secret could decide which lines are read.
-func (s *scan) mayWant(f *file, word, before string, usesHere map[string]int) bool {
+// mayWant reports whether a word, after the text before, could be a wanted use or
+// declaration. It is called first for the unmasked line, to avoid masking it needlessly, and
+// then for the masked line. The first result must be true whenever the second is. Otherwise
+// the words inside a secret could decide which lines are read.
+func (s *scan) mayWant(f *file, word, before string, usesInFile map[string]int) bool {
 	q := s.queries[word]
 	if q == nil || !q.covers(f) {
 		return false
 	}
-	return s.wantsUse(q, usesHere[word]) || len(q.declarations) < maxDeclarations && mayDeclare(before)
+	return s.wantsUse(q, usesInFile[word]) ||
+		len(q.declarations) < maxDeclarations && mayDeclare(before)
 }
 
 // mayDeclare reports whether a name that is being declared can follow some text.
@@ -116,12 +130,12 @@ func (s *scan) wantsUse(q *query, inFile int) bool {
 	return q.wantsUses && len(q.uses) < maxUses && inFile < maxUsesInFile && s.uses < maxUsesInAll
 }
 
-// read keeps what is wanted of a masked line.
-func (s *scan) read(f *file, n int, usesHere map[string]int) {
+// read masks line n, and collects its wanted declaration and uses.
+func (s *scan) read(f *file, n int, usesInFile map[string]int) {
 	code := f.code(n)
 	wanted, wantsUses := map[string]*query{}, false
 	for i, word := range words(code) {
-		if s.mayWant(f, word, code[:i], usesHere) {
+		if s.mayWant(f, word, code[:i], usesInFile) {
 			wanted[word], wantsUses = s.queries[word], wantsUses || s.queries[word].wantsUses
 		}
 	}
@@ -129,23 +143,25 @@ func (s *scan) read(f *file, n int, usesHere map[string]int) {
 		return
 	}
 	s.lines++
-	if d := f.declaration(n); d.isNamed() && wanted[d.name] != nil && len(wanted[d.name].declarations) < maxDeclarations {
-		wanted[d.name].declarations = append(wanted[d.name].declarations, d)
+	if d := f.declaration(n); d.isNamed() {
+		if q := wanted[d.name]; q != nil && len(q.declarations) < maxDeclarations {
+			q.declarations = append(q.declarations, d)
+		}
 	}
 	if !wantsUses {
 		return
 	}
 	for _, u := range f.uses(n) {
 		if q := wanted[u.name]; q != nil {
-			s.keepUse(q, u, usesHere)
+			s.keepUse(q, u, usesInFile)
 		}
 	}
 }
 
-func (s *scan) keepUse(q *query, u use, usesHere map[string]int) {
-	if s.wantsUse(q, usesHere[u.name]) {
+func (s *scan) keepUse(q *query, u use, usesInFile map[string]int) {
+	if s.wantsUse(q, usesInFile[u.name]) {
 		q.uses = append(q.uses, u)
-		usesHere[u.name]++
+		usesInFile[u.name]++
 		s.uses++
 	}
 }

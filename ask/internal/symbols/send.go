@@ -11,6 +11,7 @@ import (
 // A Part labels pieces in their headings and in the manifest.
 type Part string
 
+// The parts.
 const (
 	Enclosing   Part = "enclosing code"
 	Definitions Part = "definitions"
@@ -18,13 +19,13 @@ const (
 )
 
 const (
-	// headingBytes is a section's heading, without its path.
+	// headingBytes is about the size of a section's heading, without its path.
 	headingBytes = 40
-	// After maxOversized pieces have found no room, the rest are not even masked.
+	// Send gives up after maxOversized pieces that do not fit, to save masking the rest.
 	maxOversized = 50
 )
 
-// A fileLine is one line of a file, as it is under review.
+// A fileLine identifies one line of a file in the version under review.
 type fileLine struct {
 	path string
 	n    int
@@ -44,12 +45,14 @@ func Send(gate *excerpt.Gate, pieces []Piece, part Part, room int) (used int) {
 		}
 		if len(lines) == 0 {
 			continue
-		} else if size > left {
+		}
+		if size > left {
 			if oversized++; oversized == maxOversized {
 				break
 			}
 			continue
-		} else if chosen[p.file] == nil {
+		}
+		if chosen[p.file] == nil {
 			files, chosen[p.file] = append(files, p.file), map[int]bool{}
 		}
 		maps.Copy(chosen[p.file], lines)
@@ -57,18 +60,25 @@ func Send(gate *excerpt.Gate, pieces []Piece, part Part, room int) (used int) {
 	}
 	before := gate.Room()
 	for _, f := range files {
-		gate.Add(f.text.Excerpt(string(part), ranges(chosen[f])...), string(part), room-(before-gate.Room()))
+		e := f.text.Excerpt(string(part), ranges(chosen[f])...)
+		gate.Add(e, string(part), room-(before-gate.Room()))
 	}
 	return before - gate.Room()
 }
 
-// sentLines returns the text of every line of present code that a gate has.
+// sentLines returns the text of each line that a gate already has, other than removed lines.
 func sentLines(gate *excerpt.Gate) map[fileLine]string {
 	sent := map[fileLine]string{}
 	for _, e := range gate.Excerpts() {
+		if e.Kind != excerpt.KindDiff && e.Kind != excerpt.KindFile {
+			continue
+		}
 		for _, run := range e.Runs {
-			for i := 0; i < len(run.Lines) && run.Side != excerpt.OldOnly && (e.Kind == excerpt.KindDiff || e.Kind == excerpt.KindFile); i++ {
-				sent[fileLine{string(e.Path), run.New + i}] = run.Lines[i]
+			if run.Side == excerpt.OldOnly {
+				continue
+			}
+			for i, line := range run.Lines {
+				sent[fileLine{string(e.Path), run.New + i}] = line
 			}
 		}
 	}
@@ -78,7 +88,9 @@ func sentLines(gate *excerpt.Gate) map[fileLine]string {
 // missing returns the lines of a piece that are neither sent nor chosen, and
 // their size. A line that was sent counts only if it still reads the same,
 // since a file on disk can change between rounds.
-func (p Piece) missing(sent map[fileLine]string, chosen map[int]bool) (lines map[int]bool, size int) {
+func (p Piece) missing(
+	sent map[fileLine]string, chosen map[int]bool,
+) (lines map[int]bool, size int) {
 	lines = map[int]bool{}
 	for _, r := range p.ranges {
 		for n := r.First; n <= r.Last; n++ {
@@ -87,15 +99,19 @@ func (p Piece) missing(sent map[fileLine]string, chosen map[int]bool) (lines map
 				continue
 			}
 			line := p.file.masked(n)
-			if len(line) <= maxCodeBytes && !(wasSent && earlier == excerpt.Escape(line)) {
-				lines[n], size = true, size+len(strconv.Itoa(n))+len("| \n")+len(excerpt.Escape(line))
+			if len(line) > maxCodeBytes {
+				continue
+			}
+			if line = excerpt.Escape(line); !wasSent || earlier != line {
+				lines[n] = true
+				size += len(strconv.Itoa(n)) + len("| \n") + len(line)
 			}
 		}
 	}
 	return lines, size
 }
 
-// ranges joins line numbers into runs.
+// ranges sorts line numbers, and joins successive ones into ranges.
 func ranges(lines map[int]bool) (joined []excerpt.Range) {
 	for _, n := range slices.Sorted(maps.Keys(lines)) {
 		if last := len(joined) - 1; last >= 0 && joined[last].Last == n-1 {

@@ -17,7 +17,7 @@ type use struct {
 	file *file
 	line int
 	name string
-	// alias is what the line has in place of name, if the file renames that on import.
+	// alias is the word on the line, if the file imports name under another name.
 	alias string
 	form  form
 	// qualifier is the x of the forms above. It is empty if that is on another line.
@@ -25,21 +25,26 @@ type use struct {
 	isCall    bool
 }
 
-// uses returns the names on line n.
+// uses returns the names on line n, other than keywords and the name that the line declares.
 func (f *file) uses(n int) (all []use) {
 	code, d := f.code(n), f.declaration(n)
 	for i, name := range words(code) {
 		if d != nil && name == d.name && d.kind != extension && !strings.HasSuffix(code[:i], ".") {
-			d = nil
-		} else if u := f.readUse(n, code[:i], name, code[i+len(name):]); isName(name) && (!keywords.has(name) || u.form == selected || u.form == chained) {
+			d = nil // any later occurrence is a use
+			continue
+		}
+		u := f.readUse(n, code[:i], name, code[i+len(name):])
+		if isName(name) && (!keywords.has(name) || u.form == selected || u.form == chained) {
 			all = append(all, u)
 		}
 	}
 	return all
 }
 
+// readUse works out a name's form from the code before and after it on line n.
 func (f *file) readUse(n int, before, name, after string) use {
-	u := use{file: f, line: n, name: name, isCall: strings.HasPrefix(skipBrackets(strings.TrimLeft(after, "!:"), '<', '>'), "(")}
+	arguments := skipBrackets(strings.TrimLeft(after, "!:"), '<', '>')
+	u := use{file: f, line: n, name: name, isCall: strings.HasPrefix(arguments, "(")}
 	holder, isSelected := strings.CutSuffix(before, "::")
 	if isSelected && f.language == java { // a method reference
 		u.isCall = true
@@ -51,23 +56,39 @@ func (f *file) readUse(n int, before, name, after string) use {
 		u.form, u.qualifier = selected, lastWord(holder)
 		if u.qualifier == "" {
 			u.form, u.qualifier = chained, callee(holder)
-		} else if strings.HasSuffix(holder, "."+u.qualifier) && !strings.HasSuffix(holder, ".."+u.qualifier) {
+		} else if rest := strings.TrimSuffix(holder, u.qualifier); endsInOneDot(rest) {
 			u.form = chained
 		}
-	case before == "" && f.language == golang && strings.HasSuffix(f.code(n-1), "."), f.isMarkup(before, name, after):
+	case before == "" && f.language == golang && strings.HasSuffix(f.code(n-1), "."),
+		f.isMarkup(before, name, after):
 		u.form = chained
-	case strings.HasPrefix(after, ":") && !startsWithAny(after[1:], ":=") && f.language != python && f.language != java:
-		if before = strings.TrimSpace(before); before == "" || startsWithAny(before[len(before)-1:], "{,") && !strings.HasPrefix(before, "case ") {
-			u.form = key
-		}
+	case f.isKey(before, after):
+		u.form = key
 	}
 	return u
+}
+
+// endsInOneDot reports whether code ends in a selector's dot, and not in ".." or "...".
+func endsInOneDot(code string) bool {
+	return strings.HasSuffix(code, ".") && !strings.HasSuffix(code, "..")
+}
+
+// isKey reports whether the code around a name makes it a key in a literal: {name: value}.
+func (f *file) isKey(before, after string) bool {
+	hasColon := strings.HasPrefix(after, ":") && !startsWithAny(after[1:], ":=")
+	if !hasColon || f.language == python || f.language == java {
+		return false
+	}
+	before = strings.TrimSpace(before)
+	return before == "" ||
+		startsWithAny(before[len(before)-1:], "{,") && !strings.HasPrefix(before, "case ")
 }
 
 // isMarkup reports whether a name is a plain tag or an attribute in JSX, both
 // of which are declared as members of some type.
 func (f *file) isMarkup(before, name, after string) bool {
-	isTag := strings.HasSuffix(before, "<") && lastWord(before[:len(before)-1]) == "" && !isCapitalised(name)
+	isTag := strings.HasSuffix(before, "<") && lastWord(before[:len(before)-1]) == "" &&
+		!isCapitalised(name)
 	isAttribute := strings.HasPrefix(after, "=") && startsWithAny(after[1:], `"'{`)
 	return (isTag || isAttribute) && strings.HasSuffix(f.doc.Path, "sx")
 }
@@ -88,7 +109,7 @@ func callee(code string) string {
 	return ""
 }
 
-// originLines is how far above a use its qualifier is first sought.
+// originLines is how many lines above a use are searched for its qualifier's origin.
 const originLines = 100
 
 // origin returns the code that gives a use's qualifier its value or its type:
@@ -122,9 +143,11 @@ func (f *file) binds(code, name string) bool {
 	case assigns(after):
 		return true
 	case f.language == golang:
-		return firstWord(after) != "" || strings.HasPrefix(after, "*") || strings.HasPrefix(after, ",") && strings.Contains(after, ":=")
+		isAssignedWithOthers := strings.HasPrefix(after, ",") && strings.Contains(after, ":=")
+		return firstWord(after) != "" || strings.HasPrefix(after, "*") || isAssignedWithOthers
 	case f.language == java:
-		return startsWithAny(after, ",;)") && (isCapitalised(lastWord(before)) || strings.HasSuffix(before, ">"))
+		followsType := isCapitalised(lastWord(before)) || strings.HasSuffix(before, ">")
+		return followsType && startsWithAny(after, ",;)")
 	}
 	return false
 }

@@ -12,21 +12,22 @@ import (
 )
 
 const (
+	// contextLines is how many unchanged lines are shown on each side of an edit.
 	contextLines = 3
 	// A line over longLine bytes is cut, down to contextBytes on either side of
 	// what changed in it.
 	longLine, contextBytes = 2000, 200
 )
 
-// A Comparison is the difference between two versions of a file. The real texts
-// are compared, so that a changed secret shows as a change. Line ends are not:
-// Notes reports those.
+// A Comparison is the difference between two versions of a file. The unmasked texts are
+// compared, so that a changed secret still shows as a changed line. Line ends are not
+// compared: Notes reports a change in those.
 type Comparison struct {
 	Before, After *Text
-	script        string
+	script        string // one byte a step: repo.Keep, repo.Remove or repo.Add
 }
 
-// Compare finds the difference. Either document may be empty.
+// Compare compares two documents, either of which may be empty.
 func Compare(before, after Document) Comparison {
 	c := Comparison{Before: before.Split(), After: after.Split()}
 	c.script = repo.EditScript(c.Before.Lines, c.After.Lines)
@@ -38,8 +39,8 @@ func (c Comparison) HasEdits() bool {
 	return strings.Count(c.script, string(repo.Keep)) < len(c.script)
 }
 
-// LeastSize is about the smallest that the hunks could be, with every long line
-// cut. It is far quicker than masking them.
+// LeastSize returns roughly the smallest size that the hunks could have, with every long
+// line cut. It is far quicker than masking them.
 func (c Comparison) LeastSize() (size int) {
 	c.eachStep(func(step byte, a, b int) {
 		if step == repo.Remove {
@@ -55,7 +56,7 @@ func (c Comparison) LeastSize() (size int) {
 // comparison: it counts the lines that one has more often than the other.
 func LeastDiffSize(before, after Document) (size int) {
 	cost := func(line string) int {
-		if len(line) > longLine { // which may be cut
+		if len(line) > longLine { // the diff may cut it
 			return contextBytes
 		}
 		return len(line) + len("+\n")
@@ -77,7 +78,8 @@ func LeastDiffSize(before, after Document) (size int) {
 	return size
 }
 
-// An Edit is lines that replace each other. An empty range has Last before First.
+// An Edit is a range of removed lines and the range of added lines that replaces it. In an
+// empty range, Last is First-1.
 type Edit struct{ Removed, Added Range }
 
 // Edits lists what changed, by the line numbers of each version.
@@ -96,11 +98,13 @@ func (c Comparison) Edits() (edits []Edit) {
 	return edits
 }
 
-// eachStep gives each step of the script with the index that it is at in each version.
+// eachStep calls do for each step of the script, with the index of the current line in
+// Before (a) and in After (b).
 func (c Comparison) eachStep(do func(step byte, a, b int)) {
 	a, b := 0, 0
 	for _, step := range []byte(c.script) {
-		if do(step, a, b); step != repo.Add {
+		do(step, a, b)
+		if step != repo.Add {
 			a++
 		}
 		if step != repo.Remove {
@@ -109,11 +113,12 @@ func (c Comparison) eachStep(do func(step byte, a, b int)) {
 	}
 }
 
-// Notes describe what differs that no hunk shows: the encoding and the line ends.
+// Notes describes the differences that no hunk shows: the encoding and the line ends.
 func (c Comparison) Notes() (notes []string) {
 	before, after := c.Before, c.After
 	if before.Path != "" && after.Path != "" && before.Form != after.Form {
-		notes = append(notes, "from "+cmp.Or(before.Form, "plain text")+" to "+cmp.Or(after.Form, "plain text"))
+		was, is := cmp.Or(before.Form, "plain text"), cmp.Or(after.Form, "plain text")
+		notes = append(notes, "from "+was+" to "+is)
 	} else if form := cmp.Or(after.Form, before.Form); form != "" {
 		notes = append(notes, form)
 	}
@@ -149,35 +154,36 @@ func lineEnds(text string) string {
 	return "mixed"
 }
 
+// keptLineChangesEnd reports whether an unchanged line went from LF to CRLF, or back.
 func (c Comparison) keptLineChangesEnd() (changes bool) {
-	old, current := slices.Collect(strings.Lines(c.Before.Text)), slices.Collect(strings.Lines(c.After.Text))
+	old := slices.Collect(strings.Lines(c.Before.Text))
+	current := slices.Collect(strings.Lines(c.After.Text))
+	isCRLF := func(line string) bool { return strings.HasSuffix(line, "\r\n") }
 	c.eachStep(func(step byte, a, b int) {
-		changes = changes || step == repo.Keep && strings.HasSuffix(old[a], "\r\n") != strings.HasSuffix(current[b], "\r\n")
+		changes = changes || step == repo.Keep && isCRLF(old[a]) != isCRLF(current[b])
 	})
 	return changes
 }
 
-// Heading is a diff with no hunks.
+// Heading returns a diff that has no hunks.
 func Heading(path, about string) Excerpt {
 	return Excerpt{Kind: KindDiff, Path: repo.Name(path), About: about}
 }
 
-// Excerpt returns the diff, which shows every changed byte. With cutChanges it
-// is shorter, and does not: long lines are then cut even where they changed.
+// Excerpt returns the diff, which shows every changed byte that is not masked. With
+// cutChanges, long lines are cut even where they changed, so it may hide part of the change.
+//
+// The script alternates between kept lines and edits. Of each stretch of kept lines, the
+// first contextLines close the previous edit, the last contextLines open the next, and the
+// rest are skipped. Each edit becomes a run of removed lines and a run of added ones.
 func (c Comparison) Excerpt(path, about string, cutChanges bool) Excerpt {
 	e := Heading(path, about)
 	e.Digest = c.After.Digest()
-	a, b := 0, 0
+	a, b := 0, 0 // the indexes of the next line in Before and in After
 	keep := func(count int) {
 		lines := make([]string, count)
 		for i := range lines {
-			raw, old, line := c.After.Lines[b+i], c.Before.Masked(a+i), c.After.Masked(b+i)
-			if line == raw {
-				line = old // a line that only one side masks is masked
-			} else if old != line && old != raw {
-				line = secrets.Masked
-			}
-			lines[i] = cutEnd(line, longLine)
+			lines[i] = cutEnd(c.maskKept(a+i, b+i), longLine)
 		}
 		e.addRun(Both, a, b, lines)
 		a, b = a+count, b+count
@@ -188,7 +194,8 @@ func (c Comparison) Excerpt(path, about string, cutChanges bool) Excerpt {
 		if len(e.Runs) > 0 {
 			trailing = min(kept, contextLines)
 		}
-		if keep(trailing); kept == len(rest) {
+		keep(trailing)
+		if kept == len(rest) {
 			return e
 		}
 		leading := min(kept-trailing, contextLines)
@@ -197,14 +204,30 @@ func (c Comparison) Excerpt(path, about string, cutChanges bool) Excerpt {
 
 		edits, _, _ := strings.Cut(rest[kept:], string(repo.Keep))
 		count := strings.Count(edits, string(repo.Remove))
-		removed, added := c.maskEdited(Range{a + 1, a + count}, Range{b + 1, b + len(edits) - count}, cutChanges)
+		old, current := Range{a + 1, a + count}, Range{b + 1, b + len(edits) - count}
+		removed, added := c.maskEdited(old, current, cutChanges)
 		e.addRun(OldOnly, a, b, removed)
 		e.addRun(NewOnly, a+count, b, added)
 		a, b, rest = a+count, b+len(added), rest[kept+len(edits):]
 	}
 }
 
-// addRun escapes masked lines, which start at index a and index b of the two versions.
+// maskKept masks an unchanged line, which is at index a in Before and b in After. Masks
+// depend on nearby lines, so the two versions can disagree. Whatever either one masks is
+// hidden, and if they mask different parts then the whole line is.
+func (c Comparison) maskKept(a, b int) string {
+	raw, old, current := c.After.Lines[b], c.Before.Masked(a), c.After.Masked(b)
+	switch {
+	case current == raw:
+		return old
+	case old == raw || old == current:
+		return current
+	}
+	return secrets.Masked
+}
+
+// addRun escapes masked lines, and adds them as a run that starts at index a in the old
+// version and b in the new.
 func (e *Excerpt) addRun(side Side, a, b int, lines []string) {
 	for i, line := range lines {
 		lines[i] = Escape(line)
@@ -214,12 +237,13 @@ func (e *Excerpt) addRun(side Side, a, b int, lines []string) {
 	}
 }
 
-// maskEdited masks lines that replace each other. It pairs the long ones in
-// order, and cuts out what both of a pair have at their start and their end.
+// maskEdited masks the lines of one edit. It pairs the long removed lines with the long
+// added ones, in order, and shortens each pair with cutCommon.
 func (c Comparison) maskEdited(old, current Range, cutChanges bool) (removed, added []string) {
 	mask := func(t *Text, r Range) (masked []string, long []int) {
 		for i := range r.Last - r.First + 1 {
-			if masked = append(masked, t.Masked(r.First-1+i)); len(masked[i]) > longLine {
+			masked = append(masked, t.Masked(r.First-1+i))
+			if len(masked[i]) > longLine {
 				long = append(long, i)
 			}
 		}
@@ -231,14 +255,17 @@ func (c Comparison) maskEdited(old, current Range, cutChanges bool) (removed, ad
 		i, j := longRemoved[n], longAdded[n]
 		removed[i], added[j] = cutCommon(removed[i], added[j])
 	}
-	for _, lines := range [][]string{removed, added} {
-		for i := 0; cutChanges && i < len(lines); i++ {
-			lines[i] = cutEnd(lines[i], longLine)
+	if cutChanges {
+		for _, lines := range [][]string{removed, added} {
+			for i, line := range lines {
+				lines[i] = cutEnd(line, longLine)
+			}
 		}
 	}
 	return removed, added
 }
 
+// cutCommon shortens two lines to the part in which they differ, with contextBytes on each side.
 func cutCommon(a, b string) (string, string) {
 	head, tail := 0, 0
 	for head < min(len(a), len(b)) && a[head] == b[head] {
