@@ -12,17 +12,31 @@ import (
 // Controlled is the confirmed effect of an action.
 type Controlled struct {
 	Outcome string `json:"outcome" enum:"cancelled,ended_first,withdrawn,plan_on,plan_off,goal_set,goal_shown,no_goal,goal_cleared"`
-	// RunID is the turn that is running afterwards.
+	// RunID is the id of the turn that is running after the action, if any.
 	RunID      string `json:"run_id,omitzero"`
 	Goal       string `json:"goal,omitzero"`
 	GoalStatus string `json:"goal_status,omitzero"`
 }
 
-// Control carries out one action, and returns once the session shows its effect.
-// cancel and withdraw take runID, and set_goal takes text.
-func Control(ctx context.Context, stateDir, id, action, runID, text string) (c Controlled, err error) {
-	if (runID != "") != (action == "cancel" || action == "withdraw") || (text != "") != (action == "set_goal") {
-		return c, model.Fail(model.CodeInvalidInput, "cancel and withdraw need run_id, set_goal needs text, and no other action takes either. Nothing was sent.")
+// Control carries out one action in the session id, and returns once the session shows its
+// effect. The actions are:
+//
+//	cancel               stop the running turn, which must be runID
+//	withdraw             remove the queued follow-up runID, which must be from Send
+//	plan_on, plan_off    switch plan mode
+//	set_goal             start the goal in text, if the session is idle
+//	show_goal            return the goal
+//	clear_goal           clear the goal, if the session is idle
+//
+// runID and text must be empty for an action that does not take them.
+func Control(
+	ctx context.Context, stateDir, id, action, runID, text string,
+) (c Controlled, err error) {
+	takesRunID, takesText := action == "cancel" || action == "withdraw", action == "set_goal"
+	if (runID != "") != takesRunID || (text != "") != takesText {
+		return c, model.Fail(model.CodeInvalidInput,
+			"cancel and withdraw need run_id, set_goal needs text, "+
+				"and no other action takes either. Nothing was sent.")
 	}
 	s, err := attach(ctx, stateDir, id)
 	if err != nil {
@@ -45,21 +59,24 @@ func Control(ctx context.Context, stateDir, id, action, runID, text string) (c C
 	default:
 		err = model.Fail(model.CodeInvalidInput, "There is no such action. Nothing was sent.")
 	}
-	c.RunID = identifier(s.runID)
+	c.RunID = showID(s.runID)
 	return c, err
 }
 
-// cancel checks runID first, since the leader cancels whichever is running.
+// cancel stops the turn runID. It checks that this is the running turn, because the leader's
+// method takes no id and cancels whichever turn is running.
 func (s *session) cancel(ctx context.Context, runID string) (outcome string, err error) {
 	if runID != s.runID {
-		return "", model.Fail(codeStaleRun, "That run is not the one that is running now. Nothing was cancelled. Read the session again.")
+		return "", model.Fail(codeStaleRun,
+			"That run is not the one that is running now. Nothing was cancelled. "+
+				"Read the session again.")
 	}
 	if err := s.notify("session/cancel", object{}); err != nil {
 		return "", err
 	}
 	err = s.confirm(ctx, func() bool { return s.stopReasons[runID] != "" })
 	if s.runID == runID {
-		s.runID = "" // the queue is announced a moment later
+		s.runID = "" // the leader announces the new queue only a moment later
 	}
 	if s.stopReasons[runID] != "cancelled" {
 		return "ended_first", err
@@ -67,20 +84,27 @@ func (s *session) cancel(ctx context.Context, runID string) (outcome string, err
 	return "cancelled", err
 }
 
+// withdraw removes one of our follow-ups from the queue, and updates its receipt.
 func (s *session) withdraw(ctx context.Context, st store, runID string) error {
-	if !slices.ContainsFunc(s.queue, func(e queueEntry) bool { return e.ID == runID && e.Owner == clientName }) {
-		return model.Fail(codeNotQueued, "No message of ours is queued under that run_id: it has started, has gone, or is the user's. Nothing was withdrawn. Read the session again.")
+	isOurs := func(e queueEntry) bool { return e.ID == runID && e.Owner == clientName }
+	if !slices.ContainsFunc(s.queue, isOurs) {
+		return model.Fail(codeNotQueued,
+			"No message of ours is queued under that run_id: it has started, has gone, "+
+				"or is the user's. Nothing was withdrawn. Read the session again.")
 	}
-	// An entry that the user has edited has a later version, and stays.
-	if err := s.notify("_x.ai/queue/remove", object{"id": runID, "expectedVersion": 0}); err != nil {
+	// If the user has edited the entry, its version is no longer 0 and the leader keeps it.
+	err := s.notify("_x.ai/queue/remove", object{"id": runID, "expectedVersion": 0})
+	if err != nil {
 		return err
 	}
 	if err := s.confirm(ctx, func() bool { return !s.isQueued(runID) }); err != nil {
 		return err
 	} else if s.hasTaken(runID) {
-		return model.Fail(codeNotQueued, "The session took the message just before it could be withdrawn. Read the session again.")
+		return model.Fail(codeNotQueued,
+			"The session took the message just before it could be withdrawn. "+
+				"Read the session again.")
 	}
-	r, err := st.read(record{Receipt: Receipt{RequestID: strings.TrimPrefix(runID, runIDPrefix)}, SessionID: s.ID}.fileName())
+	r, err := st.read(recordFileName(strings.TrimPrefix(runID, runIDPrefix), s.ID))
 	if err == nil {
 		r.State = stateWithdrawn
 		st.advance(ctx, r)
@@ -98,9 +122,10 @@ func (s *session) state(ctx context.Context) (state sessionState, err error) {
 	return state, err
 }
 
-// awaitState confirms a change from the saved state, which follows the stream by a moment.
+// awaitState polls the session's saved state until done. That state lags behind the stream.
 func (s *session) awaitState(ctx context.Context, done func(sessionState) bool) error {
-	for deadline := time.Now().Add(callLimit); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(callTimeout)
+	for ; time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if state, err := s.state(ctx); err != nil || done(state) {
 			return err
 		}
@@ -108,7 +133,8 @@ func (s *session) awaitState(ctx context.Context, done func(sessionState) bool) 
 	return errUnconfirmed
 }
 
-// setPlanMode checks the state, since the leader accepts even a mode that it does not have.
+// setPlanMode switches plan mode. It confirms the change in the saved state, because the
+// leader reports success even for a mode that it does not have.
 func (s *session) setPlanMode(ctx context.Context, on bool) error {
 	isDone := func(state sessionState) bool {
 		return on == (state.PlanMode.State == "Pending" || state.PlanMode.State == "Active")
@@ -126,19 +152,22 @@ func (s *session) setPlanMode(ctx context.Context, on bool) error {
 	return s.awaitState(ctx, isDone)
 }
 
-// goalCommand sends /goal, the only command we send. Queued, it could wait for
-// ever behind a goal's own turn, or become a steer, so the session must be idle.
+// goalCommand sends /goal, which is the only slash command that we send. The session must be
+// idle: a queued command could wait for ever behind a goal's own turn, or become a steer.
 func (s *session) goalCommand(requestID, argument string) error {
 	if !s.isIdle() {
-		return model.Fail(codeSessionBusy, "A goal is set or cleared only while the session is idle. Nothing was sent. Wait for it, or cancel its run, which also pauses a goal.")
+		return model.Fail(codeSessionBusy,
+			"A goal is set or cleared only while the session is idle. Nothing was sent. "+
+				"Wait for it, or cancel its run, which also pauses a goal.")
 	}
 	return s.prompt(runIDOf(requestID), "/goal "+argument)
 }
 
-// setGoal's objective starts with the sender line, so it is never a word such as "clear".
+// setGoal starts a goal. The objective begins with a senderLine, so a caller's text can
+// never be read as a subcommand such as "clear".
 func (s *session) setGoal(ctx context.Context, text string) error {
 	requestID := newRequestID()
-	objective, err := outgoing(requestID, text)
+	objective, err := prepareOutgoing(requestID, text)
 	if err != nil {
 		return err
 	}
@@ -155,7 +184,11 @@ func (s *session) showGoal(ctx context.Context) (Controlled, error) {
 	if state.Goal.Objective == "" {
 		return Controlled{Outcome: "no_goal"}, err
 	}
-	return Controlled{Outcome: "goal_shown", Goal: incoming(state.Goal.Objective, maxAnswer), GoalStatus: identifier(state.Goal.Status)}, err
+	return Controlled{
+		Outcome:    "goal_shown",
+		Goal:       showText(state.Goal.Objective, maxAnswer),
+		GoalStatus: showID(state.Goal.Status),
+	}, err
 }
 
 func (s *session) clearGoal(ctx context.Context) (outcome string, err error) {

@@ -15,8 +15,8 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-// watchInterval is how often a keeper looks at its terminal. A pipe would tell it
-// sooner, but whatever the terminal starts could inherit that and hold it open.
+// watchInterval is how often a keeper checks that its terminal is alive. A pipe would report
+// the end sooner, but a process that the terminal starts could inherit it and hold it open.
 const watchInterval = 200 * time.Millisecond
 
 // A keeperReply is all that a keeper writes to stdout, where Run reads it.
@@ -25,50 +25,58 @@ type keeperReply struct {
 	Error  *model.Error `json:"error"`
 }
 
-// Keep is the keeper of the terminal whose process is pid, its parent. It starts a
-// private leader, records the terminal, and undoes both when the terminal ends.
-// The end of ctx only ends supervision, since the terminal still needs its leader.
+// Keep does the work of a keeper, the process that [Run] starts to clean up after a terminal.
+// pid is the terminal's process, which must be the keeper's parent, and binary is the Grok CLI.
+//
+// Keep starts a private leader, publishes the terminal, and writes the leader's socket or an
+// error to stdout for Run. When the terminal ends, it undoes all that and returns. Cancelling
+// ctx only ends supervision, because the terminal still needs its leader.
 func Keep(ctx context.Context, s ask.Settings, pid int, binary string) error {
 	t := terminal{Version: terminalVersion, PID: pid, GrokHome: grokHome(s), Started: time.Now()}
 	var err error
 	if t.Socket, err = makeSocketDir(s.TempDir); err != nil {
-		return tellRun(keeperReply{}, err)
+		return writeKeeperReply(keeperReply{}, err)
 	}
 	defer removeSocketDir(t.Socket)
 
 	lock, err := t.create(s.StateDir)
 	if err != nil {
-		return tellRun(keeperReply{}, err)
+		return writeKeeperReply(keeperReply{}, err)
 	}
 	defer lock.Close()
 	defer os.RemoveAll(t.dir)
 
 	process, err := startLeader(ctx, binary, s.Environ, t.Socket)
 	if err != nil {
-		return tellRun(keeperReply{}, err)
+		return writeKeeperReply(keeperReply{}, err)
 	}
 	defer process.stop()
 
 	if err := t.publish(); err != nil {
-		return tellRun(keeperReply{}, err)
+		return writeKeeperReply(keeperReply{}, err)
 	}
 	defer t.unpublish()
 	context.AfterFunc(ctx, func() { t.unpublish() })
 
-	tellRun(keeperReply{Socket: t.Socket}, nil)
+	writeKeeperReply(keeperReply{Socket: t.Socket}, nil)
 	t.awaitEnd(process.trackCommands)
 	return nil
 }
 
-// tellRun returns err. A reply that cannot be written means that Run has gone.
-func tellRun(reply keeperReply, err error) error {
-	if reply.Error, _ = errors.AsType[*model.Error](err); err != nil && reply.Error == nil {
-		reply.Error = model.Fail(codeLiveFailed, "The Grok CLI's leader process did not become ready. Check that `grok` starts by itself.")
+// writeKeeperReply writes a reply, or err, to stdout, and returns err. A failed write is ignored,
+// since it means that Run has gone.
+func writeKeeperReply(reply keeperReply, err error) error {
+	reply.Error, _ = errors.AsType[*model.Error](err)
+	if err != nil && reply.Error == nil {
+		reply.Error = model.Fail(codeLiveFailed,
+			"The Grok CLI's leader process did not become ready. "+
+				"Check that `grok` starts by itself.")
 	}
 	json.NewEncoder(os.Stdout).Encode(reply)
 	return err
 }
 
+// grokHome returns the directory in which the Grok CLI keeps its state.
 func grokHome(s ask.Settings) string {
 	for _, entry := range slices.Backward(s.Environ) {
 		if dir, ok := strings.CutPrefix(entry, "GROK_HOME="); ok && dir != "" {
@@ -79,8 +87,8 @@ func grokHome(s ask.Settings) string {
 	return filepath.Join(s.Home, ".grok")
 }
 
-// awaitEnd calls tick until the terminal has ended. Behind a launcher such as npm's,
-// the CLI is a second process, which survives the launcher's death: it is ended too.
+// awaitEnd calls tick repeatedly until the terminal has ended. Behind a launcher such as
+// npm's, the Grok CLI is a second process that can outlive the launcher, so awaitEnd ends it.
 func (t terminal) awaitEnd(tick func()) {
 	cli := 0
 	for ; os.Getppid() == t.PID; time.Sleep(watchInterval) {
@@ -94,7 +102,7 @@ func (t terminal) awaitEnd(tick func()) {
 	}
 }
 
-// endProcess asks a process to end, and then makes it.
+// endProcess sends SIGTERM and, if that is not enough, SIGKILL. A negative pid is a group.
 func endProcess(pid int, hasEnded func() bool) {
 	const grace = 3 * time.Second
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {

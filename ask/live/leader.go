@@ -17,22 +17,33 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
+// The leader's protocol runs over a Unix socket. Each frame is a 4-byte big-endian length
+// and then a JSON object with a "type". A connection goes:
+//
+//	→ register      our name and capabilities
+//	← registered    the protocol's version, and whether the leader is ready
+//	← leader_ready  only if it was not
+//	↔ acp           any number of these, each with one JSON-RPC message as a string
+//
+// The first message that names a session subscribes the connection to that session's
+// stream of notifications and requests.
+
 const (
 	protocolVersion = 1
-	internalError   = -32603 // in JSON-RPC
-	// maxFrame is far below the leader's own limit. A larger frame is read past.
+	internalError   = -32603 // the JSON-RPC error code
+	// maxFrame is far below the leader's own limit. A larger frame is skipped unread.
 	maxFrame = 4 << 20
-	// callLimit bounds a request that the leader answers by itself.
-	callLimit = 10 * time.Second
-	// A busy leader now and then loses a message, in either direction. What is safe to
-	// repeat is repeated after repeatAfter, and then after twice as long each time.
+	// callTimeout bounds a request that the leader answers by itself.
+	callTimeout = 10 * time.Second
+	// A busy leader sometimes loses a message, in either direction. A request that is safe to
+	// repeat is sent again after repeatAfter, and then at intervals that double.
 	repeatAfter = 500 * time.Millisecond
 )
 
 const methodSteer = "_x.ai/interject"
 
-// methods are all that we ever send. Among those left out, initialize changes the
-// user's permission dialogs, and others reach files, terminals and the login.
+// methods lists every method that may be sent. The others are unsafe: "initialize" changes the
+// user's permission dialogs, and several reach files, terminals and the login.
 var methods = []string{
 	"_x.ai/sessions/list", "_x.ai/session/state", "_x.ai/session/updates", "session/resume",
 	"session/prompt", methodSteer, "_x.ai/queue/remove", "session/cancel", "session/set_mode",
@@ -40,8 +51,12 @@ var methods = []string{
 }
 
 var (
-	errLeaderGone = model.Fail(codeLeaderGone, "The connection to the Grok session's leader process failed. Look at its terminal, and list the sessions again.")
-	errTooLarge   = model.Fail(codeLeaderProtocol, "The Grok session sent a message of over 4 MiB, which was not read. Look at it in its terminal.")
+	errLeaderGone = model.Fail(codeLeaderGone,
+		"The connection to the Grok session's leader process failed. "+
+			"Look at its terminal, and list the sessions again.")
+	errTooLarge = model.Fail(codeLeaderProtocol,
+		"The Grok session sent a message of over 4 MiB, which was not read. "+
+			"Look at it in its terminal.")
 )
 
 // A message is JSON-RPC from the leader: a reply, a notification or a request.
@@ -59,10 +74,12 @@ type leaderError struct {
 }
 
 func (e *leaderError) Error() string {
-	return fmt.Sprintf("[%s] The Grok session refused the request (error %d). Look at its terminal.", codeLeaderProtocol, e.Code)
+	return fmt.Sprintf(
+		"[%s] The Grok session refused the request (error %d). Look at its terminal.",
+		codeLeaderProtocol, e.Code)
 }
 
-// A frame is 4 bytes of length, and then this as JSON.
+// A frame holds the fields that we read from any of the leader's frames.
 type frame struct {
 	Type    string `json:"type"`
 	Payload string `json:"payload"` // a message, if Type is acp
@@ -70,9 +87,9 @@ type frame struct {
 	Version int    `json:"leader_protocol_version"`
 }
 
-// A leader is one connection to a leader process. It is for one goroutine, which
-// reads only while it waits, and must be closed. Once a context has ended a wait,
-// the connection cannot be used again.
+// A leader is one connection to a leader process. It has no goroutine of its own: frames are
+// read only during a call or a poll. It is not safe for concurrent use, and must be closed.
+// Cancelling a context during a read closes the connection.
 type leader struct {
 	conn   net.Conn
 	reader *bufio.Reader
@@ -81,9 +98,9 @@ type leader struct {
 	observe func(message)
 }
 
-// dial connects and registers.
+// dial connects to a leader, and returns once that is ready for requests.
 func dial(ctx context.Context, socket string) (*leader, error) {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
@@ -99,18 +116,27 @@ func dial(ctx context.Context, socket string) (*leader, error) {
 
 func (l *leader) close() { l.conn.Close() }
 
-// register claims status_line. Without it, a resume stops the user's status line updating.
+// register performs the handshake. It claims the status_line capability, because a resume
+// by a client without it stops the user's status line from updating.
 func (l *leader) register(ctx context.Context) error {
-	err := l.write(map[string]any{"type": "register", "client_type": "codex-grok-mcp", "mode": "stdio", "capabilities": map[string]bool{"status_line": true}})
+	err := l.write(object{
+		"type":         "register",
+		"client_type":  "codex-grok-mcp",
+		"mode":         "stdio",
+		"capabilities": object{"status_line": true},
+	})
 	if err != nil {
 		return err
 	}
 	f, err := l.read(ctx)
-	for err == nil && f.Type == "acp" { // a broadcast is no answer to the registration
+	for err == nil && f.Type == "acp" { // a broadcast can arrive before the reply
 		f, err = l.read(ctx)
 	}
 	if err == nil && (f.Type != "registered" || f.Version != protocolVersion) {
-		return model.Fail(codeLeaderProtocol, fmt.Sprintf("This Grok CLI speaks version %d of its leader protocol, and only version %d is known here. Update codex-grok-mcp.", f.Version, protocolVersion))
+		return model.Fail(codeLeaderProtocol, fmt.Sprintf(
+			"This Grok CLI speaks version %d of its leader protocol, "+
+				"and only version %d is known here. Update codex-grok-mcp.",
+			f.Version, protocolVersion))
 	}
 	for err == nil && !f.Ready && f.Type != "leader_ready" {
 		f, err = l.read(ctx)
@@ -119,15 +145,16 @@ func (l *leader) register(ctx context.Context) error {
 }
 
 func (l *leader) write(value any) error {
-	data, _ := json.Marshal(value) // plain values
-	l.conn.SetWriteDeadline(time.Now().Add(callLimit))
-	if _, err := l.conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...)); err != nil {
+	data, _ := json.Marshal(value) // cannot fail for these types
+	length := binary.BigEndian.AppendUint32(nil, uint32(len(data)))
+	l.conn.SetWriteDeadline(time.Now().Add(callTimeout))
+	if _, err := l.conn.Write(append(length, data...)); err != nil {
 		return errLeaderGone
 	}
 	return nil
 }
 
-// read returns ctx's cause if that is what ended it.
+// read returns the next frame. If ctx ends first, it returns ctx's cause.
 func (l *leader) read(ctx context.Context) (f frame, err error) {
 	defer context.AfterFunc(ctx, l.close)()
 	var size uint32
@@ -149,8 +176,8 @@ func (l *leader) read(ctx context.Context) (f frame, err error) {
 	return f, nil
 }
 
-// poll waits for one frame, and leaves the connection usable if none begins in time.
-// The message is then empty, as it is for a frame that holds none.
+// poll waits up to limit for a frame to begin. If none does, or the frame holds no JSON-RPC,
+// it returns an empty message and the connection stays usable.
 func (l *leader) poll(ctx context.Context, limit time.Duration) (m message, err error) {
 	l.conn.SetReadDeadline(time.Now().Add(limit))
 	_, err = l.reader.Peek(1)
@@ -158,7 +185,7 @@ func (l *leader) poll(ctx context.Context, limit time.Duration) (m message, err 
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return m, nil
 	}
-	frameCtx, cancel := context.WithTimeoutCause(ctx, callLimit, errLeaderGone)
+	frameCtx, cancel := context.WithTimeoutCause(ctx, callTimeout, errLeaderGone)
 	defer cancel()
 	f, err := l.read(frameCtx)
 	if err != nil || f.Type != "acp" || json.Unmarshal([]byte(f.Payload), &m) != nil {
@@ -167,15 +194,17 @@ func (l *leader) poll(ctx context.Context, limit time.Duration) (m message, err 
 	return m, nil
 }
 
+// send writes one JSON-RPC message.
 func (l *leader) send(fields map[string]any) error {
 	fields["jsonrpc"] = "2.0"
-	payload, _ := json.Marshal(fields) // plain values
+	payload, _ := json.Marshal(fields) // cannot fail for these types
 	return l.write(map[string]string{"type": "acp", "payload": string(payload)})
 }
 
 func checkMethod(method string) error {
 	if !slices.Contains(methods, method) {
-		return model.Fail(codeLeaderProtocol, "The method "+method+" is not one that may be sent. Report this.")
+		return model.Fail(codeLeaderProtocol,
+			"The method "+method+" is not one that may be sent. Report this.")
 	}
 	return nil
 }
@@ -194,16 +223,19 @@ func (l *leader) begin(method string, params any) (id string, err error) {
 		return "", err
 	}
 	l.lastID++
-	return fmt.Sprint(l.lastID), l.send(map[string]any{"id": l.lastID, "method": method, "params": params})
+	err = l.send(object{"id": l.lastID, "method": method, "params": params})
+	return fmt.Sprint(l.lastID), err
 }
 
-// call sends a request, and decodes its reply into result unless that is nil. It
-// repeats any request but a steer, which would be delivered again.
+// call sends a request, and decodes its reply into result unless that is nil. If no reply
+// comes, it repeats the request, and accepts a reply to any copy. A steer is never repeated,
+// because each copy would be delivered.
 func (l *leader) call(ctx context.Context, method string, params, result any) error {
-	var ids []string
+	mayRepeat := method != methodSteer
+	var ids []string // of the copies sent so far
 	start := time.Now()
-	for due := time.Duration(0); time.Since(start) < callLimit && ctx.Err() == nil; {
-		if time.Since(start) >= due && (ids == nil || method != methodSteer) {
+	for due := time.Duration(0); time.Since(start) < callTimeout && ctx.Err() == nil; {
+		if time.Since(start) >= due && (ids == nil || mayRepeat) {
 			id, err := l.begin(method, params)
 			if err != nil {
 				return err
@@ -213,7 +245,7 @@ func (l *leader) call(ctx context.Context, method string, params, result any) er
 		switch m, err := l.poll(ctx, repeatAfter/5); {
 		case err != nil:
 			return err
-		case m.Error != nil && m.Error.Code == internalError && method != methodSteer && len(ids) == 1:
+		case m.Error != nil && m.Error.Code == internalError && mayRepeat && len(ids) == 1:
 			// The leader may have read a file that it was still writing. Wait for the repeat.
 		case m.Method == "" && slices.Contains(ids, string(m.ID)):
 			return m.decode(method, result)
@@ -228,13 +260,15 @@ func (m message) decode(method string, result any) error {
 	if m.Error != nil {
 		return m.Error
 	} else if result != nil && json.Unmarshal(m.Result, result) != nil {
-		return model.Fail(codeLeaderProtocol, "The Grok session's reply to "+method+" is in a form that is not known here. Update codex-grok-mcp.")
+		return model.Fail(codeLeaderProtocol,
+			"The Grok session's reply to "+method+" is in a form that is not known here. "+
+				"Update codex-grok-mcp.")
 	}
 	return nil
 }
 
-// A listedSession is one that a leader knows of. That is every session in the
-// user's Grok home, and only a resident one is in this leader.
+// A listedSession is an entry in a leader's list of sessions. The list has every session in
+// the user's Grok home. Only a resident one is loaded in this leader.
 type listedSession struct {
 	ID       string `json:"sessionId"`
 	Title    string `json:"title"`
@@ -248,5 +282,6 @@ func (l *leader) residentSessions(ctx context.Context) ([]listedSession, error) 
 		Result struct{ Sessions []listedSession }
 	}
 	err := l.call(ctx, "_x.ai/sessions/list", struct{}{}, &reply)
-	return slices.DeleteFunc(reply.Result.Sessions, func(s listedSession) bool { return !s.Resident }), err
+	isElsewhere := func(s listedSession) bool { return !s.Resident }
+	return slices.DeleteFunc(reply.Result.Sessions, isElsewhere), err
 }

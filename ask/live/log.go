@@ -14,7 +14,7 @@ import (
 // reading the log at one go could take any amount of memory.
 const logBatch = 64
 
-// shortestPause is the first between looks at the log. Each is twice the one before.
+// shortestPause is the first pause between reads of the log. Each later one is twice as long.
 const shortestPause = time.Millisecond
 
 // An update is one event of a session, in its stream or in its log.
@@ -22,7 +22,7 @@ type update struct {
 	Kind    string `json:"sessionUpdate"`
 	Content content
 
-	// A tool call, or its progress.
+	// These describe a tool call, or its progress.
 	ToolCallID string
 	Title      string
 	Status     string
@@ -34,13 +34,14 @@ type update struct {
 	ResolvedCallID string `json:"tool_call_id"`
 }
 
-// content is the text of a message's one block, or of a tool's list of them.
+// content is an update's text. A message has one block of text, and a tool has a list of blocks.
 type content string
 
 func (c *content) UnmarshalJSON(data []byte) error {
 	var block struct {
 		Text string
-		Meta struct{ DisplayText string } `json:"_meta"` // a steer, without the CLI's wrapping
+		// DisplayText is a steer's text, without the words that the Grok CLI wraps it in.
+		Meta struct{ DisplayText string } `json:"_meta"`
 	}
 	var list []struct{ Content struct{ Text string } }
 	if json.Unmarshal(data, &block) == nil {
@@ -55,7 +56,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// kindTooLarge stands for an entry that does not fit in a frame.
+// kindTooLarge is our own Kind, for a log entry that does not fit in a frame.
 const kindTooLarge = "too_large"
 
 func (u update) isToolResult() bool {
@@ -69,30 +70,36 @@ type logReply struct {
 
 func (s *session) logLength(ctx context.Context) (int, error) {
 	var reply logReply
-	err := s.call(ctx, "_x.ai/session/updates", object{"cwd": s.Dir, "offset": 0, "limit": 0}, &reply)
+	params := object{"cwd": s.Dir, "offset": 0, "limit": 0}
+	err := s.call(ctx, "_x.ai/session/updates", params, &reply)
 	return reply.TotalCount, err
 }
 
 // readLog returns up to count entries from an index, and fewer only at the log's end.
-// A negative index counts from the end. It fails with errTooLarge only if count is over 1.
+// A negative index counts from the end. If the entries do not fit in a frame, it fails with
+// errTooLarge, except that a single entry is returned as kindTooLarge.
 func (s *session) readLog(ctx context.Context, from, count int) ([]update, error) {
 	var reply logReply
-	err := s.call(ctx, "_x.ai/session/updates", object{"cwd": s.Dir, "offset": from, "limit": count}, &reply)
+	params := object{"cwd": s.Dir, "offset": from, "limit": count}
+	err := s.call(ctx, "_x.ai/session/updates", params, &reply)
 	if errors.Is(err, errTooLarge) && count == 1 {
 		return []update{{Kind: kindTooLarge}}, nil
 	}
 	var updates []update
 	for _, entry := range reply.Updates {
 		var params struct{ Update update }
-		json.Unmarshal(entry.Params, &params) // an entry of an unknown form still takes its index
+		json.Unmarshal(entry.Params, &params) // keep even a malformed entry, so indexes stay true
 		updates = append(updates, params.Update)
 	}
 	return updates, err
 }
 
-// scanLog visits the entries from an index on, until visit returns false. It returns
-// the index of the first that it did not visit.
-func (s *session) scanLog(ctx context.Context, from int, visit func(index int, u update) bool) (int, error) {
+// A logVisitor is given each entry of a log, and returns false to stop.
+type logVisitor func(index int, u update) bool
+
+// scanLog visits the entries from an index on, and returns the index of the first that it did
+// not visit. It halves a batch that is too large for a frame, and then grows it back.
+func (s *session) scanLog(ctx context.Context, from int, visit logVisitor) (int, error) {
 	for count := logBatch; ; {
 		updates, err := s.readLog(ctx, from, count)
 		if errors.Is(err, errTooLarge) {
@@ -111,8 +118,8 @@ func (s *session) scanLog(ctx context.Context, from int, visit func(index int, u
 	}
 }
 
-// scanLogBack visits the entries before an index, newest first, until visit returns false.
-func (s *session) scanLogBack(ctx context.Context, end int, visit func(index int, u update) bool) error {
+// scanLogBack visits the entries before an index, newest first.
+func (s *session) scanLogBack(ctx context.Context, end int, visit logVisitor) error {
 	for count := logBatch; end > 0; {
 		count = min(count, end)
 		updates, err := s.readLog(ctx, end-count, count)
@@ -133,11 +140,15 @@ func (s *session) scanLogBack(ctx context.Context, end int, visit func(index int
 	return nil
 }
 
-// awaitLog reports whether an idle session's log has caught up with its stream,
-// within settleTime. The log is written in order, but a moment later.
+// awaitLog waits up to logLagLimit for an idle session's log to show the end of the last turn
+// that the stream reported, and reports whether it did. Entries are written in order, so the
+// log is then complete.
 func (s *session) awaitLog(ctx context.Context) (bool, error) {
-	const tail = 4 // entries, since a few can follow a turn's end
-	deadline := time.Now().Add(settleTime)
+	const tail = 4 // how many entries are read, since a few can follow a turn's end
+	endsLastRun := func(u update) bool {
+		return u.Kind == "turn_completed" && u.PromptID == s.lastRun
+	}
+	deadline := time.Now().Add(logLagLimit)
 	for pause := shortestPause; s.lastRun != ""; pause *= 2 {
 		if _, err := s.await(ctx, pause, func() bool { return false }); err != nil {
 			return false, err
@@ -145,7 +156,7 @@ func (s *session) awaitLog(ctx context.Context) (bool, error) {
 		updates, err := s.readLog(ctx, -tail, tail)
 		if err != nil && !errors.Is(err, errTooLarge) {
 			return false, err
-		} else if slices.ContainsFunc(updates, func(u update) bool { return u.Kind == "turn_completed" && u.PromptID == s.lastRun }) {
+		} else if slices.ContainsFunc(updates, endsLastRun) {
 			break
 		} else if time.Now().After(deadline) || !s.isIdle() {
 			return false, nil

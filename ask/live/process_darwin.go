@@ -2,7 +2,7 @@ package live
 
 import "golang.org/x/sys/unix"
 
-// parentOf returns 0 for a process that has ended, even if it is not yet reaped.
+// parentOf returns a process's parent, or 0 if the process has ended, even if it is not reaped.
 func parentOf(pid int) int {
 	const zombie = 5 // SZOMB in sys/proc.h
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)

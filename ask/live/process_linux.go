@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// parentOf returns 0 for a process that has ended, even if it is not yet reaped.
+// parentOf returns a process's parent, or 0 if the process has ended, even if it is not reaped.
 func parentOf(pid int) (parent int) {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	// The fields are "PID (NAME) STATE PARENT ...", and a name can hold anything.

@@ -7,18 +7,23 @@ import (
 	"time"
 )
 
-// A message's states, in order of how much is known.
+// The states of a message. A stored state only ever moves down this list, so later evidence
+// from the log can overrule not_delivered, but nothing can undo observed.
+//
+//	unknown ──▶ submitted ──▶ observed ──▶ answered
+//	                ├───▶ not_delivered
+//	                └───▶ withdrawn
 const (
-	stateUnknown      = "unknown"       // its sender ended before the leader confirmed it
+	stateUnknown      = "unknown"       // the receipt is written, and the leader has not confirmed
 	stateSubmitted    = "submitted"     // the leader has it, and Grok has not been shown it
 	stateNotDelivered = "not_delivered" // its turn ended, or the session stayed idle, without it
-	stateWithdrawn    = "withdrawn"
-	stateObserved     = "observed" // it is in the conversation
-	stateAnswered     = "answered" // and its turn has ended by itself
+	stateWithdrawn    = "withdrawn"     // Control removed it from the queue
+	stateObserved     = "observed"      // it is in the conversation
+	stateAnswered     = "answered"      // the turn that observed it has ended normally
 )
 
-// settleTime is far longer than the log lags behind the stream.
-const settleTime = time.Second
+// logLagLimit is how long the log is given to catch up with the stream. It needs far less.
+const logLagLimit = time.Second
 
 // A Receipt says how far a message has come.
 type Receipt struct {
@@ -30,46 +35,60 @@ type Receipt struct {
 	StopReason string `json:"stop_reason,omitzero"`
 }
 
+// progress ranks a receipt by how much is known, so that store.advance never goes backwards.
 func (r Receipt) progress() int {
-	rank := slices.Index([]string{stateUnknown, stateSubmitted, stateNotDelivered, stateWithdrawn, stateObserved, stateAnswered}, r.State)
+	rank := slices.Index([]string{
+		stateUnknown, stateSubmitted, stateNotDelivered, stateWithdrawn, stateObserved,
+		stateAnswered,
+	}, r.State)
 	if r.StopReason != "" {
 		rank++
 	}
 	return rank
 }
 
-func (r Receipt) isUnseen() bool { return r.State == stateUnknown || r.State == stateSubmitted }
+// isPending reports whether the message may still appear in the conversation.
+func (r Receipt) isPending() bool { return r.State == stateUnknown || r.State == stateSubmitted }
 
 func (r Receipt) isFinal() bool {
 	return r.StopReason != "" || r.State == stateNotDelivered || r.State == stateWithdrawn
 }
 
-// A trace follows one message through the log. Only the log shows that a steer was
-// delivered, or that the user's settings turned a follow-up into a steer.
+// A trace follows one message through the log. The log is used, and not the stream, because
+// only the log shows that a steer was delivered, or that the user's settings turned a
+// follow-up into a steer.
+//
+// A trace starts at the record's LogIndex, and looks for a user's message that has its
+// senderLine. From there it collects Grok's text as the answer, until a turn ends.
 type trace struct {
 	record
-	found, ended bool
+	found        bool     // the message has been seen in the log
+	ended        bool     // its turn has ended, so later entries do not matter
 	hasPrompt    bool     // the turn being visited has a user's message
-	answer       []string // Grok's messages since, unmasked
-	isMidMessage bool
-	hasDropped   bool // part of the answer was not kept
+	answer       []string // Grok's messages since ours, unmasked
+	isMidMessage bool     // the next piece of text continues the last of answer
+	hasDropped   bool     // part of the answer was not kept
 }
 
 func (t *trace) visit(index int, u update) {
+	endsTurn := u.Kind == "turn_completed"
+	endsOwnTurn := endsTurn && u.PromptID == runIDOf(t.RequestID)
 	switch {
 	case t.ended || index < t.LogIndex:
-	case u.Kind == "turn_completed" && u.PromptID == runIDOf(t.RequestID) && !t.hasPrompt && t.isUnseen():
-		// The turn ended before it took its prompt, as when a hook blocks that.
+	case endsOwnTurn && !t.hasPrompt && t.isPending():
+		// The turn ended without taking its prompt, as when one of the user's hooks blocks it.
 		t.ended, t.State = true, stateNotDelivered
-	case u.Kind == "turn_completed" && (t.found || u.PromptID == runIDOf(t.RequestID)):
-		t.ended, t.State, t.StopReason = true, stateObserved, identifier(u.StopReason)
+	case endsOwnTurn || endsTurn && t.found:
+		t.ended, t.State, t.StopReason = true, stateObserved, showID(u.StopReason)
 		if u.StopReason == "end_turn" {
 			t.State = stateAnswered
 		}
 	case !t.found:
-		t.hasPrompt = u.Kind == "user_message_chunk" || t.hasPrompt && u.Kind != "turn_completed"
-		// No other message of ours can hold this line: outgoing defuses copies of it.
-		t.found = u.Kind == "user_message_chunk" && strings.Contains("\n"+string(u.Content), "\n"+senderLine(t.RequestID))
+		isFromUser := u.Kind == "user_message_chunk"
+		t.hasPrompt = isFromUser || t.hasPrompt && !endsTurn
+		// No other message of ours can hold this line, because prepareOutgoing alters any copy.
+		t.found = isFromUser &&
+			strings.Contains("\n"+string(u.Content), "\n"+senderLine(t.RequestID))
 		if t.found && t.StopReason == "" {
 			t.State = stateObserved
 		}
@@ -98,7 +117,7 @@ func (t *trace) addText(text string) {
 type tracer struct {
 	session *session
 	traces  []*trace
-	next    int // in the log
+	next    int // the index of the first entry that has not been read
 }
 
 func (s *session) trace(records ...record) *tracer {
@@ -123,16 +142,22 @@ func (tr *tracer) scan(ctx context.Context) (err error) {
 	return err
 }
 
-// update calls a message not delivered only if the session has stayed idle for
-// settleTime, and its log still lacks it. That is how a cancel drops a steer.
+// update reads the new entries of the log, and decides whether any message was lost.
+//
+// A cancel drops a waiting steer without a trace, so loss can only be inferred. A message is
+// declared not delivered only if the session stays idle for logLagLimit, the leader confirms
+// that it is idle, the log has caught up, and the message is still not in it.
 func (tr *tracer) update(ctx context.Context) error {
 	s := tr.session
 	turnsEnded := s.turnsEnded
 	hasBeenActive := func() bool { return !s.isIdle() || s.turnsEnded != turnsEnded }
-	if err := tr.scan(ctx); err != nil || !slices.ContainsFunc(tr.traces, (*trace).isUnseen) || !s.isIdle() {
+	if err := tr.scan(ctx); err != nil {
 		return err
 	}
-	if _, err := s.await(ctx, settleTime, hasBeenActive); err != nil {
+	if !slices.ContainsFunc(tr.traces, (*trace).isPending) || !s.isIdle() {
+		return nil
+	}
+	if _, err := s.await(ctx, logLagLimit, hasBeenActive); err != nil {
 		return err
 	}
 	if hasBeenActive() {
@@ -148,14 +173,14 @@ func (tr *tracer) update(ctx context.Context) error {
 		return err
 	}
 	for _, t := range tr.traces {
-		if t.isUnseen() {
+		if t.isPending() {
 			t.State = stateNotDelivered
 		}
 	}
 	return nil
 }
 
-// recentReceipts returns the session's latest, newest first.
+// recentReceipts brings the session's latest receipts up to date, and returns them newest first.
 func (s *session) recentReceipts(ctx context.Context, st store) ([]Receipt, error) {
 	var records []record
 	err := st.locked(ctx, func() (err error) {
@@ -168,7 +193,8 @@ func (s *session) recentReceipts(ctx context.Context, st store) ([]Receipt, erro
 	}
 	receipts := []Receipt{}
 	for _, r := range records {
-		if i := slices.IndexFunc(tr.traces, func(t *trace) bool { return t.RequestID == r.RequestID }); i >= 0 {
+		i := slices.IndexFunc(tr.traces, func(t *trace) bool { return t.RequestID == r.RequestID })
+		if i >= 0 {
 			r = tr.traces[i].record
 			st.advance(ctx, r)
 		}

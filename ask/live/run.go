@@ -17,15 +17,12 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-const codeLiveFailed = "LIVE_FAILED"
-
-// Run turns this process into a supervised Grok terminal, and returns only if it
-// cannot. With nothing between the shell and the Grok CLI, signals, job control
-// and the exit status are the CLI's own. All else is left to a keeper, which
-// outlives the terminal however that ends.
+// Run replaces this process with a supervised Grok terminal, and returns only on failure.
+// No process stays between the shell and the Grok CLI, so signals, job control and the exit
+// status are the CLI's own. Cleaning up is left to a keeper, which outlives the terminal.
 //
-// keeper is the command that calls Keep, with Keep's last two arguments added.
-// args go to the CLI, with each flag in its long form.
+// keeper is a command line that calls [Keep]. Run appends Keep's pid and binary to it.
+// args are passed to the Grok CLI, and must have each flag in its long form.
 func Run(ctx context.Context, s ask.Settings, keeper, args []string) error {
 	binary, err := findCLI(s)
 	if err != nil {
@@ -37,19 +34,20 @@ func Run(ctx context.Context, s ask.Settings, keeper, args []string) error {
 	}
 	argv := []string{binary, "--leader", "--leader-socket", socket}
 	if !resumes(args) {
-		// Without an id, the welcome screen would hide a session that runs our prompts.
+		// Without an id the terminal opens on its welcome screen, which would hide our prompts.
 		argv = append(argv, "--session-id", newUUID())
 	}
 	err = syscall.Exec(binary, append(argv, args...), s.Environ)
-	return model.Fail(codeLiveFailed, fmt.Sprintf("The Grok CLI could not be run: %v. Check that `grok` starts by itself.", err))
+	return model.Fail(codeLiveFailed, fmt.Sprintf(
+		"The Grok CLI could not be run: %v. Check that `grok` starts by itself.", err))
 }
 
 func findCLI(s ask.Settings) (string, error) {
 	return grokcli.Find(grokcli.Config{Binary: s.Binary, Home: s.Home, Environ: s.Environ})
 }
 
-// startKeeper returns once the leader listens. The keeper is in a session of its
-// own, out of reach of the terminal's Ctrl-C, Ctrl-Z and hangup.
+// startKeeper starts the keeper, and returns once the leader listens. The keeper gets a Unix
+// session of its own, so that the terminal's Ctrl-C, Ctrl-Z and hangup do not reach it.
 func startKeeper(ctx context.Context, environ, command []string) (socket string, err error) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env, cmd.SysProcAttr = environ, &syscall.SysProcAttr{Setsid: true}
@@ -66,14 +64,16 @@ func startKeeper(ctx context.Context, environ, command []string) (socket string,
 	case ctx.Err() != nil:
 		return "", model.Fail(model.CodeCancelled, "Stopped before the Grok terminal started.")
 	case err != nil:
-		return "", model.Fail(codeLiveFailed, "The process that cleans up after the terminal did not start. Run the command again.")
+		return "", model.Fail(codeLiveFailed,
+			"The process that cleans up after the terminal did not start. Run the command again.")
 	case reply.Error != nil:
-		cmd.Wait() // for its cleaning up
+		cmd.Wait() // let the keeper finish cleaning up
 		return "", reply.Error
 	}
 	return reply.Socket, nil
 }
 
+// resumes reports whether the Grok CLI's arguments reopen an earlier session.
 func resumes(args []string) bool {
 	if end := slices.Index(args, "--"); end >= 0 {
 		args = args[:end]

@@ -12,7 +12,7 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-// maxAnswer is in bytes of JSON, and leaves room for maxDecisions.
+// maxAnswer bounds Sent.Answer, in bytes of JSON. It leaves room in a result for maxDecisions.
 const maxAnswer = 13_000
 
 // A SendRequest is a message for a session.
@@ -20,25 +20,29 @@ type SendRequest struct {
 	SessionID string
 	Text      string
 	Mode      string // follow_up, the default, or steer
-	RequestID string // made up if empty
+	RequestID string // makes a repeated call safe; generated if empty
 }
 
 // Sent is what has become of a message.
 type Sent struct {
 	Receipt
-	// Repeated is true if the request id had been used, and this call sent nothing.
+	// Repeated is true if the request id had already been used, so this call sent nothing.
 	Repeated bool `json:"repeated"`
 	// RunID names the message while it is in the queue.
-	RunID     string `json:"run_id,omitzero"`
-	Answer    string `json:"answer,omitzero"`
-	AnswerCut bool   `json:"answer_cut,omitzero"`
+	RunID string `json:"run_id,omitzero"`
+	// Answer is what Grok said after the message, masked. It is set once State is "answered".
+	Answer string `json:"answer,omitzero"`
+	// AnswerCut is true if Answer is not all that Grok said.
+	AnswerCut bool `json:"answer_cut,omitzero"`
 	Waiting
 }
 
-// newRequestID is short, since the user sees it and a long one would be masked.
+// newRequestID returns a random id. It is short, because the user sees it and a long random
+// text would be masked.
 func newRequestID() string { return strings.ToLower(rand.Text()[:12]) }
 
-// runIDOf keeps a caller from choosing the id of one of the user's prompts.
+// runIDOf returns the id of a message's turn. The prefix keeps a caller from choosing the id
+// of one of the user's own prompts.
 func runIDOf(requestID string) string { return runIDPrefix + requestID }
 
 const runIDPrefix = "codex-"
@@ -48,14 +52,21 @@ func isRequestID(id string) bool {
 	return len(id) <= 64 && strings.Trim(id, allowed) == ""
 }
 
-// Send delivers a message, unless its request id has been used. It then waits until
-// the message's turn ends or needs someone, or until wait has passed.
+// Send delivers a message to a session. It then waits, for at most wait, until the message's
+// turn ends or the session needs input.
+//
+// A message is delivered at most once. Repeating a call with the same RequestID, from any
+// process, sends nothing and reports on the first message. Reusing the id for a different
+// message is an error.
 func Send(ctx context.Context, stateDir string, req SendRequest, wait time.Duration) (Sent, error) {
-	req.Mode, req.RequestID = cmp.Or(req.Mode, "follow_up"), cmp.Or(req.RequestID, newRequestID())
+	req.Mode = cmp.Or(req.Mode, "follow_up")
+	req.RequestID = cmp.Or(req.RequestID, newRequestID())
 	if !isRequestID(req.RequestID) {
-		return Sent{}, model.Fail(model.CodeInvalidInput, "A request_id is up to 64 letters, digits, dots, hyphens and underscores. Nothing was sent.")
+		return Sent{}, model.Fail(model.CodeInvalidInput,
+			"A request_id is up to 64 letters, digits, dots, hyphens and underscores. "+
+				"Nothing was sent.")
 	}
-	text, err := outgoing(req.RequestID, req.Text)
+	text, err := prepareOutgoing(req.RequestID, req.Text)
 	if err != nil {
 		return Sent{}, err
 	}
@@ -85,17 +96,23 @@ func Send(ctx context.Context, stateDir string, req SendRequest, wait time.Durat
 			return sent, nil
 		}
 	}
-	return Sent{}, fmt.Errorf("%w The message may have been delivered. To find out, repeat the call with request_id %s, which sends nothing.", err, req.RequestID)
+	return Sent{}, fmt.Errorf(
+		"%w The message may have been delivered. "+
+			"To find out, repeat the call with request_id %s, which sends nothing.",
+		err, req.RequestID)
 }
 
-// claim writes a new record, or replaces r with the one that its request id has.
+// claim reserves r's request id by storing r. If the id already has a record of the same
+// message, claim loads that into r instead. The store must be locked.
 func (s *session) claim(ctx context.Context, st store, r *record) (repeated bool, err error) {
 	old, found, err := st.find(r.RequestID)
 	switch {
 	case err != nil:
 		return false, err
 	case found && old.Digest != r.Digest:
-		return false, model.Fail(codeRequestConflict, "That request_id was used for another text, mode or session. Nothing was sent. Use a new id for a new message.")
+		return false, model.Fail(codeRequestConflict,
+			"That request_id was used for another text, mode or session. Nothing was sent. "+
+				"Use a new id for a new message.")
 	case found:
 		*r = old
 		return true, nil
@@ -107,7 +124,7 @@ func (s *session) claim(ctx context.Context, st store, r *record) (repeated bool
 	return false, st.create(*r)
 }
 
-// deliver returns once the leader has the message.
+// deliver sends a claimed message, and returns once the leader has it. The store must be locked.
 func (s *session) deliver(ctx context.Context, st store, r *record, text string) (err error) {
 	runID := runIDOf(r.RequestID)
 	if r.Mode == "steer" {
@@ -117,7 +134,7 @@ func (s *session) deliver(ctx context.Context, st store, r *record, text string)
 	}
 	if err == nil {
 		r.State = stateSubmitted
-		st.write(*r) // if this fails the record says unknown, which is not false
+		st.write(*r) // if this fails, the stored state stays unknown, which is safe
 	}
 	return err
 }
@@ -126,8 +143,10 @@ func (s *session) steer(ctx context.Context, id, text string) error {
 	return s.call(ctx, methodSteer, object{"text": text, "interjectionId": id}, nil)
 }
 
-// follow waits for what becomes of a message, and saves it.
-func (s *session) follow(ctx context.Context, st store, r record, wait time.Duration) (Sent, error) {
+// follow waits for the outcome of a message, saves it, and returns it.
+func (s *session) follow(
+	ctx context.Context, st store, r record, wait time.Duration,
+) (Sent, error) {
 	deadline := time.Now().Add(wait)
 	if wait > 0 {
 		if err := s.fetchRequests(ctx); err != nil {
@@ -136,8 +155,8 @@ func (s *session) follow(ctx context.Context, st store, r record, wait time.Dura
 	}
 	tr := s.trace(r)
 	t := tr.traces[0]
-	// Each look makes the leader read its whole log, so the pauses are short only just
-	// after a turn has ended, when the log is about to show that.
+	// Each read makes the leader load its whole log. So the pauses are short only just after
+	// a turn has ended, when the log is about to show that.
 	pause := refreshInterval
 	if s.isIdle() || s.turnsEnded > 0 {
 		pause = shortestPause
@@ -150,9 +169,9 @@ func (s *session) follow(ctx context.Context, st store, r record, wait time.Dura
 		if t.isFinal() || len(s.requests) > 0 || !time.Now().Before(deadline) {
 			break
 		}
-		hasNews := func() bool { return s.turnsEnded != turnsEnded || len(s.requests) > 0 }
-		_, err := s.await(ctx, min(time.Until(deadline), pause), hasNews)
-		if hasNews() {
+		hasChanged := func() bool { return s.turnsEnded != turnsEnded || len(s.requests) > 0 }
+		_, err := s.await(ctx, min(time.Until(deadline), pause), hasChanged)
+		if hasChanged() {
 			pause = shortestPause
 		} else if err == nil && pause == refreshInterval {
 			err = s.catchUp(ctx)
@@ -172,11 +191,12 @@ func (s *session) follow(ctx context.Context, st store, r record, wait time.Dura
 	return sent, nil
 }
 
-// showAnswer keeps as many of the last messages as fit, or else the start of the last.
+// showAnswer masks the answer, and returns as many of its last messages as fit in maxAnswer.
+// If not even the last one fits, it returns the start of that.
 func (t *trace) showAnswer() (answer string, isCut bool) {
 	for _, text := range slices.Backward(t.answer) {
 		longer := strings.TrimSpace(mask(text) + "\n\n" + answer)
-		if head := fit(longer, maxAnswer); head != longer {
+		if head := truncate(longer, maxAnswer); head != longer {
 			return cmp.Or(answer, head), true
 		}
 		answer = longer

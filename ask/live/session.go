@@ -14,33 +14,45 @@ import (
 const (
 	// consentInterval is how often a wait checks that the session is still supervised.
 	consentInterval = 100 * time.Millisecond
-	// refreshInterval is how often a wait makes up for any message that was lost.
+	// refreshInterval is how often a wait asks for the state, in case a notification was lost.
 	refreshInterval = 2 * time.Second
 	// clientName marks our entries in a session's queue.
 	clientName = "codex-grok-mcp"
 )
 
 var (
-	errNotSupervised = model.Fail(codeSessionNotFound, "No supervised terminal has that session open: it has ended, its user has stopped supervision, or it was not started by `codex-grok-mcp live`. List the sessions again.")
-	errMovedOn       = model.Fail(codeSessionMoved, "The terminal has left that session for another, as /new does. List the sessions again.")
-	errUnconfirmed   = model.Fail(codeUnconfirmed, "The Grok session did not confirm the request in time, so it may or may not have taken effect. Read the session before trying again.")
+	errNotSupervised = model.Fail(codeSessionNotFound,
+		"No supervised terminal has that session open: "+
+			"it has ended, its user has stopped supervision, "+
+			"or it was not started by `codex-grok-mcp live`. List the sessions again.")
+	errSessionMoved = model.Fail(codeSessionMoved,
+		"The terminal has left that session for another, as /new does. List the sessions again.")
+	errUnconfirmed = model.Fail(codeUnconfirmed,
+		"The Grok session did not confirm the request in time, "+
+			"so it may or may not have taken effect. Read the session before trying again.")
 )
 
+// object is a JSON object.
 type object = map[string]any
 
-// A session is a connection to the session that a supervised terminal has open, and
-// what its stream has said so far. It is for one goroutine, and must be closed.
+// A session is a connection to the Grok session that a supervised terminal has open, with
+// the state that its stream has reported so far. It is not safe for concurrent use, and
+// must be closed.
+//
+// The stream is read only while a method waits, and observe updates the fields from it.
+// There are three ways to wait: await only listens, watch also asks for the state in case a
+// notification was lost, and confirm is watch with a timeout as an error.
 type session struct {
 	listedSession
 	terminal terminal
 	leader   *leader
 
-	// What observe has learnt.
-	hasQueue    bool
+	// observe sets these.
+	hasQueue    bool              // the queue has been announced since refresh last asked
 	runID       string            // of the running turn, or ""
 	queue       []queueEntry      // the turns that wait
-	stopReasons map[string]string // by run id; "" for one that was seen to run and has not ended
-	lastRun     string            // the latest that was seen to run or to end
+	stopReasons map[string]string // by run id; "" while that turn is running
+	lastRun     string            // the id of the latest turn that was seen to run or to end
 	turnsEnded  int
 	steered     []string  // the ids of messages that became steers
 	requests    []request // open questions, plans and permission prompts
@@ -51,7 +63,7 @@ type session struct {
 
 type queueEntry struct{ ID, Owner, Text string }
 
-// attach connects to a session and follows its stream. That changes nothing in it.
+// attach connects to a session and subscribes to its stream, which changes nothing in it.
 func attach(ctx context.Context, stateDir, id string) (*session, error) {
 	all := terminals(stateDir)
 	i := slices.IndexFunc(all, func(t terminal) bool { return id != "" && t.sessionID() == id })
@@ -62,7 +74,12 @@ func attach(ctx context.Context, stateDir, id string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{listedSession: listedSession{ID: id}, terminal: all[i], leader: l, stopReasons: map[string]string{}}
+	s := &session{
+		listedSession: listedSession{ID: id},
+		terminal:      all[i],
+		leader:        l,
+		stopReasons:   map[string]string{},
+	}
 	l.observe = s.observe
 	if err := s.subscribe(ctx); err != nil {
 		s.close()
@@ -73,18 +90,18 @@ func attach(ctx context.Context, stateDir, id string) (*session, error) {
 
 func (s *session) close() { s.leader.close() }
 
-// explainAbsence returns errMovedOn for a session that a supervised terminal has left,
+// explainAbsence returns errSessionMoved for a session that a supervised terminal has left,
 // and errNotSupervised for any other.
 func explainAbsence(ctx context.Context, all []terminal, id string) error {
 	for _, t := range all {
 		if _, err := t.lookUp(ctx, id); err == nil {
-			return errMovedOn
+			return errSessionMoved
 		}
 	}
 	return errNotSupervised
 }
 
-// lookUp finds a session without naming it to the leader.
+// lookUp finds a session in the terminal's leader, without subscribing to it.
 func (t terminal) lookUp(ctx context.Context, id string) (listedSession, error) {
 	l, err := dial(ctx, t.Socket)
 	if err != nil {
@@ -94,6 +111,7 @@ func (t terminal) lookUp(ctx context.Context, id string) (listedSession, error) 
 	return l.resident(ctx, id)
 }
 
+// resident returns a session's entry, or an error if this leader has not loaded the session.
 func (l *leader) resident(ctx context.Context, id string) (listedSession, error) {
 	all, err := l.residentSessions(ctx)
 	if err != nil {
@@ -101,7 +119,9 @@ func (l *leader) resident(ctx context.Context, id string) (listedSession, error)
 	} else if i := slices.IndexFunc(all, func(s listedSession) bool { return s.ID == id }); i >= 0 {
 		return all[i], nil
 	}
-	return listedSession{}, model.Fail(codeLeaderGone, "The terminal's leader process does not hold the session now; it may be loading it. Look at the terminal, and list the sessions again.")
+	return listedSession{}, model.Fail(codeLeaderGone,
+		"The terminal's leader process does not hold the session now; it may be loading it. "+
+			"Look at the terminal, and list the sessions again.")
 }
 
 // subscribe starts the session's stream. It first checks that this leader holds the
@@ -113,16 +133,18 @@ func (s *session) subscribe(ctx context.Context) error {
 	return s.refresh(ctx)
 }
 
-// refresh asks for the queue and the activity. The activity comes second, since the
-// first message that names the session is what starts its stream.
+// refresh asks for the queue, and then for the activity. The request for the queue is what
+// subscribes to the stream, so in this order no change of activity can be missed.
 func (s *session) refresh(ctx context.Context) error {
 	s.hasQueue = false
 	for pause := repeatAfter; !s.hasQueue; pause *= 2 {
-		if pause > callLimit {
+		if pause > callTimeout {
 			return errLeaderGone
 		}
-		// No method returns the queue, but removing an entry that is not there announces it.
-		if err := s.notify("_x.ai/queue/remove", object{"id": clientName + ":none", "expectedVersion": 0}); err != nil {
+		// No method returns the queue, but a request to remove a missing entry makes the
+		// leader announce it.
+		missing := object{"id": clientName + ":none", "expectedVersion": 0}
+		if err := s.notify("_x.ai/queue/remove", missing); err != nil {
 			return err
 		}
 		if _, err := s.await(ctx, pause, func() bool { return s.hasQueue }); err != nil {
@@ -136,7 +158,8 @@ func (s *session) refresh(ctx context.Context) error {
 	return err
 }
 
-// checkConsent comes before everything that is sent to the session.
+// checkConsent fails unless the terminal is still supervised, and still has this session open.
+// It must be called before anything is sent to the session.
 func (s *session) checkConsent() error {
 	if !s.terminal.isSupervised() {
 		return errNotSupervised
@@ -147,7 +170,7 @@ func (s *session) checkConsent() error {
 	case "":
 		return errNotSupervised
 	}
-	return errMovedOn
+	return errSessionMoved
 }
 
 func (s *session) call(ctx context.Context, method string, params object, result any) error {
@@ -166,8 +189,8 @@ func (s *session) notify(method string, params object) error {
 	return s.leader.notify(method, params)
 }
 
-// prompt starts a turn, or queues it. The reply, which comes when the turn ends, is
-// not used: it says "cancelled" of a prompt that was delivered as a steer.
+// prompt starts a turn, or queues it. The leader's reply is ignored: it comes only when the
+// turn ends, and says "cancelled" for a prompt that was in fact delivered as a steer.
 func (s *session) prompt(runID, text string) error {
 	if err := s.checkConsent(); err != nil {
 		return err
@@ -180,7 +203,7 @@ func (s *session) prompt(runID, text string) error {
 	return err
 }
 
-// await follows the stream until done, and reports false if the limit came first.
+// await reads the stream until done returns true, and reports false if limit passes first.
 func (s *session) await(ctx context.Context, limit time.Duration, done func() bool) (bool, error) {
 	deadline, checked := time.Now().Add(limit), time.Now()
 	for !done() {
@@ -217,6 +240,7 @@ func (s *session) watch(ctx context.Context, limit time.Duration, done func() bo
 	}
 }
 
+// catchUp asks again for everything that a lost notification could have reported.
 func (s *session) catchUp(ctx context.Context) error {
 	if err := s.refresh(ctx); err != nil {
 		return err
@@ -226,14 +250,14 @@ func (s *session) catchUp(ctx context.Context) error {
 
 // confirm waits for the effect of something that was just sent.
 func (s *session) confirm(ctx context.Context, done func() bool) error {
-	isDone, err := s.watch(ctx, callLimit, done)
+	isDone, err := s.watch(ctx, callTimeout, done)
 	if err == nil && !isDone {
 		return errUnconfirmed
 	}
 	return err
 }
 
-// observe takes in one message from the stream. It never replies.
+// observe updates the session's state from one message of the stream. It never replies.
 func (s *session) observe(m message) {
 	var params struct {
 		SessionID       string
@@ -244,7 +268,7 @@ func (s *session) observe(m message) {
 	}
 	// A field of an unexpected type is skipped, and the rest is still decoded.
 	if json.Unmarshal(m.Params, &params); params.SessionID != s.ID {
-		return // a subagent's, or about no session
+		return // the message is about a subagent, or about no session
 	}
 	switch m.Method {
 	case "_x.ai/queue/changed":

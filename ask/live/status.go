@@ -12,8 +12,6 @@ import (
 	"codex-grok-mcp/ask/internal/model"
 )
 
-const codeWhichTerminal = "WHICH_TERMINAL"
-
 // A TerminalStatus describes a supervised terminal to its user.
 type TerminalStatus struct {
 	PID       int       `json:"pid"`
@@ -21,15 +19,17 @@ type TerminalStatus struct {
 	SessionID string    `json:"session_id,omitzero"`
 	Directory string    `json:"directory,omitzero"`
 	Activity  string    `json:"activity,omitzero"`
-	// Problem says why the three above are missing.
+	// Problem says why SessionID, Directory and Activity are empty, if they are.
 	Problem string `json:"problem,omitzero"`
 }
 
+// String describes the terminal in one line that is safe to print.
 func (s TerminalStatus) String() string {
 	if s.Problem != "" {
 		return fmt.Sprintf("pid %d  %s", s.PID, s.Problem)
 	}
-	return fmt.Sprintf("pid %d  %s  %s  %s", s.PID, s.SessionID, s.Activity, strings.ReplaceAll(printable(s.Directory), "\n", " "))
+	dir := strings.ReplaceAll(printable(s.Directory), "\n", " ")
+	return fmt.Sprintf("pid %d  %s  %s  %s", s.PID, s.SessionID, s.Activity, dir)
 }
 
 // Terminals describes each supervised terminal, oldest first.
@@ -54,19 +54,23 @@ func (t terminal) describe(ctx context.Context) TerminalStatus {
 	case err != nil:
 		status.Problem = err.Error()
 	case i < 0:
-		status.Problem = "No session can be supervised: the terminal has none open yet, or Grok's settings put it in a sandbox."
+		status.Problem = "No session can be supervised: " +
+			"the terminal has none open yet, or Grok's settings put it in a sandbox."
 	default:
-		status.SessionID, status.Directory, status.Activity = id, sessions[i].Dir, sessions[i].Activity
+		status.SessionID = id
+		status.Directory, status.Activity = sessions[i].Dir, sessions[i].Activity
 	}
 	return status
 }
 
-// Stop ends the supervision of one terminal, and returns its pid. which is that pid
-// or its session's id, or "" for the only terminal. It needs no working leader.
+// Stop ends the supervision of one terminal, which keeps running, and returns its pid. The
+// argument which is that pid or its session's id, and may be empty if there is only one
+// terminal. Stop works even if the leader does not respond.
 func Stop(stateDir, which string) (pid int, err error) {
 	all := terminals(stateDir)
 	if len(all) == 0 {
-		return 0, model.Fail(codeWhichTerminal, "No Grok terminal is supervised, so there is nothing to stop.")
+		return 0, model.Fail(codeWhichTerminal,
+			"No Grok terminal is supervised, so there is nothing to stop.")
 	}
 	var choices []string
 	for _, t := range all {
@@ -76,10 +80,12 @@ func Stop(stateDir, which string) (pid int, err error) {
 		}
 		choices = append(choices, "  "+strings.TrimSpace("pid "+pid+"  "+id))
 	}
-	return 0, model.Fail(codeWhichTerminal, "Nothing was stopped. Name one of these by its pid or its session's id:\n"+strings.Join(choices, "\n"))
+	return 0, model.Fail(codeWhichTerminal,
+		"Nothing was stopped. Name one of these by its pid or its session's id:\n"+
+			strings.Join(choices, "\n"))
 }
 
-// Diagnose reports on the supervised terminals. It starts nothing.
+// Diagnose returns a health check of the supervised terminals. It starts no process.
 func Diagnose(ctx context.Context, stateDir string) ask.Check {
 	check := ask.Check{Name: "Live sessions", Found: "none; `codex-grok-mcp live` starts one"}
 	all := Terminals(ctx, stateDir)

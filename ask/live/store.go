@@ -20,16 +20,20 @@ import (
 const (
 	recordVersion  = 1
 	recordLifetime = 7 * 24 * time.Hour
-	// maxRecords stops further sends, since forgetting a record early could repeat one.
+	// At maxRecords, new sends are refused. Dropping a record early could repeat its message.
 	maxRecords = 5000
 )
 
 var (
-	errStoreUnwritable = model.Fail(model.CodeStateUnwritable, "The receipts in the state directory's live-receipts cannot be written. Check its permissions and free space.")
-	errRecordDamaged   = model.Fail(codeReceiptUnreadable, "The receipt of that request_id is damaged, or from a newer version. Nothing was sent. Read the session to see whether the message is there.")
+	errStoreUnwritable = model.Fail(model.CodeStateUnwritable,
+		"The receipts in the state directory's live-receipts cannot be written. "+
+			"Check its permissions and free space.")
+	errRecordDamaged = model.Fail(codeReceiptUnreadable,
+		"The receipt of that request_id is damaged, or from a newer version. Nothing was sent. "+
+			"Read the session to see whether the message is there.")
 )
 
-// A record is what is kept of a message: never its text, nor its answer.
+// A record is the stored form of a message's receipt. It holds neither the text nor the answer.
 type record struct {
 	Version int `json:"version"`
 	Receipt
@@ -38,10 +42,16 @@ type record struct {
 	LogIndex  int    `json:"log_index"` // the log's length just before it was sent
 }
 
-// A store is a private directory with a file for each record. The Grok CLI delivers
-// a repeated message again, so these are all that prevents it. A sender holds the
-// store's lock from before its record is written until the leader has the message.
-// Whoever else reads a record therefore knows that its sender is done, or dead.
+// A store is a private directory of records. The Grok CLI delivers a repeated message again,
+// so these records are all that prevents a duplicate.
+//
+// Each record is a JSON file named DIGEST(request id).DIGEST(session id), so that a listing
+// finds it by either id. The file's modification time is that of the send, which orders the
+// records and expires them.
+//
+// The directory itself is the lock. A sender holds it from before it writes the record until
+// the leader has the message. Any other holder therefore knows that each record's sender has
+// finished or died.
 type store string
 
 func storeIn(stateDir string) store { return store(filepath.Join(stateDir, "live-receipts")) }
@@ -50,31 +60,36 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
 
-// A file's name holds both ids, so that either can be looked up without reading any.
-func (r record) fileName() string { return digest(r.RequestID) + "." + digest(r.SessionID) }
+func recordFileName(requestID, sessionID string) string {
+	return digest(requestID) + "." + digest(sessionID)
+}
+
+func (r record) fileName() string { return recordFileName(r.RequestID, r.SessionID) }
 
 // locked runs work while no other call, in any process, uses the store.
 func (st store) locked(ctx context.Context, work func() error) error {
-	os.MkdirAll(string(st), 0o700) // a failure shows in Open
+	os.MkdirAll(string(st), 0o700) // if this fails, so does Open
 	dir, err := os.Open(string(st))
 	if err != nil {
 		return errStoreUnwritable
 	}
 	defer dir.Close()
-	for deadline := time.Now().Add(3 * callLimit); ctx.Err() == nil; time.Sleep(time.Millisecond) {
+	deadline := time.Now().Add(3 * callTimeout)
+	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
 		switch err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
 		case err == nil:
 			return work()
 		case err != unix.EWOULDBLOCK && err != unix.EINTR:
 			return errStoreUnwritable
 		case time.Now().After(deadline):
-			return model.Fail(model.CodeBusy, "Another call has held the receipts for 30 seconds. Try again.")
+			return model.Fail(model.CodeBusy,
+				"Another call has held the receipts for 30 seconds. Try again.")
 		}
 	}
 	return ctx.Err()
 }
 
-// files returns those whose names match a pattern, newest first.
+// files returns the store's files whose names match a pattern, newest first.
 func (st store) files(pattern string) (files []os.FileInfo, err error) {
 	entries, err := os.ReadDir(string(st))
 	if err != nil {
@@ -121,29 +136,35 @@ func (st store) recent(sessionID string) (records []record, err error) {
 	return records, err
 }
 
-// create returns once a new record would survive a loss of power.
+// create removes expired records and writes a new one. It returns once that would survive a
+// loss of power.
 func (st store) create(r record) error {
 	files, err := st.files("*.*")
 	if err != nil {
 		return err
 	}
 	files = slices.DeleteFunc(files, func(file os.FileInfo) bool {
-		return time.Since(file.ModTime()) > recordLifetime && os.Remove(filepath.Join(string(st), file.Name())) == nil
+		isExpired := time.Since(file.ModTime()) > recordLifetime
+		return isExpired && os.Remove(filepath.Join(string(st), file.Name())) == nil
 	})
 	if len(files) >= maxRecords {
-		return model.Fail(model.CodeBusy, fmt.Sprintf("The limit of %d messages to sessions in 7 days is reached. Nothing was sent.", maxRecords))
+		return model.Fail(model.CodeBusy, fmt.Sprintf(
+			"The limit of %d messages to sessions in 7 days is reached. Nothing was sent.",
+			maxRecords))
 	}
-	if st.write(r) != nil || syncPath(filepath.Join(string(st), r.fileName())) != nil || syncPath(string(st)) != nil {
+	path := filepath.Join(string(st), r.fileName())
+	if st.write(r) != nil || syncPath(path) != nil || syncPath(string(st)) != nil {
 		return errStoreUnwritable
 	}
 	return nil
 }
 
-// write replaces a record in one step. The file's time is always that of the send.
+// write replaces a record atomically, and sets the file's time to that of the send.
 func (st store) write(r record) error {
-	data, _ := json.Marshal(r) // plain values
+	data, _ := json.Marshal(r) // cannot fail for these types
 	staging := filepath.Join(string(st), "staging")
-	if err := errors.Join(os.WriteFile(staging, data, 0o600), os.Chtimes(staging, r.SentAt, r.SentAt)); err != nil {
+	err := errors.Join(os.WriteFile(staging, data, 0o600), os.Chtimes(staging, r.SentAt, r.SentAt))
+	if err != nil {
 		return err
 	}
 	return os.Rename(staging, filepath.Join(string(st), r.fileName()))
@@ -158,8 +179,8 @@ func syncPath(path string) error {
 	return file.Sync()
 }
 
-// advance saves what has been learnt of a message, unless more is known already. A
-// failure loses nothing that the session's log does not have, so none is reported.
+// advance stores r, unless the stored record has made as much progress. It reports no error,
+// because the state can be worked out again from the session's log.
 func (st store) advance(ctx context.Context, r record) {
 	st.locked(ctx, func() error {
 		old, err := st.read(r.fileName())

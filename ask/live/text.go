@@ -14,7 +14,8 @@ import (
 	"codex-grok-mcp/ask/internal/secrets"
 )
 
-// maxMessage keeps a message whole: the Grok CLI cuts a steer at 25 KB, silently.
+// maxMessage is the limit on an outgoing text, in bytes. The Grok CLI silently cuts a steer
+// at 25 KB.
 const maxMessage = 20 << 10
 
 // The patterns compile on first use, so that a server's start does not pay for them.
@@ -25,7 +26,8 @@ var (
 	})
 	// escapeSequence matches a terminal's CSI and OSC sequences, and the short ones.
 	escapeSequence = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`)
+		return regexp.MustCompile(
+			`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`)
 	})
 )
 
@@ -33,33 +35,38 @@ var (
 // lets us find it in the log, and keeps a leading "/" from being a command.
 func senderLine(requestID string) string { return "[Codex " + requestID + "]\n" }
 
-// outgoing is the only way from a caller's text to a session. The Grok CLI attaches
-// the file named by an @path or an image placeholder without asking, and cuts out
-// data URIs, so one character of each becomes its fullwidth form.
-func outgoing(requestID, text string) (string, error) {
-	text = trigger().ReplaceAllStringFunc(printable(text), strings.NewReplacer("[", "\uFF3B", ":", "\uFF1A").Replace)
+// prepareOutgoing makes a caller's text safe to send, and every such text must pass through it.
+// Without asking, the Grok CLI attaches the file that an @path or an image placeholder names,
+// and cuts out data URIs. One character of each of those is changed to its fullwidth form, as
+// is the bracket of a forged senderLine.
+func prepareOutgoing(requestID, text string) (string, error) {
+	toFullwidth := strings.NewReplacer("[", "\uFF3B", ":", "\uFF1A").Replace
+	text = trigger().ReplaceAllStringFunc(printable(text), toFullwidth)
 	text = strings.ReplaceAll(text, "@", "\uFF20")
 	switch {
 	case strings.TrimSpace(text) == "":
 		return "", model.Fail(model.CodeInvalidInput, "The text is blank. Nothing was sent.")
 	case len(text) > maxMessage:
-		return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf("The text is %d bytes, counting each @ as 3, which is over the limit of %d. Nothing was sent. Put it in a file, and name that.", len(text), maxMessage))
+		return "", model.Fail(model.CodeInvalidInput, fmt.Sprintf(
+			"The text is %d bytes, counting each @ as 3, which is over the limit of %d. "+
+				"Nothing was sent. Put it in a file, and name that.",
+			len(text), maxMessage))
 	}
 	return senderLine(requestID) + text, nil
 }
 
-// incoming is the only way from a session's text to a caller. It takes a whole text,
-// since part of a secret does not look like one. It returns what fits in limit bytes
-// of JSON.
-func incoming(text string, limit int) string {
+// showText masks a session's text, and cuts it to limit bytes of JSON with an ellipsis. It
+// must be given the whole text, since part of a secret does not look like one.
+func showText(text string, limit int) string {
 	masked := mask(text)
-	if head := fit(masked, limit); head != masked {
+	if head := truncate(masked, limit); head != masked {
 		return head + "…"
 	}
 	return masked
 }
 
-// mask removes escape sequences first, since one could split a secret.
+// mask makes a session's text safe to show, and every such text must pass through it. Escape
+// sequences are removed first, because one could split a secret.
 func mask(text string) string {
 	text = maskAs("", printable(text))
 	if strings.Contains(text, "Secret") && strings.Contains(text, "kind:") {
@@ -78,8 +85,8 @@ func maskAs(fileName, text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// printable drops what would drive a terminal, reorder text or hide it from a person.
-// Other line breaks become "\n", since dropping one would join a secret to the word before it.
+// printable removes the characters that would control a terminal, reorder text or hide it. It
+// turns every line break into "\n", since removing one would join a secret to the word before.
 func printable(text string) string {
 	text = strings.ReplaceAll(text, "\r\n", "\n")
 	return strings.Map(func(r rune) rune {
@@ -87,15 +94,16 @@ func printable(text string) string {
 			return '\n'
 		}
 		isTag := r >= 0xE0000 && r <= 0xE007F
-		if r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || isTag {
+		isControl := unicode.IsControl(r) && r != '\n' && r != '\t'
+		if isControl || unicode.Is(unicode.Bidi_Control, r) || isTag {
 			return -1
 		}
 		return r
 	}, escapeSequence().ReplaceAllString(text, ""))
 }
 
-// fit returns the longest start of a printable text that takes at most limit bytes of JSON.
-func fit(text string, limit int) string {
+// truncate returns the longest prefix of a printable text that takes at most limit bytes of JSON.
+func truncate(text string, limit int) string {
 	for i, r := range text {
 		switch r {
 		case '<', '>', '&', '\u2028', '\u2029':
@@ -113,7 +121,7 @@ func fit(text string, limit int) string {
 }
 
 func jsonSize(value any) int {
-	data, _ := json.Marshal(value) // plain values
+	data, _ := json.Marshal(value) // cannot fail for these types
 	return len(data)
 }
 
@@ -141,7 +149,9 @@ func describeInput(name string, value any) string {
 	return lines.String()
 }
 
-// isSecretField judges a field in quotes, since a bare word would pass for a variable's name.
+// isSecretField reports whether a field's whole value is a secret. It puts the value in
+// quotes, because the masking rules would take a bare word for a variable's name.
 func isSecretField(name, value string) bool {
-	return secrets.MaskLine(fmt.Sprintf("%q: %q", name, value)) == fmt.Sprintf("%q: %q", name, secrets.Masked)
+	field := func(value string) string { return fmt.Sprintf("%q: %q", name, value) }
+	return secrets.MaskLine(field(value)) == field(secrets.Masked)
 }
