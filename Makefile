@@ -27,6 +27,9 @@ SOAK_MINUTES ?= 10
 
 STATICCHECK_VERSION := v0.8.2
 STATICCHECK := .tools/bin/staticcheck
+# ST1005 wants errors to be lower-case fragments. Ours are shown to people
+# whole: a code, the cause and the next step, as sentences.
+CHECKS := inherit,-ST1005
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT := .tools/bin/actionlint
 REVIEWDOG_VERSION := v0.20.3
@@ -99,7 +102,7 @@ lint: $(STATICCHECK) $(JS_CHECKERS) $(RESOLVERS)
 	set -e; for module in . tests/interop; do \
 		GOOS=linux go -C $$module vet ./...; \
 		GOOS=darwin go -C $$module vet ./...; \
-		(cd $$module && "$(CURDIR)/$(STATICCHECK)" ./...); \
+		(cd $$module && "$(CURDIR)/$(STATICCHECK)" -checks '$(CHECKS)' ./...); \
 	done
 	cd relay/worker && node_modules/.bin/tsc
 	cd relay/worker && node_modules/.bin/biome check --error-on-warnings src ../../tests/interop/*.js ../../tests/bench/resolvers/*.js

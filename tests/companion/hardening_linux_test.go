@@ -18,6 +18,7 @@ import (
 )
 
 func TestCompanionIsHardenedOnEveryThread(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	b := botrig.PairedVM(t, botrig.OurRelay)
 	status := b.Report("start")
@@ -28,6 +29,7 @@ func TestCompanionIsHardenedOnEveryThread(t *testing.T) {
 }
 
 func TestCompanionIsHardenedBeforeItReadsAPairCode(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	waiting, _ := botrig.UnpairedBridge(t).Connect("")
 	botrig.WantHardened(t, waiting.Process.Pid)
@@ -127,6 +129,7 @@ func TestFilterHoldsWithCgoAndTheRaceDetector(t *testing.T) {
 }
 
 func TestCompanionChecksTheGatewayPIDWithoutRoot(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	b := botrig.PairedVM(t, botrig.OurRelay)
 	home, asUser := b.OrdinaryUser()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -114,7 +115,12 @@ func TestCompanionOutlivesItsTerminal(t *testing.T) {
 	shell := exec.Command("/bin/sh", "-c", `"$0" start; read more`, start.Path)
 	shell.Env, shell.Stdin, shell.Stdout, shell.Stderr = start.Env, terminal.TTY, terminal.TTY, terminal.TTY
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	harness.Must(t, shell.Start())
+	// Under nohup the shell would inherit an ignored SIGHUP, and never end. A signal
+	// that this process handles is reset to its default in a child.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	err = shell.Start()
+	signal.Reset(syscall.SIGHUP)
+	harness.Must(t, err)
 	b.AwaitScreen(terminal, `"relay":"connected"`)
 	pid := b.Report("status").PID
 

@@ -160,6 +160,7 @@ func TestInboxAttachesNoCredential(t *testing.T) {
 }
 
 func TestInboxIsHardenedBeforeItDials(t *testing.T) {
+	harness.WithoutRace(t)
 	m := botrig.NewMailRig(t)
 	cmd, arrived, release := m.Inbox("take", botrig.MailBot), make(chan struct{}), make(chan struct{})
 	m.Tap.InterceptMail(func(_ *harness.MailExchange, pass func()) {

@@ -55,6 +55,7 @@ func TestRelayMailAfterAWriteThatBreaksOff(t *testing.T) {
 }
 
 func TestRelayStreamsMail(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	r := newMailRelay(t)
 	b, content := r.start(), conformance.RandomBytes(mailbox.MaxItemSize)

@@ -83,7 +83,7 @@ func newOffice(b *botrig.Bridge) *office {
 	t.Cleanup(m.Webhook.Close)
 	m.Home.WriteFile(harness.PairingFile, saved)
 	m.Home.WriteFile("work/a.txt", ballast)
-	m.Rig = &harness.Rig{Workstation: m.Home.Dir, VM: b.VM, Gateway: b.Gateway}
+	m.Rig = &harness.Rig{Workstation: m.Home.Dir, VM: b.VM, Gateway: b.Gateway, WithoutRace: b.WithoutRace}
 	harness.Must(t, m.InstallInbox())
 	harness.Must(t, m.AddRoutine(botrig.MailBot, m.Webhook.URL, m.Webhook.Key))
 	env := []string{"HTTPS_PROXY=" + proxy.URL, "SSL_CERT_FILE=" + proxy.CAFile}
@@ -117,9 +117,10 @@ func (o *office) exchangeMail() {
 }
 
 func TestFilterLeavesTLSDNSAndAProxyWorking(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	if !*machine.HasPrivateNetwork {
-		machine.RerunInPrivateNetwork(t, "-soak="+soakFor.String())
+		machine.RerunInPrivateNetwork(t)
 		return
 	}
 	lookups := serveDNS(t)

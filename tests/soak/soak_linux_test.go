@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"codex-grok-mcp/tests/internal/harness"
 	"codex-grok-mcp/tests/internal/machine"
 )
 
@@ -32,6 +33,7 @@ const (
 // worked briefly. Each setup restarts one part, and measures the others.
 // The VM is in an office. Only a long soak pays for a private network, and so has DNS.
 func TestSoak(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	if *machine.HasPrivateNetwork {
 		lookups := serveDNS(t)

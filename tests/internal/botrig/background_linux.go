@@ -22,6 +22,7 @@ const (
 // Background is a paired bridge whose companion is run by start and stop.
 type Background struct{ *Bridge }
 
+// PairedVM returns a paired Background, whose companion has yet to be started.
 func PairedVM(t *testing.T, kind RelayKind) Background {
 	t.Helper()
 	b := Background{UnpairedBridge(t)}

@@ -33,6 +33,7 @@ const (
 	ClassicRelay RelayKind = true
 )
 
+// UnpairedBridge has a relay and a gateway, but no pairing, companion or server.
 func UnpairedBridge(t *testing.T) *Bridge {
 	t.Helper()
 	home := harness.NewHome(t)
@@ -43,6 +44,7 @@ func UnpairedBridge(t *testing.T) *Bridge {
 	)}
 }
 
+// PairedBridge is ready for calls: its companion and its server are running.
 func PairedBridge(t *testing.T, kind RelayKind) *Bridge {
 	t.Helper()
 	b := UnpairedBridge(t)

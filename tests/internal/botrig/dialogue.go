@@ -34,6 +34,7 @@ type Dialogue struct {
 	schemas map[string]harness.Object
 }
 
+// NewDialogue is PairedBridge for a gateway of that personality.
 func NewDialogue(t *testing.T, p gateway.Personality, companionFlags ...string) Dialogue {
 	t.Helper()
 	d := Dialogue{UnpairedBridge(t), p == gateway.Full, map[string]harness.Object{}}
@@ -50,6 +51,7 @@ func NewDialogue(t *testing.T, p gateway.Personality, companionFlags ...string) 
 	return d
 }
 
+// OnBothGateways runs a test on a full gateway and a minimal one. It calls t.Parallel.
 func OnBothGateways(t *testing.T, test func(*testing.T, Dialogue), companionFlags ...string) {
 	t.Parallel()
 	for name, p := range map[string]gateway.Personality{"full": gateway.Full, "minimal": gateway.Minimal} {

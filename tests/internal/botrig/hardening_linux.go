@@ -15,6 +15,7 @@ import (
 	"codex-grok-mcp/tests/internal/machine"
 )
 
+// FullHardening is what a program reports when every measure has taken effect.
 const FullHardening = `{"no_new_privs":true,"not_dumpable":true,"no_core_files":true,"seccomp":true}`
 
 // WantHardened asks the kernel. It counts filters as well, since in a container
@@ -60,12 +61,13 @@ func (b Background) OrdinaryUser() (home string, command func(pkg string, args .
 	}
 	return home, func(pkg string, args ...string) *exec.Cmd {
 		binary := filepath.Join(home, filepath.Base(pkg))
-		if err := os.Link(harness.Binary(t, pkg), binary); !os.IsExist(err) {
-			harness.Must(t, err)
+		if _, err := os.Stat(binary); err != nil {
+			harness.Must(t, exec.Command("cp", harness.Binary(t, pkg), binary).Run())
 			harness.Must(t, os.Chmod(binary, 0o755))
 		}
 		cmd := exec.Command(binary, args...)
 		cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "SAND_DATA_ROOT=" + filepath.Join(home, "sand")}
+		cmd.Env = append(cmd.Env, harness.Instruments()...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 		return cmd
 	}

@@ -28,6 +28,7 @@ type MailRig struct {
 	Webhook *routine.Server
 }
 
+// NewMailRig pairs the two ends, installs the inbox and adds MailBot. It calls t.Parallel.
 func NewMailRig(t *testing.T) MailRig {
 	t.Parallel()
 	m := MailRig{T: t, Home: harness.NewHome(t), Webhook: routine.Start()}

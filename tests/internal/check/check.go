@@ -9,6 +9,7 @@ import (
 	"codex-grok-mcp/tests/internal/harness"
 )
 
+// Absent fails the test if the text has any of parts. The failure calls the text where.
 func Absent(t *testing.T, where, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -18,6 +19,7 @@ func Absent(t *testing.T, where, text string, parts ...string) {
 	}
 }
 
+// Exit checks a command's status, and that its output has all of parts.
 func Exit(t *testing.T, out harness.Outcome, code int, parts ...string) {
 	t.Helper()
 	if out.Code != code {
@@ -40,6 +42,7 @@ func FirstGroups(pattern, text string) (found []string) {
 	return found
 }
 
+// Text fails the test unless got has all of parts.
 func Text(t *testing.T, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

@@ -8,6 +8,7 @@ import (
 
 const FlagPattern = `(--[a-z][a-z-]*)`
 
+// HelpOf returns what a program's command prints for --help.
 func HelpOf(t *testing.T, program string, command ...string) string {
 	t.Helper()
 	out := harness.Run(t, harness.NewHome(t).Command(harness.Binary(t, program), append(command, "--help")...))

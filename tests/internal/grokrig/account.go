@@ -22,6 +22,7 @@ const (
 	FirstWords     = `{"type":"response.output_text.delta","delta":"First words"}`
 )
 
+// OnBothBackends runs a test on the API and on the stand-in CLI. It calls t.Parallel.
 func OnBothBackends(t *testing.T, test func(*testing.T, behaviours.Backend)) {
 	t.Parallel()
 	for name, backend := range map[string]behaviours.Backend{"api": behaviours.API, "cli": behaviours.CLI(harness.Binary(t, harness.StandInGrok))} {
@@ -63,6 +64,7 @@ func AskGrok(t *testing.T, client *harness.Client, arguments harness.Object) har
 
 var Hello = harness.Object{"prompt": "private question"}
 
+// RunDirs lists what is in a home's TMPDIR, where each run of the CLI has a directory.
 func RunDirs(home *harness.Home) []string {
 	dirs, _ := filepath.Glob(home.Path("tmp", "*"))
 	return dirs

@@ -23,6 +23,7 @@ type Checkout struct {
 	Home *harness.Home
 }
 
+// EmptyCheckout has no commits. It calls t.Parallel.
 func EmptyCheckout(t *testing.T) Checkout {
 	t.Parallel()
 	home := harness.NewHome(t)

@@ -35,6 +35,7 @@ type Desk struct {
 	Workspace string // what the client reports, if anything
 }
 
+// NewDesk returns a Desk whose model gives these replies.
 func NewDesk(t *testing.T, replies ...standin.Reply) *Desk {
 	d := &Desk{T: t, Schemas: map[string]harness.Object{}}
 	d.Home, d.Model = SignedIn(t, replies...)

@@ -32,6 +32,7 @@ type Rig struct {
 	Workstation, VM string // the two homes
 	Master          string // the relay's master token, read at each start
 	MailDir         string // where the relay keeps mail, likewise
+	WithoutRace     bool   // its programs lack the race detector
 
 	Tap              *Tap
 	Gateway          *gateway.Server
@@ -41,6 +42,10 @@ type Rig struct {
 // OpenRig starts a gateway and a relay, and makes any home that is missing.
 // Pair and StartCompanion complete it.
 func OpenRig(workstation, vm string, bots ...gateway.Bot) (*Rig, error) {
+	return openRig(workstation, vm, false, bots)
+}
+
+func openRig(workstation, vm string, withoutRace bool, bots []gateway.Bot) (*Rig, error) {
 	if err := os.MkdirAll(workstation, 0o700); err != nil {
 		return nil, err
 	}
@@ -48,7 +53,10 @@ func OpenRig(workstation, vm string, bots ...gateway.Bot) (*Rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rig{Workstation: workstation, VM: vm, Master: NewKey(), MailDir: filepath.Join(vm, "relay-mail"), Tap: newTap(), Gateway: g}
+	r := &Rig{
+		Workstation: workstation, VM: vm, Master: NewKey(), MailDir: filepath.Join(vm, "relay-mail"),
+		WithoutRace: withoutRace, Tap: newTap(), Gateway: g,
+	}
 	if err := r.StartRelay(); err != nil {
 		r.Close()
 		return nil, err
@@ -65,6 +73,11 @@ func NewKey() string {
 
 // Close stops every part.
 func (r *Rig) Close() {
+	if coverageDir() != "" {
+		// A program writes its counters as it exits, so a killed one counts nothing.
+		r.Companion.stopSoon()
+		r.Relay.stopSoon()
+	}
 	r.Companion.Kill()
 	r.Relay.Kill()
 	r.Tap.close()
@@ -73,7 +86,7 @@ func (r *Rig) Close() {
 
 // StartRelay starts the relay, stopping any that runs, and waits until it listens.
 func (r *Rig) StartRelay() error {
-	cmd, err := command(Relay, []string{"RELAY_ACCESS_TOKEN=" + r.Master}, "--listen", "127.0.0.1:0", "--mail-dir", r.MailDir)
+	cmd, err := r.command(Relay, []string{"RELAY_ACCESS_TOKEN=" + r.Master}, "--listen", "127.0.0.1:0", "--mail-dir", r.MailDir)
 	if err != nil {
 		return err
 	}
@@ -101,13 +114,13 @@ func (r *Rig) StartCompanion(flags ...string) error {
 
 // InVM prepares a codex-grok-bridge command in the VM.
 func (r *Rig) InVM(args ...string) (*exec.Cmd, error) {
-	return command(Companion, []string{"HOME=" + r.VM, "SAND_DATA_ROOT=" + r.Gateway.Root}, args...)
+	return r.command(Companion, []string{"HOME=" + r.VM, "SAND_DATA_ROOT=" + r.Gateway.Root}, args...)
 }
 
 // Pair runs `pair` on the workstation, gives the VM a copy of the pairing file,
 // and returns the pair code.
 func (r *Rig) Pair() (code string, err error) {
-	cmd, err := command(Server, []string{"HOME=" + r.Workstation, "CODEX_GROK_RELAY_TOKEN=" + r.Master}, "pair", "--force", "--relay-url", r.Tap.URL())
+	cmd, err := r.command(Server, []string{"HOME=" + r.Workstation, "CODEX_GROK_RELAY_TOKEN=" + r.Master}, "pair", "--force", "--relay-url", r.Tap.URL())
 	if err != nil {
 		return "", err
 	}
@@ -131,13 +144,13 @@ func (r *Rig) Pair() (code string, err error) {
 // PairCode returns the first pair code in a text, or "".
 func PairCode(text string) string { return regexp.MustCompile(`CGM2_[\w-]+`).FindString(text) }
 
-func command(pkg string, env []string, args ...string) (*exec.Cmd, error) {
-	binary, err := Build(pkg)
+func (r *Rig) command(pkg string, env []string, args ...string) (*exec.Cmd, error) {
+	binary, err := build(pkg, r.WithoutRace)
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(binary, args...)
-	cmd.Env = env
+	cmd.Env = append(env, Instruments()...)
 	return cmd, nil
 }
 
@@ -156,6 +169,14 @@ func (d *Daemon) Stop() int { return d.end(syscall.SIGTERM) }
 
 // Kill ends it as a crash would.
 func (d *Daemon) Kill() { d.end(syscall.SIGKILL) }
+
+// stopSoon is Stop for a program that a test may have left stuck.
+func (d *Daemon) stopSoon() {
+	if cmd := d.cmd; cmd != nil {
+		defer time.AfterFunc(5*time.Second, func() { cmd.Process.Kill() }).Stop()
+		d.Stop()
+	}
+}
 
 func (d *Daemon) end(signal os.Signal) int {
 	if d.cmd == nil {
@@ -198,7 +219,7 @@ func (h *Home) NewRig(bots ...gateway.Bot) *Rig {
 	if runtime.GOOS != "linux" {
 		h.t.Skip("the companion runs only on Linux")
 	}
-	r, err := OpenRig(h.Dir, NewHome(h.t).Dir, bots...)
+	r, err := openRig(h.Dir, NewHome(h.t).Dir, isWithoutRace(h.t), bots)
 	Must(h.t, err)
 	h.t.Cleanup(func() {
 		r.Close()

@@ -1,10 +1,3 @@
-// Package harness runs the real binaries the way a user or an MCP client does.
-//
-// Build, Cleanup, WriteGrokWrapper, OpenTerminal and Client return errors and
-// suit any program. The rest takes a testing.TB and fails the test instead.
-// A test package starts with:
-//
-//	func TestMain(m *testing.M) { harness.Main(m) }
 package harness
 
 import (
@@ -16,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -24,12 +18,6 @@ const (
 	Server      = "codex-grok-mcp"
 	StandInGrok = "codex-grok-mcp/tests/internal/standin/grok"
 )
-
-var builds struct {
-	sync.Mutex
-	dir  string
-	done map[string]func() (string, error)
-}
 
 // Root returns the top directory of the repository.
 var Root = sync.OnceValues(func() (string, error) {
@@ -40,40 +28,121 @@ var Root = sync.OnceValues(func() (string, error) {
 	return strings.TrimSpace(string(out)), nil
 })
 
-// Build compiles a main package as `make build` does, once for each process,
-// and returns the binary's path.
-func Build(pkg string) (string, error) {
-	builds.Lock()
-	if builds.dir == "" {
-		dir, err := os.MkdirTemp("", "harness-")
-		if err != nil {
-			builds.Unlock()
-			return "", err
-		}
-		builds.dir, builds.done = dir, map[string]func() (string, error){}
-	}
-	build := builds.done[pkg]
-	if build == nil {
-		binary := filepath.Join(builds.dir, path.Base(pkg))
-		build = sync.OnceValues(func() (string, error) { return binary, compile(pkg, binary) })
-		builds.done[pkg] = build
-	}
-	builds.Unlock()
-	return build()
+// A target is a main package and the way to compile it.
+type target struct {
+	pkg         string
+	race, cover bool
 }
 
-func compile(pkg, binary string) error {
+var builds struct {
+	sync.Mutex
+	scratch string // holds the binaries of a program that is not a test
+	done    map[target]func() (string, error)
+}
+
+// Build compiles a main package and returns the binary's path. The product's
+// programs get the race detector if the caller has it, and count coverage under
+// `make cover`. Otherwise they are built as `make build` does, as are stand-ins.
+func Build(pkg string) (string, error) { return build(pkg, false) }
+
+// Binary is Build for a test. It heeds WithoutRace.
+func Binary(t testing.TB, pkg string) string {
+	t.Helper()
+	binary, err := build(pkg, isWithoutRace(t))
+	Must(t, err)
+	return binary
+}
+
+func build(pkg string, withoutRace bool) (string, error) {
+	isProduct := pkg == Server || pkg == Relay || pkg == Companion || pkg == Inbox
+	want := target{
+		pkg:   pkg,
+		race:  isProduct && hasRaceDetector() && !withoutRace,
+		cover: isProduct && coverageDir() != "",
+	}
+	builds.Lock()
+	if builds.done == nil {
+		builds.done = map[target]func() (string, error){}
+	}
+	if builds.done[want] == nil {
+		builds.done[want] = sync.OnceValues(want.compile)
+	}
+	compile := builds.done[want]
+	builds.Unlock()
+	return compile()
+}
+
+// binariesDir returns where binaries go. Each test package is a process of its
+// own, so they share bin/test, where `go build` leaves a current binary alone.
+// Any other program gets a temporary directory, which Cleanup removes.
+func binariesDir(root string) (dir string, err error) {
+	if testing.Testing() {
+		return filepath.Join(root, "bin", "test"), nil
+	}
+	builds.Lock()
+	defer builds.Unlock()
+	if builds.scratch == "" {
+		builds.scratch, err = os.MkdirTemp("", "harness-")
+	}
+	return builds.scratch, err
+}
+
+// Cleanup removes the binaries that Build made for a program that is not a test.
+func Cleanup() {
+	builds.Lock()
+	defer builds.Unlock()
+	os.RemoveAll(builds.scratch)
+	builds.scratch, builds.done = "", nil
+}
+
+func (t target) compile() (string, error) {
 	root, err := Root()
 	if err != nil {
-		return err
+		return "", err
 	}
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, pkg)
+	dir, err := binariesDir(root)
+	if err != nil {
+		return "", err
+	}
+	kind, flag, cgo := "plain", "-trimpath", "0"
+	if t.race {
+		// Without -trimpath, it reuses the packages that `go test -race` compiled.
+		kind, flag, cgo = "race", "-race", "1"
+	}
+	args := []string{"build", flag, "-buildvcs=false", "-ldflags=-s -w"}
+	if t.cover {
+		kind, args = kind+"-cover", append(args, "-cover")
+	}
+	binary := filepath.Join(dir, kind, path.Base(t.pkg))
+
+	lock, err := lockFile(binary + ".lock")
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	cmd := exec.Command("go", append(args, "-o", binary, t.pkg)...)
 	cmd.Dir = root
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
+		return "", fmt.Errorf("building %s: %w\n%s", t.pkg, err, out)
 	}
-	return visitSources(root)
+	return binary, visitSources(root)
+}
+
+// lockFile waits for an exclusive lock, which lasts until the file is closed.
+func lockFile(name string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("locking %s: %w", name, err)
+	}
+	return file, nil
 }
 
 // visitSources lists every source directory. `go test` reuses a result until
@@ -89,28 +158,4 @@ func visitSources(root string) error {
 		}
 		return err
 	})
-}
-
-// Cleanup removes the binaries that Build made.
-func Cleanup() {
-	builds.Lock()
-	defer builds.Unlock()
-	os.RemoveAll(builds.dir)
-	builds.dir = ""
-}
-
-// Main runs a package's tests and then removes their binaries.
-func Main(m *testing.M) {
-	defer Cleanup()
-	m.Run()
-}
-
-// Binary is Build for a test.
-func Binary(t testing.TB, pkg string) string {
-	t.Helper()
-	binary, err := Build(pkg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return binary
 }

@@ -35,6 +35,7 @@ func NewHome(t testing.TB) *Home {
 		}
 	}
 	h.Env = []string{"HOME=" + dir, "TMPDIR=" + h.Path("tmp"), "PATH=" + h.Path("bin") + ":/usr/bin:/bin"}
+	h.Env = append(h.Env, Instruments()...)
 	return h
 }
 

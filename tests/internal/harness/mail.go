@@ -95,7 +95,7 @@ func (r *Rig) InboxPath() string {
 // InstallInbox gives the VM a copy of the inbox, which keeps its state beside
 // itself. It borrows the pairing that Pair leaves for the companion.
 func (r *Rig) InstallInbox() error {
-	binary, err := Build(Inbox)
+	binary, err := build(Inbox, r.WithoutRace)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(r.InboxPath()), 0o700)
 	}
@@ -110,12 +110,13 @@ func (r *Rig) InstallInbox() error {
 func (r *Rig) Inbox(args ...string) *exec.Cmd {
 	cmd := exec.Command(r.InboxPath(), args...)
 	cmd.Dir, cmd.Env = r.VM, []string{"HOME=" + r.VM, "SAND_DATA_ROOT=" + r.Gateway.Root}
+	cmd.Env = append(cmd.Env, Instruments()...)
 	return cmd
 }
 
 // AddRoutine runs `bots add` on the workstation.
 func (r *Rig) AddRoutine(name, url, key string) error {
-	cmd, err := command(Server, []string{"HOME=" + r.Workstation}, "bots", "add", name, "--webhook-url", url)
+	cmd, err := r.command(Server, []string{"HOME=" + r.Workstation}, "bots", "add", name, "--webhook-url", url)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"codex-grok-mcp/tests/internal/harness"
 )
 
+// HasPrivateNetwork is true in the process that RerunInPrivateNetwork starts.
 var HasPrivateNetwork = flag.Bool("private-network", false,
 	"set by a test that has run itself again in namespaces of its own")
 

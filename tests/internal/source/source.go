@@ -13,6 +13,7 @@ import (
 	"codex-grok-mcp/tests/internal/harness"
 )
 
+// File returns the content of a file of the repository.
 func File(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile(Path(t, name))
@@ -38,6 +39,7 @@ func FindAll(t *testing.T, name string, pattern *regexp.Regexp) []string {
 	return check.FirstGroups(pattern.String(), File(t, name))
 }
 
+// Path returns the absolute path of a file of the repository.
 func Path(t *testing.T, name string) string {
 	t.Helper()
 	root, err := harness.Root()
