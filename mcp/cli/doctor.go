@@ -112,3 +112,41 @@ func (r *report) checkUnderCodex(ctx context.Context, status plugin.Status) ask.
 	}
 	return check
 }
+
+// checkClaude is doctor's line for Claude Code. The user may want this program
+// in Codex alone, so another "grok" server is only a warning. So is a Claude Code
+// that does not answer, unless setup has installed the plugin there.
+func (c *console) checkClaude(ctx context.Context) ask.Check {
+	server, err := c.server()
+	var status plugin.ClaudeStatus
+	if err == nil {
+		status, err = plugin.InspectClaude(ctx, server)
+	}
+	const setup = "setup --client claude"
+	check := ask.Check{Name: "Claude Code", Found: "runs this program as its grok server"}
+	switch {
+	case plugin.ClientMissing(err):
+		check.Found = "not installed"
+	case err != nil && !server.HasClaudePlugin():
+		check.Found, check.Warning = "installed, but could not be checked", err.Error()
+	case err != nil:
+		check.Err = err
+	case status.Dead && status.Rival != "":
+		check.Err = deadEntry(setup + " --replace")
+	case status.Dead:
+		check.Err = deadEntry(setup)
+	case status.Rival != "":
+		check.Found, check.Warning = "installed", "Its grok server is "+status.Rival+". To use this program there, run `"+program+" "+setup+" --replace`."
+	case !status.Ours:
+		check.Found, check.Warning = "installed", "It does not run this program. Run `"+program+" "+setup+"`."
+	case !status.Current:
+		check.Warning = "The plugin with the /grok: commands is missing, disabled or out of date. Run `" + program + " " + setup + "`."
+	case server.HasStopGate():
+		check.Found += ", with the stop gate"
+	}
+	return check
+}
+
+func deadEntry(remedy string) error {
+	return errors.New("[SETUP_FAILED] Its grok server names a program that is gone or cannot be run. Run `" + program + " " + remedy + "`.")
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -123,4 +124,20 @@ func reportOfError(o outcome) ask.Report {
 	}
 	job := ask.Job{ID: o.report.ID, Kind: "review", Error: failure}
 	return ask.Report{Job: job, LeftOut: o.report.LeftOut}
+}
+
+func (f *flags) outputFormat() *string {
+	name := new(string)
+	f.choice("format", name, format.Names(), "the result's `FORMAT`: text, json, markdown, sarif, github (annotations) or gitlab (Code Quality)")
+	return name
+}
+
+// resolveFormat returns the format that --format and --json ask for together.
+func resolveFormat(command, name string, asJSON bool) (string, error) {
+	if !asJSON {
+		return cmp.Or(name, format.Text), nil
+	} else if name != "" && name != format.JSON {
+		return "", usagef(command, "--json contradicts --format %s; give one of them", name)
+	}
+	return format.JSON, nil
 }

@@ -132,3 +132,106 @@ func visibleLines(text string) []string {
 	}
 	return strings.Split(out.String(), "\n")
 }
+
+// wideRunes take two columns: East Asian Wide and Fullwidth in Unicode's UAX #11,
+// which includes emoji. Some ranges take in narrow neighbours, since to count too
+// much only ends a line early.
+var wideRunes = &unicode.RangeTable{
+	R16: []unicode.Range16{
+		{Lo: 0x1100, Hi: 0x115f, Stride: 1}, // Hangul initials
+		{Lo: 0x231a, Hi: 0x232a, Stride: 1}, // emoji among the technical symbols
+		{Lo: 0x23e9, Hi: 0x23f3, Stride: 1},
+		{Lo: 0x25fd, Hi: 0x27bf, Stride: 1}, // symbols and dingbats
+		{Lo: 0x2b1b, Hi: 0x2b55, Stride: 1},
+		{Lo: 0x2e80, Hi: 0xa4cf, Stride: 1}, // CJK, kana and Yi
+		{Lo: 0xa960, Hi: 0xa97f, Stride: 1}, // Hangul
+		{Lo: 0xac00, Hi: 0xd7a3, Stride: 1},
+		{Lo: 0xf900, Hi: 0xfaff, Stride: 1}, // CJK compatibility
+		{Lo: 0xfe10, Hi: 0xfe6f, Stride: 1}, // vertical and small forms
+		{Lo: 0xff01, Hi: 0xff60, Stride: 1}, // fullwidth forms
+		{Lo: 0xffe0, Hi: 0xffe6, Stride: 1},
+	},
+	R32: []unicode.Range32{
+		{Lo: 0x16fe0, Hi: 0x1b2ff, Stride: 1}, // Tangut and more kana
+		{Lo: 0x1d300, Hi: 0x1d376, Stride: 1}, // tetragrams and counting rods
+		{Lo: 0x1f000, Hi: 0x1faff, Stride: 1}, // emoji
+		{Lo: 0x20000, Hi: 0x3fffd, Stride: 1}, // more CJK
+	},
+}
+
+const (
+	emojiSelector = '\ufe0f' // widens the character before it
+	tabWidth      = 4
+)
+
+func runeColumns(r rune) int {
+	switch {
+	case r < 0x300, r == emojiSelector:
+		return 1
+	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Join_Control):
+		return 0
+	case unicode.Is(wideRunes, r):
+		return 2
+	}
+	return 1
+}
+
+// columns measures text that has no control character.
+func columns(text string) (n int) {
+	for _, r := range text {
+		n += runeColumns(r)
+	}
+	return n
+}
+
+// cutAt splits text after as much as fits in width, and one character at least.
+func cutAt(text string, width int) (fits, rest string) {
+	for i, r := range text {
+		if width -= runeColumns(r); width < 0 && i > 0 {
+			return text[:i], text[i:]
+		}
+	}
+	return text, ""
+}
+
+func expandTabs(line string) string {
+	var out strings.Builder
+	column := 0
+	for _, r := range line {
+		if r != '\t' {
+			out.WriteRune(r)
+			column += runeColumns(r)
+			continue
+		}
+		gap := tabWidth - column%tabWidth
+		out.WriteString(strings.Repeat(" ", gap))
+		column += gap
+	}
+	return out.String()
+}
+
+// wrap folds one line at spaces, and within a word that is too long for a line
+// of its own. The pieces keep the line's indentation, up to half of width.
+func wrap(line string, width int) (pieces []string) {
+	line = strings.TrimRight(expandTabs(line), " ")
+	rest := strings.TrimLeft(line, " ")
+	indent := line[:min(len(line)-len(rest), width/2)]
+	room := width - len(indent)
+	for {
+		fits, over := cutAt(rest, room)
+		if over == "" {
+			return append(pieces, indent+fits)
+		}
+		if space := strings.LastIndexByte(fits, ' '); space > 0 && firstWordFits(rest[space+1:], room) && over[0] != ' ' {
+			fits = fits[:space]
+		}
+		pieces = append(pieces, indent+strings.TrimRight(fits, " "))
+		rest = strings.TrimLeft(rest[len(fits):], " ")
+	}
+}
+
+// firstWordFits reports whether the first word of text fits in room.
+func firstWordFits(text string, room int) bool {
+	fits, over := cutAt(text, room)
+	return over == "" || over[0] == ' ' || strings.Contains(fits, " ")
+}

@@ -183,18 +183,3 @@ func saveFiles(files []bridge.File, dir string) ([]bridge.File, error) {
 	absolute, _ := filepath.Abs(dir)
 	return bridge.SaveFiles(files, cmp.Or(absolute, dir))
 }
-
-func describeFiles(files []bridge.File) (text string) {
-	for _, f := range files {
-		text += fmt.Sprintf("\nFile, %d bytes: %s", f.Size, f.Path)
-	}
-	return text
-}
-
-// describeRequest gives the id that a follow-up to a routine Bot needs.
-func describeRequest(o bridge.Outcome) string {
-	if o.Via == "" {
-		return ""
-	}
-	return " Request ID: " + o.RequestID
-}

@@ -3,6 +3,7 @@ package plugin
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -51,4 +52,12 @@ func hasFiles(dir string, files map[string][]byte) bool {
 		}
 	}
 	return true
+}
+
+func indented(v any) []byte {
+	data, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		panic(err) // only strings, numbers and collections of them reach here
+	}
+	return append(data, '\n')
 }

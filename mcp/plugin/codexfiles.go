@@ -139,11 +139,3 @@ func (s Server) writeMarketplace(approve []string) error {
 	}
 	return nil
 }
-
-func indented(v any) []byte {
-	data, err := json.MarshalIndent(v, "", "  ")
-	if err != nil {
-		panic(err) // only strings, numbers and collections of them reach here
-	}
-	return append(data, '\n')
-}
