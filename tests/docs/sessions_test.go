@@ -10,12 +10,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"codex-grok-mcp/tests/internal/harness"
 	"codex-grok-mcp/tests/internal/manual"
+	"codex-grok-mcp/tests/internal/source"
 	"codex-grok-mcp/tests/internal/standin"
 	"codex-grok-mcp/tests/internal/standin/gateway"
 	"codex-grok-mcp/tests/internal/standin/routine"
@@ -88,6 +90,20 @@ func TestEverySessionOfTheManualIsRun(t *testing.T) {
 		isRun := scenes[page] != nil || bytes.Contains(interop, []byte(".Follow("+strconv.Quote(page)))
 		if bytes.Contains(text, []byte("```console")) && !isRun {
 			t.Errorf("no test runs the console blocks of %s; add it to scenes", page)
+		}
+	}
+}
+
+func TestEveryPageForUsersShowsASession(t *testing.T) {
+	t.Parallel()
+	// These pages are about the source and its measurements, not about using a program.
+	exempt := []string{"architecture.md", "audit.md", "contributing.md", "performance.md"}
+	pages, err := fs.Glob(os.DirFS(source.Path(t, "docs")), "*.md")
+	harness.Must(t, err)
+	for _, page := range pages {
+		hasSession := strings.Contains(source.File(t, "docs/"+page), "```console")
+		if !hasSession && !slices.Contains(exempt, page) {
+			t.Errorf("docs/%s shows no real output; add a console block", page)
 		}
 	}
 }
