@@ -8,13 +8,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/lazy"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/repo"
 )
@@ -100,9 +99,9 @@ func sourceFirst(a, b string) int {
 }
 
 // lineRange matches FILE:FROM-TO and FILE:LINE, also as editors and links write them.
-var lineRange = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(.+?)(?::|#L)(\d{1,9})(?::\d+)?(?: *[-–] *L?(\d{1,9}))?:?$`)
-})
+var lineRange = lazy.Regexp{
+	Pattern: `^(.+?)(?::|#L)(\d{1,9})(?::\d+)?(?: *[-–] *L?(\d{1,9}))?:?$`,
+}
 
 // add resolves one name. It is read as a range or a glob only if no file or directory
 // has that name, since a file may be called app/[id].tsx.
@@ -116,7 +115,7 @@ func (a *attacher) add(name string, who excerpt.Asker) error {
 	}
 	info, statErr := os.Lstat(a.absolute(a.dir, name))
 	path, err := a.findFile(a.files, a.root, a.dir, name)
-	switch numbers := lineRange().FindStringSubmatch(name); {
+	switch numbers := lineRange.Get().FindStringSubmatch(name); {
 	case err == nil:
 		a.addFile(attachment{path: path, who: who})
 		return nil

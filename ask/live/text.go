@@ -4,12 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
+	"codex-grok-mcp/ask/internal/lazy"
 	"codex-grok-mcp/ask/internal/model"
 	"codex-grok-mcp/ask/internal/secrets"
 )
@@ -18,17 +17,15 @@ import (
 // at 25 KB.
 const maxMessage = 20 << 10
 
-// The patterns compile on first use, so that a server's start does not pay for them.
 var (
 	// trigger matches the start of an image placeholder, of a data URI, and of a senderLine.
-	trigger = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)\[\s*(?:image\s*#|codex\s)|data:(?:image|application)/`)
-	})
+	trigger = lazy.Regexp{
+		Pattern: `(?i)\[\s*(?:image\s*#|codex\s)|data:(?:image|application)/`,
+	}
 	// escapeSequence matches a terminal's CSI and OSC sequences, and the short ones.
-	escapeSequence = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(
-			`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`)
-	})
+	escapeSequence = lazy.Regexp{
+		Pattern: `\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`,
+	}
 )
 
 // senderLine begins every text that we send. It shows the user who wrote the text,
@@ -41,7 +38,7 @@ func senderLine(requestID string) string { return "[Codex " + requestID + "]\n" 
 // is the bracket of a forged senderLine.
 func prepareOutgoing(requestID, text string) (string, error) {
 	toFullwidth := strings.NewReplacer("[", "\uFF3B", ":", "\uFF1A").Replace
-	text = trigger().ReplaceAllStringFunc(printable(text), toFullwidth)
+	text = trigger.Get().ReplaceAllStringFunc(printable(text), toFullwidth)
 	text = strings.ReplaceAll(text, "@", "\uFF20")
 	switch {
 	case strings.TrimSpace(text) == "":
@@ -99,7 +96,7 @@ func printable(text string) string {
 			return -1
 		}
 		return r
-	}, escapeSequence().ReplaceAllString(text, ""))
+	}, escapeSequence.Get().ReplaceAllString(text, ""))
 }
 
 // truncate returns the longest prefix of a printable text that takes at most limit bytes of JSON.

@@ -2,12 +2,12 @@ package grokcli
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"codex-grok-mcp/ask/internal/lazy"
 )
 
 // This file keeps the CLI from acting on the text of a prompt. Even with --verbatim,
@@ -39,17 +39,15 @@ const (
 // character to swap.
 var (
 	// The CLI takes the digits of any script for a number.
-	imagePlaceholder = lazyPattern(`\[Image (#)(?:\d|[^[:ascii:]])+: `)
-	imageURI         = lazyPattern(`(?i)data:image/(?:png|jpeg|gif|webp|bmp|tiff)` + uriEnd)
-	pdfURI           = lazyPattern(`(?i)data:application/pdf` + uriEnd)
+	imagePlaceholder = lazy.Regexp{Pattern: `\[Image (#)(?:\d|[^[:ascii:]])+: `}
+	imageURI         = lazy.Regexp{Pattern: `(?i)data:image/(?:` + imageTypes + `)` + uriEnd}
+	pdfURI           = lazy.Regexp{Pattern: `(?i)data:application/pdf` + uriEnd}
 )
 
-const uriEnd = `(?:;[^\s,;]+)*(;)base64,`
-
-// lazyPattern compiles on first use, so that a server's start does not pay for it.
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
+const (
+	imageTypes = `png|jpeg|gif|webp|bmp|tiff`
+	uriEnd     = `(?:;[^\s,;]+)*(;)base64,`
+)
 
 // Defuse returns text as the service will receive it, with the substitutions that keep
 // the CLI from acting on it. It leaves out the preface and notice that Complete adds.
@@ -126,7 +124,7 @@ func splice(text string, offsets []int, width int, with string) string {
 
 // imageNumberSigns returns the offset of the "#" in each image placeholder.
 func imageNumberSigns(text string) (offsets []int) {
-	for _, match := range imagePlaceholder().FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range imagePlaceholder.Get().FindAllStringSubmatchIndex(text, -1) {
 		offsets = append(offsets, match[2])
 	}
 	return offsets
@@ -135,10 +133,10 @@ func imageNumberSigns(text string) (offsets []int) {
 // dataURISemicolons returns the offset of ";base64," in each data URI that the
 // CLI would cut out: every PDF, and every image that is not tiny.
 func dataURISemicolons(text string) (offsets []int) {
-	for _, match := range pdfURI().FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range pdfURI.Get().FindAllStringSubmatchIndex(text, -1) {
 		offsets = append(offsets, match[2])
 	}
-	for _, match := range imageURI().FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range imageURI.Get().FindAllStringSubmatchIndex(text, -1) {
 		rest := text[match[1]:]
 		if len(rest) >= minImagePayload &&
 			!strings.ContainsFunc(rest[:minImagePayload], endsPayload) {
@@ -165,7 +163,7 @@ const maxLiveMentions = 1000
 
 // hunkHeader matches the header of a unified diff's hunk. Its group is empty,
 // and marks the end of the closing "@@".
-var hunkHeader = lazyPattern(`(?m)^@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@()(?:[ \r]|$)`)
+var hunkHeader = lazy.Regexp{Pattern: `(?m)^@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@()(?:[ \r]|$)`}
 
 // fileMentions returns, in order, the offset of each "@" that could make the
 // CLI attach a file.
@@ -209,7 +207,7 @@ func fileMentions(text string) (offsets []int) {
 func (p *prompt) extendHunkHeaders() {
 	mentions := fileMentions(p.text)
 	var ends []int
-	for _, header := range hunkHeader().FindAllStringSubmatchIndex(p.text, -1) {
+	for _, header := range hunkHeader.Get().FindAllStringSubmatchIndex(p.text, -1) {
 		if _, risky := slices.BinarySearch(mentions, header[2]-1); risky {
 			ends = append(ends, header[2])
 		}
@@ -228,7 +226,7 @@ func (p *prompt) extendHunkHeaders() {
 // mentions. If the text has enough at signs to slow the CLI down, all are swapped
 // except those in hunk headers, which Grok needs for counting lines.
 func riskyAtSigns(text string) []int {
-	headers := hunkHeader().FindAllStringIndex(text, -1)
+	headers := hunkHeader.Get().FindAllStringIndex(text, -1)
 	var outside []int
 	for i := range len(text) {
 		if len(headers) > 0 && i >= headers[0][1] {

@@ -14,9 +14,9 @@ package model
 import (
 	"context"
 	"io"
-	"regexp"
 	"strings"
-	"sync"
+
+	"codex-grok-mcp/ask/internal/lazy"
 )
 
 // MaxAnswerBytes bounds the text of one reply.
@@ -142,12 +142,10 @@ func (u *Usage) Add(other Usage) {
 	u.TotalTokens += other.TotalTokens
 }
 
-var grokID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^grok-[A-Za-z0-9._-]{1,59}$`)
-})
+var grokID = lazy.Regexp{Pattern: `^grok-[A-Za-z0-9._-]{1,59}$`}
 
 // IsGrok reports whether id names a Grok model.
-func IsGrok(id string) bool { return grokID().MatchString(id) }
+func IsGrok(id string) bool { return grokID.Get().MatchString(id) }
 
 // Word makes a value from outside safe to put in a message. It replaces all but ASCII
 // letters, digits, ".", "_" and "-" with underscores, and keeps the first 64 bytes.

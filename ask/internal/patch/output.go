@@ -2,12 +2,11 @@ package patch
 
 import (
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/lazy"
 	"codex-grok-mcp/ask/internal/repo"
 	"codex-grok-mcp/ask/internal/secrets"
 )
@@ -16,9 +15,9 @@ import (
 const minKnownSecret = 6
 
 // terminalCodes matches colours, cursor moves and hyperlinks.
-var terminalCodes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-~])`)
-})
+var terminalCodes = lazy.Regexp{
+	Pattern: `\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-~])`,
+}
 
 // An OutputMasker masks the output of a --verify command. A test or a compiler may
 // print a secret without the name by which it is recognised, so the masker also knows
@@ -82,7 +81,7 @@ func secretsIn(doc excerpt.Document) (values []string) {
 // terminal codes, which could separate a secret from its name.
 func (m OutputMasker) Mask(output string) string {
 	var out strings.Builder
-	text := excerpt.Document{Text: terminalCodes().ReplaceAllString(output, "")}.Split()
+	text := excerpt.Document{Text: terminalCodes.Get().ReplaceAllString(output, "")}.Split()
 	for i := range text.Lines {
 		out.WriteString(excerpt.Escape(m.known.Replace(text.Masked(i))) + "\n")
 	}

@@ -6,12 +6,11 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"codex-grok-mcp/ask/internal/excerpt"
+	"codex-grok-mcp/ask/internal/lazy"
 	"codex-grok-mcp/ask/internal/repo"
 )
 
@@ -145,9 +144,7 @@ func (rs *resolver) hasLinesInNeitherSide(
 }
 
 // escapes matches a run of the escapes that excerpt.Escape writes.
-var escapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(\\x..|\\u....|\\r)+`)
-})
+var escapes = lazy.Regexp{Pattern: `(\\x..|\\u....|\\r)+`}
 
 // warnOfLimit warns of the files that did not fit, and suggests --only flags to review
 // them. Each flag names the largest directory from which nothing was sent, relative to
@@ -171,7 +168,7 @@ func (a *assembly) warnOfLimit(dir string) {
 		}
 		name, _ = filepath.Rel(dir, name) // both are from the root
 		// An escaped byte cannot be typed, so a * stands in for it.
-		name = escapes().ReplaceAllString(excerpt.Escape(name), "*")
+		name = escapes.Get().ReplaceAllString(excerpt.Escape(name), "*")
 		flags["--only "+repo.ShellWord(name)], missed = true, missed+1
 	}
 	if missed == 0 {

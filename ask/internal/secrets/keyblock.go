@@ -1,10 +1,10 @@
 package secrets
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
+
+	"codex-grok-mcp/ask/internal/lazy"
 )
 
 const (
@@ -27,16 +27,13 @@ var keyHints = []string{
 	"PRIVATE KEY",
 }
 
-type keyPatterns struct{ start, run, end *regexp.Regexp }
-
-var keyBlock = sync.OnceValue(func() keyPatterns {
-	return keyPatterns{
-		start: regexp.MustCompile(`(BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5})|` + keyOpenings),
-		// A run includes escapes, because a key may be one string with \n or %0A in it.
-		run: regexp.MustCompile(`[A-Za-z0-9+/\\%]+(?:=+[A-Za-z0-9+/\\%]*)*`),
-		end: regexp.MustCompile(`-{4,5} ?END `),
-	}
-})
+// The parts of a key block. blockRun includes escapes, because a key may be one string
+// with \n or %0A in it.
+var (
+	blockStart = lazy.Regexp{Pattern: `(BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5})|` + keyOpenings}
+	blockRun   = lazy.Regexp{Pattern: `[A-Za-z0-9+/\\%]+(?:=+[A-Za-z0-9+/\\%]*)*`}
+	blockEnd   = lazy.Regexp{Pattern: `-{4,5} ?END `}
+)
 
 // maskKeys replaces the base64 of private keys, and nothing else: code between
 // a key's lines, or after a mere mention of its first line, stays readable.
@@ -69,7 +66,7 @@ func (k *keyScanner) maskLine(line string) string {
 	var out strings.Builder
 	for rest := line; rest != ""; {
 		if k.linesLeft == 0 {
-			start := keyBlock().start.FindStringSubmatchIndex(rest)
+			start := blockStart.Get().FindStringSubmatchIndex(rest)
 			if start == nil {
 				return out.String() + rest
 			}
@@ -77,7 +74,7 @@ func (k *keyScanner) maskLine(line string) string {
 			out.WriteString(rest[:from])
 			rest, *k = rest[from:], keyScanner{linesLeft: maxKeyGap + 1}
 		}
-		end := keyBlock().end.FindStringIndex(rest)
+		end := blockEnd.Get().FindStringIndex(rest)
 		if end == nil {
 			return out.String() + k.maskPieces(rest)
 		}
@@ -94,7 +91,7 @@ func (k *keyScanner) maskLine(line string) string {
 func (k *keyScanner) maskPieces(text string) string {
 	var out strings.Builder
 	kept := 0
-	for _, at := range keyBlock().run.FindAllStringIndex(text, -1) {
+	for _, at := range blockRun.Get().FindAllStringIndex(text, -1) {
 		if lead := text[kept:at[0]]; k.isPiece(lead, text[at[0]:at[1]], text[at[1]:]) {
 			out.WriteString(lead + Masked)
 			kept, *k = at[1], keyScanner{linesLeft: maxKeyGap + 1, lead: lead, hasPiece: true}

@@ -1,10 +1,10 @@
 package secrets
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"codex-grok-mcp/ask/internal/lazy"
 )
 
 // The rules in this file judge runs. A run is an unbroken sequence of base64's characters.
@@ -41,11 +41,11 @@ func hasLongRun(line string) bool {
 // group. The pattern is tried only on a line with one of the hints, which are quick to find.
 type tokenFormat struct {
 	hints   []string
-	pattern func() *regexp.Regexp
+	pattern *lazy.Regexp
 }
 
 // tokenFormats are masked even where a random run would pass as a hash or an id.
-var tokenFormats = sync.OnceValue(func() (formats []tokenFormat) {
+var tokenFormats = lazy.Value[[]tokenFormat]{Make: func() (formats []tokenFormat) {
 	for _, f := range [][2]string{
 		{"AKIA ASIA", `\b((?:AKIA|ASIA)[0-9A-Z]{16})`},
 		{"ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", `((?:gh[pousr]|github_pat)_\w{20,})`},
@@ -62,19 +62,18 @@ var tokenFormats = sync.OnceValue(func() (formats []tokenFormat) {
 		{"hooks", `(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})`},
 		{"://", `://([\w-]{32,})@`},
 	} {
-		compile := func() *regexp.Regexp { return regexp.MustCompile(f[1]) }
-		formats = append(formats, tokenFormat{strings.Fields(f[0]), sync.OnceValue(compile)})
+		formats = append(formats, tokenFormat{strings.Fields(f[0]), &lazy.Regexp{Pattern: f[1]}})
 	}
 	return formats
-})
+}}
 
 // tokenSpans returns the tokens of known formats. A match before "(" is a call, and is kept.
 func tokenSpans(line string) (spans []span) {
-	for _, format := range tokenFormats() {
+	for _, format := range tokenFormats.Get() {
 		if !containsAny(line, format.hints) {
 			continue
 		}
-		for _, at := range format.pattern().FindAllStringSubmatchIndex(line, -1) {
+		for _, at := range format.pattern.Get().FindAllStringSubmatchIndex(line, -1) {
 			if byteAt(line, at[3]) != '(' {
 				spans = append(spans, span{at[2], at[3]})
 			}

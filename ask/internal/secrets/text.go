@@ -3,24 +3,25 @@ package secrets
 import (
 	"slices"
 	"strings"
-	"sync"
+
+	"codex-grok-mcp/ask/internal/lazy"
 )
 
 // normalizer replaces each character with text of the same length in bytes, so that a
 // position in a normalized line is also a position in the original.
-var normalizer = sync.OnceValue(func() *strings.Replacer {
+var normalizer = lazy.Value[*strings.Replacer]{Make: func() *strings.Replacer {
 	return strings.NewReplacer(
 		"\t", " ", "\r", " ", "\u00a0", "  ",
 		"\u2009", "   ", "\u202f", "   ", "\u3000", "   ", "\ufeff", "   ",
 		"“", `  "`, "”", `"  `, "‘", "  '", "’", "'  ",
 	)
-})
+}}
 
 // normalize turns every kind of blank into spaces, and curly quotes into straight ones.
 func normalize(line string) string {
 	for i := len(line) - len(strings.TrimLeft(line, "\t")); i < len(line); i++ {
 		if c := line[i]; c < ' ' || c > '~' {
-			return normalizer().Replace(line)
+			return normalizer.Get().Replace(line)
 		}
 	}
 	return strings.ReplaceAll(line, "\t", " ")

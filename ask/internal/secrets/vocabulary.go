@@ -3,7 +3,8 @@ package secrets
 import (
 	"slices"
 	"strings"
-	"sync"
+
+	"codex-grok-mcp/ask/internal/lazy"
 )
 
 // A grade says how surely a name means a credential. The higher the grade, the less the
@@ -56,7 +57,7 @@ const (
 )
 
 // wordsByStart indexes the vocabulary by the letterPair of each word.
-var wordsByStart = sync.OnceValue(func() *[1 << 10][]string {
+var wordsByStart = lazy.Value[*[1 << 10][]string]{Make: func() *[1 << 10][]string {
 	var index [1 << 10][]string
 	vocabulary := certainEndings + likelyEndings + certainWords + shortWords + likelyWords +
 		possibleWords + loginWords
@@ -64,7 +65,7 @@ var wordsByStart = sync.OnceValue(func() *[1 << 10][]string {
 		index[letterPair(word)] = append(index[letterPair(word)], word)
 	}
 	return &index
-})
+}}
 
 // letterPair folds the first two bytes of a text into ten bits, ignoring case.
 func letterPair(text string) int { return int(text[0]&31)<<5 | int(text[1]&31) }
@@ -72,7 +73,7 @@ func letterPair(text string) int { return int(text[0]&31)<<5 | int(text[1]&31) }
 // findWord returns the start of the next vocabulary word that no small letter
 // follows, or -1. Most lines have no such word, so this search must be fast.
 func findWord(text string, from int) int {
-	index := wordsByStart()
+	index := wordsByStart.Get()
 	for i := from; i+1 < len(text); i++ {
 		for _, word := range index[letterPair(text[i:])] {
 			end := i + len(word)
