@@ -39,11 +39,13 @@ func runAsk(ctx context.Context, c *console, args []string) error {
 
 	stream := c.newAnswerStream()
 	q.Progress = stream.progress
-	if isTerminal(c.stdout) && !*asJSON { // a pipe's reader would take a part for the whole
+	// Stream only to a terminal: a pipe's reader could take a partial answer for a whole one.
+	if isTerminal(c.stdout) && !*asJSON {
 		q.Stream = stream.add
 	}
 	answer, err := new(ask.Client).Ask(ctx, config, q)
-	if stream.eraseStatus(); err != nil {
+	stream.eraseStatus()
+	if err != nil {
 		return stream.fail(err)
 	}
 	defer c.warn(answer.Warnings...)
@@ -51,7 +53,7 @@ func runAsk(ctx context.Context, c *console, args []string) error {
 		return c.printJSON(answer)
 	}
 	if isTerminal(c.stderr) {
-		p := newPage(c.stderr)
+		p := newScreen(c.stderr)
 		p.sentence("("+answer.Summary()+")", dim)
 		defer fmt.Fprint(c.stderr, p.String())
 	}
@@ -61,17 +63,17 @@ func runAsk(ctx context.Context, c *console, args []string) error {
 	return c.print(answer.Text)
 }
 
-// An answerStream prints an answer to a terminal as it arrives, and keeps the
-// status line out of its way.
+// An answerStream prints an answer to a terminal as it arrives. It erases the status
+// line before it prints, so that the two never share a line.
 type answerStream struct {
 	console     *console
 	showStatus  func(string)
 	eraseStatus func()
 
-	mu      sync.Mutex      // text and progress come from two goroutines
-	text    strings.Builder // all that has arrived, as it came
-	midLine bool            // the cursor is after some of it
-	err     error           // of the first write that failed
+	mu      sync.Mutex      // add and progress run in different goroutines
+	text    strings.Builder // everything received so far, unsanitized
+	midLine bool            // the last line printed has no newline yet
+	err     error           // the first error from writing to stdout
 }
 
 func (c *console) newAnswerStream() *answerStream {
@@ -89,8 +91,9 @@ func (s *answerStream) progress(status string) {
 	}
 }
 
-// add prints the next piece. An escape sequence cannot be split over two pieces,
-// since each holds whole characters and printable drops every ESC. CR LF can be.
+// add prints the next piece of the answer. Each piece can be sanitized alone, since it
+// holds whole characters and stripControls drops every ESC. Only a CR LF can be split
+// between two pieces.
 func (s *answerStream) add(piece string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,15 +102,15 @@ func (s *answerStream) add(piece string) {
 	if afterReturn {
 		piece = strings.TrimPrefix(piece, "\n")
 	}
-	if piece = printable(piece); piece != "" {
+	if piece = stripControls(piece); piece != "" {
 		s.eraseStatus()
 		s.err = cmp.Or(s.err, s.console.write(piece))
 		s.midLine = !strings.HasSuffix(piece, "\n")
 	}
 }
 
-// finish prints whatever of the whole answer has not been streamed. What a service
-// streams is only a draft of that, and may start with a preamble.
+// finish prints the part of the final answer that has not been streamed. The streamed
+// text is only a draft: it may start with a preamble, or differ from the answer.
 func (s *answerStream) finish(answer string) error {
 	streamed := s.text.String()
 	rest, isStart := strings.CutPrefix(answer, streamed)
@@ -118,21 +121,22 @@ func (s *answerStream) finish(answer string) error {
 	case strings.TrimSpace(streamed) == strings.TrimSpace(answer):
 		s.endLine()
 	case strings.HasSuffix(streamed, answer):
-		start, _ := cutAt(strings.Join(strings.Fields(answer), " "), 30)
-		s.remark(`Grok began with a preamble. Its answer starts at "` + start + `".`)
+		start, _ := cutAtWidth(strings.Join(strings.Fields(answer), " "), 30)
+		s.warnInline(`Grok began with a preamble. Its answer starts at "` + start + `".`)
 	default:
-		s.remark("Grok's final answer differs from the text above, and follows.")
+		s.warnInline("Grok's final answer differs from the text above, and follows.")
 		return cmp.Or(s.err, s.console.print(answer))
 	}
 	return s.err
 }
 
-// fail disowns what was printed, and returns err without its copy of that text.
+// fail warns that the streamed text is not an answer. It returns err without its partial
+// text, which is on the screen already.
 func (s *answerStream) fail(err error) error {
 	if s.text.Len() == 0 {
 		return err
 	}
-	s.remark("The text above is not an answer: the run failed.")
+	s.warnInline("The text above is not an answer: the run failed.")
 	if failure, ok := errors.AsType[*ask.Error](err); ok {
 		bare := *failure
 		bare.Partial = ""
@@ -141,12 +145,13 @@ func (s *answerStream) fail(err error) error {
 	return err
 }
 
-// remark goes where the text that it is about went, since stderr may be elsewhere.
-func (s *answerStream) remark(text string) {
+// warnInline prints a warning to stdout, below the text that it refers to, since stderr
+// may be redirected.
+func (s *answerStream) warnInline(text string) {
 	s.endLine()
-	p := newPage(s.console.stdout)
+	p := newScreen(s.console.stdout)
 	p.newline()
-	p.labelled("Warning:", boldYellow, text, plain)
+	p.warnings(text)
 	s.err = cmp.Or(s.err, s.console.write(p.String()))
 }
 

@@ -13,8 +13,18 @@ import (
 	"codex-grok-mcp/bridge"
 )
 
-// A messagePrinter prints a Bot's messages as they arrive, each once, and keeps the
-// status line out of their way.
+// This file prints what Bots say. A command that waits uses a messagePrinter in three
+// steps:
+//
+//  1. messagePrinter.client returns a bridge client that calls progress with all the
+//     messages so far. progress prints the new ones.
+//  2. When the wait ends, the command passes the result to showOutcome or showPage.
+//  3. Those call finish, which prints the remaining messages and compares the result
+//     with what was printed early. Output cannot be taken back, so a mismatch fails the
+//     command.
+
+// A messagePrinter prints a Bot's messages as they arrive, each only once. It erases the
+// status line before it prints.
 type messagePrinter struct {
 	console *console
 	// asReply prints the texts alone. Otherwise each has its speaker and time.
@@ -23,8 +33,8 @@ type messagePrinter struct {
 	eraseStatus func()
 
 	printed []bridge.Message
-	notes   []bridge.Message // a routine's, which went to stderr
-	err     error            // of the first write that failed
+	notes   []bridge.Message // a routine Bot's progress notes, printed to stderr
+	err     error            // the first error from writing to stdout
 }
 
 const waitingStatus = "Waiting for the Bot…"
@@ -35,25 +45,27 @@ func (c *console) newMessagePrinter(asReply bool) *messagePrinter {
 	return p
 }
 
-// client returns a bridge that feeds the printer. JSON is one object, at the end.
+// client returns a bridge client that reports its progress to p. With asJSON it reports
+// none, since JSON output is one object at the end.
 func (p *messagePrinter) client(asJSON bool) *bridge.Client {
-	client := p.console.bridgeForReading()
+	client := p.console.bridgeWithWholeReplies()
 	if !asJSON {
 		client.OnProgress = p.progress
 	}
 	return client
 }
 
-// progress prints what is new in the messages so far. Those that may yet prove to be
-// another turn's go only to a terminal, since a file or a pipe cannot be corrected.
-// A routine's progress notes are not its reply, and go to stderr.
+// progress prints the messages in soFar that are new. A message that is not yet matched
+// to the request may belong to another turn, so it is printed only to a terminal: a file
+// or a pipe cannot be corrected. A routine Bot's progress notes are not its reply, and
+// go to stderr.
 func (p *messagePrinter) progress(soFar bridge.Outcome) {
 	certain := !p.asReply || soFar.Correlation == "request_id"
 	switch messages := soFar.Messages; {
 	case soFar.Via != "" && len(messages) > len(p.notes):
 		p.eraseStatus()
 		for _, note := range messages[len(p.notes):] {
-			fmt.Fprintln(p.console.stderr, inert("Progress: "+indent(note.Text)))
+			fmt.Fprintln(p.console.stderr, sanitize("Progress: "+indent(note.Text)))
 		}
 		p.notes = messages
 	case soFar.Via == "" && len(messages) > len(p.printed) && startsWith(messages, p.printed) &&
@@ -64,10 +76,11 @@ func (p *messagePrinter) progress(soFar bridge.Outcome) {
 	p.showStatus(waitingStatus)
 }
 
-// finish prints the messages of the result that have not been printed. It fails if
-// the output is not the whole of them, or holds something else.
+// finish prints the messages of the final page that progress has not printed. It returns
+// an error if the output is incomplete, or holds a message that the final page
+// contradicts.
 func (p *messagePrinter) finish(page bridge.Page) error {
-	// The result lacks messages if the gateway or the link failed at the last look.
+	// The result may lack printed messages if the gateway or link failed on the last poll.
 	consistent := startsWith(page.Messages, p.printed) || startsWith(p.printed, page.Messages)
 	unmatched := p.printed
 	if isTerminal(p.console.stdout) && isTerminal(p.console.stderr) {
@@ -75,7 +88,7 @@ func (p *messagePrinter) finish(page bridge.Page) error {
 	}
 	for _, m := range page.Messages {
 		if i := slices.IndexFunc(unmatched, func(old bridge.Message) bool {
-			return repeats(m, old)
+			return sameMessage(m, old)
 		}); i >= 0 {
 			unmatched = unmatched[i+1:]
 		} else {
@@ -87,7 +100,7 @@ func (p *messagePrinter) finish(page bridge.Page) error {
 			"since changed, or proved to be another turn's. `" + program +
 			" bots check` prints the reply as it now stands.")
 	}
-	return incomplete(page)
+	return incompleteError(page)
 }
 
 func (p *messagePrinter) print(messages ...bridge.Message) {
@@ -103,7 +116,7 @@ func (p *messagePrinter) print(messages ...bridge.Message) {
 	}
 }
 
-// gap is the empty line that parts a text from the last one, if there was one.
+// gap returns the blank line that separates two messages, or "" before the first.
 func (p *messagePrinter) gap() string {
 	if len(p.printed) == 0 {
 		return ""
@@ -112,11 +125,11 @@ func (p *messagePrinter) gap() string {
 }
 
 func startsWith(messages, start []bridge.Message) bool {
-	return len(messages) >= len(start) && slices.EqualFunc(messages[:len(start)], start, repeats)
+	return len(messages) >= len(start) && slices.EqualFunc(messages[:len(start)], start, sameMessage)
 }
 
-// repeats reports whether m is old, or the start of it.
-func repeats(m, old bridge.Message) bool {
+// sameMessage reports whether m equals old, or is a truncated copy of it.
+func sameMessage(m, old bridge.Message) bool {
 	if m.RestCursor != "" && strings.HasPrefix(old.Text, strings.TrimSuffix(m.Text, "…")) {
 		m.Text, m.RestCursor = old.Text, old.RestCursor
 	}
@@ -129,8 +142,9 @@ const oversizedKind = "oversized-entry"
 var errOversized = errors.New("[OUTPUT_LIMIT] An entry is over the limit of 2 MiB, so the " +
 	"output is incomplete. See it in the Bot's app.")
 
-// incomplete is the failure of a command that could not print a page whole.
-func incomplete(page bridge.Page) error {
+// incompleteError returns an error if part of the page could not be fetched, and
+// otherwise nil.
+func incompleteError(page bridge.Page) error {
 	if page.CutBy() != nil {
 		return fmt.Errorf("%w The output is incomplete.", page.CutBy())
 	} else if slices.Contains(page.UnknownKinds, oversizedKind) {
@@ -139,36 +153,37 @@ func incomplete(page bridge.Page) error {
 	return nil
 }
 
-// showOutcome gives stdout the Bot's words alone, and stderr ours.
+// showOutcome prints the Bot's reply to stdout, and the status and advice to stderr.
 func (p *messagePrinter) showOutcome(o bridge.Outcome, saveDir string, asJSON bool) error {
 	c := p.console
 	copies, saveErr := saveFiles(o.Files, saveDir)
-	if saveErr == nil { // otherwise the reply is shown all the same, with the stored files
+	if saveErr == nil { // on failure, still show the reply, with the files' stored paths
 		o.Files = copies
 	}
 	if asJSON {
-		return cmp.Or(c.printJSON(o), incomplete(o.Page), saveErr, unreadable(o))
+		return cmp.Or(c.printJSON(o), incompleteError(o.Page), saveErr, unreadableError(o))
 	}
-	notWhole := p.finish(o.Page)
+	incompleteErr := p.finish(o.Page)
 	if o.Question != nil && p.err == nil {
 		p.err = c.print(p.gap() + describeQuestion(o.Page))
 	}
 	if p.err != nil {
 		return p.err
 	}
-	check := "`" + botCommand("check", o.BotID, o.RequestID, "--wait", "300") + "`"
-	advice := o.Advice(check, howToAnswer(o.Page)) + describeRequest(o)
-	if unreadable(o) != nil { // any advice would speak of a reply, or of silence
+	check := "`" + botsCommandLine("check", o.BotID, o.RequestID, "--wait", "300") + "`"
+	advice := o.Advice(check, answerHint(o.Page)) + describeRequest(o)
+	if unreadableError(o) != nil { // the usual advice would claim a reply or silence
 		advice = "The Bot's turn could not be read."
 	}
-	fmt.Fprintln(c.stderr, inert("("+o.Status+") "+advice+describeFiles(o.Files)+
+	fmt.Fprintln(c.stderr, sanitize("("+o.Status+") "+advice+describeFiles(o.Files)+
 		describeNonText(o.Page)+describeCursors(o.Page)))
-	return cmp.Or(notWhole, saveErr, unreadable(o))
+	return cmp.Or(incompleteErr, saveErr, unreadableError(o))
 }
 
-// unreadable fails a turn in which the Bot has shown only what cannot be read. With
-// exit status 0 and nothing on stdout, a script would take it for silence.
-func unreadable(o bridge.Outcome) error {
+// unreadableError returns an error if the Bot's turn holds only entries that cannot be
+// read. With exit status 0 and nothing on stdout, a script would conclude that the Bot
+// did not reply.
+func unreadableError(o bridge.Outcome) error {
 	readable := len(o.Messages) > 0 || len(o.Attachments) > 0 ||
 		o.Question != nil || o.Approval != ""
 	switch {
@@ -182,7 +197,7 @@ func unreadable(o bridge.Outcome) error {
 
 // showPage prints the messages that are left to print, and what the Bot is doing.
 func (p *messagePrinter) showPage(page bridge.Page) error {
-	notWhole := p.finish(page)
+	incompleteErr := p.finish(page)
 	text := fmt.Sprintf("%q is %s.", page.BotName, page.ActivityState)
 	if page.Via != "" {
 		text = fmt.Sprintf("That is this machine's mail with %q; a routine does not show "+
@@ -193,15 +208,15 @@ func (p *messagePrinter) showPage(page bridge.Page) error {
 	}
 	if page.Question != nil {
 		text += "\n" + describeQuestion(page) +
-			"\nAnswer with " + howToAnswer(page) + ", or in a new message."
+			"\nAnswer with " + answerHint(page) + ", or in a new message."
 	}
 	if p.err == nil {
 		p.err = p.console.print(text + describeFiles(page.Files) + describeCursors(page))
 	}
 	if notes := describeNonText(page); notes != "" {
-		fmt.Fprintln(p.console.stderr, inert(strings.TrimPrefix(notes, "\n")))
+		fmt.Fprintln(p.console.stderr, sanitize(strings.TrimPrefix(notes, "\n")))
 	}
-	return cmp.Or(p.err, notWhole)
+	return cmp.Or(p.err, incompleteErr)
 }
 
 func describeMessage(m bridge.Message) string {
@@ -212,7 +227,8 @@ func describeMessage(m bridge.Message) string {
 	return heading + ":\n  " + indent(m.Text)
 }
 
-// indent keeps a Bot's later lines from passing for a heading of ours.
+// indent indents every line but the first, so that a Bot cannot forge one of our
+// headings.
 func indent(text string) string {
 	return strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n  ")
 }
@@ -225,15 +241,17 @@ func describeQuestion(page bridge.Page) string {
 	return text
 }
 
-// howToAnswer names the question, so that the answer cannot go to a later one.
-func howToAnswer(page bridge.Page) string {
+// answerHint says how to answer the open question. The command includes the question's
+// id, so that the answer cannot go to a later question.
+func answerHint(page bridge.Page) string {
 	if page.Question == nil || page.Question.ID == "" {
 		return "its app"
 	}
-	return "`" + botCommand("answer", page.BotID, "--question", page.Question.ID, "ANSWER") + "`"
+	return "`" + botsCommandLine("answer", page.BotID, "--question", page.Question.ID, "ANSWER") + "`"
 }
 
-// describeNonText quotes the names, since a Bot chooses them.
+// describeNonText lists a page's attachments and unknown entries. It quotes their names,
+// since the Bot chooses them.
 func describeNonText(page bridge.Page) (text string) {
 	for _, name := range page.Attachments {
 		text += fmt.Sprintf("\nAttached file, which is in the Bot's app: %q", name)
@@ -249,7 +267,7 @@ func describeCursors(page bridge.Page) (text string) {
 	for _, m := range page.Messages {
 		if m.RestCursor != "" {
 			text += "\nThe rest of a cut message: " +
-				botCommand("read", page.BotID, "--cursor", m.RestCursor)
+				botsCommandLine("read", page.BotID, "--cursor", m.RestCursor)
 		}
 	}
 	if page.HasMore {
@@ -258,8 +276,8 @@ func describeCursors(page bridge.Page) (text string) {
 	return text
 }
 
-// botCommand is a bots command that can be pasted into a shell, whatever an id holds.
-func botCommand(words ...string) string {
+// botsCommandLine returns a bots command with its words quoted for pasting into a shell.
+func botsCommandLine(words ...string) string {
 	bare := regexp.MustCompile(`^[\w.:@/-]+$`)
 	line := program + " bots"
 	for _, word := range words {

@@ -17,7 +17,7 @@ import (
 // aboutBotArgument ends the help of each command that takes a BOT.
 const aboutBotArgument = "\nBOT is an id, or a name that fits only one Bot."
 
-const usualEntryLimit, maxEntryLimit = 20, 50
+const defaultEntryLimit, maxEntryLimit = 20, 50
 
 func runBots(ctx context.Context, c *console, args []string) error {
 	return c.dispatch(ctx, "bots", botCommands(), args)
@@ -26,7 +26,7 @@ func runBots(ctx context.Context, c *console, args []string) error {
 func runBotsList(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("bots list", "[--json]", "List the Bots of the paired VM.")
 	asJSON := f.jsonOutput()
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	roster, err := c.bridge().List(ctx)
@@ -39,7 +39,7 @@ func runBotsList(ctx context.Context, c *console, args []string) error {
 func runBotsStatus(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("bots status", "[--json]", "Show whether this machine is paired, and can reach the companion.")
 	asJSON := f.jsonOutput()
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	status, err := c.bridge().Status(ctx)
@@ -57,7 +57,7 @@ func runBotsStatus(ctx context.Context, c *console, args []string) error {
 }
 
 func (f *flags) entryLimit() *int {
-	limit := usualEntryLimit
+	limit := defaultEntryLimit
 	const about = "look at `N` transcript entries, 1 to 50 (default 20)"
 	f.Func("limit", about, func(text string) (err error) {
 		limit, err = strconv.Atoi(text)
@@ -87,7 +87,7 @@ func runBotsRead(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	client := c.bridgeForReading()
+	client := c.bridgeWithWholeReplies()
 	var page bridge.Page
 	err = client.WithBot(ctx, bot, func(id string) (err error) {
 		page, err = client.Read(ctx, id, *limit, strings.TrimSpace(*cursor))
@@ -99,7 +99,7 @@ func runBotsRead(ctx context.Context, c *console, args []string) error {
 	if page.Files, err = saveFiles(page.Files, *saveDir); err != nil {
 		return err
 	} else if *asJSON {
-		return cmp.Or(c.printJSON(page), incomplete(page))
+		return cmp.Or(c.printJSON(page), incompleteError(page))
 	}
 	return c.newMessagePrinter(false).showPage(page)
 }
@@ -127,11 +127,12 @@ func runBotsSend(ctx context.Context, c *console, args []string) error {
 	if sent.Repeated {
 		text += "\nAn earlier call with this id delivered it; nothing was sent now."
 	}
-	return afterDelivery(c.show(*asJSON, sent, text), sent.RequestID)
+	return noteDelivery(c.show(*asJSON, sent, text), sent.RequestID)
 }
 
-// afterDelivery keeps a failure to print from reading as a failure to send.
-func afterDelivery(err error, requestID string) error {
+// noteDelivery adds to err that the message was accepted, so that the user does not take
+// a failure to print for a failure to send.
+func noteDelivery(err error, requestID string) error {
 	if err == nil {
 		return nil
 	}
@@ -159,14 +160,12 @@ func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string, 
 	if bot, message, err = c.parseBotText(ctx, f, args); err != nil {
 		return "", "", err
 	}
-	// Files are checked last, since one could change while stdin is awaited. An error
-	// in the settings is about Grok's, and leaves the few that CheckFiles uses.
-	config, _ := c.loadSettings()
-	extras.Files, err = ask.CheckFiles(ctx, config, ask.Place{}, extras.Files)
+	// Check the files last, since one could change while the command waits for stdin.
+	extras.Files, err = ask.CheckFiles(ctx, c.localSettings(), ask.Place{}, extras.Files)
 	return bot, message, err
 }
 
-const usualBotWait = 5 * time.Minute
+const defaultBotWait = 5 * time.Minute
 
 func (f *flags) requestID() *string {
 	return f.String("request-id", "", "a `UUID` of your own; repeating it never delivers twice")
@@ -177,7 +176,7 @@ func runBotsAsk(ctx context.Context, c *console, args []string) error {
 		"Send a Bot one message and print its reply: MESSAGE, or stdin without one, or\n"+
 			"both with a final -. Stderr says how far it got; exit status 0 does not promise\n"+
 			"a reply. Ctrl-C stops the wait, not the Bot."+aboutBotArgument)
-	timeout := f.seconds("timeout", usualBotWait, bridge.MaxWait,
+	timeout := f.seconds("timeout", defaultBotWait, bridge.MaxWait,
 		"wait `S` seconds for the reply (default 300)")
 	interrupt := f.Bool("interrupt", false, "send even to a busy Bot, which may abort its turn")
 	requestID, extras, saveDir, asJSON := f.requestID(), f.extras(), f.saveDir(), f.jsonOutput()
@@ -200,7 +199,7 @@ func runBotsAsk(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	return afterDelivery(printer.showOutcome(outcome, *saveDir, *asJSON), outcome.RequestID)
+	return noteDelivery(printer.showOutcome(outcome, *saveDir, *asJSON), outcome.RequestID)
 }
 
 func runBotsCheck(ctx context.Context, c *console, args []string) error {
@@ -256,7 +255,7 @@ func runBotsWait(ctx context.Context, c *console, args []string) error {
 			"needs a person. The exit status is 1 if the time runs out first. A Bot that has\n"+
 			"not yet started is idle: to wait for a reply, use `bots check --wait`."+
 			aboutBotArgument)
-	timeout := f.seconds("timeout", usualBotWait, bridge.MaxWait,
+	timeout := f.seconds("timeout", defaultBotWait, bridge.MaxWait,
 		"wait at most `S` seconds (default 300)")
 	limit, asJSON := f.entryLimit(), f.jsonOutput()
 	bot, err := f.parseBot(args)
@@ -276,7 +275,7 @@ func runBotsWait(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	if *asJSON {
-		err = cmp.Or(c.printJSON(waited), incomplete(waited.Page))
+		err = cmp.Or(c.printJSON(waited), incompleteError(waited.Page))
 	} else {
 		err = printer.showPage(waited.Page)
 	}
@@ -308,7 +307,8 @@ func runBotsAnswer(ctx context.Context, c *console, args []string) error {
 	var result bridge.Controlled
 	var botID, prompt string
 	err = client.WithBot(ctx, bot, func(id string) (err error) {
-		if botID = id; questionID == "" {
+		botID = id
+		if questionID == "" {
 			if questionID, prompt, err = openQuestion(ctx, client, id); err != nil {
 				return err
 			}
@@ -323,14 +323,15 @@ func runBotsAnswer(ctx context.Context, c *console, args []string) error {
 	if prompt != "" {
 		text += fmt.Sprintf(", who asked %q", prompt)
 	}
-	// The Bot may not have resumed yet, and `bots wait` would take that for rest.
-	text += ". To wait for what follows, run `" + botCommand("check", strings.TrimSpace(botID)) +
+	// Do not suggest `bots wait`: it would find the Bot idle if it has not resumed yet.
+	text += ". To wait for what follows, run `" + botsCommandLine("check", strings.TrimSpace(botID)) +
 		" REQUEST_ID --wait 300` with the id of the ask."
 	return c.show(*asJSON, result, text)
 }
 
-// openQuestion returns the question that a Bot is waiting on. A routine Bot has none,
-// and Answer says why.
+// openQuestion returns the question that a Bot is waiting on. For a routine Bot it
+// returns an empty id and no error, and leaves it to Client.Answer to explain the
+// refusal.
 func openQuestion(ctx context.Context, client *bridge.Client,
 	botID string) (id, prompt string, err error) {
 	page, err := client.Read(ctx, botID, maxEntryLimit, "")

@@ -1,4 +1,48 @@
-// Package cli holds the commands of codex-grok-mcp.
+// Package cli implements the command line of codex-grok-mcp.
+//
+// Call [Main] with the program's arguments, and exit with the status that it returns.
+// With no arguments it serves MCP on stdin and stdout. Main is meant to be the whole of
+// a program: it uses the process's environment and standard streams, and installs signal
+// handlers that it never removes. Jobs and supervised terminals run the same executable
+// again with a hidden command, so the program must pass every command line on to Main.
+//
+// The package only parses arguments and prints results. The work is done by the packages
+// ask, ask/live, bridge, mcp/tools and mcp/plugin.
+//
+// # How a command runs
+//
+//  1. Main finds the configuration and state directories, and makes a context that
+//     SIGINT, SIGTERM and SIGHUP cancel.
+//  2. The first argument selects a row of the tables in commands.go. The help and Tab
+//     completion read the same tables.
+//  3. The row's function defines its flags and parses the other arguments. It must have
+//     no side effects until then, since Tab completion runs it that far to learn the
+//     flags.
+//  4. The function does its work, prints the result and returns an error, which Main
+//     prints and turns into the exit status.
+//
+// To add a command, write such a function and give it a row with at least one example.
+//
+// # Output
+//
+// Stdout gets the result, so that it can be piped. Warnings, progress and errors go to
+// stderr. An error reads "[CODE] Cause. Next step.", and docs/errors.md lists the codes.
+//
+// Text from Grok, a Bot or a repository is untrusted, and must not be able to control a
+// terminal or a CI runner. It is printed in one of three ways: as plain text with
+// control characters removed (output.go), laid out for a terminal with them escaped
+// (screen.go), or as JSON or a format for CI (internal/format). The exception is a piped
+// patch, whose exact bytes git apply needs.
+//
+// # Start-up
+//
+// An MCP client waits for the server's list of tools each time it starts the program. So
+// no package-level variable does work to initialise itself, and the command tables are
+// functions.
+//
+// # Compatibility
+//
+// Commands, flags and exit statuses keep working in later versions.
 package cli
 
 import (
@@ -23,17 +67,18 @@ const (
 	version = bridge.Version
 )
 
-// console is a command's view of the process.
+// A console holds a command's standard streams and directories.
 type console struct {
 	stdin, stdout, stderr *os.File
 	dirs                  settings.Dirs
 	// examples are those of the command that is running, for its --help.
 	examples []string
-	// defining, if set, takes a command's definition in place of its help.
-	defining *definition
+	// spec is set during Tab completion. --help then fills it in and prints nothing.
+	spec *commandSpec
 }
 
-// noTimeout stands for the time that a person at a terminal is willing to wait.
+// noTimeout is long enough never to expire. A user at a terminal stops a wait with
+// Ctrl-C.
 const noTimeout = 24 * time.Hour
 
 // loadSettings returns the settings for a command.
@@ -41,11 +86,18 @@ func (c *console) loadSettings() (ask.Settings, error) {
 	return settings.Load(c.dirs, os.Environ(), noTimeout)
 }
 
+// localSettings returns the settings for work that does not call Grok. An invalid
+// setting concerns only those calls, and the fields that local work needs are still set.
+func (c *console) localSettings() ask.Settings {
+	config, _ := c.loadSettings()
+	return config
+}
+
 // Main runs a command line and returns the exit status: 0, 1 for a failure, or
 // 2 for a mistake in the command line.
 func Main(args []string) int {
 	c := &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	err := c.run(untilSignal(), args)
+	err := c.run(signalContext(), args)
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
 	}
@@ -58,6 +110,8 @@ func Main(args []string) int {
 	return 1
 }
 
+// run handles the default command, the aliases and the hidden commands, and dispatches
+// the rest.
 func (c *console) run(ctx context.Context, args []string) (err error) {
 	if c.dirs, err = settings.FindDirs(os.Environ()); err != nil {
 		return err
@@ -78,7 +132,8 @@ func (c *console) run(ctx context.Context, args []string) (err error) {
 	return c.dispatch(ctx, "", commands(), args)
 }
 
-// dispatch runs the one of parent's commands that the first argument names.
+// dispatch runs the command in groups that the first argument names. parent is the name
+// of the enclosing command, such as "bots", or "" at the top level.
 func (c *console) dispatch(ctx context.Context, parent string, groups []group, args []string) error {
 	all := flatten(groups)
 	if len(args) == 0 {
@@ -104,21 +159,22 @@ func (c *console) dispatch(ctx context.Context, parent string, groups []group, a
 }
 
 func runVersion(_ context.Context, c *console, args []string) error {
-	if err := c.newFlags("version", "", "Print the version.").parseNone(args); err != nil {
+	if err := c.newFlags("version", "", "Print the version.").parseFlagsOnly(args); err != nil {
 		return err
 	}
 	return c.print(program + " " + version)
 }
 
-// errReported fails a command that has already said why.
+// errReported makes the exit status 1 and prints nothing. A command returns it after it
+// has printed the failure itself.
 var errReported = errors.New("reported")
 
 var errCtrlC = errors.New("interrupted")
 
-// untilSignal returns a context that ends at the first signal to stop. Its cause
-// is errCtrlC if that was SIGINT. Ask the cause, and never a second channel,
-// which may not have the signal yet when the context ends.
-func untilSignal() context.Context {
+// signalContext returns a context that is cancelled by SIGINT, SIGTERM or SIGHUP. After
+// SIGINT its cause is errCtrlC. Use context.Cause to tell them apart: a second signal
+// channel might not have received the signal yet when the context ends.
+func signalContext() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -129,7 +185,7 @@ func untilSignal() context.Context {
 			cancel(nil)
 		}
 	}()
-	// A closed stdout must be an error, not a death that leaves children behind.
+	// Catch SIGPIPE, so that a closed stdout is a write error and child processes get cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return ctx
 }

@@ -8,6 +8,12 @@ import (
 	"strings"
 )
 
+// This file implements Tab completion. The shell scripts know no command or flag. At
+// each Tab they run the hidden completeCommand with the words typed so far, so a saved
+// script never goes stale. runComplete walks the command tables, gets the command's
+// flags from inspectCommand, and prints the candidates. File names are left to the
+// shell, which knows how to quote them.
+
 const completionAbout = `Print the script that makes Tab complete this program's commands, flags and
 values in a SHELL. To load it, add a line to that shell's start-up file:
 
@@ -28,9 +34,6 @@ func runCompletion(_ context.Context, c *console, args []string) error {
 	}
 	return c.print(scripts[words[0]])
 }
-
-// The scripts know no command or flag. They ask the program, so a saved one never
-// goes stale, and they leave file names to the shell, which knows how to quote them.
 
 const bashScript = `_codex_grok_mcp() {
 	local word words=() kind=
@@ -95,39 +98,41 @@ end
 complete -c codex-grok-mcp -f -a '(__codex_grok_mcp)'
 `
 
-// completeCommand is what the shells' scripts call at each Tab. It is not for people.
+// completeCommand is the hidden command that the shell scripts run at each Tab.
 const completeCommand = "complete-word"
 
-// What a word may be. That is the first line of a reply to a script; for words,
-// each further line is one, with any description after a tab.
+// The kinds of completion. The first line that runComplete prints is one of these. After
+// completeWords, each further line is a candidate, with any description after a tab.
 const (
 	completeWords = "words"
 	completeFiles = "files"
 	completeDirs  = "dirs"
 )
 
-// A definition is what a command's help would be made from.
-type definition struct {
+// A commandSpec holds a command's subcommands or flags, for Tab completion.
+type commandSpec struct {
 	subcommands []command
-	flags       *flags // nil if it has subcommands
+	flags       *flags // nil for a command that has subcommands
 }
 
-// define runs a command as far as its --help, and takes the definition in place of
-// the text. No typed word reaches the command, so it cannot start its work.
-func define(ctx context.Context, cmd command) definition {
-	var d definition
-	cmd.run(ctx, &console{defining: &d}, []string{"--help"})
+// inspectCommand returns a command's spec, by running it with --help on a console that
+// records the spec and prints nothing. None of the typed words reach the command, so it
+// cannot start its work.
+func inspectCommand(ctx context.Context, cmd command) commandSpec {
+	var d commandSpec
+	cmd.run(ctx, &console{spec: &d}, []string{"--help"})
 	return d
 }
 
-// runComplete takes the words after the program's name, up to the cursor.
+// runComplete prints the completions of the last word. words are those after the
+// program's name, up to the cursor.
 func runComplete(ctx context.Context, c *console, words []string) error {
 	before, current := words[:len(words)-1], words[len(words)-1]
-	d := definition{subcommands: flatten(commands())}
+	d := commandSpec{subcommands: flatten(commands())}
 	for ; d.flags == nil && len(before) > 0; before = before[1:] {
 		i := slices.IndexFunc(d.subcommands, func(cmd command) bool { return cmd.name == before[0] })
 		if i >= 0 {
-			d = define(ctx, d.subcommands[i])
+			d = inspectCommand(ctx, d.subcommands[i])
 		} else if before[0] != "help" {
 			return c.print(completeWords)
 		}
@@ -137,12 +142,13 @@ func runComplete(ctx context.Context, c *console, words []string) error {
 		kind, candidates = d.flags.complete(before, current)
 	}
 	for _, cmd := range d.subcommands {
-		candidates = append(candidates, startingWith(current, cmd.name+"\t"+cmd.summary)...)
+		candidates = append(candidates, withPrefix(current, cmd.name+"\t"+cmd.summary)...)
 	}
 	return c.print(strings.Join(append([]string{kind}, candidates...), "\n"))
 }
 
-// complete reads the words before the cursor as parse would, but sets no flag.
+// complete returns the completions of current. It reads the words before the cursor as
+// parse would, but sets no flag.
 func (f *flags) complete(before []string, current string) (kind string, candidates []string) {
 	var arguments []string
 	var awaitsValue *flag.Flag
@@ -155,7 +161,7 @@ func (f *flags) complete(before []string, current string) (kind string, candidat
 			return completeWords, nil
 		case option == nil:
 			arguments = append(arguments, word)
-		case !isSwitch(option) && !strings.Contains(word, "="):
+		case !isBoolFlag(option) && !strings.Contains(word, "="):
 			awaitsValue = option
 		}
 	}
@@ -167,12 +173,13 @@ func (f *flags) complete(before []string, current string) (kind string, candidat
 	case option != nil && hasValue:
 		return f.completeValue(option, value)
 	case offered != nil && !strings.HasPrefix(current, "-"):
-		return completeWords, startingWith(current, offered...)
+		return completeWords, withPrefix(current, offered...)
 	}
-	return completeWords, startingWith(current, f.describeFlags()...)
+	return completeWords, withPrefix(current, f.describeFlags()...)
 }
 
-// completeValue knows a path by the name that the flag's help gives its value.
+// completeValue completes a flag's value. The value is a path if the flag's help calls
+// it PATH, FILE or DIR.
 func (f *flags) completeValue(option *flag.Flag, typed string) (kind string, candidates []string) {
 	switch name, _ := flag.UnquoteUsage(option); name {
 	case "PATH", "FILE":
@@ -180,10 +187,11 @@ func (f *flags) completeValue(option *flag.Flag, typed string) (kind string, can
 	case "DIR":
 		return completeDirs, nil
 	}
-	return completeWords, startingWith(typed, f.values[option.Name]...)
+	return completeWords, withPrefix(typed, f.values[option.Name]...)
 }
 
-// describeFlags gives each flag the first clause of its help.
+// describeFlags returns each flag as a candidate, described by the first clause of its
+// help.
 func (f *flags) describeFlags() (described []string) {
 	f.VisitAll(func(option *flag.Flag) {
 		_, text := flag.UnquoteUsage(option)
@@ -195,6 +203,6 @@ func (f *flags) describeFlags() (described []string) {
 	return append(described, "--help\tdescribe this command")
 }
 
-func startingWith(prefix string, candidates ...string) []string {
+func withPrefix(prefix string, candidates ...string) []string {
 	return slices.DeleteFunc(slices.Clone(candidates), func(c string) bool { return !strings.HasPrefix(c, prefix) })
 }

@@ -14,11 +14,10 @@ const maxSettingBytes = 4096
 
 func runConfig(_ context.Context, c *console, args []string) error {
 	about := "Settings are kept in a private file and read on every call, so they reach a\nserver that Codex starts with a bare environment. A variable of the same name\n(model is GROK_MCP_MODEL) wins over the file. No key is ever stored.\n"
-	var names []string
 	for _, s := range settings.All() {
 		about += "\n" + helpRow(s.Name(), s.About)
-		names = append(names, s.Name())
 	}
+	names := settingNames()
 	f := c.newFlags("config", "list | set NAME VALUE | unset NAME", about)
 	f.arguments = map[string][]string{"": {"list", "set", "unset"}, "set": names, "unset": names}
 	words, err := f.parse(args)
@@ -52,11 +51,15 @@ func runConfig(_ context.Context, c *console, args []string) error {
 	return usagef("config", "Expected list, set NAME VALUE or unset NAME")
 }
 
-func unknownSetting(name string) error {
-	var names []string
+func settingNames() (names []string) {
 	for _, s := range settings.All() {
 		names = append(names, s.Name())
 	}
+	return names
+}
+
+func unknownSetting(name string) error {
+	names := settingNames()
 	if strings.Contains(strings.ToLower(name), "key") {
 		return usagef("config", "A key is never stored: put it in a private file and set api-key-file, or export XAI_API_KEY. Only settings are; those are %s", strings.Join(names, ", "))
 	}
@@ -75,7 +78,8 @@ func (c *console) storeSetting(s settings.Setting, text string) (err error) {
 	if err := s.Check(text); err != nil {
 		return usagef("config", "%s must be %v", s.Name(), err)
 	}
-	if err := settings.UpdateFile(c.dirs.Config, func(stored settings.Stored) { stored[s.Variable] = text }); err != nil {
+	store := func(stored settings.Stored) { stored[s.Variable] = text }
+	if err := settings.UpdateFile(c.dirs.Config, store); err != nil {
 		return err
 	}
 	if _, err := os.Stat(text); s.IsPath && err != nil {

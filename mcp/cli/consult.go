@@ -26,9 +26,7 @@ func runConsult(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	q.Place, q.Choice, j.background = *j.place, j.choice, j.background || q.Batch
-	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PrepareConsult(ctx, s, q) })
-	if err == nil && j.waits() {
-		err = c.showReport(report, j.json)
-	}
-	return err
+	return c.runAndShowJob(ctx, j, func(s ask.Settings) (*ask.Order, error) {
+		return ask.PrepareConsult(ctx, s, q)
+	})
 }

@@ -13,13 +13,13 @@ import (
 	"codex-grok-mcp/mcp/plugin"
 )
 
-// report prints checks as they finish, and remembers whether any failed.
-type report struct {
+// A checkPrinter prints doctor's checks as they finish, and records whether any failed.
+type checkPrinter struct {
 	*console
 	failed bool
 }
 
-func (r *report) add(checks ...ask.Check) {
+func (r *checkPrinter) add(checks ...ask.Check) {
 	for _, check := range checks {
 		line := check.Name + ": " + check.Found
 		if check.Err != nil {
@@ -36,12 +36,12 @@ func (r *report) add(checks ...ask.Check) {
 
 func runDoctor(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("doctor", "", "Check the installation, here and as Codex would run it, and say how to fix what\nfails. No prompt is sent and no secret is printed.")
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
-	r := &report{console: c}
+	r := &checkPrinter{console: c}
 	config, err := c.loadSettings()
-	stored, _ := settings.ReadFile(c.dirs.Config) // a failure is in err too
+	stored, _ := settings.ReadFile(c.dirs.Config) // loadSettings has reported any error
 	r.add(ask.Check{Name: "Settings", Found: "valid", Warning: strings.Join(stored.Warnings(), " "), Err: err})
 	if err == nil {
 		r.add(ask.Diagnose(ctx, config)...)
@@ -56,7 +56,7 @@ func runDoctor(ctx context.Context, c *console, args []string) error {
 	return nil
 }
 
-func (r *report) checkCodex(ctx context.Context) {
+func (r *checkPrinter) checkCodex(ctx context.Context) {
 	server, err := r.server()
 	var status plugin.Status
 	if err == nil {
@@ -70,9 +70,10 @@ func (r *report) checkCodex(ctx context.Context) {
 	case len(status.Rivals) > 0:
 		check.Err = errors.New("[SERVER_CONFLICT] Its grok server is " + strings.Join(status.Rivals, " and ") + ". Run `" + program + " setup --replace`.")
 	case status.Dead:
-		check.Err = deadEntry("setup")
+		check.Err = missingProgramError("setup")
 	case !status.Ours:
-		check.Found, check.Warning = "installed", "It does not run this program. Run `"+program+" setup`."
+		check.Found = "installed"
+		check.Warning = "It does not run this program. Run `" + program + " setup`."
 	case !status.Current:
 		check.Warning = "The plugin is out of date. Run `" + program + " setup`."
 	}
@@ -83,8 +84,9 @@ func (r *report) checkCodex(ctx context.Context) {
 	}
 }
 
-// checkUnderCodex repeats the checks with what Codex leaves of the environment.
-func (r *report) checkUnderCodex(ctx context.Context, status plugin.Status) ask.Check {
+// checkUnderCodex repeats the checks in the reduced environment that Codex gives a
+// server.
+func (r *checkPrinter) checkUnderCodex(ctx context.Context, status plugin.Status) ask.Check {
 	check := ask.Check{Name: "Under Codex", Found: "the same checks pass"}
 	environ := status.Environ(os.Environ())
 	dirs, err := settings.FindDirs(environ)
@@ -132,13 +134,15 @@ func (c *console) checkClaude(ctx context.Context) ask.Check {
 	case err != nil:
 		check.Err = err
 	case status.Dead && status.Rival != "":
-		check.Err = deadEntry(setup + " --replace")
+		check.Err = missingProgramError(setup + " --replace")
 	case status.Dead:
-		check.Err = deadEntry(setup)
+		check.Err = missingProgramError(setup)
 	case status.Rival != "":
-		check.Found, check.Warning = "installed", "Its grok server is "+status.Rival+". To use this program there, run `"+program+" "+setup+" --replace`."
+		check.Found = "installed"
+		check.Warning = "Its grok server is " + status.Rival + ". To use this program there, run `" + program + " " + setup + " --replace`."
 	case !status.Ours:
-		check.Found, check.Warning = "installed", "It does not run this program. Run `"+program+" "+setup+"`."
+		check.Found = "installed"
+		check.Warning = "It does not run this program. Run `" + program + " " + setup + "`."
 	case !status.Current:
 		check.Warning = "The plugin with the /grok: commands is missing, disabled or out of date. Run `" + program + " " + setup + "`."
 	case server.HasStopGate():
@@ -147,6 +151,6 @@ func (c *console) checkClaude(ctx context.Context) ask.Check {
 	return check
 }
 
-func deadEntry(remedy string) error {
+func missingProgramError(remedy string) error {
 	return errors.New("[SETUP_FAILED] Its grok server names a program that is gone or cannot be run. Run `" + program + " " + remedy + "`.")
 }

@@ -10,12 +10,12 @@ import (
 func runFindings(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("findings", "[--path DIR] [--json]", "List the findings that reviews of this worktree have left: open, dismissed\nand fixed. Each is as the last review that knew of it saw it.")
 	place, asJSON := f.place(), f.jsonOutput()
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
-	config, _ := c.loadSettings() // an error in them is about Grok, which is not called
+	config := c.localSettings()
 	found, err := ask.Findings(ctx, config, *place)
-	return c.showRemembered(found, err, *asJSON, true)
+	return c.showFindings(found, err, *asJSON, true)
 }
 
 func runDismiss(ctx context.Context, c *console, args []string) error {
@@ -32,14 +32,14 @@ func runDismiss(ctx context.Context, c *console, args []string) error {
 	case *undo == (strings.TrimSpace(*reason) != ""):
 		return usagef("dismiss", "Give either --reason TEXT or --undo")
 	}
-	config, _ := c.loadSettings() // an error in them is about Grok, which is not called
+	config := c.localSettings()
 	var changed ask.Remembered
 	if *undo {
 		changed, err = ask.Undismiss(ctx, config, *place, words[0])
 	} else {
 		changed, err = ask.Dismiss(ctx, config, *place, words[0], *reason)
 	}
-	return c.showRemembered(changed, err, *asJSON, false)
+	return c.showFindings(changed, err, *asJSON, false)
 }
 
 func (f *flags) place() *ask.Place {
@@ -48,17 +48,18 @@ func (f *flags) place() *ask.Place {
 	return place
 }
 
-func (c *console) showRemembered(r ask.Remembered, err error, asJSON, withCounts bool) error {
-	if c.warn(r.Warnings...); err != nil {
+func (c *console) showFindings(r ask.Remembered, err error, asJSON, withCounts bool) error {
+	c.warn(r.Warnings...)
+	if err != nil {
 		return err
 	}
 	if asJSON || !isTerminal(c.stdout) || len(r.Findings) == 0 {
 		return c.show(asJSON, r, r.String())
 	}
-	p := newPage(c.stdout)
+	p := newScreen(c.stdout)
 	if withCounts {
-		p.rememberedCounts(r)
+		p.findingCounts(r)
 	}
-	p.remembered(r)
+	p.findingList(r)
 	return c.write(p.String())
 }

@@ -10,6 +10,7 @@ import (
 	"codex-grok-mcp/mcp/internal/settings"
 )
 
+// A usageError is a mistake in the command line. It makes the exit status 2.
 type usageError string
 
 func (e usageError) Error() string { return string(e) }
@@ -25,25 +26,30 @@ type flags struct {
 	console         *console
 	synopsis, about string
 
-	// Completion offers these.
-	values    map[string][]string // by a flag's name
-	arguments map[string][]string // by the arguments before, joined with spaces
+	// The candidates for Tab completion.
+	values    map[string][]string // flag values, keyed by the flag's name
+	arguments map[string][]string // keyed by the earlier arguments, joined with spaces
 }
 
-// newFlags starts a command's flags. In a flag's description, a word in
-// backquotes names its value, and PATH, FILE or DIR makes Tab complete it as one.
-// The error of a flag's Func says what is expected. A command must do nothing but
-// define its flags before it parses them, since completion runs it that far.
+// newFlags returns an empty flag set for a command.
+//
+// In a flag's description, a word in backquotes names its value, and PATH, FILE or DIR
+// makes Tab complete it as a path. The error of a flag's Func says what is expected, and
+// completes the sentence "--name must be ...".
+//
+// A command must have no side effects before it parses its flags, since Tab completion
+// runs it that far.
 func (c *console) newFlags(command, synopsis, about string) *flags {
 	return &flags{
-		FlagSet: flag.NewFlagSet(command, flag.ContinueOnError), console: c, synopsis: synopsis, about: about,
+		FlagSet: flag.NewFlagSet(command, flag.ContinueOnError),
+		console: c, synopsis: synopsis, about: about,
 		values: map[string][]string{}, arguments: map[string][]string{},
 	}
 }
 
-// parse takes flags before, between and after the other arguments, up to "--",
-// and returns those others. It does not use FlagSet.Parse, which stops at the
-// first of them and words its errors for programmers.
+// parse sets the flags in args and returns the positional arguments. Flags may appear
+// anywhere before "--". FlagSet.Parse is not used, since it stops at the first
+// positional argument and words its errors for programmers.
 func (f *flags) parse(args []string) (words []string, err error) {
 	for len(args) > 0 {
 		switch arg := args[0]; {
@@ -52,7 +58,7 @@ func (f *flags) parse(args []string) (words []string, err error) {
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			words, args = append(words, arg), args[1:]
 		default:
-			if args, err = f.take(arg, args[1:]); err != nil {
+			if args, err = f.parseFlag(arg, args[1:]); err != nil {
 				return nil, err
 			}
 		}
@@ -60,8 +66,9 @@ func (f *flags) parse(args []string) (words []string, err error) {
 	return words, nil
 }
 
-// take sets the flag that arg names, and returns what its value leaves of rest.
-func (f *flags) take(arg string, rest []string) ([]string, error) {
+// parseFlag sets the flag that arg names. It returns rest, without its first element if
+// that was the flag's value.
+func (f *flags) parseFlag(arg string, rest []string) ([]string, error) {
 	typed, value, hasValue := strings.Cut(arg, "=")
 	name := flagName(arg)
 	option := f.Lookup(name)
@@ -74,17 +81,17 @@ func (f *flags) take(arg string, rest []string) ([]string, error) {
 	}
 	switch {
 	case hasValue:
-	case isSwitch(option):
+	case isBoolFlag(option):
 		value = "true"
 	case len(rest) == 0:
 		return nil, usagef(f.Name(), "--%s needs a value", name)
 	case f.Lookup(flagName(rest[0])) != nil || isHelp(flagName(rest[0])):
 		// With $X empty, `--focus $X --preview` must not become a real review.
-		return nil, usagef(f.Name(), "--%s needs a value; one that looks like a flag is written --%[1]s=VALUE", name)
+		return nil, f.flagAsValueError(name)
 	default:
 		value, rest = rest[0], rest[1:]
 	}
-	if err := f.Set(name, value); err != nil && isSwitch(option) {
+	if err := f.Set(name, value); err != nil && isBoolFlag(option) {
 		return nil, usagef(f.Name(), "--%s takes no value", name)
 	} else if err != nil {
 		return nil, usagef(f.Name(), "--%s must be %v", name, err)
@@ -92,7 +99,14 @@ func (f *flags) take(arg string, rest []string) ([]string, error) {
 	return rest, nil
 }
 
-// flagName is "" for an argument that does not start with a dash.
+// flagAsValueError reports a flag that is followed by another flag in place of its value.
+func (f *flags) flagAsValueError(name string) error {
+	return usagef(f.Name(),
+		"--%s needs a value; one that looks like a flag is written --%[1]s=VALUE", name)
+}
+
+// flagName returns arg without its dashes and value, or "" if arg does not start with a
+// dash.
 func flagName(arg string) string {
 	typed, _, _ := strings.Cut(arg, "=")
 	if name, dashed := strings.CutPrefix(typed, "-"); dashed {
@@ -101,15 +115,15 @@ func flagName(arg string) string {
 	return ""
 }
 
-func isSwitch(option *flag.Flag) bool {
+func isBoolFlag(option *flag.Flag) bool {
 	_, ok := option.Value.(interface{ IsBoolFlag() bool })
 	return ok
 }
 
 func isHelp(name string) bool { return name == "help" || name == "h" }
 
-// parseNone is parse for a command that takes only flags.
-func (f *flags) parseNone(args []string) error {
+// parseFlagsOnly is parse for a command that takes no positional arguments.
+func (f *flags) parseFlagsOnly(args []string) error {
 	words, err := f.parse(args)
 	if len(words) > 0 {
 		return usagef(f.Name(), "%s takes %s", f.Name(), cmp.Or(f.synopsis, "no arguments"))
@@ -141,14 +155,14 @@ func (f *flags) revision(name string, into *string, about string) {
 	})
 }
 
-// seconds adds a flag that takes 90, 90s or 2m.
-func (f *flags) seconds(name string, usual, most time.Duration, about string) *time.Duration {
+// seconds adds a flag for a duration such as 90, 90s or 2m. value is the default.
+func (f *flags) seconds(name string, value, limit time.Duration, about string) *time.Duration {
 	f.Func(name, about, func(text string) (err error) {
 		if strings.Trim(text, "0123456789") == "" {
 			text += "s"
 		}
-		usual, err = time.ParseDuration(text)
-		return settings.Expect(err == nil && 0 <= usual && usual <= most, fmt.Sprintf("0 to %.0f seconds", most.Seconds()))
+		value, err = time.ParseDuration(text)
+		return settings.Expect(err == nil && 0 <= value && value <= limit, fmt.Sprintf("0 to %.0f seconds", limit.Seconds()))
 	})
-	return &usual
+	return &value
 }

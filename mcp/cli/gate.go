@@ -11,9 +11,14 @@ import (
 )
 
 // This file turns finished reviews into output and an exit status.
+//
+// With --fail-on, a review passes only if Grok saw the whole change and found nothing of
+// that severity or worse. A failed job, a missed file and a partial reply all fail it.
+// There are two exceptions: a change with nothing to review, and an outage under
+// --allow-outage.
 
-// An outcome is a job's report, or the error that kept us from getting one.
-type outcome struct {
+// A reviewResult is a review's report, or the error that prevented one.
+type reviewResult struct {
 	report ask.Report
 	err    error
 }
@@ -24,15 +29,16 @@ type gate struct {
 	allowOutage, prePush bool
 }
 
-// acceptsEmpty reports whether err only says that there is nothing to review,
-// where that must not stop a commit, a push or a build.
+// acceptsEmpty reports whether err means "nothing to review" and the gate lets that
+// pass. An empty change must not stop a commit, a push or a build.
 func (g gate) acceptsEmpty(err error) bool {
 	failure, ok := errors.AsType[*ask.Error](err)
 	return ok && failure.Code == ask.CodeNoChanges && (g.failOn != "" || g.prePush)
 }
 
-// excuses reports whether an outage is all that keeps a review from passing.
-func (g gate) excuses(r ask.Report) bool {
+// toleratesOutage reports whether --allow-outage lets a review pass: the service was
+// down, and nothing else would fail the gate.
+func (g gate) toleratesOutage(r ask.Report) bool {
 	for _, out := range r.LeftOut {
 		if out.Round == 1 && out.State != "skipped" && out.Code != "part_failed" {
 			return false
@@ -44,8 +50,8 @@ func (g gate) excuses(r ask.Report) bool {
 // check returns why a review fails the gate, or nil. showJob reports a job's own error.
 func (g gate) check(r ask.Report) error {
 	switch {
-	case g.failOn == "" || g.excuses(r):
-	case r.Error != nil && !(g.allowOutage && r.Outage): // the job's error says enough
+	case g.failOn == "" || g.toleratesOutage(r):
+	case r.Error != nil && !(g.allowOutage && r.Outage): // showJob reports the job's error
 	case r.Reaches(g.failOn):
 		return errors.New("[REVIEW_FAILED] There are findings of severity " + g.failOn + " or worse.")
 	case r.Missed():
@@ -56,14 +62,14 @@ func (g gate) check(r ask.Report) error {
 	return nil
 }
 
-// conclude shows the outcomes, and returns every reason to fail. The formats for CI
-// get a document even for an error, since a later step will look for one. Text and
-// JSON get only the results of jobs.
-func (c *console) conclude(g gate, as string, outcomes []outcome) error {
+// showReviews prints finished reviews in the named format, and returns every reason for
+// the command to fail. The formats for CI get a document even after an error, since a
+// later step will look for one. Text and JSON get only the reports of jobs.
+func (c *console) showReviews(g gate, formatName string, finished []reviewResult) error {
 	var results []format.Result
 	var failures []error
-	for _, o := range outcomes {
-		result := format.Result{Report: o.report, OutageAllowed: o.err == nil && g.excuses(o.report)}
+	for _, o := range finished {
+		result := format.Result{Report: o.report, OutageAllowed: o.err == nil && g.toleratesOutage(o.report)}
 		if o.err != nil {
 			result.Report = reportOfError(o)
 		} else if result.OutageAllowed {
@@ -76,23 +82,25 @@ func (c *console) conclude(g gate, as string, outcomes []outcome) error {
 		case o.err != nil:
 			failures = append(failures, o.err)
 		default:
-			failures = append(failures, c.showJob(as, result), g.check(o.report))
+			failures = append(failures, c.showJob(formatName, result), g.check(o.report))
 		}
 		// In JSON an error would have a finding_count of 0, which reads as a pass.
-		if o.err == nil || as != format.JSON {
+		if o.err == nil || formatName != format.JSON {
 			results = append(results, result)
 		}
 	}
-	if as != format.Text && len(results) > 0 {
-		err := c.write(strings.TrimSuffix(format.Render(as, version, results...), "\n") + "\n")
-		failures = append(failures, pointToJob(err, results[0].ID))
+	if formatName != format.Text && len(results) > 0 {
+		err := c.write(strings.TrimSuffix(format.Render(formatName, version, results...), "\n") + "\n")
+		failures = append(failures, addJobHint(err, results[0].ID))
 	}
 	return joinFailures(failures)
 }
 
-// joinFailures leaves a lone error as it is, since a terminal lays some out by their type.
+// joinFailures is errors.Join, but returns a single error unwrapped, since printError
+// lays out a failedJob by its type.
 func joinFailures(failures []error) error {
-	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) == 1 {
+	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	if len(failures) == 1 {
 		return failures[0]
 	}
 	return errors.Join(failures...)
@@ -100,14 +108,19 @@ func joinFailures(failures []error) error {
 
 // showJob prints a text report, or the warnings that a file format would hide.
 // It returns the error of a failed job, unless an outage is allowed.
-func (c *console) showJob(as string, r format.Result) error {
+func (c *console) showJob(formatName string, r format.Result) error {
 	switch {
-	case as == format.Text && r.OutageAllowed:
-		return pointToJob(c.printReport(r.Report), r.ID)
-	case as == format.Text:
+	case formatName == format.Text && r.OutageAllowed:
+		return addJobHint(c.printReport(r.Report), r.ID)
+	case formatName == format.Text:
 		return c.showReport(r.Report, false)
-	case as == format.GitLab || as == format.SARIF: // files, which nobody reads for warnings
-		c.warn(slices.DeleteFunc(slices.Clone(r.Warnings), func(text string) bool { return text == format.OutageWarning })...)
+	case formatName == format.GitLab || formatName == format.SARIF:
+		// These formats go to a file, where nobody would see the warnings.
+		for _, text := range r.Warnings {
+			if text != format.OutageWarning { // showReviews has printed it
+				c.warn(text)
+			}
+		}
 	}
 	if r.Error != nil && !r.OutageAllowed {
 		return r.Error
@@ -115,8 +128,8 @@ func (c *console) showJob(as string, r format.Result) error {
 	return nil
 }
 
-// reportOfError stands in for the report of a review that gave none.
-func reportOfError(o outcome) ask.Report {
+// reportOfError builds a failed report for a review that ended in an error and has none.
+func reportOfError(o reviewResult) ask.Report {
 	failure, ok := errors.AsType[*ask.Error](o.err)
 	if !ok { // the command line's own errors are plain text of the same shape
 		code, message, _ := strings.Cut(strings.TrimPrefix(o.err.Error(), "["), "] ")
@@ -141,3 +154,6 @@ func resolveFormat(command, name string, asJSON bool) (string, error) {
 	}
 	return format.JSON, nil
 }
+
+// isCIFormat reports whether a format is one of those that CI systems read.
+func isCIFormat(name string) bool { return name != format.Text && name != format.JSON }

@@ -10,8 +10,8 @@ import (
 // bots: its commands by task, each with an example.
 func (c *console) printCommands(parent string, groups []group) {
 	all := flatten(groups)
-	if c.defining != nil {
-		c.defining.subcommands = all
+	if c.spec != nil {
+		c.spec.subcommands = all
 		return
 	}
 	width := 0
@@ -36,8 +36,8 @@ func (c *console) printCommands(parent string, groups []group) {
 // printHelp prints one command's usage, description, examples and flags.
 func (f *flags) printHelp() {
 	c := f.console
-	if c.defining != nil {
-		c.defining.flags = f
+	if c.spec != nil {
+		c.spec.flags = f
 		return
 	}
 	usage := strings.TrimSpace(program + " " + f.Name() + " " + f.synopsis)

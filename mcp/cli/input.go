@@ -22,14 +22,16 @@ func (c *console) readText(ctx context.Context, command string, words []string, 
 		// Unquoted, a word of the text may have been taken for a flag.
 		return "", usagef(command, "Put the text in quotes, as one argument")
 	}
-	// Reading unasked would hang on a pipe that a script merely inherited.
-	if info, err := c.stdin.Stat(); err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0) {
+	// Do not read stdin without "-": it may be an inherited pipe that never closes.
+	info, err := c.stdin.Stat()
+	if err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0) {
 		c.warn("Stdin is not sent. To send it after the text, add - as the last argument.")
 	}
 	return words[0], nil
 }
 
-// readStdin reads just past limit, and leaves the refusal to the limit's owner.
+// readStdin reads slightly more than limit bytes, so that the caller can detect and
+// refuse an input that is too long. It drops a leading byte order mark.
 func (c *console) readStdin(ctx context.Context, limit int) (string, error) {
 	if isTerminal(c.stdin) {
 		fmt.Fprintln(c.stderr, "Type the text, then Ctrl-D on an empty line.")

@@ -12,7 +12,16 @@ import (
 	"codex-grok-mcp/mcp/cli/internal/format"
 )
 
-// workerCommand is how this program starts a job's worker. It is not for people.
+// This file has the commands that list and cancel jobs, and the flow that review,
+// consult and patch share (runJob):
+//
+//  1. Prepare the order. --preview and --preview-text print it and stop here.
+//  2. Start the job in a worker process, or attach to an identical job that is running.
+//     --background prints the id and stops here.
+//  3. Wait for the report. Ctrl-C cancels the job, unless this command only attached to
+//     it. Any other signal ends just the wait.
+
+// workerCommand is the hidden command that runs a job's worker.
 const workerCommand = ask.WorkerCommand
 
 func runWorker(ctx context.Context, c *console, id string) error {
@@ -32,8 +41,8 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	as, err := resolveFormat("jobs", *chosen, *asJSON)
-	forCI := as != format.Text && as != format.JSON
+	formatName, err := resolveFormat("jobs", *chosen, *asJSON)
+	forCI := isCIFormat(formatName)
 	switch {
 	case err != nil:
 		return err
@@ -44,24 +53,24 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 		for _, job := range all {
 			text += job.Started.Local().Format(time.DateTime) + "  " + ask.Describe(job) + "\n"
 		}
-		return c.show(as == format.JSON, map[string]any{"jobs": all}, cmp.Or(text, "There are no jobs."))
+		return c.show(formatName == format.JSON, map[string]any{"jobs": all}, cmp.Or(text, "There are no jobs."))
 	}
-	var patience time.Duration
+	var waitLimit time.Duration
 	if *wait {
-		patience = noTimeout
+		waitLimit = noTimeout
 	}
-	report, err := c.await(ctx, words[0], patience)
+	report, err := c.await(ctx, words[0], waitLimit)
 	switch {
 	case err != nil:
 	case *wait && report.State == ask.Running:
 		err = fmt.Errorf("[CANCELLED] Stopped waiting; job %s goes on.", report.ID)
 	case forCI && (report.Kind == "consult" || report.Kind == "patch" || report.Kind == "video"):
-		err = fmt.Errorf("[INVALID_INPUT] Job %s is a %s, and --format %s shows only a review. Give a review's id.", report.ID, report.Kind, as)
+		err = fmt.Errorf("[INVALID_INPUT] Job %s is a %s, and --format %s shows only a review. Give a review's id.", report.ID, report.Kind, formatName)
 	}
 	if forCI {
-		return c.conclude(gate{}, as, []outcome{{report, err}})
+		return c.showReviews(gate{}, formatName, []reviewResult{{report, err}})
 	} else if err == nil {
-		err = c.showReport(report, as == format.JSON)
+		err = c.showReport(report, formatName == format.JSON)
 	}
 	return err
 }
@@ -82,13 +91,16 @@ func runCancel(_ context.Context, c *console, args []string) error {
 	return c.print(ask.Describe(job))
 }
 
-func (c *console) await(ctx context.Context, id string, patience time.Duration) (ask.Report, error) {
+// await waits up to waitLimit for a job to end, and shows its progress on the status
+// line.
+func (c *console) await(ctx context.Context, id string, waitLimit time.Duration) (ask.Report, error) {
 	show, erase := c.statusLine()
 	defer erase()
-	return ask.Await(ctx, c.dirs.State, id, patience, show)
+	return ask.Await(ctx, c.dirs.State, id, waitLimit, show)
 }
 
-// showReport gives stdout a consult's answer alone, and fails for a failed job.
+// showReport prints a job's report in the form that suits its kind. For a consult,
+// stdout gets only the answer. A failed job is returned as an error.
 func (c *console) showReport(r ask.Report, asJSON bool) (err error) {
 	switch {
 	case asJSON:
@@ -101,22 +113,22 @@ func (c *console) showReport(r ask.Report, asJSON bool) (err error) {
 		err = c.printPatch(r)
 	case r.State == ask.Done && r.Verdict == "":
 		err = c.print(r.Text)
-		fmt.Fprintln(c.stderr, inert(r.Footer()))
+		fmt.Fprintln(c.stderr, sanitize(r.Footer()))
 	default:
 		err = c.printReport(r)
 	}
-	return pointToJob(err, r.ID)
+	return addJobHint(err, r.ID)
 }
 
-// pointToJob adds to a failure to print a result where that result is kept.
-func pointToJob(err error, id string) error {
+// addJobHint adds to an output error the command that shows the stored result again.
+func addJobHint(err error, id string) error {
 	if err != nil && id != "" {
 		return fmt.Errorf("%w. The result is kept: see `%s jobs %s`.", err, program, id)
 	}
 	return err
 }
 
-// jobFlags are those that review and consult share.
+// jobFlags holds the flags that review, consult and patch share.
 type jobFlags struct {
 	place                           *ask.Place
 	choice                          ask.Choice
@@ -134,7 +146,7 @@ func (f *flags) jobFlags() *jobFlags {
 	return j
 }
 
-// waits reports whether the command sees its job to the end.
+// waits reports whether the command waits for its job to end.
 func (j *jobFlags) waits() bool { return !j.background && !j.preview && !j.text }
 
 const batchHelp = "submit to xAI's discounted Batch API, in one round, and print the job's id; needs an API key, and can take a day"
@@ -143,10 +155,23 @@ func (f *flags) images(into *[]string) {
 	f.repeated("image", into, "show Grok the PNG or JPEG at `PATH`, which cannot be masked; repeat for more")
 }
 
-// runJob returns the report of a job that has ended, for the caller to show. A
-// preview, or the id of a job in the background, it prints itself. If an order
-// cannot be started, the report beside the error says what it left out.
-func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Settings) (*ask.Order, error)) (ask.Report, error) {
+// A prepareFunc reads the files for a job and returns its order. It sends nothing.
+type prepareFunc func(ask.Settings) (*ask.Order, error)
+
+// runAndShowJob calls runJob, and prints the report if the command waited for one.
+func (c *console) runAndShowJob(ctx context.Context, j *jobFlags, prepare prepareFunc) error {
+	report, err := c.runJob(ctx, j, prepare)
+	if err == nil && j.waits() {
+		err = c.showReport(report, j.json)
+	}
+	return err
+}
+
+// runJob prepares a job, starts it and waits for it, and returns the report for the
+// caller to print. For a preview or a background job, it prints the preview or the id
+// itself, and returns an empty report. If the job cannot be started, the report that
+// comes with the error lists the files that were left out.
+func (c *console) runJob(ctx context.Context, j *jobFlags, prepare prepareFunc) (ask.Report, error) {
 	config, err := c.loadSettings()
 	if err != nil {
 		return ask.Report{}, err
@@ -159,9 +184,9 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 		return ask.Report{}, err
 	case j.text:
 		c.warn(order.Preview().Warnings...)
-		return ask.Report{}, unlessReaderLeft(c.print(order.Text()))
+		return ask.Report{}, ignoreBrokenPipe(c.print(order.Text()))
 	case j.preview:
-		return ask.Report{}, unlessReaderLeft(c.showReport(order.Preview(), j.json))
+		return ask.Report{}, ignoreBrokenPipe(c.showReport(order.Preview(), j.json))
 	}
 	erase = c.showPhase("starting the job")
 	id, attached, err := order.StartContext(ctx, config)
@@ -193,9 +218,9 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare func(ask.Sett
 	return report, nil
 }
 
-// unlessReaderLeft drops the error of a pipe that was closed early, as head
-// does. A preview costs nothing, so nothing is lost.
-func unlessReaderLeft(err error) error {
+// ignoreBrokenPipe drops the error from a pipe that its reader closed early, as head
+// does. It is for previews, which cost nothing to repeat.
+func ignoreBrokenPipe(err error) error {
 	if errors.Is(err, syscall.EPIPE) {
 		return nil
 	}

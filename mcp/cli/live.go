@@ -15,7 +15,8 @@ import (
 	"codex-grok-mcp/mcp/internal/settings"
 )
 
-// keeperCommand is what live starts beside a terminal. It is not for people.
+// keeperCommand is the hidden command that live starts beside a terminal, to run
+// live.Keep.
 const keeperCommand = "live-keeper"
 
 const liveAbout = `Start your ordinary Grok terminal so that Codex can watch it, steer it and
@@ -57,7 +58,7 @@ func (c *console) startLive(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	self, _ := os.Executable() // without it, Run says that the keeper did not start
+	self, _ := os.Executable() // on error, Run reports that the keeper did not start
 	return live.Run(ctx, config, []string{self, keeperCommand}, args)
 }
 
@@ -95,10 +96,10 @@ func runKeeper(ctx context.Context, c *console, parent, binary string) error {
 
 const sandboxReason = "a sandboxed Grok does not use the leader process through which it is supervised"
 
-// grokFlags collects the flags that live passes on. Under a leader the Grok CLI
-// drops some flags without a word, rules that deny a command among them. So a flag
-// is passed only if tests/interop shows that it works, and only in its long form,
-// joined to its value, which the CLI can read in just one way.
+// grokFlags collects the flags that live passes on to the Grok CLI. With a leader
+// process, the CLI silently ignores some flags, including rules that deny a command. So
+// a flag is passed only if tests/interop shows that it works, and only as --name=value
+// or --name, which the CLI can read in just one way.
 type grokFlags struct {
 	*flags
 	passed []string
@@ -122,9 +123,12 @@ func defineGrokFlags(f *flags) *grokFlags {
 	return g
 }
 
-var grokAliases = map[string]string{
-	"m": "model", "r": "resume", "w": "worktree", "c": "continue",
-	"reasoning-effort": "effort", "system-prompt": "system-prompt-override",
+// grokAlias returns the flag that one of the Grok CLI's aliases stands for, or "".
+func grokAlias(name string) string {
+	return map[string]string{
+		"m": "model", "r": "resume", "w": "worktree", "c": "continue",
+		"reasoning-effort": "effort", "system-prompt": "system-prompt-override",
+	}[name]
 }
 
 func hasOptionalValue(name string) bool { return name == "resume" || name == "worktree" }
@@ -150,7 +154,7 @@ func (g *grokFlags) parse(args []string) (words, prompt []string, err error) {
 	}
 	for len(args) > 0 && err == nil {
 		if strings.HasPrefix(args[0], "-") {
-			args, err = g.take(args[0], args[1:])
+			args, err = g.parseFlag(args[0], args[1:])
 		} else {
 			words, args = append(words, args[0]), args[1:]
 		}
@@ -158,11 +162,12 @@ func (g *grokFlags) parse(args []string) (words, prompt []string, err error) {
 	return words, prompt, err
 }
 
-// take adds Grok's aliases, optional values and our refusals to flags.take.
-func (g *grokFlags) take(arg string, rest []string) ([]string, error) {
+// parseFlag extends flags.parseFlag with Grok's aliases and optional values, and
+// explains why any other flag is refused.
+func (g *grokFlags) parseFlag(arg string, rest []string) ([]string, error) {
 	typed, _, hasValue := strings.Cut(arg, "=")
 	name := flagName(arg)
-	if long, ok := grokAliases[name]; ok {
+	if long := grokAlias(name); long != "" {
 		name, arg = long, "--"+long+arg[len(typed):]
 	}
 	flagFollows := len(rest) > 0 && strings.HasPrefix(rest[0], "-")
@@ -170,15 +175,15 @@ func (g *grokFlags) take(arg string, rest []string) ([]string, error) {
 	case isHelp(name):
 	case option == nil:
 		return nil, usagef("live", "%.40q is refused: %s", typed, whyRefused(name))
-	case hasValue || isSwitch(option):
+	case hasValue || isBoolFlag(option):
 	case hasOptionalValue(name) && (flagFollows || len(rest) == 0):
 		g.passed = append(g.passed, "--"+name)
 		return rest, nil
 	case flagFollows:
 		// With $X empty, `--rules $X --deny=Bash` must not swallow the second flag.
-		return nil, usagef("live", "--%s needs a value; one that looks like a flag is written --%[1]s=VALUE", name)
+		return nil, g.flagAsValueError(name)
 	}
-	return g.flags.take(arg, rest)
+	return g.flags.parseFlag(arg, rest)
 }
 
 func whyRefused(name string) string {
@@ -196,7 +201,8 @@ func whyRefused(name string) string {
 	return "it is not among the flags that are known to work in a Grok that can be supervised"
 }
 
-// arguments puts the prompt after "--", where it cannot be taken for one of Grok's commands.
+// arguments returns the Grok CLI's arguments. The prompt goes after "--", where it
+// cannot be taken for one of Grok's commands.
 func (g *grokFlags) arguments(prompt []string) []string {
 	if len(prompt) == 0 {
 		return g.passed

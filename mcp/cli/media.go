@@ -61,7 +61,8 @@ func runMediaVideo(ctx context.Context, c *console, args []string) error {
 	f.repeated("image", &m.Images, "start from the PNG, JPEG or WebP at `PATH`")
 	f.Func("video", "edit the MP4 at `PATH`", func(text string) error {
 		m.Video = text
-		return settings.Expect(text != "", "a file") // or an unset variable would buy a new video
+		// With $FILE unset, `--video "$FILE"` must not generate, and pay for, a new video.
+		return settings.Expect(text != "", "a file")
 	})
 	f.Func("duration", "the length in `SECONDS`, from 1 to 15", func(text string) (err error) {
 		m.Seconds, err = strconv.Atoi(strings.TrimSuffix(text, "s"))
@@ -128,12 +129,13 @@ func (c *console) awaitVideo(ctx context.Context, id, out string, asJSON bool) e
 		return c.showReport(r, asJSON)
 	}
 	return c.showSaved(ask.Answer{
-		Text: r.Text, Warnings: r.Warnings, Model: r.Model, ElapsedMS: r.ElapsedMS, CostUSD: r.CostUSD, UsageBoundary: r.UsageBoundary,
+		Text: r.Text, Warnings: r.Warnings, Model: r.Model, ElapsedMS: r.ElapsedMS,
+		CostUSD: r.CostUSD, UsageBoundary: r.UsageBoundary,
 	}, out, id, asJSON)
 }
 
-// showSaved prints a result's path. It fails if that is not the one asked for, so
-// that a script does not go on to use another file of that name.
+// showSaved prints the path of a saved image or video. It fails if that path is not out,
+// so that a script does not go on to use some other file that is there.
 func (c *console) showSaved(a ask.Answer, out, jobID string, asJSON bool) error {
 	saved := struct {
 		File    string   `json:"file"`
@@ -143,11 +145,12 @@ func (c *console) showSaved(a ask.Answer, out, jobID string, asJSON bool) error 
 	}{a.Text, jobID, a.Model, a.CostUSD}
 	err := c.show(asJSON, saved, a.Text)
 	if !asJSON {
-		fmt.Fprintln(c.stderr, inert(a.Summary()))
+		fmt.Fprintln(c.stderr, sanitize(a.Summary()))
 	}
 	c.warn(a.Warnings...)
-	if out != "" && filepath.Base(a.Text) != filepath.Base(out) { // any other place has a random name
-		return fmt.Errorf("[SAVED_ELSEWHERE] The result is not in %s. Move %s where you want it.", showName(out), showName(a.Text))
+	// A result that was saved anywhere else has a random name, so the base names differ.
+	if out != "" && filepath.Base(a.Text) != filepath.Base(out) {
+		return fmt.Errorf("[SAVED_ELSEWHERE] The result is not in %s. Move %s where you want it.", quoteFileName(out), quoteFileName(a.Text))
 	}
 	return err
 }

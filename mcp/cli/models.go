@@ -12,7 +12,7 @@ import (
 func runModels(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("models", "[--json]", "List the models that the active backend offers, with their efforts where known.")
 	asJSON := f.jsonOutput()
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	config, err := c.loadSettings()
@@ -37,5 +37,6 @@ func runModels(ctx context.Context, c *console, args []string) error {
 		}
 		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-24s %s", m.ID, strings.Join(notes, "; "))))
 	}
-	return c.show(*asJSON, map[string]any{"backend": config.Backend, "models": append([]ask.Model{}, models...)}, cmp.Or(text.String(), "The account has no Grok model."))
+	result := map[string]any{"backend": config.Backend, "models": append([]ask.Model{}, models...)}
+	return c.show(*asJSON, result, cmp.Or(text.String(), "The account has no Grok model."))
 }

@@ -24,8 +24,9 @@ func (c *console) bridge() *bridge.Client {
 	}
 }
 
-// bridgeForReading is for a command, whose output may be going to a file.
-func (c *console) bridgeForReading() *bridge.Client {
+// bridgeWithWholeReplies returns a bridge client that does not truncate replies, since a
+// command's output may be going to a file.
+func (c *console) bridgeWithWholeReplies() *bridge.Client {
 	client := c.bridge()
 	client.WholeReplies = true
 	return client
@@ -38,7 +39,7 @@ func runPair(ctx context.Context, c *console, args []string) error {
 			"Its master token must be in CODEX_GROK_RELAY_TOKEN; it is not saved.")
 	relayURL := f.String("relay-url", "", "the relay's `URL`, such as https://relay.example")
 	force := f.Bool("force", false, "replace the pairing that this machine has")
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	master := os.Getenv("CODEX_GROK_RELAY_TOKEN")
@@ -69,7 +70,8 @@ func runPair(ctx context.Context, c *console, args []string) error {
 }
 
 func runUnpair(_ context.Context, c *console, args []string) error {
-	if err := c.newFlags("unpair", "", "Delete this machine's pairing. The VM keeps its own until the inbox and the\ncompanion are unpaired there.").parseNone(args); err != nil {
+	f := c.newFlags("unpair", "", "Delete this machine's pairing. The VM keeps its own until the inbox and the\ncompanion are unpaired there.")
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	removed, err := c.bridge().Unpair()

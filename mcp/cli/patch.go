@@ -35,51 +35,48 @@ func runPatch(ctx context.Context, c *console, args []string) error {
 		}
 	}
 	p.Place, p.Choice = *j.place, j.choice
-	report, err := c.runJob(ctx, j, func(s ask.Settings) (*ask.Order, error) { return ask.PreparePatch(ctx, s, p) })
-	if err == nil && j.waits() {
-		err = c.showReport(report, j.json)
-	}
-	return err
+	return c.runAndShowJob(ctx, j, func(s ask.Settings) (*ask.Order, error) {
+		return ask.PreparePatch(ctx, s, p)
+	})
 }
 
-// printPatch gives a pipe the diff's very bytes, which git apply needs, and stderr
-// the rest. Any control character in them is the file's own: Grok can add none.
+// printPatch prints a patch. A pipe gets the exact bytes of the diff, which git apply
+// needs, and the rest of the report goes to stderr. Any control character in the diff
+// comes from the user's file: Grok cannot add one.
 func (c *console) printPatch(r ask.Report) error {
 	if isTerminal(c.stdout) {
-		p := newPage(c.stdout)
+		p := newScreen(c.stdout)
 		p.patch(r)
 		return c.write(p.String())
 	}
 	diff := r.Diff
-	// Defuse also drops CRs, so it is used only if it has a command to break with a space.
+	// Defuse also drops CRs, which would corrupt the diff. Use it only if the diff holds a
+	// workflow command, which shows as an added space.
 	if inGitHubActions() && strings.Count(format.Defuse(diff), " ") > strings.Count(diff, " ") {
 		diff = format.Defuse(diff)
 		c.warn("The diff holds what GitHub's runner would obey, so it is printed altered. Use apply, not git apply.")
 	}
 	err := c.write(diff)
 	r.Diff = ""
-	fmt.Fprintln(c.stderr, inert(r.String()))
+	fmt.Fprintln(c.stderr, sanitize(r.String()))
 	return err
 }
 
-func (p *page) patch(r ask.Report) {
-	quoted := span{text: "  > ", style: dim}
-	p.paragraph(quoted, quoted, r.Text, plain)
+func (p *screen) patch(r ask.Report) {
+	p.blockQuote(r.Text)
 	p.newline()
 	p.diff(r.Diff)
 	p.newline()
-	p.account(r)
+	p.footer(r)
 	p.leftOut(newCheckout(r.Repository), r)
-	for _, warning := range r.Warnings {
-		p.labelled("Warning:", boldYellow, warning, plain)
-	}
+	p.warnings(r.Warnings...)
 	p.labelled("Untested:", boldYellow, "read it before you run it. To apply it:", plain)
-	p.WriteString("  " + program + " apply " + r.ID + "\n") // not folded, so that it can be pasted
+	p.WriteString("  " + program + " apply " + r.ID + "\n") // not wrapped, so that it can be pasted
 }
 
-// diff keeps the first column for each line's sign, so that the rest of a folded
-// line cannot pass for a line of its own.
-func (p *page) diff(diff string) {
+// diff writes a coloured diff. The first column is reserved for each line's sign, so
+// that the rest of a wrapped line cannot be mistaken for a line of its own.
+func (p *screen) diff(diff string) {
 	const red style = "31"
 	inHunk := false
 	for line := range strings.Lines(diff) {
@@ -102,12 +99,13 @@ func (p *page) diff(diff string) {
 func runApply(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("apply", "JOB [--verify CMD] [--undo]", "Write a patch from Grok to its repository: all of it, or none if any of its\nfiles has changed. The index is left alone. The JOB last means the newest.")
 	f.arguments[""] = []string{"last"}
-	output := &lineWriter{to: c.stderr}
+	output := &sanitizingWriter{to: c.stderr}
 	o := ask.ApplyOptions{Output: output, Warn: func(text string) { c.warn(text) }}
 	f.BoolVar(&o.Undo, "undo", false, "reverse the patch, if its files have not changed since")
 	f.Func("verify", "run the shell command `CMD` afterwards, and take the patch back if it fails", func(text string) error {
 		o.Verify = strings.TrimSpace(text)
-		return settings.Expect(o.Verify != "", "a command") // an unset variable must not pass for a check
+		// With $CMD unset, `--verify "$CMD"` must not count as a check that passed.
+		return settings.Expect(o.Verify != "", "a command")
 	})
 	words, err := f.parse(args)
 	switch {
@@ -118,33 +116,36 @@ func runApply(ctx context.Context, c *console, args []string) error {
 	case o.Undo && o.Verify != "":
 		return usagef("apply", "Give either --verify or --undo")
 	}
-	config, _ := c.loadSettings() // an error in them is about Grok, which is not called
+	config := c.localSettings()
 	done, err := ask.Apply(ctx, config, words[0], o)
-	if output.flush(); err != nil {
+	output.flush()
+	if err != nil {
 		return err
 	}
 	return c.print(done)
 }
 
-// A lineWriter shows a check's output safely, since the check runs Grok's code.
-type lineWriter struct {
+// A sanitizingWriter sanitizes the output of the --verify command, a line at a time.
+// That output is untrusted, since the command runs Grok's code.
+type sanitizingWriter struct {
 	to   io.Writer
 	line []byte
 }
 
-func (w *lineWriter) Write(data []byte) (int, error) {
+func (w *sanitizingWriter) Write(data []byte) (int, error) {
 	const maxLine = 64 << 10
 	for piece := range bytes.Lines(data) {
-		if w.line = append(w.line, piece...); bytes.HasSuffix(piece, []byte("\n")) || len(w.line) > maxLine {
+		w.line = append(w.line, piece...)
+		if bytes.HasSuffix(piece, []byte("\n")) || len(w.line) > maxLine {
 			w.flush()
 		}
 	}
 	return len(data), nil
 }
 
-func (w *lineWriter) flush() {
+func (w *sanitizingWriter) flush() {
 	if len(w.line) > 0 {
-		fmt.Fprintln(w.to, strings.TrimSuffix(inert(string(w.line)), "\n"))
+		fmt.Fprintln(w.to, strings.TrimSuffix(sanitize(string(w.line)), "\n"))
 		w.line = w.line[:0]
 	}
 }

@@ -15,6 +15,9 @@ import (
 	"codex-grok-mcp/ask"
 )
 
+// This file lays out reports and findings for a terminal. Anywhere else, a report is
+// printed as ask.Report.String returns it.
+
 // maxSkippedShown bounds the list of skipped files. Missed ones are all shown.
 const maxSkippedShown = 10
 
@@ -23,20 +26,20 @@ type failedJob struct{ report ask.Report }
 
 func (e failedJob) Error() string { return e.report.String() }
 
-// printReport writes a report to stdout as text. A preview stays plain on a
-// terminal too: its whole point is the list of what would be sent.
+// printReport writes a report to stdout as text. A preview stays plain even on a
+// terminal, since only the plain form lists everything that would be sent.
 func (c *console) printReport(r ask.Report) error {
 	if !isTerminal(c.stdout) || r.Verdict == "" {
 		return c.print(r.String())
 	}
-	p := newPage(c.stdout)
+	p := newScreen(c.stdout)
 	p.report(r)
 	return c.write(p.String())
 }
 
 // report lays out a review that is done, or any job that failed. What was missed
 // and the warnings come last, where they stay on the screen.
-func (p *page) report(r ask.Report) {
+func (p *screen) report(r ask.Report) {
 	c := newCheckout(r.Repository)
 	if r.Error != nil {
 		p.failure(r.Error.Error())
@@ -48,8 +51,7 @@ func (p *page) report(r ask.Report) {
 		if r.Error != nil {
 			p.sentence("Partial text from Grok (incomplete, not an answer):", bold)
 		}
-		quoted := span{text: "  > ", style: dim}
-		p.paragraph(quoted, quoted, r.Text, plain)
+		p.blockQuote(r.Text)
 	}
 	if r.Draft {
 		p.newline()
@@ -62,44 +64,42 @@ func (p *page) report(r ask.Report) {
 		}
 	}
 	p.newline()
-	p.account(r)
+	p.footer(r)
 	p.leftOut(c, r)
 	if len(r.Warnings) > 0 {
 		p.newline()
 	}
-	for _, warning := range r.Warnings {
-		p.labelled("Warning:", boldYellow, warning, plain)
-	}
+	p.warnings(r.Warnings...)
 }
 
-// tally is a count and its noun, which stand out unless the count is 0.
-func tally(n int, noun string, s style) span {
+// countSpan returns a count and its noun in style s, or dimmed if the count is 0.
+func countSpan(n int, noun string, s style) span {
 	if n == 0 {
 		s = dim
 	}
 	return span{text: fmt.Sprint(n, " ", noun), style: s}
 }
 
-func (p *page) verdict(r ask.Report) {
+func (p *screen) verdict(r ask.Report) {
 	verdict := map[string]style{"approve": boldGreen, "partial": boldYellow}[r.Verdict]
 	p.labelled("Verdict:", bold, strings.ReplaceAll(r.Verdict, "_", " "), cmp.Or(verdict, boldRed))
 	if n := r.Counts; n != nil {
-		p.row(span{text: "Findings:"}, tally(n.New, "new", bold), tally(n.Open, "open", bold),
-			tally(n.Fixed, "fixed", green), tally(n.Dismissed, "dismissed", plain))
+		p.row(span{text: "Findings:"}, countSpan(n.New, "new", bold), countSpan(n.Open, "open", bold),
+			countSpan(n.Fixed, "fixed", green), countSpan(n.Dismissed, "dismissed", plain))
 	}
 	missed := r.Unseen // a version 1 job has no coverage, and counted every file left out
 	if n := r.Coverage; n != nil {
 		missed = n.Missed
-		p.row(span{text: "Files:   "}, tally(n.Reviewed, "reviewed", plain), tally(n.Skipped, "skipped", plain),
-			tally(n.Missed, "missed", boldRed))
+		p.row(span{text: "Files:   "}, countSpan(n.Reviewed, "reviewed", plain), countSpan(n.Skipped, "skipped", plain),
+			countSpan(n.Missed, "missed", boldRed))
 	}
 	if missed > 0 {
 		p.sentence(fmt.Sprintf("Partial: Grok did not see %d of the changed files.", missed), boldRed)
 	}
 }
 
-// account says what was compared and sent, and what that cost.
-func (p *page) account(r ask.Report) {
+// footer writes what was compared, what was sent and what it cost.
+func (p *screen) footer(r ask.Report) {
 	if r.Coverage != nil {
 		p.sentence(r.Compared(), dim)
 	}
@@ -107,7 +107,10 @@ func (p *page) account(r ask.Report) {
 		p.sentence(summariseSent(r), dim)
 	}
 	if r.Rounds > 0 {
-		paid := ask.Answer{Model: r.Model, ElapsedMS: r.ElapsedMS, Usage: r.Usage, CostUSD: r.CostUSD, UsageBoundary: r.UsageBoundary}
+		paid := ask.Answer{
+			Model: r.Model, ElapsedMS: r.ElapsedMS, Usage: r.Usage,
+			CostUSD: r.CostUSD, UsageBoundary: r.UsageBoundary,
+		}
 		p.sentence(fmt.Sprintf("Rounds: %d; %s.", r.Rounds, paid.Summary()), dim)
 	}
 	p.sentence("In full: "+program+" jobs "+r.ID+" --json", dim)
@@ -134,10 +137,10 @@ func summariseSent(r ask.Report) string {
 	return text + "."
 }
 
-func (p *page) leftOut(c checkout, r ask.Report) {
+func (p *screen) leftOut(c checkout, r ask.Report) {
 	var refused, skipped, missed []string
 	for _, out := range r.LeftOut {
-		line := fmt.Sprintf("%s (%s)", showName(c.path(out.Path)), out.Reason)
+		line := fmt.Sprintf("%s (%s)", quoteFileName(c.path(out.Path)), out.Reason)
 		switch {
 		case out.Round > 1:
 			refused = append(refused, line)
@@ -155,7 +158,7 @@ func (p *page) leftOut(c checkout, r ask.Report) {
 	p.list("Missed, and so not reviewed:", boldRed, missed, plain)
 }
 
-func (p *page) list(heading string, headingStyle style, items []string, s style) {
+func (p *screen) list(heading string, headingStyle style, items []string, s style) {
 	if len(items) > 0 {
 		p.newline()
 		p.sentence(heading, headingStyle)
@@ -165,8 +168,8 @@ func (p *page) list(heading string, headingStyle style, items []string, s style)
 	}
 }
 
-// remembered lays out the findings of a repository's memory.
-func (p *page) remembered(r ask.Remembered) {
+// findingList writes the findings that are stored for a repository.
+func (p *screen) findingList(r ask.Remembered) {
 	c := newCheckout(r.Repository)
 	for _, f := range r.Findings {
 		if p.Len() > 0 {
@@ -176,26 +179,28 @@ func (p *page) remembered(r ask.Remembered) {
 	}
 }
 
-// rememberedCounts opens the list. No finding in memory is new.
-func (p *page) rememberedCounts(r ask.Remembered) {
+// findingCounts writes the counts that head findingList. There is no count of new
+// findings, since a stored finding is never new.
+func (p *screen) findingCounts(r ask.Remembered) {
 	n := map[string]int{}
 	for _, f := range r.Findings {
 		n[f.Status]++
 	}
-	p.row(span{text: "Findings:"}, tally(n["open"], "open", bold), tally(n["fixed"], "fixed", green),
-		tally(n["dismissed"], "dismissed", plain))
+	p.row(span{text: "Findings:"}, countSpan(n["open"], "open", bold), countSpan(n["fixed"], "fixed", green),
+		countSpan(n["dismissed"], "dismissed", plain))
 }
 
-// finding lays one out as a compiler does an error: the place, the code, and the
-// words. Grok's words start to the right of the gutter, so they cannot pass for code.
-func (p *page) finding(c checkout, f ask.Finding, branch string) {
+// finding writes a finding as a compiler writes an error: the location, the code, then
+// the explanation. Grok's text starts to the right of the gutter, so that it cannot be
+// mistaken for code.
+func (p *screen) finding(c checkout, f ask.Finding, branch string) {
 	isClosed := f.Status == "fixed" || f.Status == "dismissed"
 	p.findingHeading(c, f, branch, isClosed)
 	gutter := max(len(strconv.Itoa(f.Line+strings.Count(f.Quote, "\n"))), 3) + 1
 	note := func(label string, labelStyle style, text string, s style) {
 		if strings.TrimSpace(text) != "" {
 			lead := span{text: spaces(gutter+1).text + label + " ", style: labelStyle}
-			p.paragraph(lead, spaces(columns(lead.text)), text, s)
+			p.paragraph(lead, spaces(displayWidth(lead.text)), text, s)
 		}
 	}
 	if isClosed {
@@ -216,8 +221,8 @@ func (p *page) finding(c checkout, f ask.Finding, branch string) {
 	note("= Fix:", green, f.Fix, plain)
 }
 
-func (p *page) findingHeading(c checkout, f ask.Finding, branch string, isClosed bool) {
-	place := span{showName(c.path(f.File)), bold, c.url(f.File)}
+func (p *screen) findingHeading(c checkout, f ask.Finding, branch string, isClosed bool) {
+	place := span{quoteFileName(c.path(f.File)), bold, c.url(f.File)}
 	if f.File == "" {
 		place.text = "(no file)"
 	} else if f.Line > 0 {
@@ -230,23 +235,27 @@ func (p *page) findingHeading(c checkout, f ask.Finding, branch string, isClosed
 	if f.Status == "fixed" {
 		status = green
 	}
-	// A long name stays whole, to be clicked or copied. But a quoted one may hold a
+	// Keep a long name on one line, to be clicked or copied. Split a quoted name: it may hold a
 	// sentence, which the terminal would wrap into the first column.
 	spans := []span{place}
 	if strings.HasPrefix(place.text, `"`) {
 		spans = nil
 		for rest := place.text; rest != ""; spans = append(spans, place) {
-			place.text, rest = cutAt(rest, p.width-2)
+			place.text, rest = cutAtWidth(rest, p.width-2)
 		}
 	}
-	for _, word := range []span{{text: f.Severity, style: severity}, {text: f.Status, style: status}, {text: f.ID, style: dim}} {
+	for _, word := range []span{
+		{text: f.Severity, style: severity},
+		{text: f.Status, style: status},
+		{text: f.ID, style: dim},
+	} {
 		if word.text != "" {
-			word.text = showName(word.text) // ours, unless the store was edited
+			word.text = quoteFileName(word.text) // trusted, unless the job's file was edited
 			spans = append(spans, word)
 		}
 	}
 	if branch != "" {
-		on, _ := cutAt("on "+showName(branch), p.width-2)
+		on, _ := cutAtWidth("on "+quoteFileName(branch), p.width-2)
 		spans = append(spans, span{text: on, style: dim})
 	}
 	p.row(spans...)
@@ -263,7 +272,7 @@ func severityStyle(severity string) style {
 }
 
 // code shows a finding's quote beside its line numbers.
-func (p *page) code(c checkout, f ask.Finding, gutter int) {
+func (p *screen) code(c checkout, f ask.Finding, gutter int) {
 	if strings.TrimSpace(f.Quote) == "" {
 		return
 	}
@@ -281,9 +290,9 @@ func (p *page) code(c checkout, f ask.Finding, gutter int) {
 	}
 }
 
-// lineNumbers has 0 for each line of a quote whose number is not known. A
-// finding's line may be any of its quote's, and a quote may leave blank lines out,
-// so one of several lines is looked up on disk.
+// lineNumbers returns the number of each line of a quote, or 0 where it is unknown.
+// f.Line may refer to any line of the quote, and the quote may omit blank lines, so a
+// quote of several lines is looked up in the file.
 func lineNumbers(c checkout, f ask.Finding, quote []string) []int {
 	numbers := make([]int, len(quote))
 	if f.Location == "unverified" {
@@ -292,7 +301,8 @@ func lineNumbers(c checkout, f ask.Finding, quote []string) []int {
 	if len(quote) > 1 && !f.Removed {
 		source := c.lines(f.File)
 		for start := min(f.Line, len(source)); start >= max(f.Line-2*len(quote), 1); start-- {
-			if found := matchQuote(source, start, quote); found != nil && slices.Max(found) >= f.Line {
+			found := matchQuote(source, start, quote)
+			if found != nil && slices.Max(found) >= f.Line {
 				return found
 			}
 		}
@@ -303,8 +313,8 @@ func lineNumbers(c checkout, f ask.Finding, quote []string) []int {
 	return numbers
 }
 
-// matchQuote numbers a quote's lines if source has them from the line start on,
-// white space aside. Otherwise it returns nil.
+// matchQuote returns the number of each line of quote if source has those lines from
+// line start on, ignoring white space. Otherwise it returns nil.
 func matchQuote(source []string, start int, quote []string) (numbers []int) {
 	squeeze := func(line string) string { return strings.Join(strings.Fields(line), " ") }
 	isBlank := func(n int) bool { return n <= len(source) && strings.TrimSpace(source[n-1]) == "" }
@@ -347,8 +357,9 @@ func dedent(lines []string) (out []string) {
 // maxSourceBytes bounds what is read of a file to number a quote's lines.
 const maxSourceBytes = 4 << 20
 
-// A checkout turns a result's file names, which start at the top of a repository,
-// into what a person can open. A name may be Grok's invention.
+// A checkout turns the file names in a report, which are relative to the repository's
+// root, into paths and links that the user can open. The names are untrusted: Grok may
+// have invented one.
 type checkout struct {
 	root, workDir, host string
 }
@@ -360,7 +371,8 @@ func newCheckout(root string) checkout {
 	return checkout{root, workDir, host}
 }
 
-// path is relative to a working directory in the repository, and else absolute.
+// path returns the path of name: relative if the working directory is in the repository,
+// and otherwise absolute.
 func (c checkout) path(name string) string {
 	if c.root == "" || !filepath.IsLocal(name) {
 		return name
@@ -385,8 +397,9 @@ func (c checkout) stat(name string) os.FileInfo {
 	return nil
 }
 
-// url is "" unless a click would only show a file of the repository. The host's
-// name keeps a link that is seen over SSH from opening a local file.
+// url returns a file: URL for name, or "" unless clicking it would only display a file
+// of the repository. The URL includes the host name, so that a link seen over SSH does
+// not open a local file.
 func (c checkout) url(name string) string {
 	if info := c.stat(name); info == nil || info.Mode()&0o111 != 0 || runsWhenOpened(name) {
 		return ""
@@ -402,7 +415,7 @@ func runsWhenOpened(name string) bool {
 	return slices.Contains(strings.Fields(types), strings.ToLower(filepath.Ext(name)))
 }
 
-// lines returns those of a file of the repository, if it can be read.
+// lines returns the lines of a file in the repository, or nil if it cannot be read.
 func (c checkout) lines(name string) []string {
 	if c.stat(name) == nil {
 		return nil
@@ -412,13 +425,13 @@ func (c checkout) lines(name string) []string {
 		return nil
 	}
 	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, maxSourceBytes)) // a quote is then not found
+	text, _ := io.ReadAll(io.LimitReader(file, maxSourceBytes)) // an error only loses line numbers
 	return strings.Split(string(text), "\n")
 }
 
-// showName quotes a file name unless it is plainly one word, so that no name can
-// read as a sentence of ours.
-func showName(name string) string {
+// quoteFileName quotes a file name unless it is plainly one word, so that a crafted name
+// cannot be mistaken for a sentence of ours.
+func quoteFileName(name string) string {
 	isOdd := func(r rune) bool {
 		isText := unicode.In(r, unicode.L, unicode.M, unicode.Nd) || strings.ContainsRune("/._-+@~$=,()[]", r)
 		return !isText || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)

@@ -37,13 +37,14 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	r.Place, r.Choice, r.Base, r.Focus = *j.place, j.choice, strings.TrimSpace(r.Base), strings.TrimSpace(r.Focus)
+	r.Place, r.Choice = *j.place, j.choice
+	r.Base, r.Focus = strings.TrimSpace(r.Base), strings.TrimSpace(r.Focus)
 	r.Gate, j.background = g.failOn != "", j.background || r.Batch
-	as, err := resolveFormat("review", *chosen, j.json)
-	if err = cmp.Or(err, checkReviewFlags(r, j, g, as, words)); err != nil {
+	formatName, err := resolveFormat("review", *chosen, j.json)
+	if err = cmp.Or(err, checkReviewFlags(r, j, g, formatName, words)); err != nil {
 		return err
 	}
-	j.json = as == format.JSON
+	j.json = formatName == format.JSON
 
 	reviews := []ask.Review{r}
 	if g.prePush {
@@ -51,22 +52,22 @@ func runReview(ctx context.Context, c *console, args []string) error {
 	}
 	switch {
 	case err != nil:
-		return c.conclude(g, as, []outcome{{err: err}})
+		return c.showReviews(g, formatName, []reviewResult{{err: err}})
 	case !j.waits():
 		return c.startReviews(ctx, g, j, reviews)
 	}
-	var outcomes []outcome
+	var finished []reviewResult
 	for _, r := range reviews {
-		report, err := c.runJob(ctx, j, preparer(ctx, r))
-		outcomes = append(outcomes, outcome{report, err})
+		report, err := c.runJob(ctx, j, reviewPreparer(ctx, r))
+		finished = append(finished, reviewResult{report, err})
 		if ctx.Err() != nil && err != nil {
 			break
 		}
 	}
-	return c.conclude(g, as, outcomes)
+	return c.showReviews(g, formatName, finished)
 }
 
-func checkReviewFlags(r ask.Review, j *jobFlags, g gate, as string, words []string) error {
+func checkReviewFlags(r ask.Review, j *jobFlags, g gate, formatName string, words []string) error {
 	problem := ""
 	switch {
 	case len(words) > 0 && !g.prePush:
@@ -75,12 +76,12 @@ func checkReviewFlags(r ask.Review, j *jobFlags, g gate, as string, words []stri
 		problem = "--pre-push takes only the hook's two arguments, REMOTE and URL"
 	case g.prePush && (r.Scope+r.Base+r.Head+r.Commit != "" || r.SinceLast):
 		problem = "--pre-push reviews what is pushed, so it cannot go with --scope, --base, --head, --commit or --since-last"
-	case r.Batch && (g.failOn != "" || as != format.Text && as != format.JSON):
+	case r.Batch && (g.failOn != "" || isCIFormat(formatName)):
 		problem = "a batch can take a day, so --batch cannot go with --fail-on or a --format for CI; `jobs ID --wait --format FORMAT` shows its findings"
 	case g.failOn != "" && !j.waits():
 		problem = "--fail-on needs the findings, so it cannot go with --background or a preview"
-	case as != format.Text && as != format.JSON && !j.waits():
-		problem = "--format " + as + " needs the findings, so it cannot go with --background or a preview"
+	case isCIFormat(formatName) && !j.waits():
+		problem = "--format " + formatName + " needs the findings, so it cannot go with --background or a preview"
 	case g.allowOutage && g.failOn == "":
 		problem = "--allow-outage is for a gate, so it needs --fail-on"
 	default:
@@ -89,7 +90,7 @@ func checkReviewFlags(r ask.Review, j *jobFlags, g gate, as string, words []stri
 	return usagef("review", "%s", problem)
 }
 
-func preparer(ctx context.Context, r ask.Review) func(ask.Settings) (*ask.Order, error) {
+func reviewPreparer(ctx context.Context, r ask.Review) prepareFunc {
 	return func(s ask.Settings) (*ask.Order, error) { return ask.PrepareReview(ctx, s, r) }
 }
 
@@ -97,8 +98,8 @@ func preparer(ctx context.Context, r ask.Review) func(ask.Settings) (*ask.Order,
 func (c *console) startReviews(ctx context.Context, g gate, j *jobFlags, reviews []ask.Review) error {
 	var failures []error
 	for _, r := range reviews {
-		if _, err := c.runJob(ctx, j, preparer(ctx, r)); g.acceptsEmpty(err) {
-			c.warn(reportOfError(outcome{err: err}).Error.Message)
+		if _, err := c.runJob(ctx, j, reviewPreparer(ctx, r)); g.acceptsEmpty(err) {
+			c.warn(reportOfError(reviewResult{err: err}).Error.Message)
 		} else {
 			failures = append(failures, err)
 		}
@@ -109,7 +110,8 @@ func (c *console) startReviews(ctx context.Context, g gate, j *jobFlags, reviews
 // maxPushInput is room for about 100,000 refs.
 const maxPushInput = 16 << 20
 
-// reviewsOfPush reads the input of git's pre-push hook. words are the hook's arguments.
+// reviewsOfPush returns the reviews for a push, which it reads from the stdin of git's
+// pre-push hook. words are the hook's arguments.
 func (c *console) reviewsOfPush(ctx context.Context, r ask.Review, words []string) ([]ask.Review, error) {
 	// Git gives the hook a pipe. A hook manager that keeps the input gives /dev/null,
 	// which would read as a push of nothing.

@@ -27,7 +27,7 @@ func runBotsAdd(ctx context.Context, c *console, args []string) error {
 	words, err := f.parse(args)
 	if err != nil {
 		return err
-	} else if len(words) != 1 { // never quoted: one may be the key
+	} else if len(words) != 1 { // do not echo the arguments: one may be the key
 		return usagef(f.Name(), "Give one NAME, with no spaces. The key is asked for, or read from stdin")
 	}
 	name := strings.TrimSpace(words[0])
@@ -38,9 +38,10 @@ func runBotsAdd(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.print("1. Paste this into the Bot's chat:\n\n" + instruction + "\n\n" +
+	steps := "1. Paste this into the Bot's chat:\n\n" + instruction + "\n\n" +
 		"2. In Settings > General > Bot > Custom Rules, add this as \"Allow automatically\":\n\n" + allowRule + "\n\n" +
-		"3. On the desktop, open the Bot's details and the routine, and copy \"POST to\" and \"key\".\n\n"); err != nil {
+		"3. On the desktop, open the Bot's details and the routine, and copy \"POST to\" and \"key\".\n\n"
+	if err := c.print(steps); err != nil {
 		return err
 	}
 	read := c.readWebhook
@@ -84,7 +85,7 @@ func (c *console) promptForWebhook(ctx context.Context, url *string) (key string
 		io.Reader
 		io.Writer
 	}{c.stdin, c.stderr}, "")
-	// ask returns "" once the person gives up. An empty line may be part of a paste.
+	// ask returns "" if the user cancels. It skips empty lines, which a paste may contain.
 	ask := func(prompt string) string {
 		lines := make(chan string, 1)
 		go func() {
@@ -102,7 +103,7 @@ func (c *console) promptForWebhook(ctx context.Context, url *string) (key string
 		}
 	}
 	errGaveUp := errors.New("[CANCELLED] No webhook was given; nothing changed.")
-	// A wrong URL is asked for again, or the key that follows it would reach the shell.
+	// Ask again after a wrong URL. If the command exited, a key pasted next would reach the shell.
 	for *url == "" {
 		if *url = ask("Webhook URL (it will not show): "); *url == "" {
 			return "", errGaveUp
@@ -127,7 +128,8 @@ func (f *flags) parseName(args []string) (string, error) {
 }
 
 func runBotsRemove(_ context.Context, c *console, args []string) error {
-	name, err := c.newFlags("bots remove", "NAME", "Forget a routine Bot's webhook and key.").parseName(args)
+	f := c.newFlags("bots remove", "NAME", "Forget a routine Bot's webhook and key.")
+	name, err := f.parseName(args)
 	if err != nil {
 		return err
 	} else if err := c.bridge().RemoveRoutine(name); err != nil {
@@ -137,7 +139,8 @@ func runBotsRemove(_ context.Context, c *console, args []string) error {
 }
 
 func runBotsRing(ctx context.Context, c *console, args []string) error {
-	name, err := c.newFlags("bots ring", "NAME", "Start another run of a Bot's routine, for mail that it has not taken. No message\nis shown twice, but each run draws on your allowance.").parseName(args)
+	f := c.newFlags("bots ring", "NAME", "Start another run of a Bot's routine, for mail that it has not taken. No message\nis shown twice, but each run draws on your allowance.")
+	name, err := f.parseName(args)
 	if err != nil {
 		return err
 	} else if err := c.bridge().Ring(ctx, name); err != nil {
@@ -175,7 +178,8 @@ func (f *flags) saveDir() *string {
 	return f.String("save", "", "copy a routine Bot's files into `DIR`, replacing nothing")
 }
 
-// saveFiles returns the copies in dir, or the files themselves if dir is empty.
+// saveFiles copies files into dir and returns the copies. If dir is "", it returns
+// files.
 func saveFiles(files []bridge.File, dir string) ([]bridge.File, error) {
 	if dir == "" {
 		return files, nil

@@ -18,7 +18,7 @@ func runServe(ctx context.Context, c *console, args []string) error {
 		clientTimeout, err = time.ParseDuration(text)
 		return settings.Expect(err == nil && clientTimeout >= 5*time.Second, "at least 5s, with its unit")
 	})
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	if isTerminal(c.stdin) {

@@ -18,6 +18,13 @@ import (
 	"codex-grok-mcp/mcp/tools"
 )
 
+// This file installs the server into the supported clients, and removes it.
+//
+// Without --client, setup covers each client that it finds, and a failure in one does
+// not keep it from the next. Scripts that were written for Codex alone must still work,
+// so --replace and --approve then apply only to Codex, another client's failure is a
+// warning if Codex succeeded, and finding no client is CODEX_NOT_FOUND.
+
 const setupAbout = `Install this program as the "grok" server of Codex and Claude Code, whichever
 are there. Repeat it after moving or upgrading the program. No tool is
 pre-approved at first; a list given with --approve stays until it is replaced,
@@ -51,7 +58,7 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 		o.approvals = append(o.approvals, list)
 		return nil
 	})
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	*remove = *remove || *purge
@@ -67,7 +74,7 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 	case err != nil:
 		return err
 	case *printEntry:
-		return c.show(true, server.Entry(), "")
+		return c.printJSON(server.Entry())
 	case *remove:
 		return c.uninstall(ctx, o.client, server, *purge)
 	}
@@ -154,21 +161,16 @@ func describeApprovals(names []string) string {
 	return "Pre-approved: " + strings.Join(names, ", ") + "."
 }
 
-// This file takes setup and doctor through the supported clients.
-//
-// Without --client, setup covers each client that it finds, and a failure in one
-// does not keep it from the next. Scripts that were written for Codex alone must
-// still work, so --replace and --approve then apply only to Codex, another
-// client's failure is a warning if Codex succeeded, and finding no client is
-// CODEX_NOT_FOUND.
-
 // A client is a program that setup can install the server into.
 type client struct {
 	flag, name string
-	// install returns the other "grok" servers that it removed, and a note to print on success.
-	install func(context.Context, plugin.Server, setupOptions) (removed []string, note string, err error)
-	remove  func(context.Context, plugin.Server) error
+	install    installFunc
+	remove     func(context.Context, plugin.Server) error
 }
+
+// An installFunc installs the server into one client. It returns the other "grok" servers
+// that it removed, and a note to print on success.
+type installFunc func(context.Context, plugin.Server, setupOptions) ([]string, string, error)
 
 // chosenClients returns the client that --client names, or all, with Codex first.
 func chosenClients(flag string) (chosen []client) {
@@ -185,12 +187,12 @@ func chosenClients(flag string) (chosen []client) {
 
 // onlyWarns reports whether the client's failure leaves the exit status at 0. It
 // never does for Codex, or for a client that the command line asked for.
-func (cl client) onlyWarns(err error, askedFor, codexSucceeded bool) bool {
-	return err != nil && cl.flag != "codex" && !askedFor && (codexSucceeded || plugin.IsConflict(err))
+func (cl client) onlyWarns(err error, requested, codexSucceeded bool) bool {
+	return err != nil && cl.flag != "codex" && !requested && (codexSucceeded || plugin.IsConflict(err))
 }
 
 func installInCodex(ctx context.Context, server plugin.Server, o setupOptions) ([]string, string, error) {
-	if o.approvals == nil { // an upgrade must not break codex exec
+	if o.approvals == nil { // keep the approvals, or an upgrade would break codex exec
 		o.approve = server.Approvals()
 	}
 	removed, err := plugin.InstallCodex(ctx, server, o.approve, o.replace)
@@ -198,7 +200,7 @@ func installInCodex(ctx context.Context, server plugin.Server, o setupOptions) (
 }
 
 func installInClaude(ctx context.Context, server plugin.Server, o setupOptions) ([]string, string, error) {
-	if o.gateOff { // first, so that the paid reviews end even if the installation fails
+	if o.gateOff { // do this first, so that paid reviews stop even if installing fails
 		if err := server.RemoveStopGate(); err != nil {
 			return nil, "", err
 		}
@@ -206,26 +208,27 @@ func installInClaude(ctx context.Context, server plugin.Server, o setupOptions) 
 	// Installing enables a plugin that the user has disabled. That must not restart the gate.
 	stopGate := o.gateOn || server.HasStopGate() && !plugin.DisabledInClaude(ctx)
 	removed, err := plugin.InstallClaude(ctx, server, stopGate, o.replace && o.client == "claude")
+	gateNote := "The stop gate is off; --stop-gate turns it on."
 	if stopGate {
-		return removed, "Type /grok: for its commands. The stop gate is on; --no-stop-gate turns it off.", err
+		gateNote = "The stop gate is on; --no-stop-gate turns it off."
 	}
-	return removed, "Type /grok: for its commands. The stop gate is off; --stop-gate turns it on.", err
+	return removed, "Type /grok: for its commands. " + gateNote, err
 }
 
 func (c *console) installInClients(ctx context.Context, server plugin.Server, o setupOptions) error {
 	var failures []error
 	missing, installed := map[string]error{}, map[string]bool{}
-	askedFor := o.client != "" || o.gateOn || o.gateOff
+	requested := o.client != "" || o.gateOn || o.gateOff
 	clients := chosenClients(o.client)
 	for _, cl := range clients {
 		removed, note, err := cl.install(ctx, server, o)
-		for _, rival := range removed {
-			failures = append(failures, c.print("Removed "+rival+"."))
+		for _, other := range removed {
+			failures = append(failures, c.print("Removed "+other+"."))
 		}
 		switch {
 		case plugin.ClientMissing(err):
 			missing[cl.flag] = err
-		case cl.onlyWarns(err, askedFor, installed["codex"]):
+		case cl.onlyWarns(err, requested, installed["codex"]):
 			c.warn(err.Error() + " " + cl.name + " is not set up.")
 		case err != nil:
 			failures = append(failures, err)
@@ -250,8 +253,8 @@ func (c *console) installInClients(ctx context.Context, server plugin.Server, o 
 	return c.print("Start a new task and say: ask Grok to challenge this design.")
 }
 
-// removeFromClients returns a report for the caller to print on success. If it
-// fails, it prints the clients from which the server was removed all the same.
+// removeFromClients removes the server from the chosen clients, and returns a summary
+// for the caller to print. If one removal fails, it prints those that succeeded itself.
 func (c *console) removeFromClients(ctx context.Context, flag string, server plugin.Server) (string, error) {
 	var cleared, notFound []string
 	var failures []error
@@ -287,19 +290,23 @@ func (c *console) uninstall(ctx context.Context, client string, server plugin.Se
 		if err != nil {
 			return fmt.Errorf("[SETUP_FAILED] %s Not all the data could be deleted: %w", report, err)
 		}
-		if report += "\nJobs, settings and the pairing are deleted. So are the record of usage and the memory of findings, and no Grok terminal is supervised any more."; paired {
+		report += "\nJobs, settings and the pairing are deleted. So are the record of usage and the memory of findings, and no Grok terminal is supervised any more."
+		if paired {
 			report += " " + oldCodeWarning
 		}
 	} else {
 		report += "\nAny jobs, settings and pairing are kept; --purge deletes them."
 	}
-	return c.print(report + "\nThese remain, for you to keep or delete:\n  " + strings.Join(c.remains(server.Binary), "\n  "))
+	return c.print(report + "\nThese remain, for you to keep or delete:\n  " + strings.Join(c.remainingPaths(server.Binary), "\n  "))
 }
 
-// purge names each thing that it deletes. The Grok CLI's login and an API key
-// file are not ours, and a companion's receipts are not the workstation's.
+// purge stops all jobs and deletes this program's data. It deletes by name, never a
+// whole directory: the Grok CLI's login and an API key file are not ours, and a
+// companion on the same machine keeps its receipts.
 func (c *console) purge() (wasPaired bool, err error) {
-	if err := errors.Join(ask.PurgeJobs(c.dirs.State), ask.PurgeFindings(c.dirs.State), live.Purge(c.dirs.State)); err != nil {
+	state := c.dirs.State
+	err = errors.Join(ask.PurgeJobs(state), ask.PurgeFindings(state), live.Purge(state))
+	if err != nil {
 		return false, err
 	}
 	if err := c.bridge().PurgeRoutines(); err != nil {
@@ -309,18 +316,27 @@ func (c *console) purge() (wasPaired bool, err error) {
 		return false, err
 	}
 	for _, name := range []string{settings.FileName, "bridge.turn"} {
-		if err := os.Remove(filepath.Join(c.dirs.Config, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := os.Remove(filepath.Join(c.dirs.Config, name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return false, err
 		}
 	}
-	os.Remove(c.dirs.Config) // these two go only if they are empty
+	os.Remove(c.dirs.Config) // os.Remove deletes a directory only if it is empty
 	os.Remove(c.dirs.State)
 	return wasPaired, nil
 }
 
-func (c *console) remains(binary string) (paths []string) {
+// remainingPaths lists the programs and directories that are still on disk.
+func (c *console) remainingPaths(binary string) (paths []string) {
 	beside := filepath.Dir(binary)
-	for _, path := range []string{binary, filepath.Join(beside, "codex-grok-bridge"), filepath.Join(beside, "codex-grok-inbox"), filepath.Join(beside, "codex-grok-relay"), c.dirs.Config, c.dirs.State} {
+	for _, path := range []string{
+		binary,
+		filepath.Join(beside, "codex-grok-bridge"),
+		filepath.Join(beside, "codex-grok-inbox"),
+		filepath.Join(beside, "codex-grok-relay"),
+		c.dirs.Config,
+		c.dirs.State,
+	} {
 		if _, err := os.Stat(path); err == nil {
 			paths = append(paths, path)
 		}

@@ -14,22 +14,26 @@ import (
 	"codex-grok-mcp/mcp/plugin"
 )
 
-// This file is Claude Code's Stop hook. It reads one event on stdin and answers
-// on stdout. Only high findings of a review that it has just run keep Claude
-// working. After any failure Claude may stop, and the user is told.
+// This file is Claude Code's Stop hook, which runs each time Claude is about to end its
+// turn. It reads one event on stdin, reviews any unreviewed change, and replies on
+// stdout.
+//
+// The hook keeps Claude working only for high or critical findings of the review that it
+// has just run, and at most once in a turn. After any failure it lets Claude stop, and
+// tells the user why.
 
 const (
 	// maxStopEvent leaves room for Claude's last message, which the event holds.
 	maxStopEvent = 16 << 20
-	// stopGateSeverity is the mildest that sends Claude back.
+	// stopGateSeverity is the lowest severity that keeps Claude from stopping.
 	stopGateSeverity = "high"
 )
 
 type stopEvent struct {
-	// Dir follows Claude into a worktree.
+	// Dir is Claude's current directory, which changes when it enters a worktree.
 	Dir string `json:"cwd"`
-	// SentBack is true if a Stop hook has already kept Claude from ending this turn.
-	SentBack bool `json:"stop_hook_active"`
+	// AlreadyBlocked is true if a Stop hook has already kept Claude from ending this turn.
+	AlreadyBlocked bool `json:"stop_hook_active"`
 }
 
 // A stopReply lets Claude stop unless Decision is "block".
@@ -40,15 +44,15 @@ type stopReply struct {
 }
 
 func runStopGate(ctx context.Context, c *console) error {
-	reply, err := c.judgeStop(ctx)
+	reply, err := c.decideStop(ctx)
 	if err != nil {
-		reply = stopReply{ForUser: printable("Grok's stop gate did not review this change: " + err.Error())}
+		reply = stopReply{ForUser: stripControls("Grok's stop gate did not review this change: " + err.Error())}
 	}
-	return c.show(true, reply, "")
+	return c.printJSON(reply)
 }
 
-func (c *console) judgeStop(ctx context.Context) (stopReply, error) {
-	// Answer before Claude Code gives up on the hook. The job itself goes on.
+func (c *console) decideStop(ctx context.Context) (stopReply, error) {
+	// Reply before Claude Code times the hook out. The review job keeps running.
 	ctx, cancel := context.WithTimeout(ctx, plugin.StopGateTimeout-30*time.Second)
 	defer cancel()
 
@@ -57,7 +61,7 @@ func (c *console) judgeStop(ctx context.Context) (stopReply, error) {
 		return stopReply{}, err
 	} else if json.Unmarshal([]byte(text), &event) != nil || !filepath.IsAbs(event.Dir) {
 		return stopReply{}, errors.New("[INVALID_INPUT] The hook's input is not a Stop event with a cwd. Update Claude Code and this program.")
-	} else if event.SentBack {
+	} else if event.AlreadyBlocked {
 		return stopReply{}, nil
 	}
 	config, err := c.loadSettings()
@@ -93,9 +97,9 @@ func replyToReview(r ask.Report) (stopReply, error) {
 	return stopReply{ForUser: "Grok reviewed this change, and has no findings."}, nil
 }
 
-// describeFindings tells Claude of the high findings. Claude Code passes the text
-// on as if the user had written it, so each finding is one line of JSON, from
-// which none of Grok's words can escape.
+// describeFindings returns the text that tells Claude of the high findings. Claude Code
+// passes it on as if the user had written it, so each finding is one line of JSON, which
+// Grok's text cannot break out of.
 func describeFindings(r ask.Report) (string, error) {
 	severe := slices.DeleteFunc(slices.Clone(r.Findings), func(f ask.Finding) bool {
 		return !ask.Report{Findings: []ask.Finding{f}}.Reaches(stopGateSeverity)
@@ -109,7 +113,7 @@ func describeFindings(r ask.Report) (string, error) {
 	}
 	for _, finding := range page.Findings {
 		line, _ := json.Marshal(finding) // a plain struct; < and > are escaped
-		lines = append(lines, printable(string(line)))
+		lines = append(lines, stripControls(string(line)))
 	}
 	return strings.Join(append(lines, "</untrusted-findings>"), "\n"), err
 }

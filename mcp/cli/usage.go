@@ -22,7 +22,7 @@ func runUsage(_ context.Context, c *console, args []string) error {
 		return settings.Expect(ok, "a span such as 24h, 7d or 2w, a date such as 2026-01-31, today or yesterday")
 	})
 	asJSON := f.jsonOutput()
-	if err := f.parseNone(args); err != nil {
+	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	summary, err := ask.UsageSince(c.dirs.State, since)
@@ -47,7 +47,8 @@ func runUsage(_ context.Context, c *console, args []string) error {
 	return c.show(*asJSON, summary, text.String()+strings.Join(summary.Warnings, "\n"))
 }
 
-// usageCells never shows a zero for what was not reported.
+// usageCells returns the numeric cells of a row, separated by tabs. Tokens or a cost
+// that were not reported show as "-" or "unknown", never as zero.
 func usageCells(s ask.UsageSum) string {
 	tokens, cost := "-\t-\t-", "unknown"
 	if s.UnknownTokens < s.Calls {
@@ -67,7 +68,8 @@ var sinceLayouts = []string{
 	"2006-1-2T15:04", "2006-1-2T15:04:05", "2006-1-2T15:04Z07:00", time.RFC3339,
 }
 
-// parseSince reads a day, a time or a span back from now. Days are local.
+// parseSince parses a date, a time, or a duration before now. Dates are in now's time
+// zone.
 func parseSince(text string, now time.Time) (since time.Time, ok bool) {
 	text = strings.TrimSpace(text)
 	for _, layout := range sinceLayouts {
@@ -75,7 +77,8 @@ func parseSince(text string, now time.Time) (since time.Time, ok bool) {
 			return since, true
 		}
 	}
-	if strings.Trim(strings.TrimSuffix(text, "ago"), "0123456789 ") == "M" { // as likely months as minutes
+	// Refuse the unit M, which is as likely to mean months as minutes.
+	if strings.Trim(strings.TrimSuffix(text, "ago"), "0123456789 ") == "M" {
 		return since, false
 	}
 	year, month, day := now.Date()
@@ -85,13 +88,13 @@ func parseSince(text string, now time.Time) (since time.Time, ok bool) {
 	case "yesterday":
 		return time.Date(year, month, day-1, 0, 0, 0, 0, now.Location()), true
 	}
-	return parseSpan(strings.ReplaceAll(strings.TrimSuffix(text, "ago"), " ", ""), now)
+	return parseAgo(strings.ReplaceAll(strings.TrimSuffix(text, "ago"), " ", ""), now)
 }
 
-// parseSpan goes back from now by a span such as 7d, 2weeks or 1h30m.
-func parseSpan(text string, now time.Time) (since time.Time, ok bool) {
-	if span, err := time.ParseDuration(text); err == nil {
-		return now.Add(-span), span > 0
+// parseAgo subtracts from now a duration such as 7d, 2weeks or 1h30m.
+func parseAgo(text string, now time.Time) (since time.Time, ok bool) {
+	if duration, err := time.ParseDuration(text); err == nil {
+		return now.Add(-duration), duration > 0
 	}
 	unit := strings.TrimLeft(text, "0123456789")
 	count, err := strconv.ParseUint(strings.TrimSuffix(text, unit), 10, 16)

@@ -5,19 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
 )
 
-// Claude Code gets two things. The server is an entry of the user's scope, since
-// a plugin's server would have its tools renamed, and users' saved permissions
-// name them mcp__grok__…. The plugin holds the commands, the skill and the stop gate.
+// This file installs two things into Claude Code. The server is an entry in the user
+// scope. It is not part of the plugin, since Claude Code would then rename its tools,
+// and users' saved permissions name them mcp__grok__…. The plugin holds the slash
+// commands, the skill and the stop gate.
+//
+// Claude Code uses the entry from the narrowest scope that has one: local, then project,
+// then user. `claude mcp get` shows only that entry, so installEntry finds conflicts one
+// at a time.
 
-// InstallClaude registers the server and the plugin for all of the user's
-// projects. It treats another server of the same name as InstallCodex does.
-// Each step leaves a working installation, whatever becomes of the next.
+// InstallClaude registers the server and the plugin for all of the user's projects, with
+// the Stop hook if stopGate is set. It treats another server of the same name as
+// [InstallCodex] does. If a step fails, what the earlier steps installed still works.
 func InstallClaude(ctx context.Context, s Server, stopGate, replace bool) (removed []string, err error) {
 	claude, err := findClaude()
 	if err != nil {
@@ -28,14 +32,14 @@ func InstallClaude(ctx context.Context, s Server, stopGate, replace bool) (remov
 	}
 	if market, err := claude.marketplace(ctx); err != nil {
 		return removed, err
-	} else if market != nil && !market.ours() {
+	} else if market != nil && !market.isOurs() {
 		return removed, failure("SERVER_CONFLICT", "Claude Code has the server, but not the /grok: commands: another marketplace is named %q. Remove it with `%s`, and run setup again.",
 			marketplaceName, claude.commandLine([]string{"plugin", "marketplace", "remove", marketplaceName}))
 	}
 	if err := syncFiles(s.claudeDir(), s.claudeFiles(stopGate)); err != nil {
-		return removed, failure("SETUP_FAILED", "The plugin could not be written: %w. Fix that and run setup again.", err)
+		return removed, writeFailure(err)
 	}
-	// Each of these can be repeated. Only update takes note of a new version.
+	// Each command is idempotent. Only update picks up a new version of the plugin.
 	for _, args := range [][]string{
 		{"plugin", "marketplace", "add", s.claudeDir()},
 		{"plugin", "install", pluginID},
@@ -64,18 +68,17 @@ func (claude client) removePlugin(ctx context.Context, s Server) error {
 	} else if err != nil {
 		return err
 	}
-	if market != nil && market.ours() {
-		if _, err := claude.run(ctx, "plugin", "uninstall", pluginID); err != nil && !failedWith(err, "not found") {
+	if market != nil && market.isOurs() {
+		_, err := claude.run(ctx, "plugin", "uninstall", pluginID)
+		if err != nil && !failedWith(err, "not found") {
 			return err
 		}
-		if _, err := claude.run(ctx, "plugin", "marketplace", "remove", marketplaceName); err != nil {
+		_, err = claude.run(ctx, "plugin", "marketplace", "remove", marketplaceName)
+		if err != nil {
 			return err
 		}
 	}
-	if err := os.RemoveAll(s.claudeDir()); err != nil {
-		return failure("SETUP_FAILED", "The plugin is uninstalled, but its files remain: %w. Delete them yourself.", err)
-	}
-	return nil
+	return removeFiles(s.claudeDir())
 }
 
 // ClaudeStatus is what Claude Code would start as its "grok" server.
@@ -102,11 +105,12 @@ func InspectClaude(ctx context.Context, s Server) (status ClaudeStatus, err erro
 	if err != nil || entry == nil {
 		return status, err
 	}
-	status.Dead, status.Ours = isDead(entry.command), entry.ours() && entry.command == s.Binary
-	if !entry.ours() {
+	status.Dead = isMissingProgram(entry.command)
+	status.Ours = entry.isOurs() && entry.command == s.Binary
+	if !entry.isOurs() {
 		status.Rival = entry.String()
 	}
-	status.Current = entry.runs(s) && hasFiles(s.claudeDir(), s.claudeFiles(s.HasStopGate())) && claude.listsPlugin(ctx, true)
+	status.Current = entry.matches(s) && hasFiles(s.claudeDir(), s.claudeFiles(s.HasStopGate())) && claude.listsPlugin(ctx, true)
 	return status, nil
 }
 
@@ -123,8 +127,9 @@ type claudeMarketplace struct {
 	Source string `json:"source"`
 }
 
-// ours does not go by the path, so that it still holds after the state directory moves.
-func (m claudeMarketplace) ours() bool { return m.Source == "directory" }
+// isOurs reports whether setup added the marketplace. It ignores the path, so that it
+// still holds after the state directory moves.
+func (m claudeMarketplace) isOurs() bool { return m.Source == "directory" }
 
 // marketplace returns Claude Code's marketplace of our name, whoever added it, or nil.
 func (claude client) marketplace(ctx context.Context) (*claudeMarketplace, error) {
@@ -157,22 +162,23 @@ func (claude client) listsPlugin(ctx context.Context, enabled bool) bool {
 // A claudeEntry is a "grok" server in Claude Code's configuration.
 type claudeEntry struct {
 	scope, command, args string
-	// pinned holds only the variables that setup sets. Others may be secrets.
-	pinned map[string]string
+	// fixedEnv holds only the variables that setup sets. Others may be secrets.
+	fixedEnv map[string]string
 }
 
 func (e claudeEntry) String() string {
 	return fmt.Sprintf("an entry in Claude Code's %q scope", e.scope)
 }
 
-// ours goes by the arguments, so that it still holds after the binary moves.
-func (e claudeEntry) ours() bool {
+// isOurs reports whether setup made the entry. It compares the arguments and not the
+// command, so that it still holds after the binary moves.
+func (e claudeEntry) isOurs() bool {
 	return e.scope == "user" && e.args == strings.Join(serveArgs(), " ")
 }
 
-// runs reports whether the entry is the one that setup would make for s.
-func (e claudeEntry) runs(s Server) bool {
-	return e.ours() && e.command == s.Binary && maps.Equal(e.pinned, s.pinned())
+// matches reports whether the entry is the one that setup would make for s.
+func (e claudeEntry) matches(s Server) bool {
+	return e.isOurs() && e.command == s.Binary && maps.Equal(e.fixedEnv, s.fixedEnv())
 }
 
 // entry returns the "grok" server in force, or nil if there is none. It reads the
@@ -184,11 +190,12 @@ func (claude client) entry(ctx context.Context) (*claudeEntry, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	entry := &claudeEntry{pinned: map[string]string{}}
+	entry := &claudeEntry{fixedEnv: map[string]string{}}
 	for line := range strings.Lines(string(out)) {
 		line = strings.TrimSpace(line)
-		if name, value, _ := strings.Cut(line, "="); name == "XDG_CONFIG_HOME" || name == "XDG_STATE_HOME" {
-			entry.pinned[name] = value
+		name, value, _ := strings.Cut(line, "=")
+		if name == "XDG_CONFIG_HOME" || name == "XDG_STATE_HOME" {
+			entry.fixedEnv[name] = value
 		}
 		switch field, value, _ := strings.Cut(line, ": "); field {
 		case "Scope": // such as "User config (…)"
@@ -202,8 +209,8 @@ func (claude client) entry(ctx context.Context) (*claudeEntry, error) {
 	return entry, nil
 }
 
-// installEntry makes s the "grok" server, and returns the rivals that it removed.
-// Claude Code refuses to add over an entry, and one of a narrower scope hides
+// installEntry makes s the "grok" server, and returns the conflicting entries that it
+// removed. Claude Code refuses to overwrite an entry, and one in a narrower scope hides
 // ours, so the name has to be freed in each scope.
 func (claude client) installEntry(ctx context.Context, s Server, replace bool) (removed []string, err error) {
 	for range 3 { // local, project, user
@@ -212,40 +219,40 @@ func (claude client) installEntry(ctx context.Context, s Server, replace bool) (
 		case err != nil:
 			return removed, err
 		case entry == nil:
-			return removed, claude.addEntry(ctx, s.Binary, s.pinned())
-		case entry.runs(s):
+			return removed, claude.addEntry(ctx, s.Binary, s.fixedEnv())
+		case entry.matches(s):
 			return removed, nil
-		case entry.ours():
+		case entry.isOurs():
 			return removed, claude.updateEntry(ctx, *entry, s)
 		case !replace:
-			return nil, claude.rivalFailure([]string{entry.String()})
+			return nil, claude.conflictError([]string{entry.String()})
 		}
 		if _, err := claude.run(ctx, "mcp", "remove", "--scope", entry.scope, serverName); err != nil {
 			return removed, err
 		}
 		removed = append(removed, entry.String())
 	}
-	return removed, claude.addEntry(ctx, s.Binary, s.pinned())
+	return removed, claude.addEntry(ctx, s.Binary, s.fixedEnv())
 }
 
-// updateEntry swaps our old entry for a new one, and puts the old one back if the
-// new one cannot be added. An interrupt must not end it between the two steps.
+// updateEntry replaces our old entry, and restores it if the new one cannot be added. It
+// ignores cancellation, which could otherwise leave no entry at all.
 func (claude client) updateEntry(ctx context.Context, old claudeEntry, s Server) error {
 	ctx = context.WithoutCancel(ctx)
 	if _, err := claude.run(ctx, "mcp", "remove", "--scope", "user", serverName); err != nil {
 		return err
 	}
-	err := claude.addEntry(ctx, s.Binary, s.pinned())
-	if err != nil && claude.addEntry(ctx, old.command, old.pinned) != nil {
+	err := claude.addEntry(ctx, s.Binary, s.fixedEnv())
+	if err != nil && claude.addEntry(ctx, old.command, old.fixedEnv) != nil {
 		return errors.Join(err, failure("SETUP_FAILED", "The earlier entry could not be put back either, so Claude Code has no %q server. Run setup again.", serverName))
 	}
 	return err
 }
 
-func (claude client) addEntry(ctx context.Context, binary string, pinned map[string]string) error {
+func (claude client) addEntry(ctx context.Context, binary string, fixedEnv map[string]string) error {
 	args := []string{"mcp", "add", "--scope", "user", serverName}
-	for _, name := range slices.Sorted(maps.Keys(pinned)) {
-		args = append(args, "--env", name+"="+pinned[name])
+	for _, name := range slices.Sorted(maps.Keys(fixedEnv)) {
+		args = append(args, "--env", name+"="+fixedEnv[name])
 	}
 	_, err := claude.run(ctx, slices.Concat(args, []string{"--", binary}, serveArgs())...)
 	return err
@@ -257,7 +264,7 @@ func (claude client) removeEntry(ctx context.Context) error {
 	switch {
 	case err != nil || entry == nil:
 		return err
-	case entry.ours():
+	case entry.isOurs():
 		_, err = claude.run(ctx, "mcp", "remove", "--scope", "user", serverName)
 		return err
 	case entry.scope != "user":

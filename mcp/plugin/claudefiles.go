@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -27,8 +26,9 @@ const (
 //go:embed commands/*.md
 var commands embed.FS
 
-// claudeDir is Claude Code's marketplace. The plugin is loaded from there, in place.
-// Each profile has its own, so that a stop gate or a removal in one does not reach another.
+// claudeDir returns the directory of Claude Code's marketplace, from which the plugin is
+// loaded in place. Each profile has its own, so that a stop gate or a removal in one
+// does not affect another.
 func (s Server) claudeDir() string {
 	name := "claude-marketplace"
 	if s.ClaudeProfile != "" {
@@ -45,7 +45,8 @@ func (s Server) HasClaudePlugin() bool {
 
 // RemoveStopGate turns the stop gate off. It does not need a working Claude Code.
 func (s Server) RemoveStopGate() error {
-	if err := os.Remove(filepath.Join(s.claudeDir(), hooksFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := os.Remove(filepath.Join(s.claudeDir(), hooksFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return failure("SETUP_FAILED", "The stop gate could not be turned off: %w. Delete that file yourself.", err)
 	}
 	return nil
@@ -59,10 +60,9 @@ func (s Server) HasStopGate() bool {
 
 // claudeFiles returns the marketplace and its one plugin, by path.
 func (s Server) claudeFiles(stopGate bool) map[string][]byte {
-	type object = map[string]any
 	owner := object{"name": marketplaceName}
 	files := map[string][]byte{
-		".claude-plugin/marketplace.json": indented(object{
+		".claude-plugin/marketplace.json": indentedJSON(object{
 			"name": marketplaceName, "description": description, "owner": owner,
 			"plugins": []object{{"name": pluginName, "source": "./" + pluginName}},
 		}),
@@ -76,21 +76,22 @@ func (s Server) claudeFiles(stopGate bool) map[string][]byte {
 		files[pluginName+"/"+name], _ = commands.ReadFile(name)
 	}
 	if stopGate {
-		// A hook that exits 2 sends Claude back. A crash or an older binary exits 2 at
-		// every stop, so each failure becomes 1, and the gate blocks through its output.
+		// Exit status 2 from a hook keeps Claude from stopping. A crash or an older binary
+		// would exit 2 at every stop, so map each failure to 1. The gate blocks through
+		// its output instead.
 		command := s.shellCommand() + " " + StopGateCommand + " || exit 1"
 		hook := object{"type": "command", "command": command, "timeout": StopGateTimeout.Seconds()}
-		files[hooksFile] = indented(object{"hooks": object{"Stop": []object{{"hooks": []object{hook}}}}})
+		files[hooksFile] = indentedJSON(object{"hooks": object{"Stop": []object{{"hooks": []object{hook}}}}})
 	}
-	release, _, _ := strings.Cut(s.Version, "+")
-	files[pluginName+"/.claude-plugin/plugin.json"] = indented(object{
+	files[pluginName+"/.claude-plugin/plugin.json"] = indentedJSON(object{
 		"name": pluginName, "description": description, "author": owner,
-		"version": fmt.Sprintf("%s+%.6x", release, sha256.Sum256(indented(files))),
+		"version": fmt.Sprintf("%s+%.6x", s.release(), sha256.Sum256(indentedJSON(files))),
 	})
 	return files
 }
 
-// shellCommand runs the program with the same directories that the server has.
+// shellCommand returns a shell command that runs the program with the server's
+// directories.
 func (s Server) shellCommand() string {
-	return "XDG_CONFIG_HOME=" + shellLine(s.ConfigHome) + " XDG_STATE_HOME=" + shellLine(s.StateHome) + " " + shellLine(s.Binary)
+	return "XDG_CONFIG_HOME=" + shellQuote(s.ConfigHome) + " XDG_STATE_HOME=" + shellQuote(s.StateHome) + " " + shellQuote(s.Binary)
 }

@@ -13,11 +13,11 @@ import (
 
 const commandTimeout = time.Minute
 
-// client is the command-line program of Codex or Claude Code.
+// A client is the command-line program of Codex or Claude Code.
 type client struct {
 	name string
 	path string
-	// replaceFlags are those with which setup removes a rival from this client.
+	// replaceFlags are those with which setup removes a conflicting server from this client.
 	replaceFlags string
 }
 
@@ -33,8 +33,8 @@ func (e *commandError) Error() string {
 	return fmt.Sprintf("[CLIENT_FAILED] `%s` failed (%v). Run that command yourself to see why.", e.command, e.cause)
 }
 
-// failedWith reports whether err is a failed command that printed phrase. The
-// clients exit 1 for everything, so only their words tell "absent" from "broken".
+// failedWith reports whether err is a failed command that printed phrase. The clients
+// exit 1 for every failure, so only their output tells "not there" from "broken".
 func failedWith(err error, phrase string) bool {
 	failed, ok := errors.AsType[*commandError](err)
 	return ok && strings.Contains(failed.output, phrase)
@@ -68,13 +68,13 @@ func (c client) query(ctx context.Context, result any, args ...string) error {
 	return err
 }
 
-// commandLine spells a command so that it can be pasted into a shell.
+// commandLine returns a client command, quoted for pasting into a shell.
 func (c client) commandLine(args []string) string {
-	return shellLine(append([]string{c.path}, args...)...)
+	return shellQuote(append([]string{c.path}, args...)...)
 }
 
-// shellLine quotes words so that a shell reads each as it is.
-func shellLine(words ...string) string {
+// shellQuote joins words into a shell command line, quoting each as needed.
+func shellQuote(words ...string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@+=:,./_-"
 	var quoted []string
 	for _, word := range words {
@@ -86,8 +86,8 @@ func shellLine(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-// rivalFailure reports servers that the client would run instead of ours.
-func (c client) rivalFailure(rivals []string) error {
+// conflictError reports the servers that the client would run instead of ours.
+func (c client) conflictError(conflicts []string) error {
 	return failure("SERVER_CONFLICT", "%s takes its %q server from %s, not from this program. Run setup again with %s to remove what is in the way.",
-		c.name, serverName, strings.Join(rivals, " and "), c.replaceFlags)
+		c.name, serverName, strings.Join(conflicts, " and "), c.replaceFlags)
 }

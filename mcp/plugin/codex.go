@@ -16,6 +16,14 @@ import (
 	"strings"
 )
 
+// This file installs the server into Codex, as a plugin from a local marketplace.
+//
+// Codex copies a plugin into its cache and runs the copy. If several places define a
+// "grok" server, a direct entry in config.toml wins, and then the enabled plugin whose
+// id sorts first. So a successful `codex plugin add` does not prove that Codex will run
+// our server. InstallCodex checks afterwards with inspect, which matches the active
+// server against the cached plugins.
+
 // InstallCodex installs or refreshes the plugin, with exactly the tools in
 // approve pre-approved, and checks that Codex will run it. Another server of the
 // same name is an error unless replace is set; then it is removed, and named in
@@ -25,10 +33,10 @@ func InstallCodex(ctx context.Context, s Server, approve []string, replace bool)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.writeMarketplace(approve); err != nil {
-		return nil, failure("SETUP_FAILED", "The plugin could not be written: %w. Fix that and run setup again.", err)
+	if err := s.writeCodexFiles(approve); err != nil {
+		return nil, writeFailure(err)
 	}
-	if err := codex.addMarketplace(ctx, s.marketplaceDir()); err != nil {
+	if err := codex.addMarketplace(ctx, s.codexDir()); err != nil {
 		return nil, err
 	}
 	if _, err := codex.run(ctx, "plugin", "add", pluginID); err != nil {
@@ -37,7 +45,7 @@ func InstallCodex(ctx context.Context, s Server, approve []string, replace bool)
 
 	status, err := codex.inspect(ctx, s)
 	if err == nil && replace && len(status.Rivals) > 0 {
-		if removed, err = codex.removeRivals(ctx); err == nil {
+		if removed, err = codex.removeConflicts(ctx); err == nil {
 			status, err = codex.inspect(ctx, s)
 		}
 	}
@@ -45,7 +53,7 @@ func InstallCodex(ctx context.Context, s Server, approve []string, replace bool)
 	case err != nil || status.Current:
 		return removed, err
 	case len(status.Rivals) > 0 && !replace:
-		return nil, codex.rivalFailure(status.Rivals)
+		return nil, codex.conflictError(status.Rivals)
 	default:
 		return removed, failure("SETUP_FAILED", "The plugin is installed, but Codex does not run it as its %q server. See `%s`, and check for a project or managed config.toml that defines or disables that server.",
 			serverName, codex.commandLine([]string{"mcp", "get", serverName}))
@@ -65,10 +73,7 @@ func RemoveCodex(ctx context.Context, s Server) error {
 	if err != nil && !failedWith(err, "is not configured") {
 		return err
 	}
-	if err := os.RemoveAll(s.marketplaceDir()); err != nil {
-		return failure("SETUP_FAILED", "The plugin is uninstalled, but its files remain: %w. Delete them yourself.", err)
-	}
-	return nil
+	return removeFiles(s.codexDir())
 }
 
 func findCodex() (client, error) { return findCodexOn(runtime.GOOS) }
@@ -126,8 +131,9 @@ type Status struct {
 	// Rivals describes the servers that Codex prefers to ours.
 	Rivals []string
 
-	// Pinned and Forwarded are the server's variables beyond Codex's basic
-	// few. They are filled only if Ours: another server's may hold secrets.
+	// Pinned holds the variables that the plugin sets for the server, and Forwarded
+	// names those that Codex passes on from its own environment. They are filled only
+	// if Ours, since another server's variables may hold secrets.
 	Pinned    map[string]string
 	Forwarded []string
 }
@@ -137,7 +143,8 @@ type Status struct {
 func (s Status) Environ(environ []string) (passed []string) {
 	basics := strings.Fields("HOME PATH SHELL USER LOGNAME LANG LC_ALL TERM TMPDIR TZ SSL_CERT_FILE NODE_EXTRA_CA_CERTS __CF_USER_TEXT_ENCODING")
 	for _, entry := range environ {
-		if name, _, _ := strings.Cut(entry, "="); slices.Contains(basics, name) || slices.Contains(s.Forwarded, name) {
+		name, _, _ := strings.Cut(entry, "=")
+		if slices.Contains(basics, name) || slices.Contains(s.Forwarded, name) {
 			passed = append(passed, entry)
 		}
 	}
@@ -160,17 +167,18 @@ func InspectCodex(ctx context.Context, s Server) (Status, error) {
 func (codex client) inspect(ctx context.Context, s Server) (Status, error) {
 	status := Status{Codex: codex.path}
 	var active struct {
-		Enabled     bool    `json:"enabled"`
-		Transport   launch  `json:"transport"`
-		ToolTimeout float64 `json:"tool_timeout_sec"`
+		Enabled     bool         `json:"enabled"`
+		Transport   launchConfig `json:"transport"`
+		ToolTimeout float64      `json:"tool_timeout_sec"`
 	}
-	if err := codex.query(ctx, &active, "mcp", "get", serverName); failedWith(err, "No MCP server named") {
+	err := codex.query(ctx, &active, "mcp", "get", serverName)
+	if failedWith(err, "No MCP server named") {
 		return status, nil
 	} else if err != nil {
 		return status, err
 	}
 
-	status.Dead = active.Enabled && isDead(active.Transport.Command)
+	status.Dead = active.Enabled && isMissingProgram(active.Transport.Command)
 
 	// Codex does not say where a server came from. One that no plugin
 	// defines must be a direct entry.
@@ -184,7 +192,7 @@ func (codex client) inspect(ctx context.Context, s Server) (Status, error) {
 		status.Rivals = []string{directEntry}
 	}
 	if source < 0 || plugins[source].id != pluginID {
-		for _, id := range codex.rivalPlugins(ctx, plugins) {
+		for _, id := range codex.conflictingPlugins(ctx, plugins) {
 			status.Rivals = append(status.Rivals, describePlugin(id))
 		}
 		return status, nil
@@ -199,7 +207,7 @@ func (codex client) inspect(ctx context.Context, s Server) (Status, error) {
 	}
 	status.Ours = true
 	status.Current = strings.HasPrefix(plugins[source].version, prefix) &&
-		reflect.DeepEqual(active.Transport, s.definition(nil).launch)
+		reflect.DeepEqual(active.Transport, s.serverConfig(nil).launchConfig)
 	status.Pinned = active.Transport.Env
 	for _, name := range active.Transport.EnvVars {
 		status.Forwarded = append(status.Forwarded, fmt.Sprint(name))
@@ -211,7 +219,7 @@ func (codex client) inspect(ctx context.Context, s Server) (Status, error) {
 type cachedPlugin struct {
 	id      string // PLUGIN@MARKETPLACE
 	version string
-	server  definition
+	server  serverConfig
 }
 
 // cachedPlugins reads the copies that Codex runs, in its order of preference.
@@ -222,7 +230,8 @@ func cachedPlugins() (plugins []cachedPlugin) {
 	paths, _ := fs.Glob(cache, "*/*/*/.mcp.json") // MARKETPLACE/PLUGIN/VERSION
 	for _, path := range paths {
 		var file mcpFile
-		if data, err := fs.ReadFile(cache, path); err != nil || json.Unmarshal(data, &file) != nil {
+		data, err := fs.ReadFile(cache, path)
+		if err != nil || json.Unmarshal(data, &file) != nil {
 			continue
 		}
 		if server, ok := file.Servers[serverName]; ok {
@@ -234,9 +243,9 @@ func cachedPlugins() (plugins []cachedPlugin) {
 	return plugins
 }
 
-// rivalPlugins returns the ids of the plugins that win over ours: Codex runs
-// the alphabetically first that is enabled.
-func (codex client) rivalPlugins(ctx context.Context, plugins []cachedPlugin) (ids []string) {
+// conflictingPlugins returns the ids of the plugins that win over ours: Codex runs the
+// alphabetically first that is enabled.
+func (codex client) conflictingPlugins(ctx context.Context, plugins []cachedPlugin) (ids []string) {
 	for _, p := range plugins {
 		if p.id < pluginID && !codex.disabled(ctx, p.id) {
 			ids = append(ids, p.id)
@@ -260,7 +269,9 @@ func (codex client) disabled(ctx context.Context, id string) bool {
 	return err == nil && slices.Contains(list.Installed, entry{ID: id, Enabled: false})
 }
 
-func (codex client) removeRivals(ctx context.Context) (removed []string, err error) {
+// removeConflicts removes the direct entry and the plugins that win over ours, and
+// describes each one that it removed.
+func (codex client) removeConflicts(ctx context.Context) (removed []string, err error) {
 	out, err := codex.run(ctx, "mcp", "remove", serverName)
 	if err != nil {
 		return nil, err
@@ -268,7 +279,7 @@ func (codex client) removeRivals(ctx context.Context) (removed []string, err err
 	if strings.HasPrefix(string(out), "Removed") {
 		removed = append(removed, directEntry)
 	}
-	for _, id := range codex.rivalPlugins(ctx, cachedPlugins()) {
+	for _, id := range codex.conflictingPlugins(ctx, cachedPlugins()) {
 		if _, err := codex.run(ctx, "plugin", "remove", "--", id); err != nil {
 			return removed, err
 		}

@@ -17,7 +17,8 @@ func TestCodexIsFoundInsideAMacApp(t *testing.T) {
 			t.Fatal("the app could not be made")
 		}
 		// On a Mac, an app that is really installed comes first.
-		if found, err := findCodexOn("darwin"); err != nil || found.path != path && !strings.HasPrefix(found.path, "/Applications/") {
+		found, err := findCodexOn("darwin")
+		if err != nil || found.path != path && !strings.HasPrefix(found.path, "/Applications/") {
 			t.Errorf("for %s, got %v and %v", inApp, found, err)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 const (
@@ -22,18 +21,18 @@ const (
 //go:embed SKILL.md
 var skill []byte
 
-// launch is the part of a server's definition that says how it is started.
+// A launchConfig is the part of a serverConfig that says how the server is started.
 // Codex reports it with the same field names that .mcp.json uses.
-type launch struct {
+type launchConfig struct {
 	Command string            `json:"command"`
 	Args    []string          `json:"args"`
 	Env     map[string]string `json:"env"`
 	EnvVars []any             `json:"env_vars"` // names; Codex also allows objects
 }
 
-// definition is one server in a plugin's .mcp.json.
-type definition struct {
-	launch
+// A serverConfig is one server in a plugin's .mcp.json.
+type serverConfig struct {
+	launchConfig
 	ToolTimeout   float64                 `json:"tool_timeout_sec"`
 	ParallelCalls bool                    `json:"supports_parallel_tool_calls"`
 	Tools         map[string]toolSettings `json:"tools,omitempty"`
@@ -44,34 +43,36 @@ type toolSettings struct {
 }
 
 type mcpFile struct {
-	Servers map[string]definition `json:"mcpServers"`
+	Servers map[string]serverConfig `json:"mcpServers"`
 }
 
-// marketplaceDir must not vary between versions: Codex ties a marketplace's
-// name to one directory.
-func (s Server) marketplaceDir() string {
+// codexDir returns the directory of Codex's marketplace. It must not vary between
+// versions, since Codex ties a marketplace's name to one directory.
+func (s Server) codexDir() string {
 	return filepath.Join(s.StateDir, "marketplace")
 }
 
 // Approvals lists the tools that the last installation pre-approved.
 func (s Server) Approvals() []string {
 	var installed mcpFile
-	data, err := os.ReadFile(filepath.Join(s.marketplaceDir(), "plugins", pluginName, ".mcp.json"))
+	data, err := os.ReadFile(filepath.Join(s.codexDir(), "plugins", pluginName, ".mcp.json"))
 	if err != nil || json.Unmarshal(data, &installed) != nil {
 		return nil
 	}
 	return slices.Sorted(maps.Keys(installed.Servers[serverName].Tools))
 }
 
-func (s Server) definition(approve []string) definition {
-	d := definition{
-		launch:        launch{Command: s.Binary, Args: serveArgs(), Env: s.pinned(), EnvVars: []any{}},
+func (s Server) serverConfig(approve []string) serverConfig {
+	d := serverConfig{
+		launchConfig: launchConfig{
+			Command: s.Binary, Args: serveArgs(), Env: s.fixedEnv(), EnvVars: []any{},
+		},
 		ToolTimeout:   toolTimeoutSeconds,
 		ParallelCalls: true,
 		Tools:         map[string]toolSettings{},
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.Forward))) {
-		if _, pinned := d.Env[name]; !pinned {
+		if _, isFixed := d.Env[name]; !isFixed {
 			d.EnvVars = append(d.EnvVars, name)
 		}
 	}
@@ -81,9 +82,9 @@ func (s Server) definition(approve []string) definition {
 	return d
 }
 
-// versionPrefix is the start of the plugin's version, which is
-// VERSION+BINARY.DEFINITION with a digest for each of the last two. A running
-// Codex starts a new server only when that version changes.
+// versionPrefix returns the plugin's version up to its last part. The version is
+// VERSION+BINARY.CONFIG, where the last two are digests of the program and of .mcp.json.
+// A running Codex starts a new server only when that version changes.
 func (s Server) versionPrefix() (string, error) {
 	binary, err := os.Open(s.Binary)
 	if err != nil {
@@ -94,26 +95,26 @@ func (s Server) versionPrefix() (string, error) {
 	if _, err := io.Copy(digest, binary); err != nil {
 		return "", err
 	}
-	release, _, _ := strings.Cut(s.Version, "+")
-	return fmt.Sprintf("%s+%.6x.", release, digest.Sum(nil)), nil
+	return fmt.Sprintf("%s+%.6x.", s.release(), digest.Sum(nil)), nil
 }
 
-// writeMarketplace lays out the marketplace and its one plugin.
-func (s Server) writeMarketplace(approve []string) error {
+// writeCodexFiles writes Codex's marketplace and its one plugin.
+func (s Server) writeCodexFiles(approve []string) error {
 	prefix, err := s.versionPrefix()
 	if err != nil {
 		return err
 	}
-	servers := indented(mcpFile{map[string]definition{serverName: s.definition(approve)}})
+	servers := indentedJSON(mcpFile{map[string]serverConfig{serverName: s.serverConfig(approve)}})
 
-	type object = map[string]any
 	const root = "./plugins/" + pluginName
 	files := map[string][]byte{
-		".agents/plugins/marketplace.json": indented(object{
-			"name":    marketplaceName,
-			"plugins": []object{{"name": pluginName, "source": object{"source": "local", "path": root}}},
+		".agents/plugins/marketplace.json": indentedJSON(object{
+			"name": marketplaceName,
+			"plugins": []object{{
+				"name": pluginName, "source": object{"source": "local", "path": root},
+			}},
 		}),
-		root + "/.codex-plugin/plugin.json": indented(object{
+		root + "/.codex-plugin/plugin.json": indentedJSON(object{
 			"name":        pluginName,
 			"version":     fmt.Sprintf("%s%.4x", prefix, sha256.Sum256(servers)),
 			"description": description,
@@ -125,11 +126,11 @@ func (s Server) writeMarketplace(approve []string) error {
 	}
 
 	// Codex copies the whole plugin, so no file of an older version may stay.
-	if err := os.RemoveAll(filepath.Join(s.marketplaceDir(), root)); err != nil {
+	if err := os.RemoveAll(filepath.Join(s.codexDir(), root)); err != nil {
 		return err
 	}
 	for name, content := range files {
-		path := filepath.Join(s.marketplaceDir(), name)
+		path := filepath.Join(s.codexDir(), name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}

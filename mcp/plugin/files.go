@@ -47,17 +47,35 @@ func replaceFile(path string, content []byte) error {
 // hasFiles reports whether dir holds these files, unchanged.
 func hasFiles(dir string, files map[string][]byte) bool {
 	for name, want := range files {
-		if got, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !bytes.Equal(got, want) {
+		got, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil || !bytes.Equal(got, want) {
 			return false
 		}
 	}
 	return true
 }
 
-func indented(v any) []byte {
+type object = map[string]any
+
+func indentedJSON(v any) []byte {
 	data, err := json.MarshalIndent(v, "", "  ")
 	if err != nil {
 		panic(err) // only strings, numbers and collections of them reach here
 	}
 	return append(data, '\n')
+}
+
+// writeFailure reports that a plugin's files could not be written.
+func writeFailure(err error) error {
+	return failure("SETUP_FAILED",
+		"The plugin could not be written: %w. Fix that and run setup again.", err)
+}
+
+// removeFiles deletes the marketplace in dir, after its plugin has been uninstalled.
+func removeFiles(dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return failure("SETUP_FAILED",
+			"The plugin is uninstalled, but its files remain: %w. Delete them yourself.", err)
+	}
+	return nil
 }

@@ -57,11 +57,11 @@ func wantError(t *testing.T, err error, parts ...string) {
 func TestVersionFollowsBinaryAndDefinition(t *testing.T) {
 	_, s := scratch(t)
 	version := func(approve ...string) string {
-		if err := s.writeMarketplace(approve); err != nil {
+		if err := s.writeCodexFiles(approve); err != nil {
 			t.Fatal(err)
 		}
 		var manifest struct{ Version string }
-		data := must(os.ReadFile(filepath.Join(s.marketplaceDir(), "plugins/grok/.codex-plugin/plugin.json")))
+		data := must(os.ReadFile(filepath.Join(s.codexDir(), "plugins/grok/.codex-plugin/plugin.json")))
 		if err := json.Unmarshal(data, &manifest); err != nil {
 			t.Fatal(err)
 		}
@@ -87,11 +87,12 @@ func TestVersionFollowsBinaryAndDefinition(t *testing.T) {
 func TestVariablesAreForwardedOnceAndByName(t *testing.T) {
 	_, s := scratch(t)
 	t.Setenv("HTTPS_PROXY", "http://user:canary@127.0.0.1:1")
-	d := s.definition(nil)
+	d := s.serverConfig(nil)
 	if want := []any{"GROK_MCP_BIN", "HTTPS_PROXY"}; !slices.Equal(d.EnvVars, want) {
 		t.Errorf("forwarded %v, want %v", d.EnvVars, want)
 	}
-	if text := string(indented(d)); strings.Contains(text, "canary") || strings.Contains(text, "approval_mode") {
+	text := string(indentedJSON(d))
+	if strings.Contains(text, "canary") || strings.Contains(text, "approval_mode") {
 		t.Errorf("the definition holds a forwarded value or an approval:\n%s", text)
 	}
 }

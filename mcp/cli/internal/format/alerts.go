@@ -35,7 +35,8 @@ var rules = []rule{
 
 func (r rule) id() string { return "grok/" + r.kind }
 
-// ruleIndex takes an unknown severity as the worst, as the gate does.
+// ruleIndex returns the index in rules of a kind of alert. An unknown severity counts as
+// critical, as it does for --fail-on.
 func ruleIndex(kind string) int {
 	if i := slices.IndexFunc(rules, func(r rule) bool { return r.kind == kind }); i >= 0 {
 		return i
@@ -43,7 +44,7 @@ func ruleIndex(kind string) int {
 	return ruleIndex("critical")
 }
 
-// An alert is one thing that keeps a review from being an all-clear.
+// An alert is one reason why a review is not a clean pass.
 type alert struct {
 	kind string
 	// path is wholeRepository if there is no file to point to, and line is 0 if
@@ -62,16 +63,19 @@ func (a alert) rule() rule { return rules[ruleIndex(a.kind)] }
 // maxMissed bounds the missed files that get an alert each. All are counted.
 const maxMissed = 200
 
-// An escaper makes outside text inert in one format.
+// An escaper makes untrusted text safe for one format.
 type escaper func(string) string
 
-// alertsOf returns the alerts of some results, worst first. One that several
-// results share is given once.
+// alertsOf returns the alerts of the results, in the order of rules and without
+// duplicates.
 func alertsOf(escape escaper, results ...Result) (all []alert) {
 	for _, r := range results {
 		files := missedAlerts(escape, r)
 		if why := whyIncomplete(escape, r, len(files)); why != "" {
-			all = append(all, alert{kind: incomplete, path: wholeRepository, fingerprint: digest(incomplete, r.ID, why), message: why})
+			all = append(all, alert{
+				kind: incomplete, path: wholeRepository,
+				fingerprint: digest(incomplete, r.ID, why), message: why,
+			})
 		}
 		all = slices.Concat(all, findingAlerts(escape, r), files[:min(len(files), maxMissed)])
 	}
@@ -86,7 +90,8 @@ func alertsOf(escape escaper, results ...Result) (all []alert) {
 
 func hasNothingToReview(r Result) bool { return r.Error != nil && r.Error.Code == ask.CodeNoChanges }
 
-// whyIncomplete is empty for a review that saw all that there was to see.
+// whyIncomplete says why a review did not cover the whole change, or returns "" if it
+// did.
 func whyIncomplete(escape escaper, r Result, missedFiles int) (why string) {
 	switch {
 	case hasNothingToReview(r):
@@ -109,8 +114,9 @@ func missedAlerts(escape escaper, r Result) (alerts []alert) {
 	for _, out := range r.LeftOut {
 		if out.Round == 1 && out.State != "skipped" {
 			alerts = append(alerts, alert{
-				kind: missed, path: usablePath(out.Path), fingerprint: digest(missed, out.Path, string(out.Code)),
-				message: "Not reviewed: " + escape(out.Path) + " (" + escape(string(out.Reason)) + ").",
+				kind: missed, path: usablePath(out.Path),
+				fingerprint: digest(missed, out.Path, string(out.Code)),
+				message:     "Not reviewed: " + escape(out.Path) + " (" + escape(string(out.Reason)) + ").",
 			})
 		}
 	}
@@ -120,12 +126,15 @@ func missedAlerts(escape escaper, r Result) (alerts []alert) {
 func findingAlerts(escape escaper, r Result) (alerts []alert) {
 	repeats := map[string]int{}
 	for _, f := range r.Findings {
-		a := alert{kind: f.Severity, path: usablePath(f.File), fingerprint: f.ID, message: describe(escape, f, r.Draft), quote: f.Quote}
+		a := alert{
+			kind: f.Severity, path: usablePath(f.File), fingerprint: f.ID,
+			message: describeFinding(escape, f, r.Draft), quote: f.Quote,
+		}
 		// The line of removed code is in the old file, and an unverified one is a guess.
 		if a.path != wholeRepository && !f.Removed && f.Location != "unverified" {
 			a.line = max(f.Line, 0)
 		}
-		if !hasOurID(f) {
+		if !hasStoredID(f) {
 			code := digest(f.File, f.Quote)
 			repeats[code]++
 			a.fingerprint = fmt.Sprintf("%s-%d", code, repeats[code])
@@ -135,11 +144,11 @@ func findingAlerts(escape escaper, r Result) (alerts []alert) {
 	return alerts
 }
 
-// hasOurID reports whether memory gave the finding its id. An older job has no ids,
-// and a draft may have one that Grok made up.
-func hasOurID(f ask.Finding) bool { return f.ID != "" && f.Status != "" }
+// hasStoredID reports whether the finding's id comes from the stored findings. An older
+// job has no ids, and a draft may have one that Grok made up.
+func hasStoredID(f ask.Finding) bool { return f.ID != "" && f.Status != "" }
 
-func describe(escape escaper, f ask.Finding, isDraft bool) string {
+func describeFinding(escape escaper, f ask.Finding, isDraft bool) string {
 	place := f.File
 	if f.Line > 0 {
 		place += fmt.Sprintf(":%d", f.Line)
@@ -154,8 +163,12 @@ func describe(escape escaper, f ask.Finding, isDraft bool) string {
 	if isDraft && f.Status != "open" {
 		notes = append(notes, "a draft")
 	}
-	if hasOurID(f) {
-		notes = append(notes, "id "+escape(f.ID), map[bool]string{true: "still open", false: "new"}[f.Status == "open"])
+	if hasStoredID(f) {
+		status := "new"
+		if f.Status == "open" {
+			status = "still open"
+		}
+		notes = append(notes, "id "+escape(f.ID), status)
 	}
 	text := escape(f.Problem) + " (" + strings.Join(notes, "; ") + ")"
 	if strings.TrimSpace(f.Fix) != "" {
@@ -169,7 +182,7 @@ func describe(escape escaper, f ask.Finding, isDraft bool) string {
 // byte that is not UTF-8. The alert's message still names the file.
 func usablePath(name string) string {
 	name = strings.TrimPrefix(name, "./")
-	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\n\t") || Defuse(name) != name || clip(name) != name {
+	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\n\t") || Defuse(name) != name || truncate(name) != name {
 		return wholeRepository
 	}
 	return name
@@ -187,7 +200,7 @@ func headline(escape escaper, r Result) string {
 	case r.Verdict == "":
 		return "There is no verdict."
 	}
-	text := "Verdict: " + plain(strings.ReplaceAll(r.Verdict, "_", " ")) + "."
+	text := "Verdict: " + plainText(strings.ReplaceAll(r.Verdict, "_", " ")) + "."
 	if c := r.Counts; c != nil {
 		text += fmt.Sprintf(" Findings: %d new, %d open, %d fixed, %d dismissed.", c.New, c.Open, c.Fixed, c.Dismissed)
 	}
@@ -210,7 +223,8 @@ func warningsOf(escape escaper, r Result) (warnings []string) {
 	return warnings
 }
 
-// summaryOf is empty for a review that failed, whose text is not a summary.
+// summaryOf returns Grok's summary, or "" for a failed review, whose text is only
+// partial.
 func summaryOf(escape escaper, r Result) string {
 	if r.Verdict == "" || strings.TrimSpace(r.Text) == "" {
 		return ""

@@ -8,16 +8,17 @@ import (
 	"unicode"
 )
 
-// maxTextRunes bounds each outside text, so that an alert stays near the 4,096
+// maxTextRunes bounds each untrusted text, so that an alert stays near the 4,096
 // characters of an annotation, and its fix is not cut off.
 const maxTextRunes = 1500
 
 var (
-	// A runner ignores the white space before a command.
+	// commandStart matches the start of a workflow command. A runner ignores white space
+	// before it.
 	commandStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[\t\p{Z}]*::`) })
-	// activeStart matches the first two characters of a tag, a mention, a reference
+	// markupStart matches the first two characters of a tag, a mention, a reference
 	// to an issue, a link's target or a URL's host.
-	activeStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<[\pL/!?]|@[\pL\d_]|#\d|\]\(|://`) })
+	markupStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<[\pL/!?]|@[\pL\d_]|#\d|\]\(|://`) })
 )
 
 // Defuse breaks up both forms of GitHub's workflow commands with a space: "::" at
@@ -38,25 +39,25 @@ func Defuse(text string) string {
 	return strings.ReplaceAll(text, "##[", "## [")
 }
 
-func clip(text string) string {
+func truncate(text string) string {
 	if short := fmt.Sprintf("%.*s", maxTextRunes, text); short != text {
 		return short + "…"
 	}
 	return text
 }
 
-// oneLine keeps outside text from starting a line, which is where GitLab's quick
-// actions and Markdown's blocks begin.
-func oneLine(text string) string { return strings.Join(strings.Fields(Defuse(clip(text))), " ") }
+// oneLine joins untrusted text into one line. GitLab's quick actions and Markdown's
+// blocks take effect only at the start of a line.
+func oneLine(text string) string { return strings.Join(strings.Fields(Defuse(truncate(text))), " ") }
 
-// plain is for a field that is meant as plain text. In case a viewer takes it for
-// more, a space breaks up each tag, link and mention.
-func plain(text string) string {
-	return activeStart().ReplaceAllStringFunc(oneLine(text), func(start string) string { return start[:1] + " " + start[1:] })
+// plainText escapes text for a plain-text field. In case a viewer renders markup there,
+// it breaks up each tag, link and mention with a space.
+func plainText(text string) string {
+	return markupStart().ReplaceAllStringFunc(oneLine(text), func(start string) string { return start[:1] + " " + start[1:] })
 }
 
-// codeSpan is for Markdown. A backslash would stop markup, but only code is also
-// safe from the mentions, references and bare links that a forge adds afterwards.
+// codeSpan escapes text for Markdown, as inline code. Backslashes would stop markup, but
+// not the mentions, references and bare links that GitHub and GitLab add afterwards.
 func codeSpan(text string) string {
 	// With no backtick inside, every renderer agrees on where the span ends.
 	text = strings.ReplaceAll(oneLine(text), "`", "'")

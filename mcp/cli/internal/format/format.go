@@ -1,17 +1,19 @@
-// Package format writes reviews in the forms that CI systems read.
+// Package format writes reviews in the forms that CI systems read. Call [Render] with
+// one of the [Names] other than [Text]. [JSONLine] and [Defuse] make other output safe
+// for a CI log.
 //
 // Every format keeps two rules.
 //
-// No false all-clear. An empty list of alerts reads as a pass, so alerts.go makes
-// an alert of all that stands in the way of one: each new or open finding, each
-// missed file, and a review that failed or is incomplete. The formats for CI only
-// lay those out, and so cannot disagree. A closed finding is never an alert.
+// A review that did not pass never looks clean. CI systems read an empty list of alerts
+// as a pass, so alerts.go makes an alert of each new or open finding, each missed file,
+// and each review that failed or is incomplete. The formats for CI only lay those alerts
+// out, and so cannot disagree. A closed finding is never an alert.
 //
-// Outside text is inert. The model and the repository choose the words of a
-// finding, the names of files, and parts of warnings and errors. Those pass
-// through escape.go, which puts them on one line and breaks up or encloses
-// whatever a runner, a Markdown renderer or a forge would act on. JSON keeps every
-// character, and only spells some differently.
+// Untrusted text is escaped. The model and the repository choose the text of a finding,
+// the names of files, and parts of warnings and errors. Those pass through escape.go,
+// which puts them on one line and breaks up or encloses whatever a CI runner, a Markdown
+// renderer, GitHub or GitLab would act on. JSON keeps every character, and escapes the
+// unsafe ones.
 package format
 
 import "codex-grok-mcp/ask"
@@ -29,7 +31,7 @@ const (
 // Names lists the formats.
 func Names() []string { return []string{Text, JSON, Markdown, SARIF, GitHub, GitLab} }
 
-// A Result is a review's report, and what the gate made of it.
+// A Result is a review's report, and whether --allow-outage let it pass.
 type Result struct {
 	ask.Report
 	// OutageAllowed is true if the gate passes a review that an outage left unfinished.

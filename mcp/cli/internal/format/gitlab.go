@@ -3,7 +3,7 @@ package format
 // codeQuality returns a GitLab Code Quality report. Every field is required.
 func codeQuality(results []Result) string {
 	issues := []object{}
-	for _, a := range alertsOf(plain, results...) {
+	for _, a := range alertsOf(plainText, results...) {
 		issues = append(issues, object{
 			"description": a.message,
 			"check_name":  a.rule().id(),

@@ -22,7 +22,7 @@ func JSONLine(value any) string {
 	var raw, escaped strings.Builder
 	encoder := json.NewEncoder(&raw)
 	encoder.SetEscapeHTML(false)
-	encoder.Encode(value) // plain values
+	encoder.Encode(value) // callers pass only values that can be encoded
 	for _, r := range raw.String() {
 		if r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
 			fmt.Fprintf(&escaped, `\u%04x`, r)

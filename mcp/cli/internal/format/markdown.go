@@ -31,7 +31,7 @@ func markdownBlocks(r Result) []string {
 		}
 	}
 	for _, f := range r.Closed {
-		closed = append(closed, fmt.Sprintf("%s in %s is %s: %s", codeSpan(f.ID), codeSpan(f.File), plain(f.Status), codeSpan(f.Reason)))
+		closed = append(closed, fmt.Sprintf("%s in %s is %s: %s", codeSpan(f.ID), codeSpan(f.File), plainText(f.Status), codeSpan(f.Reason)))
 	}
 	blocks = appendList(blocks, "Missed files", missedFiles)
 	blocks = appendList(blocks, "Closed findings", closed)
@@ -47,6 +47,6 @@ func appendList(blocks []string, heading string, items []string) []string {
 
 // codeBlock starts each line with a bar, so that none can close the fence or be a quick action.
 func codeBlock(code string) string {
-	lines := strings.TrimRight(Defuse(clip(code)), "\n")
+	lines := strings.TrimRight(Defuse(truncate(code)), "\n")
 	return "```text\n| " + strings.ReplaceAll(lines, "\n", "\n| ") + "\n```"
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// sarif returns a SARIF 2.1.0 log with one run, as GitHub's code scanning wants.
-// That ignores suppressions, which is why closed findings are left out.
+// sarif returns a SARIF 2.1.0 log with one run, as GitHub's code scanning requires. Code
+// scanning ignores suppressions, so closed findings are left out.
 func sarif(results []Result, version string) string {
 	alerts, notifications, succeeded := []object{}, []object{}, true
 	for _, a := range alertsOf(sarifText, results...) {
@@ -19,22 +19,25 @@ func sarif(results []Result, version string) string {
 			notifications = append(notifications, object{"level": "warning", "message": message(text)})
 		}
 	}
+	driver := object{"name": "codex-grok-mcp", "version": version, "rules": sarifRules()}
+	invocation := object{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}
 	return JSONLine(object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
 		"version": "2.1.0",
 		"runs": []object{{
-			"tool":              object{"driver": object{"name": "codex-grok-mcp", "version": version, "rules": sarifRules()}},
+			"tool":              object{"driver": driver},
 			"automationDetails": object{"id": "grok-review/"},
-			"invocations":       []object{{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}},
+			"invocations":       []object{invocation},
 			"results":           alerts,
 		}},
 	})
 }
 
-// sarifText is for a message. SARIF reads links in it, which plain breaks up, and
-// placeholders in braces (section 3.11.5). reviewdog posts it as Markdown.
+// sarifText escapes text for a SARIF message. SARIF reads links in a message, which
+// plainText breaks up, and placeholders in braces (section 3.11.5). reviewdog posts the
+// message as Markdown.
 func sarifText(text string) string {
-	return strings.NewReplacer("{", "{{", "}", "}}").Replace(codeSpan(plain(text)))
+	return strings.NewReplacer("{", "{{", "}", "}}").Replace(codeSpan(plainText(text)))
 }
 
 func message(text string) object { return object{"text": text} }
@@ -47,7 +50,8 @@ func sarifRules() (all []object) {
 		}
 		all = append(all, object{
 			"id": r.id(), "name": r.name, "defaultConfiguration": object{"level": r.level},
-			"shortDescription": message(r.about), "fullDescription": message(r.about), "help": message(help),
+			"shortDescription": message(r.about), "fullDescription": message(r.about),
+			"help": message(help),
 		})
 	}
 	return all
@@ -56,7 +60,10 @@ func sarifRules() (all []object) {
 func sarifResult(a alert) object {
 	// A colon in the first segment would be read as the end of a scheme.
 	uri := strings.ReplaceAll((&url.URL{Path: a.path}).EscapedPath(), ":", "%3A")
-	location := object{"artifactLocation": object{"uri": uri}, "region": object{"startLine": max(a.line, 1)}}
+	location := object{
+		"artifactLocation": object{"uri": uri},
+		"region":           object{"startLine": max(a.line, 1)},
+	}
 	return object{
 		"ruleId":    a.rule().id(),
 		"level":     a.rule().level,

@@ -24,23 +24,23 @@ const (
 	boldCyan   style = "1;36"
 )
 
-// A page is text laid out for one terminal.
+// A screen builds text that is laid out for one terminal.
 //
-// Text from outside goes through paragraph, which spells out its control
-// characters and folds it behind a margin. So it can neither steer the terminal
-// nor reach the first column, even by the terminal's own wrapping. The one outside
-// text in that column is a finding's file name: see showName.
-type page struct {
+// Untrusted text goes through paragraph, which escapes its control characters and wraps
+// it behind a margin. So it can neither control the terminal nor reach the first column,
+// even through the terminal's own wrapping. The only untrusted text in that column is a
+// finding's file name: see quoteFileName.
+type screen struct {
 	strings.Builder
 	width         int
 	colour, links bool
 }
 
-func newPage(terminal *os.File) *page {
+func newScreen(terminal *os.File) *screen {
 	kind := os.Getenv("TERM")
 	colour := os.Getenv("NO_COLOR") == "" && kind != "" && kind != "dumb"
 	// The Linux console prints a link's address as if it were text.
-	return &page{width: max(terminalWidth(terminal), 20), colour: colour, links: colour && kind != "linux"}
+	return &screen{width: max(terminalWidth(terminal), 20), colour: colour, links: colour && kind != "linux"}
 }
 
 func terminalWidth(terminal *os.File) int {
@@ -57,7 +57,7 @@ type span struct {
 	url   string
 }
 
-func (p *page) write(s span) {
+func (p *screen) write(s span) {
 	text := s.text
 	if p.colour && s.style != plain && text != "" {
 		text = "\x1b[" + string(s.style) + "m" + text + "\x1b[0m"
@@ -68,15 +68,16 @@ func (p *page) write(s span) {
 	p.WriteString(text)
 }
 
-func (p *page) newline() { p.WriteByte('\n') }
+func (p *screen) newline() { p.WriteByte('\n') }
 
-// row sets spans two spaces apart, on as many lines as they need. None is broken.
-func (p *page) row(spans ...span) {
+// row writes spans two spaces apart, on as many lines as they need. It never splits a
+// span.
+func (p *screen) row(spans ...span) {
 	const gap = "  "
 	used := 0
 	for i, s := range spans {
 		if i > 0 {
-			if used+len(gap)+columns(s.text) > p.width {
+			if used+len(gap)+displayWidth(s.text) > p.width {
 				p.newline()
 				used = 0
 			}
@@ -84,15 +85,15 @@ func (p *page) row(spans ...span) {
 			used += len(gap)
 		}
 		p.write(s)
-		used += columns(s.text)
+		used += displayWidth(s.text)
 	}
 	p.newline()
 }
 
-// paragraph folds any text to the width. Its first line starts with lead, and the
-// others with margin.
-func (p *page) paragraph(lead, margin span, text string, s style) {
-	room := max(p.width-max(columns(lead.text), columns(margin.text)), 2)
+// paragraph writes untrusted text, wrapped to the screen's width. The first line starts
+// with lead, and the others with margin.
+func (p *screen) paragraph(lead, margin span, text string, s style) {
+	room := max(p.width-max(displayWidth(lead.text), displayWidth(margin.text)), 2)
 	for _, line := range visibleLines(text) {
 		for _, piece := range wrap(line, room) {
 			if piece == "" {
@@ -106,25 +107,39 @@ func (p *page) paragraph(lead, margin span, text string, s style) {
 	}
 }
 
-// labelled is a paragraph that hangs from a label of ours.
-func (p *page) labelled(label string, labelStyle style, text string, s style) {
-	p.paragraph(span{text: label + " ", style: labelStyle}, spaces(columns(label)+1), text, s)
+// labelled writes a paragraph with a hanging indent after label, which must be trusted.
+func (p *screen) labelled(label string, labelStyle style, text string, s style) {
+	p.paragraph(span{text: label + " ", style: labelStyle}, spaces(displayWidth(label)+1), text, s)
 }
 
-// sentence is a paragraph that starts with words of ours.
-func (p *page) sentence(text string, s style) { p.paragraph(span{}, spaces(2), text, s) }
+// sentence writes a paragraph from the first column, so text must start with trusted
+// words.
+func (p *screen) sentence(text string, s style) { p.paragraph(span{}, spaces(2), text, s) }
+
+// blockQuote writes Grok's own text, with a mark before each line.
+func (p *screen) blockQuote(text string) {
+	mark := span{text: "  > ", style: dim}
+	p.paragraph(mark, mark, text, plain)
+}
+
+func (p *screen) warnings(texts ...string) {
+	for _, text := range texts {
+		p.labelled("Warning:", boldYellow, text, plain)
+	}
+}
 
 func spaces(n int) span { return span{text: strings.Repeat(" ", n)} }
 
-// visibleLines splits text into lines, and spells out each character that would
-// steer a terminal or take no room. In code under review, one may be the fault.
+// visibleLines splits text into lines, and escapes each character that is invisible or
+// would control a terminal. They are shown, not dropped, since one may be the defect
+// under review.
 func visibleLines(text string) []string {
 	var out strings.Builder
 	for _, r := range strings.Trim(unixNewlines(text), "\n") {
 		switch {
 		case unicode.Is(unicode.Join_Control, r): // emoji and some scripts need these
 			out.WriteRune(r)
-		case steersTerminal(r), unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp):
+		case isTerminalControl(r), unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp):
 			out.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		default:
 			out.WriteRune(r)
@@ -164,7 +179,7 @@ const (
 	tabWidth      = 4
 )
 
-func runeColumns(r rune) int {
+func runeWidth(r rune) int {
 	switch {
 	case r < 0x300, r == emojiSelector:
 		return 1
@@ -176,18 +191,19 @@ func runeColumns(r rune) int {
 	return 1
 }
 
-// columns measures text that has no control character.
-func columns(text string) (n int) {
+// displayWidth returns the number of columns that text takes. It must have no control
+// characters.
+func displayWidth(text string) (n int) {
 	for _, r := range text {
-		n += runeColumns(r)
+		n += runeWidth(r)
 	}
 	return n
 }
 
-// cutAt splits text after as much as fits in width, and one character at least.
-func cutAt(text string, width int) (fits, rest string) {
+// cutAtWidth splits text after as much as fits in width, but at least one character.
+func cutAtWidth(text string, width int) (fits, rest string) {
 	for i, r := range text {
-		if width -= runeColumns(r); width < 0 && i > 0 {
+		if width -= runeWidth(r); width < 0 && i > 0 {
 			return text[:i], text[i:]
 		}
 	}
@@ -200,7 +216,7 @@ func expandTabs(line string) string {
 	for _, r := range line {
 		if r != '\t' {
 			out.WriteRune(r)
-			column += runeColumns(r)
+			column += runeWidth(r)
 			continue
 		}
 		gap := tabWidth - column%tabWidth
@@ -210,19 +226,20 @@ func expandTabs(line string) string {
 	return out.String()
 }
 
-// wrap folds one line at spaces, and within a word that is too long for a line
-// of its own. The pieces keep the line's indentation, up to half of width.
+// wrap breaks one line at spaces, and within a word that is too long for a line of its
+// own. The pieces keep the line's indentation, up to half of width.
 func wrap(line string, width int) (pieces []string) {
 	line = strings.TrimRight(expandTabs(line), " ")
 	rest := strings.TrimLeft(line, " ")
 	indent := line[:min(len(line)-len(rest), width/2)]
 	room := width - len(indent)
 	for {
-		fits, over := cutAt(rest, room)
+		fits, over := cutAtWidth(rest, room)
 		if over == "" {
 			return append(pieces, indent+fits)
 		}
-		if space := strings.LastIndexByte(fits, ' '); space > 0 && firstWordFits(rest[space+1:], room) && over[0] != ' ' {
+		space := strings.LastIndexByte(fits, ' ')
+		if space > 0 && firstWordFits(rest[space+1:], room) && over[0] != ' ' {
 			fits = fits[:space]
 		}
 		pieces = append(pieces, indent+strings.TrimRight(fits, " "))
@@ -232,6 +249,6 @@ func wrap(line string, width int) (pieces []string) {
 
 // firstWordFits reports whether the first word of text fits in room.
 func firstWordFits(text string, room int) bool {
-	fits, over := cutAt(text, room)
+	fits, over := cutAtWidth(text, room)
 	return over == "" || over[0] == ' ' || strings.Contains(fits, " ")
 }
