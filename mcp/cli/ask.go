@@ -13,15 +13,20 @@ import (
 )
 
 func (f *flags) modelChoice(model, effort *string) {
-	f.Func("model", "a model `ID` that the models command lists (default: the model setting)", func(text string) error {
-		return settings.ParseModel(model, strings.TrimSpace(text))
-	})
-	f.choice("effort", effort, ask.Efforts(), "the `LEVEL` of reasoning: "+strings.Join(ask.Efforts(), ", ")+"; most models take low to high")
+	f.Func("model", "a model `ID` that the models command lists (default: the model setting)",
+		func(text string) error {
+			return settings.ParseModel(model, strings.TrimSpace(text))
+		})
+	levels := strings.Join(ask.Efforts(), ", ")
+	f.choice("effort", effort, ask.Efforts(),
+		"the `LEVEL` of reasoning: "+levels+"; most models take low to high")
 }
 
 func runAsk(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("ask", "[--model ID] [--effort LEVEL] [--json] [PROMPT] [-]",
-		"Ask Grok one question of at most 65536 bytes: PROMPT, or stdin without one, or\nboth with a final -. Grok sees nothing else. Stdout gets the answer alone:\na terminal as it arrives, and a pipe only once it is whole.")
+		"Ask Grok one question of at most 65536 bytes: PROMPT, or stdin without one, or\n"+
+			"both with a final -. Grok sees nothing else. Stdout gets the answer alone:\n"+
+			"a terminal as it arrives, and a pipe only once it is whole.")
 	var q ask.Question
 	f.modelChoice(&q.Model, &q.Effort)
 	asJSON := f.Bool("json", false, "print the answer, model, tokens and cost as JSON")

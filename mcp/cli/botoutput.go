@@ -125,7 +125,8 @@ func (p *messagePrinter) gap() string {
 }
 
 func startsWith(messages, start []bridge.Message) bool {
-	return len(messages) >= len(start) && slices.EqualFunc(messages[:len(start)], start, sameMessage)
+	return len(messages) >= len(start) &&
+		slices.EqualFunc(messages[:len(start)], start, sameMessage)
 }
 
 // sameMessage reports whether m equals old, or is a truncated copy of it.
@@ -247,7 +248,8 @@ func answerHint(page bridge.Page) string {
 	if page.Question == nil || page.Question.ID == "" {
 		return "its app"
 	}
-	return "`" + botsCommandLine("answer", page.BotID, "--question", page.Question.ID, "ANSWER") + "`"
+	line := botsCommandLine("answer", page.BotID, "--question", page.Question.ID, "ANSWER")
+	return "`" + line + "`"
 }
 
 // describeNonText lists a page's attachments and unknown entries. It quotes their names,

@@ -37,7 +37,8 @@ func runBotsList(ctx context.Context, c *console, args []string) error {
 }
 
 func runBotsStatus(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots status", "[--json]", "Show whether this machine is paired, and can reach the companion.")
+	f := c.newFlags("bots status", "[--json]",
+		"Show whether this machine is paired, and can reach the companion.")
 	asJSON := f.jsonOutput()
 	if err := f.parseFlagsOnly(args); err != nil {
 		return err
@@ -61,7 +62,8 @@ func (f *flags) entryLimit() *int {
 	const about = "look at `N` transcript entries, 1 to 50 (default 20)"
 	f.Func("limit", about, func(text string) (err error) {
 		limit, err = strconv.Atoi(text)
-		return settings.Expect(err == nil && 1 <= limit && limit <= maxEntryLimit, "a number from 1 to 50")
+		return settings.Expect(err == nil && 1 <= limit && limit <= maxEntryLimit,
+			"a number from 1 to 50")
 	})
 	return &limit
 }
@@ -81,7 +83,8 @@ func (f *flags) parseBot(args []string) (string, error) {
 func runBotsRead(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("bots read", "BOT [--limit N] [--cursor C] [--save DIR] [--json]",
 		"Show a Bot's latest messages, whole, and what it is doing."+aboutBotArgument)
-	cursor := f.String("cursor", "", "go on to older messages, or the rest of a cut one, from the cursor `C` of an earlier read")
+	cursor := f.String("cursor", "",
+		"go on to older messages, or the rest of a cut one, from the cursor `C` of an earlier read")
 	limit, saveDir, asJSON := f.entryLimit(), f.saveDir(), f.jsonOutput()
 	bot, err := f.parseBot(args)
 	if err != nil {
@@ -123,7 +126,8 @@ func runBotsSend(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	text := fmt.Sprintf("Accepted for %q; that is not a reply. Request ID: %s", sent.BotName, sent.RequestID)
+	text := fmt.Sprintf("Accepted for %q; that is not a reply. Request ID: %s",
+		sent.BotName, sent.RequestID)
 	if sent.Repeated {
 		text += "\nAn earlier call with this id delivered it; nothing was sent now."
 	}
@@ -156,7 +160,8 @@ func (c *console) parseBotText(ctx context.Context, f *flags,
 	return words[0], text, err
 }
 
-func (c *console) parseBotMessage(ctx context.Context, f *flags, args []string, extras *bridge.Extras) (bot, message string, err error) {
+func (c *console) parseBotMessage(ctx context.Context, f *flags,
+	args []string, extras *bridge.Extras) (bot, message string, err error) {
 	if bot, message, err = c.parseBotText(ctx, f, args); err != nil {
 		return "", "", err
 	}
@@ -244,7 +249,8 @@ func (c *console) listReceipts(ctx context.Context, bot string, asJSON bool) err
 	}
 	text := "Latest receipts since " + recent.Since.Local().Format(time.DateTime) + ":"
 	for _, r := range recent.Receipts {
-		text += fmt.Sprintf("\n%s  %s  %s", r.At.Local().Format(time.DateTime), r.RequestID, r.Status)
+		text += fmt.Sprintf("\n%s  %s  %s",
+			r.At.Local().Format(time.DateTime), r.RequestID, r.Status)
 	}
 	return c.show(asJSON, recent, text)
 }
@@ -324,7 +330,8 @@ func runBotsAnswer(ctx context.Context, c *console, args []string) error {
 		text += fmt.Sprintf(", who asked %q", prompt)
 	}
 	// Do not suggest `bots wait`: it would find the Bot idle if it has not resumed yet.
-	text += ". To wait for what follows, run `" + botsCommandLine("check", strings.TrimSpace(botID)) +
+	text += ". To wait for what follows, run `" +
+		botsCommandLine("check", strings.TrimSpace(botID)) +
 		" REQUEST_ID --wait 300` with the id of the ask."
 	return c.show(*asJSON, result, text)
 }

@@ -134,7 +134,8 @@ func (c *console) run(ctx context.Context, args []string) (err error) {
 
 // dispatch runs the command in groups that the first argument names. parent is the name
 // of the enclosing command, such as "bots", or "" at the top level.
-func (c *console) dispatch(ctx context.Context, parent string, groups []group, args []string) error {
+func (c *console) dispatch(ctx context.Context,
+	parent string, groups []group, args []string) error {
 	all := flatten(groups)
 	if len(args) == 0 {
 		return usagef(parent, "Name a command: %s", commandNames(all))

@@ -130,7 +130,9 @@ func runComplete(ctx context.Context, c *console, words []string) error {
 	before, current := words[:len(words)-1], words[len(words)-1]
 	d := commandSpec{subcommands: flatten(commands())}
 	for ; d.flags == nil && len(before) > 0; before = before[1:] {
-		i := slices.IndexFunc(d.subcommands, func(cmd command) bool { return cmd.name == before[0] })
+		i := slices.IndexFunc(d.subcommands, func(cmd command) bool {
+			return cmd.name == before[0]
+		})
 		if i >= 0 {
 			d = inspectCommand(ctx, d.subcommands[i])
 		} else if before[0] != "help" {
@@ -204,5 +206,7 @@ func (f *flags) describeFlags() (described []string) {
 }
 
 func withPrefix(prefix string, candidates ...string) []string {
-	return slices.DeleteFunc(slices.Clone(candidates), func(c string) bool { return !strings.HasPrefix(c, prefix) })
+	return slices.DeleteFunc(slices.Clone(candidates), func(c string) bool {
+		return !strings.HasPrefix(c, prefix)
+	})
 }

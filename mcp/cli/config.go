@@ -13,7 +13,9 @@ import (
 const maxSettingBytes = 4096
 
 func runConfig(_ context.Context, c *console, args []string) error {
-	about := "Settings are kept in a private file and read on every call, so they reach a\nserver that Codex starts with a bare environment. A variable of the same name\n(model is GROK_MCP_MODEL) wins over the file. No key is ever stored.\n"
+	about := "Settings are kept in a private file and read on every call, so they reach a\n" +
+		"server that Codex starts with a bare environment. A variable of the same name\n" +
+		"(model is GROK_MCP_MODEL) wins over the file. No key is ever stored.\n"
 	for _, s := range settings.All() {
 		about += "\n" + helpRow(s.Name(), s.About)
 	}
@@ -41,7 +43,9 @@ func runConfig(_ context.Context, c *console, args []string) error {
 		if words[0] == "set" {
 			err = c.storeSetting(s, words[2])
 		} else {
-			err = settings.UpdateFile(c.dirs.Config, func(stored settings.Stored) { delete(stored, s.Variable) })
+			err = settings.UpdateFile(c.dirs.Config, func(stored settings.Stored) {
+				delete(stored, s.Variable)
+			})
 		}
 		if err == nil && os.Getenv(s.Variable) != "" {
 			c.warn(s.Variable + " is set in this environment, and wins over the settings file.")
@@ -61,9 +65,12 @@ func settingNames() (names []string) {
 func unknownSetting(name string) error {
 	names := settingNames()
 	if strings.Contains(strings.ToLower(name), "key") {
-		return usagef("config", "A key is never stored: put it in a private file and set api-key-file, or export XAI_API_KEY. Only settings are; those are %s", strings.Join(names, ", "))
+		return usagef("config",
+			"A key is never stored: put it in a private file and set api-key-file, "+
+				"or export XAI_API_KEY. Only settings are; those are %s", strings.Join(names, ", "))
 	}
-	return usagef("config", "%.40q is not a setting that can be stored; those are %s", settings.RedactURL(name), strings.Join(names, ", "))
+	return usagef("config", "%.40q is not a setting that can be stored; those are %s",
+		settings.RedactURL(name), strings.Join(names, ", "))
 }
 
 func (c *console) storeSetting(s settings.Setting, text string) (err error) {
@@ -72,7 +79,8 @@ func (c *console) storeSetting(s settings.Setting, text string) (err error) {
 	}
 	if s.IsPath { // the server runs in other directories
 		if text, err = filepath.Abs(text); err != nil {
-			return fmt.Errorf("[CONFIG_INVALID] The working directory is gone. Give an absolute path: %w", err)
+			return fmt.Errorf("[CONFIG_INVALID] The working directory is gone. "+
+				"Give an absolute path: %w", err)
 		}
 	}
 	if err := s.Check(text); err != nil {
@@ -96,7 +104,8 @@ func (c *console) listSettings() error {
 	var lines []string
 	for _, s := range settings.All() {
 		if text, source := s.Lookup(os.Environ(), stored); source != "" {
-			lines = append(lines, fmt.Sprintf("%-16s %s (from the %s)", s.Name(), s.Redact(text), source))
+			lines = append(lines,
+				fmt.Sprintf("%-16s %s (from the %s)", s.Name(), s.Redact(text), source))
 		} else {
 			lines = append(lines, fmt.Sprintf("%-16s not set: %s", s.Name(), s.About))
 		}

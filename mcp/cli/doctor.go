@@ -35,21 +35,26 @@ func (r *checkPrinter) add(checks ...ask.Check) {
 }
 
 func runDoctor(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("doctor", "", "Check the installation, here and as Codex would run it, and say how to fix what\nfails. No prompt is sent and no secret is printed.")
+	f := c.newFlags("doctor", "",
+		"Check the installation, here and as Codex would run it, and say how to fix what\n"+
+			"fails. No prompt is sent and no secret is printed.")
 	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	r := &checkPrinter{console: c}
 	config, err := c.loadSettings()
 	stored, _ := settings.ReadFile(c.dirs.Config) // loadSettings has reported any error
-	r.add(ask.Check{Name: "Settings", Found: "valid", Warning: strings.Join(stored.Warnings(), " "), Err: err})
+	warning := strings.Join(stored.Warnings(), " ")
+	r.add(ask.Check{Name: "Settings", Found: "valid", Warning: warning, Err: err})
 	if err == nil {
 		r.add(ask.Diagnose(ctx, config)...)
 	}
 	r.checkCodex(ctx)
 	r.add(c.checkClaude(ctx))
 	r.add(live.Diagnose(ctx, c.dirs.State))
-	c.bridge().Diagnose(ctx, func(part, found string, err error) { r.add(ask.Check{Name: part, Found: found, Err: err}) })
+	c.bridge().Diagnose(ctx, func(part, found string, err error) {
+		r.add(ask.Check{Name: part, Found: found, Err: err})
+	})
 	if r.failed {
 		return errReported
 	}
@@ -68,7 +73,8 @@ func (r *checkPrinter) checkCodex(ctx context.Context) {
 	case status.Codex == "":
 		check.Found = "not installed; once it is, run `" + program + " setup`"
 	case len(status.Rivals) > 0:
-		check.Err = errors.New("[SERVER_CONFLICT] Its grok server is " + strings.Join(status.Rivals, " and ") + ". Run `" + program + " setup --replace`.")
+		check.Err = errors.New("[SERVER_CONFLICT] Its grok server is " +
+			strings.Join(status.Rivals, " and ") + ". Run `" + program + " setup --replace`.")
 	case status.Dead:
 		check.Err = missingProgramError("setup")
 	case !status.Ours:
@@ -110,7 +116,9 @@ func (r *checkPrinter) checkUnderCodex(ctx context.Context, status plugin.Status
 		}
 	}
 	if len(exported) > 0 {
-		check.Warning = "Codex's desktop app, and a Codex already running, do not see this shell's " + strings.Join(exported, ", ") + ". Save with `" + program + " config set NAME VALUE`."
+		check.Warning = "Codex's desktop app, and a Codex already running, " +
+			"do not see this shell's " + strings.Join(exported, ", ") +
+			". Save with `" + program + " config set NAME VALUE`."
 	}
 	return check
 }
@@ -139,12 +147,14 @@ func (c *console) checkClaude(ctx context.Context) ask.Check {
 		check.Err = missingProgramError(setup)
 	case status.Rival != "":
 		check.Found = "installed"
-		check.Warning = "Its grok server is " + status.Rival + ". To use this program there, run `" + program + " " + setup + " --replace`."
+		check.Warning = "Its grok server is " + status.Rival +
+			". To use this program there, run `" + program + " " + setup + " --replace`."
 	case !status.Ours:
 		check.Found = "installed"
 		check.Warning = "It does not run this program. Run `" + program + " " + setup + "`."
 	case !status.Current:
-		check.Warning = "The plugin with the /grok: commands is missing, disabled or out of date. Run `" + program + " " + setup + "`."
+		check.Warning = "The plugin with the /grok: commands is missing, " +
+			"disabled or out of date. Run `" + program + " " + setup + "`."
 	case server.HasStopGate():
 		check.Found += ", with the stop gate"
 	}
@@ -152,5 +162,7 @@ func (c *console) checkClaude(ctx context.Context) ask.Check {
 }
 
 func missingProgramError(remedy string) error {
-	return errors.New("[SETUP_FAILED] Its grok server names a program that is gone or cannot be run. Run `" + program + " " + remedy + "`.")
+	return errors.New(
+		"[SETUP_FAILED] Its grok server names a program that is gone or cannot be run. " +
+			"Run `" + program + " " + remedy + "`.")
 }

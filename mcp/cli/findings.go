@@ -8,7 +8,9 @@ import (
 )
 
 func runFindings(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("findings", "[--path DIR] [--json]", "List the findings that reviews of this worktree have left: open, dismissed\nand fixed. Each is as the last review that knew of it saw it.")
+	f := c.newFlags("findings", "[--path DIR] [--json]",
+		"List the findings that reviews of this worktree have left: open, dismissed\n"+
+			"and fixed. Each is as the last review that knew of it saw it.")
 	place, asJSON := f.place(), f.jsonOutput()
 	if err := f.parseFlagsOnly(args); err != nil {
 		return err
@@ -19,7 +21,9 @@ func runFindings(ctx context.Context, c *console, args []string) error {
 }
 
 func runDismiss(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("dismiss", "ID --reason TEXT | ID --undo", "Dismiss a finding, in every worktree of the repository. It then fails no gate,\nunless Grok finds it to be worse.")
+	f := c.newFlags("dismiss", "ID --reason TEXT | ID --undo",
+		"Dismiss a finding, in every worktree of the repository. It then fails no gate,\n"+
+			"unless Grok finds it to be worse.")
 	reason := f.String("reason", "", "`TEXT` that says why it is no fault; later reviews tell Grok")
 	undo := f.Bool("undo", false, "make a dismissed finding count again")
 	place, asJSON := f.place(), f.jsonOutput()
@@ -28,7 +32,8 @@ func runDismiss(ctx context.Context, c *console, args []string) error {
 	case err != nil:
 		return err
 	case len(words) != 1:
-		return usagef("dismiss", "Give one ID from `%s findings`, and put the reason in quotes", program)
+		return usagef("dismiss",
+			"Give one ID from `%s findings`, and put the reason in quotes", program)
 	case *undo == (strings.TrimSpace(*reason) != ""):
 		return usagef("dismiss", "Give either --reason TEXT or --undo")
 	}
@@ -44,7 +49,8 @@ func runDismiss(ctx context.Context, c *console, args []string) error {
 
 func (f *flags) place() *ask.Place {
 	place := new(ask.Place)
-	f.StringVar(&place.Path, "path", "", "use the repository that holds `DIR` (default: the working directory)")
+	f.StringVar(&place.Path, "path", "",
+		"use the repository that holds `DIR` (default: the working directory)")
 	return place
 }
 

@@ -17,7 +17,8 @@ func (e usageError) Error() string { return string(e) }
 
 // usagef describes a mistake in the arguments of a command.
 func usagef(command, format string, a ...any) error {
-	return usageError("[USAGE] " + fmt.Sprintf(format, a...) + ". See `" + strings.TrimSpace(program+" "+command) + " --help`.")
+	return usageError("[USAGE] " + fmt.Sprintf(format, a...) +
+		". See `" + strings.TrimSpace(program+" "+command) + " --help`.")
 }
 
 // flags is one command's flag set and help text.
@@ -77,7 +78,8 @@ func (f *flags) parseFlag(arg string, rest []string) ([]string, error) {
 		f.printHelp()
 		return nil, flag.ErrHelp
 	case option == nil:
-		return nil, usagef(f.Name(), "There is no flag %.40q; text that starts with a dash goes after --", typed)
+		return nil, usagef(f.Name(),
+			"There is no flag %.40q; text that starts with a dash goes after --", typed)
 	}
 	switch {
 	case hasValue:
@@ -135,7 +137,9 @@ func (f *flags) jsonOutput() *bool { return f.Bool("json", false, "print the res
 
 func (f *flags) choice(name string, into *string, choices []string, about string) {
 	f.values[name] = choices
-	f.Func(name, about, func(text string) error { return settings.ParseChoice(into, strings.TrimSpace(text), choices...) })
+	f.Func(name, about, func(text string) error {
+		return settings.ParseChoice(into, strings.TrimSpace(text), choices...)
+	})
 }
 
 // repeated adds a flag that may be given several times.
@@ -162,7 +166,8 @@ func (f *flags) seconds(name string, value, limit time.Duration, about string) *
 			text += "s"
 		}
 		value, err = time.ParseDuration(text)
-		return settings.Expect(err == nil && 0 <= value && value <= limit, fmt.Sprintf("0 to %.0f seconds", limit.Seconds()))
+		return settings.Expect(err == nil && 0 <= value && value <= limit,
+			fmt.Sprintf("0 to %.0f seconds", limit.Seconds()))
 	})
 	return &value
 }

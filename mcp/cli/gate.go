@@ -53,11 +53,14 @@ func (g gate) check(r ask.Report) error {
 	case g.failOn == "" || g.toleratesOutage(r):
 	case r.Error != nil && !(g.allowOutage && r.Outage): // showJob reports the job's error
 	case r.Reaches(g.failOn):
-		return errors.New("[REVIEW_FAILED] There are findings of severity " + g.failOn + " or worse.")
+		return errors.New("[REVIEW_FAILED] There are findings of severity " +
+			g.failOn + " or worse.")
 	case r.Missed():
-		return errors.New("[REVIEW_FAILED] Some changed code could not be sent or reviewed, so the review cannot pass. The list of what was left out says why.")
+		return errors.New("[REVIEW_FAILED] Some changed code could not be sent or reviewed, " +
+			"so the review cannot pass. The list of what was left out says why.")
 	case r.Verdict == "partial":
-		return errors.New("[REVIEW_FAILED] Grok's reply may be incomplete, so the review cannot pass. The warnings say why.")
+		return errors.New("[REVIEW_FAILED] Grok's reply may be incomplete, " +
+			"so the review cannot pass. The warnings say why.")
 	}
 	return nil
 }
@@ -69,7 +72,8 @@ func (c *console) showReviews(g gate, formatName string, finished []reviewResult
 	var results []format.Result
 	var failures []error
 	for _, o := range finished {
-		result := format.Result{Report: o.report, OutageAllowed: o.err == nil && g.toleratesOutage(o.report)}
+		allowed := o.err == nil && g.toleratesOutage(o.report)
+		result := format.Result{Report: o.report, OutageAllowed: allowed}
 		if o.err != nil {
 			result.Report = reportOfError(o)
 		} else if result.OutageAllowed {
@@ -90,7 +94,8 @@ func (c *console) showReviews(g gate, formatName string, finished []reviewResult
 		}
 	}
 	if formatName != format.Text && len(results) > 0 {
-		err := c.write(strings.TrimSuffix(format.Render(formatName, version, results...), "\n") + "\n")
+		document := format.Render(formatName, version, results...)
+		err := c.write(strings.TrimSuffix(document, "\n") + "\n")
 		failures = append(failures, addJobHint(err, results[0].ID))
 	}
 	return joinFailures(failures)
@@ -141,7 +146,8 @@ func reportOfError(o reviewResult) ask.Report {
 
 func (f *flags) outputFormat() *string {
 	name := new(string)
-	f.choice("format", name, format.Names(), "the result's `FORMAT`: text, json, markdown, sarif, github (annotations) or gitlab (Code Quality)")
+	f.choice("format", name, format.Names(), "the result's `FORMAT`: "+
+		"text, json, markdown, sarif, github (annotations) or gitlab (Code Quality)")
 	return name
 }
 

@@ -11,7 +11,8 @@ import (
 
 // readText returns the text that a command's last arguments stand for: TEXT,
 // stdin (no argument, or "-"), or both (TEXT -).
-func (c *console) readText(ctx context.Context, command string, words []string, limit int) (string, error) {
+func (c *console) readText(ctx context.Context, command string,
+	words []string, limit int) (string, error) {
 	switch {
 	case len(words) == 0 || len(words) == 1 && words[0] == "-":
 		return c.readStdin(ctx, limit)
@@ -24,7 +25,8 @@ func (c *console) readText(ctx context.Context, command string, words []string, 
 	}
 	// Do not read stdin without "-": it may be an inherited pipe that never closes.
 	info, err := c.stdin.Stat()
-	if err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0) {
+	if err == nil &&
+		(info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0) {
 		c.warn("Stdin is not sent. To send it after the text, add - as the last argument.")
 	}
 	return words[0], nil

@@ -33,10 +33,12 @@ func runWorker(ctx context.Context, c *console, id string) error {
 }
 
 func runJobs(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("jobs", "[ID] [--wait] [--format FORMAT] [--json]", "List the reviews and consults of the last 7 days, or show one. The ID last\nmeans the newest.")
+	f := c.newFlags("jobs", "[ID] [--wait] [--format FORMAT] [--json]",
+		"List the reviews and consults of the last 7 days, or show one. The ID last\n"+
+			"means the newest.")
 	f.arguments[""] = []string{"last"}
-	wait, asJSON := f.Bool("wait", false, "wait for the job to end; Ctrl-C stops only the wait"), f.jsonOutput()
-	chosen := f.outputFormat()
+	wait := f.Bool("wait", false, "wait for the job to end; Ctrl-C stops only the wait")
+	asJSON, chosen := f.jsonOutput(), f.outputFormat()
 	words, err := f.parse(args)
 	if err != nil {
 		return err
@@ -53,7 +55,8 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 		for _, job := range all {
 			text += job.Started.Local().Format(time.DateTime) + "  " + ask.Describe(job) + "\n"
 		}
-		return c.show(formatName == format.JSON, map[string]any{"jobs": all}, cmp.Or(text, "There are no jobs."))
+		return c.show(formatName == format.JSON,
+			map[string]any{"jobs": all}, cmp.Or(text, "There are no jobs."))
 	}
 	var waitLimit time.Duration
 	if *wait {
@@ -65,7 +68,8 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 	case *wait && report.State == ask.Running:
 		err = fmt.Errorf("[CANCELLED] Stopped waiting; job %s goes on.", report.ID)
 	case forCI && (report.Kind == "consult" || report.Kind == "patch" || report.Kind == "video"):
-		err = fmt.Errorf("[INVALID_INPUT] Job %s is a %s, and --format %s shows only a review. Give a review's id.", report.ID, report.Kind, formatName)
+		err = fmt.Errorf("[INVALID_INPUT] Job %s is a %s, and --format %s shows only a review. "+
+			"Give a review's id.", report.ID, report.Kind, formatName)
 	}
 	if forCI {
 		return c.showReviews(gate{}, formatName, []reviewResult{{report, err}})
@@ -76,7 +80,9 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 }
 
 func runCancel(_ context.Context, c *console, args []string) error {
-	f := c.newFlags("cancel", "ID", "Stop a running review or consult. Its partial text is kept. The ID last means\nthe newest job.")
+	f := c.newFlags("cancel", "ID",
+		"Stop a running review or consult. Its partial text is kept. The ID last means\n"+
+			"the newest job.")
 	f.arguments[""] = []string{"last"}
 	words, err := f.parse(args)
 	if err != nil {
@@ -93,7 +99,8 @@ func runCancel(_ context.Context, c *console, args []string) error {
 
 // await waits up to waitLimit for a job to end, and shows its progress on the status
 // line.
-func (c *console) await(ctx context.Context, id string, waitLimit time.Duration) (ask.Report, error) {
+func (c *console) await(ctx context.Context, id string,
+	waitLimit time.Duration) (ask.Report, error) {
 	show, erase := c.statusLine()
 	defer erase()
 	return ask.Await(ctx, c.dirs.State, id, waitLimit, show)
@@ -137,11 +144,16 @@ type jobFlags struct {
 
 func (f *flags) jobFlags() *jobFlags {
 	j := &jobFlags{place: f.place()}
-	f.choice("profile", &j.choice.Profile, ask.Profiles(), "a preset `NAME` for model and effort: fast (a quicker model), thrifty (low effort) or deep (more effort and more reading)")
+	f.choice("profile", &j.choice.Profile, ask.Profiles(),
+		"a preset `NAME` for model and effort: "+
+			"fast (a quicker model), thrifty (low effort) or deep (more effort and more reading)")
 	f.modelChoice(&j.choice.Model, &j.choice.Effort)
-	f.BoolVar(&j.preview, "preview", false, "list what would be sent and left out, and send nothing")
-	f.BoolVar(&j.text, "preview-text", false, "print the very text that would be sent, and send nothing")
-	f.BoolVar(&j.background, "background", false, "print the job's id and return at once; the jobs command shows the result")
+	f.BoolVar(&j.preview, "preview", false,
+		"list what would be sent and left out, and send nothing")
+	f.BoolVar(&j.text, "preview-text", false,
+		"print the very text that would be sent, and send nothing")
+	f.BoolVar(&j.background, "background", false,
+		"print the job's id and return at once; the jobs command shows the result")
 	f.BoolVar(&j.json, "json", false, "print the result as JSON")
 	return j
 }
@@ -149,10 +161,12 @@ func (f *flags) jobFlags() *jobFlags {
 // waits reports whether the command waits for its job to end.
 func (j *jobFlags) waits() bool { return !j.background && !j.preview && !j.text }
 
-const batchHelp = "submit to xAI's discounted Batch API, in one round, and print the job's id; needs an API key, and can take a day"
+const batchHelp = "submit to xAI's discounted Batch API, in one round, and print the job's id; " +
+	"needs an API key, and can take a day"
 
 func (f *flags) images(into *[]string) {
-	f.repeated("image", into, "show Grok the PNG or JPEG at `PATH`, which cannot be masked; repeat for more")
+	f.repeated("image", into,
+		"show Grok the PNG or JPEG at `PATH`, which cannot be masked; repeat for more")
 }
 
 // A prepareFunc reads the files for a job and returns its order. It sends nothing.
@@ -171,7 +185,8 @@ func (c *console) runAndShowJob(ctx context.Context, j *jobFlags, prepare prepar
 // caller to print. For a preview or a background job, it prints the preview or the id
 // itself, and returns an empty report. If the job cannot be started, the report that
 // comes with the error lists the files that were left out.
-func (c *console) runJob(ctx context.Context, j *jobFlags, prepare prepareFunc) (ask.Report, error) {
+func (c *console) runJob(ctx context.Context, j *jobFlags,
+	prepare prepareFunc) (ask.Report, error) {
 	config, err := c.loadSettings()
 	if err != nil {
 		return ask.Report{}, err
@@ -195,7 +210,8 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare prepareFunc) 
 		return ask.Report{LeftOut: order.Preview().LeftOut}, err
 	}
 	if attached {
-		c.warn("The same request was already running, or had just ended unread; this is that job, and nothing more was sent.")
+		c.warn("The same request was already running, or had just ended unread; " +
+			"this is that job, and nothing more was sent.")
 	}
 	if j.background {
 		if isTerminal(c.stderr) {
@@ -213,7 +229,8 @@ func (c *console) runJob(ctx context.Context, j *jobFlags, prepare prepareFunc) 
 	if err != nil {
 		return report, err
 	} else if report.State == ask.Running {
-		return report, fmt.Errorf("[CANCELLED] Stopped waiting; the job goes on. See `%s jobs %s --wait`.", program, id)
+		return report, fmt.Errorf("[CANCELLED] Stopped waiting; the job goes on. "+
+			"See `%s jobs %s --wait`.", program, id)
 	}
 	return report, nil
 }

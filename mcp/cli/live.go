@@ -44,15 +44,18 @@ func runLive(ctx context.Context, c *console, args []string) error {
 	case len(words) > 0 && len(words) <= 2 && words[0] == "stop" && !starts && !*asJSON:
 		return c.stopLive(strings.Join(words[1:], ""))
 	}
-	return usagef("live", "Expected Grok's flags, status [--json] or stop [ID]; a first prompt goes after --, in quotes")
+	return usagef("live", "Expected Grok's flags, status [--json] or stop [ID]; "+
+		"a first prompt goes after --, in quotes")
 }
 
 func (c *console) startLive(ctx context.Context, args []string) error {
 	if profile := os.Getenv("GROK_SANDBOX"); profile != "" && profile != "off" {
-		return errors.New("[CONFIG_INVALID] GROK_SANDBOX is set, and " + sandboxReason + ". Unset it, or run `grok` by itself.")
+		return errors.New("[CONFIG_INVALID] GROK_SANDBOX is set, and " +
+			sandboxReason + ". Unset it, or run `grok` by itself.")
 	}
 	if !term.IsTerminal(int(c.stdin.Fd())) || !term.IsTerminal(int(c.stdout.Fd())) {
-		return errors.New("[NO_TERMINAL] live opens Grok's own interface, so stdin and stdout must be a terminal. Run it in one yourself.")
+		return errors.New("[NO_TERMINAL] live opens Grok's own interface, " +
+			"so stdin and stdout must be a terminal. Run it in one yourself.")
 	}
 	config, err := c.loadSettings()
 	if err != nil {
@@ -79,7 +82,8 @@ func (c *console) stopLive(which string) error {
 	if err != nil {
 		return err
 	}
-	return c.print(fmt.Sprintf("The Grok terminal with pid %d is no longer supervised. It goes on working.", pid))
+	return c.print(fmt.Sprintf("The Grok terminal with pid %d is no longer supervised. "+
+		"It goes on working.", pid))
 }
 
 func runKeeper(ctx context.Context, c *console, parent, binary string) error {
@@ -115,7 +119,8 @@ func defineGrokFlags(f *flags) *grokFlags {
 	g.withValue("resume", "reopen `SESSION`, an id or a title, or else the latest; also -r")
 	g.withValue("worktree", "work in a new git worktree, with this `NAME` if given; also -w")
 	g.withoutValue("continue", "reopen this directory's latest session; also -c")
-	g.withoutValue("always-approve", "let Grok run every tool without asking you, also in the turns that Codex starts")
+	g.withoutValue("always-approve",
+		"let Grok run every tool without asking you, also in the turns that Codex starts")
 	g.withoutValue("no-subagents", "let Grok start no subagent")
 	g.withoutValue("fullscreen", "use the whole screen")
 	g.withoutValue("minimal", "print into the terminal's own scrollback")

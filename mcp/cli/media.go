@@ -20,16 +20,21 @@ func (f *flags) media(m *ask.Media, resolutions, ratios string) {
 	f.StringVar(&m.Out, "out", "", "save to `FILE`, which must not exist")
 	f.StringVar(&m.Out, "output", "", "the same as --out `FILE`")
 	f.StringVar(&m.Model, "model", "", "the `ID` of a grok-imagine model")
-	f.choice("resolution", &m.Resolution, strings.Split(resolutions, ", "), "the `SIZE`: "+resolutions)
-	f.choice("aspect-ratio", &m.AspectRatio, strings.Split(ratios, ", "), "the shape, as `W:H`: "+ratios)
+	f.choice("resolution", &m.Resolution,
+		strings.Split(resolutions, ", "), "the `SIZE`: "+resolutions)
+	f.choice("aspect-ratio", &m.AspectRatio,
+		strings.Split(ratios, ", "), "the shape, as `W:H`: "+ratios)
 }
 
 const videoRatios = "1:1, 16:9, 9:16, 4:3, 3:4, 3:2, 2:3"
 
 func runMediaImage(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("media image", "--out FILE [FLAGS] [PROMPT] [-]", "Generate an image, or edit one, and print the path of its file. This needs an\nAPI key, and is billed to its credit.")
+	f := c.newFlags("media image", "--out FILE [FLAGS] [PROMPT] [-]",
+		"Generate an image, or edit one, and print the path of its file. This needs an\n"+
+			"API key, and is billed to its credit.")
 	var m ask.Media
-	f.media(&m, "1k, 1.5k, 2k", "auto, "+videoRatios+", 2:1, 1:2, 19.5:9, 9:19.5, 20:9, 9:20, 21:9, 5:2")
+	f.media(&m, "1k, 1.5k, 2k",
+		"auto, "+videoRatios+", 2:1, 1:2, 19.5:9, 9:19.5, 20:9, 9:20, 21:9, 5:2")
 	f.repeated("image", &m.Images, "edit the PNG, JPEG or WebP at `PATH`; repeat for up to 5")
 	asJSON := f.jsonOutput()
 	words, err := f.parse(args)
@@ -55,7 +60,10 @@ func runMediaImage(ctx context.Context, c *console, args []string) error {
 }
 
 func runMediaVideo(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("media video", "--out FILE [FLAGS] [PROMPT] [-]", "Generate a video, or edit one, and print the path of its file. This needs an\nAPI key, and is billed to its credit. A video is a job that cannot be\ncancelled: Ctrl-C stops only the wait, and the file is still saved.")
+	f := c.newFlags("media video", "--out FILE [FLAGS] [PROMPT] [-]",
+		"Generate a video, or edit one, and print the path of its file. This needs an\n"+
+			"API key, and is billed to its credit. A video is a job that cannot be\n"+
+			"cancelled: Ctrl-C stops only the wait, and the file is still saved.")
 	var m ask.Media
 	f.media(&m, "480p, 720p, 1080p", videoRatios)
 	f.repeated("image", &m.Images, "start from the PNG, JPEG or WebP at `PATH`")
@@ -68,20 +76,25 @@ func runMediaVideo(ctx context.Context, c *console, args []string) error {
 		m.Seconds, err = strconv.Atoi(strings.TrimSuffix(text, "s"))
 		return settings.Expect(err == nil && 1 <= m.Seconds && m.Seconds <= 15, "1 to 15 seconds")
 	})
-	resume := f.String("resume", "", "fetch the video of the stopped job with this `ID`, at no further cost")
+	resume := f.String("resume", "",
+		"fetch the video of the stopped job with this `ID`, at no further cost")
 	f.values["resume"] = []string{"last"}
-	background, asJSON := f.Bool("background", false, "print the job's id, and do not wait"), f.jsonOutput()
+	background := f.Bool("background", false, "print the job's id, and do not wait")
+	asJSON := f.jsonOutput()
 	words, err := f.parse(args)
-	hasGenerationFlags := len(m.Images) > 0 || m.Seconds != 0 || m.Resolution != "" || m.AspectRatio != ""
+	hasGenerationFlags := len(m.Images) > 0 || m.Seconds != 0 ||
+		m.Resolution != "" || m.AspectRatio != ""
 	switch {
 	case err != nil:
 		return err
 	case len(m.Images) > 1:
 		return usagef(f.Name(), "Give --image once")
 	case m.Video != "" && hasGenerationFlags:
-		return usagef(f.Name(), "An edit with --video takes no --image, --duration, --resolution or --aspect-ratio")
+		return usagef(f.Name(),
+			"An edit with --video takes no --image, --duration, --resolution or --aspect-ratio")
 	case *resume != "" && (hasGenerationFlags || len(words) > 0 || m.Video != "" || m.Model != ""):
-		return usagef(f.Name(), "--resume fetches the video as it was asked for; give no prompt, model, input or size")
+		return usagef(f.Name(),
+			"--resume fetches the video as it was asked for; give no prompt, model, input or size")
 	case *resume == "":
 		if m.Prompt, err = c.readMediaPrompt(ctx, f.Name(), m, words); err != nil {
 			return err
@@ -96,14 +109,16 @@ func runMediaVideo(ctx context.Context, c *console, args []string) error {
 	return c.awaitVideo(ctx, id, m.Out, *asJSON)
 }
 
-func (c *console) readMediaPrompt(ctx context.Context, command string, m ask.Media, words []string) (string, error) {
+func (c *console) readMediaPrompt(ctx context.Context,
+	command string, m ask.Media, words []string) (string, error) {
 	if m.Out == "" || m.Out == "-" {
 		return "", usagef(command, "Name the file to save to, with --out FILE")
 	}
 	return c.readText(ctx, command, words, ask.MaxPromptBytes)
 }
 
-func (c *console) startVideo(ctx context.Context, m ask.Media, resume string) (id string, err error) {
+func (c *console) startVideo(ctx context.Context,
+	m ask.Media, resume string) (id string, err error) {
 	config, err := c.loadSettings()
 	if err != nil {
 		return "", err
@@ -123,7 +138,8 @@ func (c *console) awaitVideo(ctx context.Context, id, out string, asJSON bool) e
 	case err != nil:
 		return err
 	case r.State == ask.Running:
-		return fmt.Errorf("[CANCELLED] Stopped waiting. A video cannot be cancelled and is billed either way, "+
+		return fmt.Errorf("[CANCELLED] Stopped waiting. "+
+			"A video cannot be cancelled and is billed either way, "+
 			"so the job goes on and will save it: see `%s jobs %s --wait`.", program, id)
 	case r.Error != nil:
 		return c.showReport(r, asJSON)
@@ -150,7 +166,8 @@ func (c *console) showSaved(a ask.Answer, out, jobID string, asJSON bool) error 
 	c.warn(a.Warnings...)
 	// A result that was saved anywhere else has a random name, so the base names differ.
 	if out != "" && filepath.Base(a.Text) != filepath.Base(out) {
-		return fmt.Errorf("[SAVED_ELSEWHERE] The result is not in %s. Move %s where you want it.", quoteFileName(out), quoteFileName(a.Text))
+		return fmt.Errorf("[SAVED_ELSEWHERE] The result is not in %s. Move %s where you want it.",
+			quoteFileName(out), quoteFileName(a.Text))
 	}
 	return err
 }

@@ -10,7 +10,8 @@ import (
 )
 
 func runModels(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("models", "[--json]", "List the models that the active backend offers, with their efforts where known.")
+	f := c.newFlags("models", "[--json]",
+		"List the models that the active backend offers, with their efforts where known.")
 	asJSON := f.jsonOutput()
 	if err := f.parseFlagsOnly(args); err != nil {
 		return err
@@ -35,7 +36,8 @@ func runModels(ctx context.Context, c *console, args []string) error {
 		if len(m.Aliases) > 0 {
 			notes = append(notes, "also named "+strings.Join(m.Aliases, ", "))
 		}
-		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-24s %s", m.ID, strings.Join(notes, "; "))))
+		fmt.Fprintln(&text,
+			strings.TrimSpace(fmt.Sprintf("%-24s %s", m.ID, strings.Join(notes, "; "))))
 	}
 	result := map[string]any{"backend": config.Backend, "models": append([]ask.Model{}, models...)}
 	return c.show(*asJSON, result, cmp.Or(text.String(), "The account has no Grok model."))

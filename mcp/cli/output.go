@@ -54,7 +54,8 @@ func (c *console) print(text string) error {
 // rendered format, or the result of stripControls.
 func (c *console) write(text string) error {
 	if _, err := io.WriteString(c.stdout, text); err != nil {
-		return fmt.Errorf("[OUTPUT_FAILED] The result could not be written to stdout: %w", errors.Unwrap(err))
+		return fmt.Errorf("[OUTPUT_FAILED] The result could not be written to stdout: %w",
+			errors.Unwrap(err))
 	}
 	return nil
 }
@@ -152,7 +153,8 @@ func (c *console) statusLine() (show func(string), erase func()) {
 	shown := ""
 	show = func(text string) {
 		// The last column stays free: a line that wraps cannot be erased.
-		text = fitStatus(strings.Join(strings.Fields(stripControls(text)), " "), terminalWidth(c.stderr)-1)
+		text = fitStatus(strings.Join(strings.Fields(stripControls(text)), " "),
+			terminalWidth(c.stderr)-1)
 		if text == shown {
 			return
 		}

@@ -10,7 +10,8 @@ import (
 	"codex-grok-mcp/mcp/internal/settings"
 )
 
-const oldCodeWarning = "Any earlier pair code still works until the companion in the VM is stopped or paired again, and the inbox unpaired."
+const oldCodeWarning = "Any earlier pair code still works " +
+	"until the companion in the VM is stopped or paired again, and the inbox unpaired."
 
 func (c *console) bridge() *bridge.Client {
 	return &bridge.Client{
@@ -47,9 +48,13 @@ func runPair(ctx context.Context, c *console, args []string) error {
 	case *relayURL == "":
 		return usagef("pair", "--relay-url is required")
 	case master == "":
-		return errors.New("[relay_token_missing] Put the relay's master token in CODEX_GROK_RELAY_TOKEN: run `read -rs CODEX_GROK_RELAY_TOKEN && export CODEX_GROK_RELAY_TOKEN`, and paste it.")
+		return errors.New(
+			"[relay_token_missing] Put the relay's master token in CODEX_GROK_RELAY_TOKEN: " +
+				"run `read -rs CODEX_GROK_RELAY_TOKEN && export CODEX_GROK_RELAY_TOKEN`, " +
+				"and paste it.")
 	case !isTerminal(c.stdout):
-		return errors.New("[pair_requires_tty] The pair code is a secret, and is shown only on a terminal. Run pair in one, without redirection.")
+		return errors.New("[pair_requires_tty] The pair code is a secret, " +
+			"and is shown only on a terminal. Run pair in one, without redirection.")
 	}
 	code, err := c.bridge().Pair(*relayURL, master, *force)
 	if err != nil {
@@ -70,7 +75,9 @@ func runPair(ctx context.Context, c *console, args []string) error {
 }
 
 func runUnpair(_ context.Context, c *console, args []string) error {
-	f := c.newFlags("unpair", "", "Delete this machine's pairing. The VM keeps its own until the inbox and the\ncompanion are unpaired there.")
+	f := c.newFlags("unpair", "",
+		"Delete this machine's pairing. The VM keeps its own until the inbox and the\n"+
+			"companion are unpaired there.")
 	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}

@@ -13,17 +13,26 @@ import (
 )
 
 func runPatch(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("patch", "[FLAGS] [TASK] [-]", "Have Grok propose a patch: for TASK, or stdin without one, or both with a\nfinal -. With --finding or --continue no task is needed. Piped, stdout is the\ndiff alone. Nothing is written until you run apply. Ctrl-C cancels the job.")
+	f := c.newFlags("patch", "[FLAGS] [TASK] [-]",
+		"Have Grok propose a patch: for TASK, or stdin without one, or both with a\n"+
+			"final -. With --finding or --continue no task is needed. Piped, stdout is the\n"+
+			"diff alone. Nothing is written until you run apply. Ctrl-C cancels the job.")
 	var p ask.Patch
 	j := f.jobFlags()
-	f.repeated("file", &p.Files, "attach `PATH`: a file, a directory, a glob or FILE:FROM-TO; repeat for more")
-	f.repeated("include", &p.Include, "attach the file at `PATH`, masked, even if it is ignored or withheld; it still cannot be changed")
+	f.repeated("file", &p.Files,
+		"attach `PATH`: a file, a directory, a glob or FILE:FROM-TO; repeat for more")
+	f.repeated("include", &p.Include, "attach the file at `PATH`, masked, "+
+		"even if it is ignored or withheld; it still cannot be changed")
 	f.images(&p.Images)
-	f.repeated("finding", &p.Findings, "fix the finding with this `ID`, from a review; repeat for more")
+	f.repeated("finding", &p.Findings,
+		"fix the finding with this `ID`, from a review; repeat for more")
 	f.BoolVar(&p.Plan, "plan", false, "ask for a plan, and no edits")
-	f.BoolVar(&p.Web, "web", false, "let Grok search the web; it then sees and edits only the files named here")
-	f.BoolVar(&p.XSearch, "x-search", false, "let Grok search X, as --web does the web; needs the API backend")
-	f.StringVar(&p.Continue, "continue", "", "refine the patch, or carry out the plan, with this `ID`; last is the newest job")
+	f.BoolVar(&p.Web, "web", false,
+		"let Grok search the web; it then sees and edits only the files named here")
+	f.BoolVar(&p.XSearch, "x-search", false,
+		"let Grok search X, as --web does the web; needs the API backend")
+	f.StringVar(&p.Continue, "continue", "",
+		"refine the patch, or carry out the plan, with this `ID`; last is the newest job")
 	f.values["continue"] = []string{"last"}
 	words, err := f.parse(args)
 	if err != nil {
@@ -54,7 +63,8 @@ func (c *console) printPatch(r ask.Report) error {
 	// workflow command, which shows as an added space.
 	if inGitHubActions() && strings.Count(format.Defuse(diff), " ") > strings.Count(diff, " ") {
 		diff = format.Defuse(diff)
-		c.warn("The diff holds what GitHub's runner would obey, so it is printed altered. Use apply, not git apply.")
+		c.warn("The diff holds what GitHub's runner would obey, so it is printed altered. " +
+			"Use apply, not git apply.")
 	}
 	err := c.write(diff)
 	r.Diff = ""
@@ -91,28 +101,33 @@ func (p *screen) diff(diff string) {
 			p.sentence(line, bold)
 		default:
 			s := map[string]style{"+": green, "-": red}[sign]
-			p.paragraph(span{text: sign, style: s}, span{text: "…", style: dim}, line[len(sign):], s)
+			p.paragraph(span{text: sign, style: s},
+				span{text: "…", style: dim}, line[len(sign):], s)
 		}
 	}
 }
 
 func runApply(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("apply", "JOB [--verify CMD] [--undo]", "Write a patch from Grok to its repository: all of it, or none if any of its\nfiles has changed. The index is left alone. The JOB last means the newest.")
+	f := c.newFlags("apply", "JOB [--verify CMD] [--undo]",
+		"Write a patch from Grok to its repository: all of it, or none if any of its\n"+
+			"files has changed. The index is left alone. The JOB last means the newest.")
 	f.arguments[""] = []string{"last"}
 	output := &sanitizingWriter{to: c.stderr}
 	o := ask.ApplyOptions{Output: output, Warn: func(text string) { c.warn(text) }}
 	f.BoolVar(&o.Undo, "undo", false, "reverse the patch, if its files have not changed since")
-	f.Func("verify", "run the shell command `CMD` afterwards, and take the patch back if it fails", func(text string) error {
-		o.Verify = strings.TrimSpace(text)
-		// With $CMD unset, `--verify "$CMD"` must not count as a check that passed.
-		return settings.Expect(o.Verify != "", "a command")
-	})
+	f.Func("verify", "run the shell command `CMD` afterwards, and take the patch back if it fails",
+		func(text string) error {
+			o.Verify = strings.TrimSpace(text)
+			// With $CMD unset, `--verify "$CMD"` must not count as a check that passed.
+			return settings.Expect(o.Verify != "", "a command")
+		})
 	words, err := f.parse(args)
 	switch {
 	case err != nil:
 		return err
 	case len(words) != 1:
-		return usagef("apply", "Give one JOB from `%s jobs`, and put the command of --verify in quotes", program)
+		return usagef("apply",
+			"Give one JOB from `%s jobs`, and put the command of --verify in quotes", program)
 	case o.Undo && o.Verify != "":
 		return usagef("apply", "Give either --verify or --undo")
 	}

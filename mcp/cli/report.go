@@ -55,7 +55,8 @@ func (p *screen) report(r ask.Report) {
 	}
 	if r.Draft {
 		p.newline()
-		p.sentence("Draft findings, which Grok gave before the job failed or which are open still (not a review):", bold)
+		p.sentence("Draft findings, "+
+			"which Grok gave before the job failed or which are open still (not a review):", bold)
 	}
 	for _, findings := range [][]ask.Finding{r.Findings, r.Closed} {
 		for _, f := range findings {
@@ -84,17 +85,20 @@ func (p *screen) verdict(r ask.Report) {
 	verdict := map[string]style{"approve": boldGreen, "partial": boldYellow}[r.Verdict]
 	p.labelled("Verdict:", bold, strings.ReplaceAll(r.Verdict, "_", " "), cmp.Or(verdict, boldRed))
 	if n := r.Counts; n != nil {
-		p.row(span{text: "Findings:"}, countSpan(n.New, "new", bold), countSpan(n.Open, "open", bold),
+		p.row(span{text: "Findings:"},
+			countSpan(n.New, "new", bold), countSpan(n.Open, "open", bold),
 			countSpan(n.Fixed, "fixed", green), countSpan(n.Dismissed, "dismissed", plain))
 	}
 	missed := r.Unseen // a version 1 job has no coverage, and counted every file left out
 	if n := r.Coverage; n != nil {
 		missed = n.Missed
-		p.row(span{text: "Files:   "}, countSpan(n.Reviewed, "reviewed", plain), countSpan(n.Skipped, "skipped", plain),
+		p.row(span{text: "Files:   "},
+			countSpan(n.Reviewed, "reviewed", plain), countSpan(n.Skipped, "skipped", plain),
 			countSpan(n.Missed, "missed", boldRed))
 	}
 	if missed > 0 {
-		p.sentence(fmt.Sprintf("Partial: Grok did not see %d of the changed files.", missed), boldRed)
+		p.sentence(fmt.Sprintf("Partial: Grok did not see %d of the changed files.", missed),
+			boldRed)
 	}
 }
 
@@ -186,7 +190,8 @@ func (p *screen) findingCounts(r ask.Remembered) {
 	for _, f := range r.Findings {
 		n[f.Status]++
 	}
-	p.row(span{text: "Findings:"}, countSpan(n["open"], "open", bold), countSpan(n["fixed"], "fixed", green),
+	p.row(span{text: "Findings:"},
+		countSpan(n["open"], "open", bold), countSpan(n["fixed"], "fixed", green),
 		countSpan(n["dismissed"], "dismissed", plain))
 }
 
@@ -211,7 +216,9 @@ func (p *screen) finding(c checkout, f ask.Finding, branch string) {
 	p.code(c, f, gutter)
 	switch {
 	case f.Location == "unverified":
-		note("!", boldYellow, "Unverified: this quote is not in what was sent, so the finding may be invented.", boldYellow)
+		note("!", boldYellow,
+			"Unverified: this quote is not in what was sent, so the finding may be invented.",
+			boldYellow)
 	case f.Removed:
 		note("!", boldYellow, "The change removes this code, from that line.", plain)
 	case f.Location == "corrected" && f.Status != "open":
@@ -433,7 +440,8 @@ func (c checkout) lines(name string) []string {
 // cannot be mistaken for a sentence of ours.
 func quoteFileName(name string) string {
 	isOdd := func(r rune) bool {
-		isText := unicode.In(r, unicode.L, unicode.M, unicode.Nd) || strings.ContainsRune("/._-+@~$=,()[]", r)
+		isText := unicode.In(r, unicode.L, unicode.M, unicode.Nd) ||
+			strings.ContainsRune("/._-+@~$=,()[]", r)
 		return !isText || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
 	}
 	if name == "" || strings.ContainsFunc(name, isOdd) {

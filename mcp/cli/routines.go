@@ -28,7 +28,8 @@ func runBotsAdd(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return err
 	} else if len(words) != 1 { // do not echo the arguments: one may be the key
-		return usagef(f.Name(), "Give one NAME, with no spaces. The key is asked for, or read from stdin")
+		return usagef(f.Name(),
+			"Give one NAME, with no spaces. The key is asked for, or read from stdin")
 	}
 	name := strings.TrimSpace(words[0])
 	instruction, allowRule, err := bridge.RoutineSetup(name)
@@ -39,8 +40,10 @@ func runBotsAdd(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	steps := "1. Paste this into the Bot's chat:\n\n" + instruction + "\n\n" +
-		"2. In Settings > General > Bot > Custom Rules, add this as \"Allow automatically\":\n\n" + allowRule + "\n\n" +
-		"3. On the desktop, open the Bot's details and the routine, and copy \"POST to\" and \"key\".\n\n"
+		"2. In Settings > General > Bot > Custom Rules, add this as \"Allow automatically\":\n\n" +
+		allowRule + "\n\n" +
+		"3. On the desktop, open the Bot's details and the routine, " +
+		"and copy \"POST to\" and \"key\".\n\n"
 	if err := c.print(steps); err != nil {
 		return err
 	}
@@ -62,7 +65,9 @@ func runBotsAdd(ctx context.Context, c *console, args []string) error {
 	if replaced {
 		done = "Replaced the webhook of " + name
 	}
-	return c.print(fmt.Sprintf("%s. It has not been called: each run draws on your allowance. To try it:\n  %s bots ask %s \"Are you there?\"", done, program, name))
+	return c.print(fmt.Sprintf(
+		"%s. It has not been called: each run draws on your allowance. To try it:\n"+
+			"  %s bots ask %s \"Are you there?\"", done, program, name))
 }
 
 // readWebhook takes the key from stdin, after the URL if that is still empty.
@@ -78,7 +83,8 @@ func (c *console) readWebhook(ctx context.Context, url *string) (key string, err
 func (c *console) promptForWebhook(ctx context.Context, url *string) (key string, err error) {
 	saved, err := term.MakeRaw(int(c.stdin.Fd()))
 	if err != nil {
-		return "", errors.New("[INVALID_INPUT] The terminal's echo cannot be turned off. Pipe the key to stdin instead.")
+		return "", errors.New("[INVALID_INPUT] The terminal's echo cannot be turned off. " +
+			"Pipe the key to stdin instead.")
 	}
 	defer term.Restore(int(c.stdin.Fd()), saved)
 	terminal := term.NewTerminal(struct {
@@ -90,7 +96,8 @@ func (c *console) promptForWebhook(ctx context.Context, url *string) (key string
 		lines := make(chan string, 1)
 		go func() {
 			line, err := "", error(nil)
-			for strings.TrimSpace(line) == "" && (err == nil || errors.Is(err, term.ErrPasteIndicator)) {
+			for strings.TrimSpace(line) == "" &&
+				(err == nil || errors.Is(err, term.ErrPasteIndicator)) {
 				line, err = terminal.ReadPassword(prompt)
 			}
 			lines <- strings.TrimSpace(line)
@@ -135,11 +142,14 @@ func runBotsRemove(_ context.Context, c *console, args []string) error {
 	} else if err := c.bridge().RemoveRoutine(name); err != nil {
 		return err
 	}
-	return c.print("Removed. The routine itself, and its key, stay valid until you delete it in the Bot's app.")
+	return c.print("Removed. " +
+		"The routine itself, and its key, stay valid until you delete it in the Bot's app.")
 }
 
 func runBotsRing(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots ring", "NAME", "Start another run of a Bot's routine, for mail that it has not taken. No message\nis shown twice, but each run draws on your allowance.")
+	f := c.newFlags("bots ring", "NAME",
+		"Start another run of a Bot's routine, for mail that it has not taken. No message\n"+
+			"is shown twice, but each run draws on your allowance.")
 	name, err := f.parseName(args)
 	if err != nil {
 		return err
@@ -150,7 +160,8 @@ func runBotsRing(ctx context.Context, c *console, args []string) error {
 }
 
 func runBotsWithdraw(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("bots withdraw", "REQUEST_ID, or NAME REQUEST_ID", "Take back a message that a routine Bot has not yet taken.")
+	f := c.newFlags("bots withdraw", "REQUEST_ID, or NAME REQUEST_ID",
+		"Take back a message that a routine Bot has not yet taken.")
 	words, err := f.parse(args)
 	if err != nil {
 		return err
@@ -161,16 +172,19 @@ func runBotsWithdraw(ctx context.Context, c *console, args []string) error {
 	if err := c.bridge().Withdraw(ctx, strings.Join(words[:last], ""), words[last]); err != nil {
 		return err
 	}
-	return c.print("Withdrawn, the relay says. That cannot be proved, so a check reports the outcome as unknown.")
+	return c.print("Withdrawn, the relay says. " +
+		"That cannot be proved, so a check reports the outcome as unknown.")
 }
 
 func (f *flags) extras() *bridge.Extras {
 	extras := new(bridge.Extras)
-	f.repeated("file", &extras.Files, "send a routine Bot the file at `PATH`, unchanged; repeat for more")
-	f.Func("continue", "follow up the `REQUEST_ID` of an earlier message to a routine Bot", func(text string) error {
-		extras.Continue = strings.TrimSpace(text)
-		return settings.Expect(extras.Continue != "", "a request's id")
-	})
+	f.repeated("file", &extras.Files,
+		"send a routine Bot the file at `PATH`, unchanged; repeat for more")
+	f.Func("continue", "follow up the `REQUEST_ID` of an earlier message to a routine Bot",
+		func(text string) error {
+			extras.Continue = strings.TrimSpace(text)
+			return settings.Expect(extras.Continue != "", "a request's id")
+		})
 	return extras
 }
 

@@ -40,7 +40,8 @@ func newScreen(terminal *os.File) *screen {
 	kind := os.Getenv("TERM")
 	colour := os.Getenv("NO_COLOR") == "" && kind != "" && kind != "dumb"
 	// The Linux console prints a link's address as if it were text.
-	return &screen{width: max(terminalWidth(terminal), 20), colour: colour, links: colour && kind != "linux"}
+	links := colour && kind != "linux"
+	return &screen{width: max(terminalWidth(terminal), 20), colour: colour, links: links}
 }
 
 func terminalWidth(terminal *os.File) int {

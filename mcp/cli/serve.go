@@ -12,17 +12,23 @@ import (
 )
 
 func runServe(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("serve", "[--client-timeout D]", "Serve MCP on stdin and stdout. An MCP client runs this; `setup` arranges that.")
+	f := c.newFlags("serve", "[--client-timeout D]",
+		"Serve MCP on stdin and stdout. An MCP client runs this; `setup` arranges that.")
 	clientTimeout := time.Minute
-	f.Func("client-timeout", "the client gives up on a call after `D`, such as 820s or 5m (default 60s). Default waits end before that, except grok_ask's, which the timeout-ms setting limits", func(text string) (err error) {
-		clientTimeout, err = time.ParseDuration(text)
-		return settings.Expect(err == nil && clientTimeout >= 5*time.Second, "at least 5s, with its unit")
-	})
+	f.Func("client-timeout",
+		"the client gives up on a call after `D`, such as 820s or 5m (default 60s). "+
+			"Default waits end before that, except grok_ask's, which the timeout-ms setting limits",
+		func(text string) (err error) {
+			clientTimeout, err = time.ParseDuration(text)
+			return settings.Expect(err == nil && clientTimeout >= 5*time.Second,
+				"at least 5s, with its unit")
+		})
 	if err := f.parseFlagsOnly(args); err != nil {
 		return err
 	}
 	if isTerminal(c.stdin) {
-		fmt.Fprintf(c.stderr, "Waiting for an MCP client on stdin. For the commands, press Ctrl-C and run `%s --help`.\n", program)
+		fmt.Fprintf(c.stderr, "Waiting for an MCP client on stdin. "+
+			"For the commands, press Ctrl-C and run `%s --help`.\n", program)
 	}
 	err := tools.NewServer(tools.Config{
 		Version:       version,

@@ -40,21 +40,29 @@ type setupOptions struct {
 }
 
 func runSetup(ctx context.Context, c *console, args []string) error {
-	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] [--replace] [--stop-gate] [--print] [--remove [--purge]]", setupAbout)
+	f := c.newFlags("setup", "[--client codex|claude] [--approve TOOLS] "+
+		"[--replace] [--stop-gate] [--print] [--remove [--purge]]", setupAbout)
 	var o setupOptions
 	clients := []string{"codex", "claude"}
-	f.Func("client", "the one client to set up, by `NAME`: codex or claude (default: each that is found)", func(name string) error {
+	f.Func("client", "the one client to set up, by `NAME`: "+
+		"codex or claude (default: each that is found)", func(name string) error {
 		o.client = name
 		return settings.Expect(slices.Contains(clients, name), "codex or claude")
 	})
 	f.values["client"], f.values["approve"] = clients, append(tools.Names(), "none")
-	f.BoolVar(&o.replace, "replace", false, `remove any other "grok" server that is in the way; without --client, only from Codex`)
-	f.BoolVar(&o.gateOn, "stop-gate", false, "have Grok review each unreviewed change before Claude Code finishes; every such review is paid for")
+	f.BoolVar(&o.replace, "replace", false,
+		`remove any other "grok" server that is in the way; without --client, only from Codex`)
+	f.BoolVar(&o.gateOn, "stop-gate", false,
+		"have Grok review each unreviewed change before Claude Code finishes; "+
+			"every such review is paid for")
 	f.BoolVar(&o.gateOff, "no-stop-gate", false, "turn the stop gate off")
-	printEntry := f.Bool("print", false, "print the server's entry as JSON, for any other MCP client, and install nothing")
+	printEntry := f.Bool("print", false,
+		"print the server's entry as JSON, for any other MCP client, and install nothing")
 	remove := f.Bool("remove", false, "uninstall, keeping settings and data")
-	purge := f.Bool("purge", false, "uninstall, stop all jobs, and delete their records, the settings and the pairing; never ~/.grok")
-	f.Func("approve", "comma-separated `TOOLS` that Codex may call without asking, such as grok_ask,grok_review; codex exec needs this", func(list string) error {
+	purge := f.Bool("purge", false, "uninstall, stop all jobs, "+
+		"and delete their records, the settings and the pairing; never ~/.grok")
+	f.Func("approve", "comma-separated `TOOLS` that Codex may call without asking, "+
+		"such as grok_ask,grok_review; codex exec needs this", func(list string) error {
 		o.approvals = append(o.approvals, list)
 		return nil
 	})
@@ -107,7 +115,8 @@ func (o setupOptions) check(remove, printEntry bool) error {
 func (c *console) server() (plugin.Server, error) {
 	binary, err := os.Executable()
 	if err != nil {
-		return plugin.Server{}, fmt.Errorf("[SETUP_FAILED] This program cannot find its own file: %w. Install it again.", err)
+		return plugin.Server{}, fmt.Errorf(
+			"[SETUP_FAILED] This program cannot find its own file: %w. Install it again.", err)
 	}
 	return plugin.Server{
 		Binary:        binary,
@@ -137,7 +146,9 @@ func claudeProfile(home string) string {
 
 // parseToolNames reads the values of --approve.
 func parseToolNames(lists []string) ([]string, error) {
-	names := strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	names := strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool {
+		return r == ',' || unicode.IsSpace(r)
+	})
 	if slices.Equal(names, []string{"none"}) {
 		return nil, nil
 	}
@@ -147,7 +158,8 @@ func parseToolNames(lists []string) ([]string, error) {
 	}
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, usagef("setup", "There is no tool %.40q; the tools are %s", name, strings.Join(known, ", "))
+			return nil, usagef("setup",
+				"There is no tool %.40q; the tools are %s", name, strings.Join(known, ", "))
 		}
 	}
 	slices.Sort(names)
@@ -188,10 +200,12 @@ func chosenClients(flag string) (chosen []client) {
 // onlyWarns reports whether the client's failure leaves the exit status at 0. It
 // never does for Codex, or for a client that the command line asked for.
 func (cl client) onlyWarns(err error, requested, codexSucceeded bool) bool {
-	return err != nil && cl.flag != "codex" && !requested && (codexSucceeded || plugin.IsConflict(err))
+	return err != nil && cl.flag != "codex" && !requested &&
+		(codexSucceeded || plugin.IsConflict(err))
 }
 
-func installInCodex(ctx context.Context, server plugin.Server, o setupOptions) ([]string, string, error) {
+func installInCodex(ctx context.Context, server plugin.Server,
+	o setupOptions) ([]string, string, error) {
 	if o.approvals == nil { // keep the approvals, or an upgrade would break codex exec
 		o.approve = server.Approvals()
 	}
@@ -199,7 +213,8 @@ func installInCodex(ctx context.Context, server plugin.Server, o setupOptions) (
 	return removed, describeApprovals(o.approve), err
 }
 
-func installInClaude(ctx context.Context, server plugin.Server, o setupOptions) ([]string, string, error) {
+func installInClaude(ctx context.Context, server plugin.Server,
+	o setupOptions) ([]string, string, error) {
 	if o.gateOff { // do this first, so that paid reviews stop even if installing fails
 		if err := server.RemoveStopGate(); err != nil {
 			return nil, "", err
@@ -215,7 +230,8 @@ func installInClaude(ctx context.Context, server plugin.Server, o setupOptions) 
 	return removed, "Type /grok: for its commands. " + gateNote, err
 }
 
-func (c *console) installInClients(ctx context.Context, server plugin.Server, o setupOptions) error {
+func (c *console) installInClients(ctx context.Context,
+	server plugin.Server, o setupOptions) error {
 	var failures []error
 	missing, installed := map[string]error{}, map[string]bool{}
 	requested := o.client != "" || o.gateOn || o.gateOff
@@ -234,18 +250,21 @@ func (c *console) installInClients(ctx context.Context, server plugin.Server, o 
 			failures = append(failures, err)
 		default:
 			installed[cl.flag] = true
-			failures = append(failures, c.print(fmt.Sprintf("%s now runs %s as its \"grok\" server.\n%s", cl.name, server.Binary, note)))
+			failures = append(failures, c.print(fmt.Sprintf(
+				"%s now runs %s as its \"grok\" server.\n%s", cl.name, server.Binary, note)))
 		}
 	}
 	switch {
 	case len(missing) == len(clients) && o.client == "":
-		return fmt.Errorf("%w Claude Code is not on PATH either. For any other client, run `%s setup --print`.", missing["codex"], program)
+		return fmt.Errorf("%w Claude Code is not on PATH either. "+
+			"For any other client, run `%s setup --print`.", missing["codex"], program)
 	case len(missing) == len(clients):
 		return missing[o.client]
 	case missing["claude"] != nil && o.gateOn:
 		failures = append(failures, missing["claude"])
 	case missing["codex"] != nil && (o.replace || o.approvals != nil):
-		c.warn("Without --client, --replace and --approve apply to Codex alone, and it was not found.")
+		c.warn(
+			"Without --client, --replace and --approve apply to Codex alone, and it was not found.")
 	}
 	if err := joinFailures(failures); err != nil || len(installed) == 0 {
 		return err
@@ -255,14 +274,16 @@ func (c *console) installInClients(ctx context.Context, server plugin.Server, o 
 
 // removeFromClients removes the server from the chosen clients, and returns a summary
 // for the caller to print. If one removal fails, it prints those that succeeded itself.
-func (c *console) removeFromClients(ctx context.Context, flag string, server plugin.Server) (string, error) {
+func (c *console) removeFromClients(ctx context.Context,
+	flag string, server plugin.Server) (string, error) {
 	var cleared, notFound []string
 	var failures []error
 	codexCleared := false
 	for _, cl := range chosenClients(flag) {
 		switch err := cl.remove(ctx, server); {
 		case plugin.ClientMissing(err):
-			notFound = append(notFound, cl.name+" was not found, so nothing was taken out of it. If it has the server, put it on PATH and repeat this.")
+			notFound = append(notFound, cl.name+" was not found, so nothing was taken out of it. "+
+				"If it has the server, put it on PATH and repeat this.")
 		case cl.onlyWarns(err, flag != "", codexCleared):
 			c.warn(err.Error() + " " + cl.name + " may still have the server.")
 		case err != nil:
@@ -280,7 +301,8 @@ func (c *console) removeFromClients(ctx context.Context, flag string, server plu
 
 // uninstall takes the server out of a client, or out of all if client is empty,
 // and lists what is left on disk.
-func (c *console) uninstall(ctx context.Context, client string, server plugin.Server, purge bool) error {
+func (c *console) uninstall(ctx context.Context,
+	client string, server plugin.Server, purge bool) error {
 	report, err := c.removeFromClients(ctx, client, server)
 	if err != nil {
 		return err
@@ -288,16 +310,20 @@ func (c *console) uninstall(ctx context.Context, client string, server plugin.Se
 	if purge {
 		paired, err := c.purge()
 		if err != nil {
-			return fmt.Errorf("[SETUP_FAILED] %s Not all the data could be deleted: %w", report, err)
+			return fmt.Errorf("[SETUP_FAILED] %s Not all the data could be deleted: %w",
+				report, err)
 		}
-		report += "\nJobs, settings and the pairing are deleted. So are the record of usage and the memory of findings, and no Grok terminal is supervised any more."
+		report += "\nJobs, settings and the pairing are deleted. " +
+			"So are the record of usage and the memory of findings, " +
+			"and no Grok terminal is supervised any more."
 		if paired {
 			report += " " + oldCodeWarning
 		}
 	} else {
 		report += "\nAny jobs, settings and pairing are kept; --purge deletes them."
 	}
-	return c.print(report + "\nThese remain, for you to keep or delete:\n  " + strings.Join(c.remainingPaths(server.Binary), "\n  "))
+	return c.print(report + "\nThese remain, for you to keep or delete:\n  " +
+		strings.Join(c.remainingPaths(server.Binary), "\n  "))
 }
 
 // purge stops all jobs and deletes this program's data. It deletes by name, never a

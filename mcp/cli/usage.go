@@ -13,14 +13,17 @@ import (
 )
 
 func runUsage(_ context.Context, c *console, args []string) error {
-	f := c.newFlags("usage", "[--since WHEN] [--json]", "Show the calls, tokens and cost on this machine, by day, kind and model.")
+	f := c.newFlags("usage", "[--since WHEN] [--json]",
+		"Show the calls, tokens and cost on this machine, by day, kind and model.")
 	var since time.Time
 	f.values["since"] = []string{"today", "yesterday", "24h", "7d", "30d"}
-	f.Func("since", "count from `WHEN`: 24h, 7d, 2w, today, yesterday or a date such as 2026-01-31", func(text string) error {
-		var ok bool
-		since, ok = parseSince(text, time.Now())
-		return settings.Expect(ok, "a span such as 24h, 7d or 2w, a date such as 2026-01-31, today or yesterday")
-	})
+	f.Func("since", "count from `WHEN`: 24h, 7d, 2w, today, yesterday or a date such as 2026-01-31",
+		func(text string) error {
+			var ok bool
+			since, ok = parseSince(text, time.Now())
+			return settings.Expect(ok,
+				"a span such as 24h, 7d or 2w, a date such as 2026-01-31, today or yesterday")
+		})
 	asJSON := f.jsonOutput()
 	if err := f.parseFlagsOnly(args); err != nil {
 		return err
@@ -36,7 +39,8 @@ func runUsage(_ context.Context, c *console, args []string) error {
 		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "DAY\tKIND\tMODEL\tCALLS\tFAILED\tIN\tCACHED\tOUT\tCOST")
 		for _, row := range summary.Rows {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.Day, row.Kind, row.Model, usageCells(row.Sum))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
+				row.Day, row.Kind, row.Model, usageCells(row.Sum))
 		}
 		fmt.Fprintf(table, "total\t\t\t%s\n", usageCells(summary.Total))
 		table.Flush()

@@ -22,7 +22,8 @@ import (
 // InstallClaude registers the server and the plugin for all of the user's projects, with
 // the Stop hook if stopGate is set. It treats another server of the same name as
 // [InstallCodex] does. If a step fails, what the earlier steps installed still works.
-func InstallClaude(ctx context.Context, s Server, stopGate, replace bool) (removed []string, err error) {
+func InstallClaude(ctx context.Context, s Server,
+	stopGate, replace bool) (removed []string, err error) {
 	claude, err := findClaude()
 	if err != nil {
 		return nil, err
@@ -33,8 +34,11 @@ func InstallClaude(ctx context.Context, s Server, stopGate, replace bool) (remov
 	if market, err := claude.marketplace(ctx); err != nil {
 		return removed, err
 	} else if market != nil && !market.isOurs() {
-		return removed, failure("SERVER_CONFLICT", "Claude Code has the server, but not the /grok: commands: another marketplace is named %q. Remove it with `%s`, and run setup again.",
-			marketplaceName, claude.commandLine([]string{"plugin", "marketplace", "remove", marketplaceName}))
+		return removed, failure("SERVER_CONFLICT",
+			"Claude Code has the server, but not the /grok: commands: "+
+				"another marketplace is named %q. Remove it with `%s`, and run setup again.",
+			marketplaceName,
+			claude.commandLine([]string{"plugin", "marketplace", "remove", marketplaceName}))
 	}
 	if err := syncFiles(s.claudeDir(), s.claudeFiles(stopGate)); err != nil {
 		return removed, writeFailure(err)
@@ -110,14 +114,16 @@ func InspectClaude(ctx context.Context, s Server) (status ClaudeStatus, err erro
 	if !entry.isOurs() {
 		status.Rival = entry.String()
 	}
-	status.Current = entry.matches(s) && hasFiles(s.claudeDir(), s.claudeFiles(s.HasStopGate())) && claude.listsPlugin(ctx, true)
+	status.Current = entry.matches(s) &&
+		hasFiles(s.claudeDir(), s.claudeFiles(s.HasStopGate())) && claude.listsPlugin(ctx, true)
 	return status, nil
 }
 
 func findClaude() (client, error) {
 	path, err := exec.LookPath("claude")
 	if err != nil {
-		return client{}, failure("CLAUDE_NOT_FOUND", "Claude Code is not on PATH. Install it, then run `codex-grok-mcp setup --client claude`.")
+		return client{}, failure("CLAUDE_NOT_FOUND", "Claude Code is not on PATH. "+
+			"Install it, then run `codex-grok-mcp setup --client claude`.")
 	}
 	return client{"Claude Code", path, "--client claude --replace"}, nil
 }
@@ -156,7 +162,8 @@ func (claude client) listsPlugin(ctx context.Context, enabled bool) bool {
 		Enabled bool   `json:"enabled"`
 	}
 	var all []listed
-	return claude.query(ctx, &all, "plugin", "list") == nil && slices.Contains(all, listed{pluginID, enabled})
+	return claude.query(ctx, &all, "plugin", "list") == nil &&
+		slices.Contains(all, listed{pluginID, enabled})
 }
 
 // A claudeEntry is a "grok" server in Claude Code's configuration.
@@ -212,7 +219,8 @@ func (claude client) entry(ctx context.Context) (*claudeEntry, error) {
 // installEntry makes s the "grok" server, and returns the conflicting entries that it
 // removed. Claude Code refuses to overwrite an entry, and one in a narrower scope hides
 // ours, so the name has to be freed in each scope.
-func (claude client) installEntry(ctx context.Context, s Server, replace bool) (removed []string, err error) {
+func (claude client) installEntry(ctx context.Context,
+	s Server, replace bool) (removed []string, err error) {
 	for range 3 { // local, project, user
 		entry, err := claude.entry(ctx)
 		switch {
@@ -227,7 +235,8 @@ func (claude client) installEntry(ctx context.Context, s Server, replace bool) (
 		case !replace:
 			return nil, claude.conflictError([]string{entry.String()})
 		}
-		if _, err := claude.run(ctx, "mcp", "remove", "--scope", entry.scope, serverName); err != nil {
+		_, err = claude.run(ctx, "mcp", "remove", "--scope", entry.scope, serverName)
+		if err != nil {
 			return removed, err
 		}
 		removed = append(removed, entry.String())
@@ -244,12 +253,15 @@ func (claude client) updateEntry(ctx context.Context, old claudeEntry, s Server)
 	}
 	err := claude.addEntry(ctx, s.Binary, s.fixedEnv())
 	if err != nil && claude.addEntry(ctx, old.command, old.fixedEnv) != nil {
-		return errors.Join(err, failure("SETUP_FAILED", "The earlier entry could not be put back either, so Claude Code has no %q server. Run setup again.", serverName))
+		return errors.Join(err,
+			failure("SETUP_FAILED", "The earlier entry could not be put back either, "+
+				"so Claude Code has no %q server. Run setup again.", serverName))
 	}
 	return err
 }
 
-func (claude client) addEntry(ctx context.Context, binary string, fixedEnv map[string]string) error {
+func (claude client) addEntry(ctx context.Context,
+	binary string, fixedEnv map[string]string) error {
 	args := []string{"mcp", "add", "--scope", "user", serverName}
 	for _, name := range slices.Sorted(maps.Keys(fixedEnv)) {
 		args = append(args, "--env", name+"="+fixedEnv[name])
@@ -268,7 +280,9 @@ func (claude client) removeEntry(ctx context.Context) error {
 		_, err = claude.run(ctx, "mcp", "remove", "--scope", "user", serverName)
 		return err
 	case entry.scope != "user":
-		return failure("SERVER_CONFLICT", "An entry in Claude Code's %q scope hides the user's %q server here. Run this again outside the project.", entry.scope, serverName)
+		return failure("SERVER_CONFLICT",
+			"An entry in Claude Code's %q scope hides the user's %q server here. "+
+				"Run this again outside the project.", entry.scope, serverName)
 	}
 	return nil
 }

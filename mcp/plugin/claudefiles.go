@@ -47,7 +47,8 @@ func (s Server) HasClaudePlugin() bool {
 func (s Server) RemoveStopGate() error {
 	err := os.Remove(filepath.Join(s.claudeDir(), hooksFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return failure("SETUP_FAILED", "The stop gate could not be turned off: %w. Delete that file yourself.", err)
+		return failure("SETUP_FAILED",
+			"The stop gate could not be turned off: %w. Delete that file yourself.", err)
 	}
 	return nil
 }
@@ -81,7 +82,8 @@ func (s Server) claudeFiles(stopGate bool) map[string][]byte {
 		// its output instead.
 		command := s.shellCommand() + " " + StopGateCommand + " || exit 1"
 		hook := object{"type": "command", "command": command, "timeout": StopGateTimeout.Seconds()}
-		files[hooksFile] = indentedJSON(object{"hooks": object{"Stop": []object{{"hooks": []object{hook}}}}})
+		onStop := []object{{"hooks": []object{hook}}}
+		files[hooksFile] = indentedJSON(object{"hooks": object{"Stop": onStop}})
 	}
 	files[pluginName+"/.claude-plugin/plugin.json"] = indentedJSON(object{
 		"name": pluginName, "description": description, "author": owner,
@@ -93,5 +95,6 @@ func (s Server) claudeFiles(stopGate bool) map[string][]byte {
 // shellCommand returns a shell command that runs the program with the server's
 // directories.
 func (s Server) shellCommand() string {
-	return "XDG_CONFIG_HOME=" + shellQuote(s.ConfigHome) + " XDG_STATE_HOME=" + shellQuote(s.StateHome) + " " + shellQuote(s.Binary)
+	return "XDG_CONFIG_HOME=" + shellQuote(s.ConfigHome) +
+		" XDG_STATE_HOME=" + shellQuote(s.StateHome) + " " + shellQuote(s.Binary)
 }

@@ -30,7 +30,8 @@ type commandError struct {
 }
 
 func (e *commandError) Error() string {
-	return fmt.Sprintf("[CLIENT_FAILED] `%s` failed (%v). Run that command yourself to see why.", e.command, e.cause)
+	return fmt.Sprintf("[CLIENT_FAILED] `%s` failed (%v). Run that command yourself to see why.",
+		e.command, e.cause)
 }
 
 // failedWith reports whether err is a failed command that printed phrase. The clients
@@ -42,7 +43,8 @@ func failedWith(err error, phrase string) bool {
 
 // run returns the standard output of one client command.
 func (c client) run(ctx context.Context, args ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, fmt.Errorf("no result within %v", commandTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout,
+		fmt.Errorf("no result within %v", commandTimeout))
 	defer cancel()
 
 	var stdout, stderr bytes.Buffer
@@ -63,7 +65,8 @@ func (c client) query(ctx context.Context, result any, args ...string) error {
 	args = append(args, "--json")
 	out, err := c.run(ctx, args...)
 	if err == nil && json.Unmarshal(out, result) != nil {
-		return failure("CLIENT_FAILED", "`%s` did not print the expected JSON. Update %s and try again.", c.commandLine(args), c.name)
+		return failure("CLIENT_FAILED", "`%s` did not print the expected JSON. "+
+			"Update %s and try again.", c.commandLine(args), c.name)
 	}
 	return err
 }
@@ -88,6 +91,7 @@ func shellQuote(words ...string) string {
 
 // conflictError reports the servers that the client would run instead of ours.
 func (c client) conflictError(conflicts []string) error {
-	return failure("SERVER_CONFLICT", "%s takes its %q server from %s, not from this program. Run setup again with %s to remove what is in the way.",
+	return failure("SERVER_CONFLICT", "%s takes its %q server from %s, not from this program. "+
+		"Run setup again with %s to remove what is in the way.",
 		c.name, serverName, strings.Join(conflicts, " and "), c.replaceFlags)
 }

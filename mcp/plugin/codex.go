@@ -28,7 +28,8 @@ import (
 // approve pre-approved, and checks that Codex will run it. Another server of the
 // same name is an error unless replace is set; then it is removed, and named in
 // the result even if a later step fails.
-func InstallCodex(ctx context.Context, s Server, approve []string, replace bool) (removed []string, err error) {
+func InstallCodex(ctx context.Context, s Server, approve []string,
+	replace bool) (removed []string, err error) {
 	codex, err := findCodex()
 	if err != nil {
 		return nil, err
@@ -55,7 +56,9 @@ func InstallCodex(ctx context.Context, s Server, approve []string, replace bool)
 	case len(status.Rivals) > 0 && !replace:
 		return nil, codex.conflictError(status.Rivals)
 	default:
-		return removed, failure("SETUP_FAILED", "The plugin is installed, but Codex does not run it as its %q server. See `%s`, and check for a project or managed config.toml that defines or disables that server.",
+		return removed, failure("SETUP_FAILED", "The plugin is installed, "+
+			"but Codex does not run it as its %q server. See `%s`, "+
+			"and check for a project or managed config.toml that defines or disables that server.",
 			serverName, codex.commandLine([]string{"mcp", "get", serverName}))
 	}
 }
@@ -88,7 +91,8 @@ func findCodexOn(system string) (client, error) {
 			return client{"Codex", path, "--replace"}, nil
 		}
 	}
-	return client{}, failure("CODEX_NOT_FOUND", "Codex is not on PATH or in a macOS app. Install it (npm install -g @openai/codex), then run `codex-grok-mcp setup`.")
+	return client{}, failure("CODEX_NOT_FOUND", "Codex is not on PATH or in a macOS app. "+
+		"Install it (npm install -g @openai/codex), then run `codex-grok-mcp setup`.")
 }
 
 // appCommands lists where the macOS desktop apps keep their copy of the CLI.
@@ -96,7 +100,8 @@ func appCommands(home string) (paths []string) {
 	for _, root := range []string{"/", home} {
 		for _, app := range []string{"Codex.app", "ChatGPT.app"} {
 			resources := filepath.Join("/", root, "Applications", app, "Contents/Resources")
-			paths = append(paths, filepath.Join(resources, "codex-cli/bin/codex"), filepath.Join(resources, "codex"))
+			paths = append(paths, filepath.Join(resources, "codex-cli/bin/codex"),
+				filepath.Join(resources, "codex"))
 		}
 	}
 	return paths
@@ -141,7 +146,8 @@ type Status struct {
 // Environ returns the environment that Codex would give the server if Codex
 // itself ran in environ.
 func (s Status) Environ(environ []string) (passed []string) {
-	basics := strings.Fields("HOME PATH SHELL USER LOGNAME LANG LC_ALL TERM TMPDIR TZ SSL_CERT_FILE NODE_EXTRA_CA_CERTS __CF_USER_TEXT_ENCODING")
+	basics := strings.Fields("HOME PATH SHELL USER LOGNAME LANG LC_ALL TERM " +
+		"TMPDIR TZ SSL_CERT_FILE NODE_EXTRA_CA_CERTS __CF_USER_TEXT_ENCODING")
 	for _, entry := range environ {
 		name, _, _ := strings.Cut(entry, "=")
 		if slices.Contains(basics, name) || slices.Contains(s.Forwarded, name) {
@@ -203,7 +209,8 @@ func (codex client) inspect(ctx context.Context, s Server) (Status, error) {
 
 	prefix, err := s.versionPrefix()
 	if err != nil {
-		return status, failure("SETUP_FAILED", "This program's file cannot be read: %w. Install it again.", err)
+		return status, failure("SETUP_FAILED",
+			"This program's file cannot be read: %w. Install it again.", err)
 	}
 	status.Ours = true
 	status.Current = strings.HasPrefix(plugins[source].version, prefix) &&

@@ -8,7 +8,10 @@ import (
 )
 
 func TestCodexIsFoundInsideAMacApp(t *testing.T) {
-	for _, inApp := range []string{"ChatGPT.app/Contents/Resources/codex-cli/bin/codex", "Codex.app/Contents/Resources/codex"} {
+	for _, inApp := range []string{
+		"ChatGPT.app/Contents/Resources/codex-cli/bin/codex",
+		"Codex.app/Contents/Resources/codex",
+	} {
 		home := t.TempDir()
 		t.Setenv("HOME", home)
 		t.Setenv("PATH", home)

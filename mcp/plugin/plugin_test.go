@@ -61,7 +61,8 @@ func TestVersionFollowsBinaryAndDefinition(t *testing.T) {
 			t.Fatal(err)
 		}
 		var manifest struct{ Version string }
-		data := must(os.ReadFile(filepath.Join(s.codexDir(), "plugins/grok/.codex-plugin/plugin.json")))
+		path := filepath.Join(s.codexDir(), "plugins/grok/.codex-plugin/plugin.json")
+		data := must(os.ReadFile(path))
 		if err := json.Unmarshal(data, &manifest); err != nil {
 			t.Fatal(err)
 		}
@@ -98,9 +99,12 @@ func TestVariablesAreForwardedOnceAndByName(t *testing.T) {
 }
 
 func TestEnviron(t *testing.T) {
-	status := Status{Pinned: map[string]string{"XDG_STATE_HOME": "/pinned"}, Forwarded: []string{"GROK_MCP_BIN", "UNSET"}}
-	got := status.Environ([]string{"HOME=/h", "XDG_STATE_HOME=/other", "GROK_MCP_BIN=a=b", "EDITOR=ed"})
-	if want := []string{"HOME=/h", "GROK_MCP_BIN=a=b", "XDG_STATE_HOME=/pinned"}; !slices.Equal(got, want) {
+	status := Status{Pinned: map[string]string{"XDG_STATE_HOME": "/pinned"},
+		Forwarded: []string{"GROK_MCP_BIN", "UNSET"}}
+	got := status.Environ([]string{"HOME=/h",
+		"XDG_STATE_HOME=/other", "GROK_MCP_BIN=a=b", "EDITOR=ed"})
+	want := []string{"HOME=/h", "GROK_MCP_BIN=a=b", "XDG_STATE_HOME=/pinned"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -117,8 +121,12 @@ func TestCodexFailures(t *testing.T) {
 	for _, tc := range []struct{ name, script, want string }{
 		{"command fails", `echo 'token = "canary"' >&2; exit 1`, "[CLIENT_FAILED]"},
 		{"output is not JSON", `echo canary`, "did not print the expected JSON"},
-		{"server is missing afterwards", `[ "$1" = plugin ] || { echo "No MCP server named 'grok'" >&2; exit 1; }`, "[SETUP_FAILED]"},
-		{"rival cannot be removed", `echo '{"enabled":true,"transport":{"command":"x","env":{"KEY":"canary"}}}'`, "managed config.toml"},
+		{"server is missing afterwards",
+			`[ "$1" = plugin ] || { echo "No MCP server named 'grok'" >&2; exit 1; }`,
+			"[SETUP_FAILED]"},
+		{"rival cannot be removed",
+			`echo '{"enabled":true,"transport":{"command":"x","env":{"KEY":"canary"}}}'`,
+			"managed config.toml"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			home, s := scratch(t)
@@ -126,7 +134,8 @@ func TestCodexFailures(t *testing.T) {
 			removed, err := InstallCodex(t.Context(), s, nil, true)
 			wantError(t, err, tc.want)
 			if len(removed) > 0 || strings.Contains(err.Error(), "canary") {
-				t.Errorf("removed %q, error %q: want no removal and none of Codex's output", removed, err)
+				t.Errorf("removed %q, error %q: want no removal and none of Codex's output",
+					removed, err)
 			}
 		})
 	}

@@ -25,8 +25,10 @@ type rule struct {
 // rules is in the order of display. GitHub keeps only a step's first ten
 // annotations of each level, and the alert that a review is incomplete must stay.
 var rules = []rule{
-	{incomplete, "IncompleteReview", "error", "major", "The review failed, or did not cover the whole change."},
-	{"critical", "CriticalFinding", "error", "critical", "Grok reports a defect of critical severity."},
+	{incomplete, "IncompleteReview", "error", "major",
+		"The review failed, or did not cover the whole change."},
+	{"critical", "CriticalFinding", "error", "critical",
+		"Grok reports a defect of critical severity."},
 	{"high", "HighFinding", "error", "major", "Grok reports a defect of high severity."},
 	{"medium", "MediumFinding", "warning", "minor", "Grok reports a defect of medium severity."},
 	{"low", "LowFinding", "note", "info", "Grok reports a defect of low severity."},
@@ -79,7 +81,9 @@ func alertsOf(escape escaper, results ...Result) (all []alert) {
 		}
 		all = slices.Concat(all, findingAlerts(escape, r), files[:min(len(files), maxMissed)])
 	}
-	slices.SortStableFunc(all, func(a, b alert) int { return ruleIndex(a.kind) - ruleIndex(b.kind) })
+	slices.SortStableFunc(all, func(a, b alert) int {
+		return ruleIndex(a.kind) - ruleIndex(b.kind)
+	})
 	seen := map[string]bool{}
 	return slices.DeleteFunc(all, func(a alert) bool {
 		isRepeat := seen[a.fingerprint]
@@ -88,7 +92,9 @@ func alertsOf(escape escaper, results ...Result) (all []alert) {
 	})
 }
 
-func hasNothingToReview(r Result) bool { return r.Error != nil && r.Error.Code == ask.CodeNoChanges }
+func hasNothingToReview(r Result) bool {
+	return r.Error != nil && r.Error.Code == ask.CodeNoChanges
+}
 
 // whyIncomplete says why a review did not cover the whole change, or returns "" if it
 // did.
@@ -100,7 +106,8 @@ func whyIncomplete(escape escaper, r Result, missedFiles int) (why string) {
 	case r.State != ask.Done:
 		why = "The review has not finished."
 	case missedFiles > 0:
-		why = fmt.Sprintf("The review is partial: Grok did not see %d of the changed files.", missedFiles)
+		why = fmt.Sprintf("The review is partial: Grok did not see %d of the changed files.",
+			missedFiles)
 	case r.Verdict == "partial":
 		why = "The review is partial: Grok's reply may be incomplete."
 	}
@@ -116,7 +123,8 @@ func missedAlerts(escape escaper, r Result) (alerts []alert) {
 			alerts = append(alerts, alert{
 				kind: missed, path: usablePath(out.Path),
 				fingerprint: digest(missed, out.Path, string(out.Code)),
-				message:     "Not reviewed: " + escape(out.Path) + " (" + escape(string(out.Reason)) + ").",
+				message: "Not reviewed: " + escape(out.Path) +
+					" (" + escape(string(out.Reason)) + ").",
 			})
 		}
 	}
@@ -182,7 +190,8 @@ func describeFinding(escape escaper, f ask.Finding, isDraft bool) string {
 // byte that is not UTF-8. The alert's message still names the file.
 func usablePath(name string) string {
 	name = strings.TrimPrefix(name, "./")
-	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\n\t") || Defuse(name) != name || truncate(name) != name {
+	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\n\t") ||
+		Defuse(name) != name || truncate(name) != name {
 		return wholeRepository
 	}
 	return name
@@ -202,10 +211,12 @@ func headline(escape escaper, r Result) string {
 	}
 	text := "Verdict: " + plainText(strings.ReplaceAll(r.Verdict, "_", " ")) + "."
 	if c := r.Counts; c != nil {
-		text += fmt.Sprintf(" Findings: %d new, %d open, %d fixed, %d dismissed.", c.New, c.Open, c.Fixed, c.Dismissed)
+		text += fmt.Sprintf(" Findings: %d new, %d open, %d fixed, %d dismissed.",
+			c.New, c.Open, c.Fixed, c.Dismissed)
 	}
 	if c := r.Coverage; c != nil {
-		text += fmt.Sprintf(" Files: %d reviewed, %d skipped, %d missed.", c.Reviewed, c.Skipped, c.Missed)
+		text += fmt.Sprintf(" Files: %d reviewed, %d skipped, %d missed.",
+			c.Reviewed, c.Skipped, c.Missed)
 		if c.Branch != "" {
 			text += " Branch: " + escape(c.Branch) + "."
 		}

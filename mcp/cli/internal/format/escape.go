@@ -15,10 +15,14 @@ const maxTextRunes = 1500
 var (
 	// commandStart matches the start of a workflow command. A runner ignores white space
 	// before it.
-	commandStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[\t\p{Z}]*::`) })
+	commandStart = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?m)^[\t\p{Z}]*::`)
+	})
 	// markupStart matches the first two characters of a tag, a mention, a reference
 	// to an issue, a link's target or a URL's host.
-	markupStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<[\pL/!?]|@[\pL\d_]|#\d|\]\(|://`) })
+	markupStart = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`<[\pL/!?]|@[\pL\d_]|#\d|\]\(|://`)
+	})
 )
 
 // Defuse breaks up both forms of GitHub's workflow commands with a space: "::" at
@@ -35,7 +39,9 @@ func Defuse(text string) string {
 		}
 		return r
 	}, text)
-	text = commandStart().ReplaceAllStringFunc(text, func(start string) string { return strings.TrimSuffix(start, ":") + " :" })
+	text = commandStart().ReplaceAllStringFunc(text, func(start string) string {
+		return strings.TrimSuffix(start, ":") + " :"
+	})
 	return strings.ReplaceAll(text, "##[", "## [")
 }
 
@@ -48,12 +54,16 @@ func truncate(text string) string {
 
 // oneLine joins untrusted text into one line. GitLab's quick actions and Markdown's
 // blocks take effect only at the start of a line.
-func oneLine(text string) string { return strings.Join(strings.Fields(Defuse(truncate(text))), " ") }
+func oneLine(text string) string {
+	return strings.Join(strings.Fields(Defuse(truncate(text))), " ")
+}
 
 // plainText escapes text for a plain-text field. In case a viewer renders markup there,
 // it breaks up each tag, link and mention with a space.
 func plainText(text string) string {
-	return markupStart().ReplaceAllStringFunc(oneLine(text), func(start string) string { return start[:1] + " " + start[1:] })
+	return markupStart().ReplaceAllStringFunc(oneLine(text), func(start string) string {
+		return start[:1] + " " + start[1:]
+	})
 }
 
 // codeSpan escapes text for Markdown, as inline code. Backslashes would stop markup, but

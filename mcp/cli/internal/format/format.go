@@ -39,7 +39,8 @@ type Result struct {
 }
 
 // OutageWarning is what every format says of a Result with OutageAllowed.
-const OutageWarning = "NOT REVIEWED: xAI is down or rate-limited, and the gate passes only because of --allow-outage. Review this change again later."
+const OutageWarning = "NOT REVIEWED: xAI is down or rate-limited, " +
+	"and the gate passes only because of --allow-outage. Review this change again later."
 
 // Render returns one document for all the results, of which a push may have
 // several. JSON gets a line for each. version is that of this program.

@@ -15,12 +15,14 @@ func annotations(results []Result) string {
 		fmt.Fprintf(&out, "::%s %s::%s\n", level, properties, messageEscapes.Replace(message))
 	}
 	for _, r := range results {
-		write("notice", "title=Grok review", strings.TrimSpace(headline(plainText, r)+" "+summaryOf(plainText, r)))
+		write("notice", "title=Grok review",
+			strings.TrimSpace(headline(plainText, r)+" "+summaryOf(plainText, r)))
 	}
 	for _, a := range alertsOf(plainText, results...) {
 		properties := "title=" + a.rule().id()
 		if a.path != wholeRepository {
-			properties += fmt.Sprintf(",file=%s,line=%d", propertyEscapes.Replace(a.path), max(a.line, 1))
+			properties += fmt.Sprintf(",file=%s,line=%d",
+				propertyEscapes.Replace(a.path), max(a.line, 1))
 		}
 		write(strings.Replace(a.rule().level, "note", "notice", 1), properties, a.message)
 	}

@@ -15,7 +15,8 @@ func markdown(results []Result) string {
 }
 
 func markdownBlocks(r Result) []string {
-	blocks := []string{"## Grok review", strings.TrimSpace(headline(codeSpan, r) + " " + summaryOf(codeSpan, r))}
+	summary := strings.TrimSpace(headline(codeSpan, r) + " " + summaryOf(codeSpan, r))
+	blocks := []string{"## Grok review", summary}
 	var missedFiles, closed []string
 	for _, a := range alertsOf(codeSpan, r) {
 		switch a.kind {
@@ -31,7 +32,8 @@ func markdownBlocks(r Result) []string {
 		}
 	}
 	for _, f := range r.Closed {
-		closed = append(closed, fmt.Sprintf("%s in %s is %s: %s", codeSpan(f.ID), codeSpan(f.File), plainText(f.Status), codeSpan(f.Reason)))
+		closed = append(closed, fmt.Sprintf("%s in %s is %s: %s",
+			codeSpan(f.ID), codeSpan(f.File), plainText(f.Status), codeSpan(f.Reason)))
 	}
 	blocks = appendList(blocks, "Missed files", missedFiles)
 	blocks = appendList(blocks, "Closed findings", closed)

@@ -14,13 +14,18 @@ func sarif(results []Result, version string) string {
 	}
 	for _, r := range results {
 		succeeded = succeeded && (r.Verdict != "" || hasNothingToReview(r))
-		notifications = append(notifications, object{"level": "note", "message": message(headline(sarifText, r))})
+		notifications = append(notifications,
+			object{"level": "note", "message": message(headline(sarifText, r))})
 		for _, text := range warningsOf(sarifText, r) {
-			notifications = append(notifications, object{"level": "warning", "message": message(text)})
+			notifications = append(notifications,
+				object{"level": "warning", "message": message(text)})
 		}
 	}
 	driver := object{"name": "codex-grok-mcp", "version": version, "rules": sarifRules()}
-	invocation := object{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}
+	invocation := object{
+		"executionSuccessful":        succeeded,
+		"toolExecutionNotifications": notifications,
+	}
 	return JSONLine(object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
 		"version": "2.1.0",
@@ -44,7 +49,8 @@ func message(text string) object { return object{"text": text} }
 
 func sarifRules() (all []object) {
 	for _, r := range rules {
-		help := "Check it yourself: Grok can be wrong. If it is no fault, run codex-grok-mcp dismiss with its id."
+		help := "Check it yourself: Grok can be wrong. " +
+			"If it is no fault, run codex-grok-mcp dismiss with its id."
 		if r.kind == incomplete || r.kind == missed {
 			help = "Correct the cause that the alert names, and review again."
 		}
