@@ -42,7 +42,7 @@ JEDI := .tools/python/.jedi
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build install dist verify demo test lint interop fuzz bench campaign soak clean
+.PHONY: build install dist verify demo test cover lint interop fuzz bench campaign soak clean
 
 build:
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -95,6 +95,18 @@ demo:
 
 test:
 	go test $(RACE) -timeout 30m ./...
+
+# Counts what the unit tests execute together with what the programs that they run do.
+cover:
+	@set -e; counters=$$(mktemp -d); trap 'rm -rf "$$counters"' EXIT; chmod 777 "$$counters"; \
+	product=$$(go list -deps -f '{{if and .Module .Module.Main}}{{.ImportPath}}{{end}}' $(PROGRAMS) | paste -sd , -); \
+	PROGRAM_COVERDIR="$$counters" go test -count=1 -timeout 30m ./tests/...; \
+	go test -count=1 -coverpkg "$$product" ./ask/... ./bridge/... ./mcp/... ./relay/... \
+		-args -test.gocoverdir "$$counters" >"$$counters/log" || { cat "$$counters/log"; exit 1; }; \
+	go tool covdata percent -i "$$counters"; \
+	go tool covdata textfmt -i "$$counters" -o bin/cover.out; \
+	go tool cover -func bin/cover.out | tail -n 1; \
+	echo "To see each line, run: go tool cover -html bin/cover.out"
 
 lint: $(STATICCHECK) $(JS_CHECKERS) $(RESOLVERS)
 	@files=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +) && \

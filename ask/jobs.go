@@ -44,7 +44,7 @@ func resolveID(store jobs.Store, typed string) (string, error) {
 	all := store.List()
 	if len(all) == 0 {
 		return "", model.Fail(model.CodeJobNotFound,
-			"There is no last job: no review or consult was started in the last 7 days. Start one.")
+			"There is no last job: none was started in the last 7 days. Start one.")
 	}
 	return all[0].ID, nil
 }

@@ -297,7 +297,8 @@ const aboutControl = "\nThe companion must run with --allow-control."
 func runBotsAnswer(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("bots answer", "BOT [ANSWER] [-] [--question ID] [--json]",
 		"Answer a Bot's open question with one of its options, or in your own words:\n"+
-			"ANSWER, or stdin without one, or both with a final -. It cannot give an approval."+
+			"ANSWER, or stdin without one, or both with a final -.\n"+
+			"It cannot give an approval."+
 			aboutControl+aboutBotArgument)
 	var questionID string
 	f.Func("question", "answer only if the open question has this `ID`", func(text string) error {

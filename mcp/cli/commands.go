@@ -87,12 +87,12 @@ func commands() []group {
 		}}},
 		{"Follow jobs and their cost", []command{{
 			name:     "jobs",
-			summary:  "List reviews and consults, or show one",
+			summary:  "List reviews and other jobs, or show one",
 			run:      runJobs,
 			examples: []string{"jobs last --wait", "jobs last --format markdown"},
 		}, {
 			name:     "cancel",
-			summary:  "Stop a review or consult",
+			summary:  "Stop a review or another job",
 			run:      runCancel,
 			examples: []string{"cancel last"},
 		}, {

@@ -34,7 +34,7 @@ func runWorker(ctx context.Context, c *console, id string) error {
 
 func runJobs(ctx context.Context, c *console, args []string) error {
 	f := c.newFlags("jobs", "[ID] [--wait] [--format FORMAT] [--json]",
-		"List the reviews and consults of the last 7 days, or show one. The ID last\n"+
+		"List the reviews and other jobs of the last 7 days, or show one. The ID last\n"+
 			"means the newest.")
 	f.arguments[""] = []string{"last"}
 	wait := f.Bool("wait", false, "wait for the job to end; Ctrl-C stops only the wait")
@@ -81,7 +81,7 @@ func runJobs(ctx context.Context, c *console, args []string) error {
 
 func runCancel(_ context.Context, c *console, args []string) error {
 	f := c.newFlags("cancel", "ID",
-		"Stop a running review or consult. Its partial text is kept. The ID last means\n"+
+		"Stop a running review or other job. Its partial text is kept. The ID last means\n"+
 			"the newest job.")
 	f.arguments[""] = []string{"last"}
 	words, err := f.parse(args)

@@ -60,7 +60,8 @@ func runSetup(ctx context.Context, c *console, args []string) error {
 		"print the server's entry as JSON, for any other MCP client, and install nothing")
 	remove := f.Bool("remove", false, "uninstall, keeping settings and data")
 	purge := f.Bool("purge", false, "uninstall, stop all jobs, "+
-		"and delete their records, the settings and the pairing; never ~/.grok")
+		"and delete all stored data: jobs, findings, usage, settings, the pairing, "+
+		"webhooks and mail; never ~/.grok")
 	f.Func("approve", "comma-separated `TOOLS` that Codex may call without asking, "+
 		"such as grok_ask,grok_review; codex exec needs this", func(list string) error {
 		o.approvals = append(o.approvals, list)

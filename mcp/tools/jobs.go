@@ -236,8 +236,8 @@ type jobList struct {
 func (t *toolbox) jobsTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:  "grok_jobs",
-		Title: "Grok's reviews and consults",
-		Description: "List reviews and consults of the last 7 days, or await and read one. " +
+		Title: "Grok's jobs",
+		Description: "List reviews and other jobs of the last 7 days, or await and read one. " +
 			"Jobs outlive interrupted calls: look here before a rerun.",
 		ReadOnly: true, Idempotent: true,
 		Output: []any{reportOutput{}, jobList{}},
@@ -287,8 +287,8 @@ type cancelInput struct {
 func (t *toolbox) cancelTool() mcp.Tool {
 	return mcp.Handle(mcp.Tool{
 		Name:        "grok_cancel_job",
-		Title:       "Cancel a review or consult",
-		Description: "Stop a running review or consult. Its partial text is kept.",
+		Title:       "Cancel a job",
+		Description: "Stop a review, consult or patch. Its partial text is kept.",
 		Idempotent:  true,
 		Output:      []any{ask.Job{}},
 	}, func(_ context.Context, _ *mcp.Call, in cancelInput) (mcp.Result, error) {

@@ -112,7 +112,10 @@ func TestLimitsOfATranscript(t *testing.T) {
 		for range 2 {
 			b.Gateway.Say("ada", strings.Repeat("x", 1<<20))
 		}
+		// Together they pass the limit of one answer, so the page is made smaller.
+		b.OK(botrig.ReadBot, botrig.ForAda("limit", 2), `{"message_count":1,"truncated":true,"has_more":true}`)
+
+		b.Gateway.Say("ada", strings.Repeat("x", 2<<20))
 		b.Fails(botrig.ReadBot, botrig.ForAda("limit", 2), "[OUTPUT_LIMIT]", "limit of 2 MiB")
-		b.OK(botrig.ReadBot, botrig.ForAda("limit", 1), `{"message_count":1,"truncated":true}`)
 	})
 }

@@ -91,20 +91,20 @@ func All() []Setting {
 		},
 	}, {
 		Variable: "GROK_MCP_PROFILE",
-		About: "fast, thrifty or deep, for reviews and consults " +
+		About: "fast, thrifty or deep, for reviews, consults and patches " +
 			"(default: the model at low effort)",
 		parse: func(v *values, text string) error {
 			return ParseChoice(&v.Profile, text, ask.Profiles()...)
 		},
 	}, {
 		Variable: "GROK_MCP_JOB_TIMEOUT_MS",
-		About:    "time limit of a review or consult (default 1200000)",
+		About:    "time limit of a review, consult or patch (default 1200000)",
 		parse: func(v *values, text string) error {
 			return parseMilliseconds(&v.JobTimeout, text, 1000, 14_400_000)
 		},
 	}, {
 		Variable: "GROK_MCP_MAX_JOBS",
-		About:    "how many reviews and consults run at once (default 4)",
+		About:    "how many reviews, consults and patches run at once (default 4)",
 		parse: func(v *values, text string) (err error) {
 			v.MaxJobs, err = strconv.Atoi(text)
 			return Expect(err == nil && 1 <= v.MaxJobs && v.MaxJobs <= 64, "a number from 1 to 64")
