@@ -29,12 +29,10 @@ type operation struct {
 }
 
 // operations is all that a workstation can ask for. Parsing, dispatch, restrictions
-// and capabilities read this table, and nothing else.
-var operations []operation
-
-// The table is filled here because the handler of status reads it.
-func init() {
-	operations = []operation{
+// and capabilities read this table, and nothing else. It is a function because the
+// handler of status reads it, which a variable's initializer may not do.
+func operations() []operation {
+	return []operation{
 		declare(wire.OpStatus, readAccess, 3, withVisit((*Service).status)),
 		declare(wire.OpList, readAccess, 1, withVisit((*Service).list)),
 		declare(wire.OpRead, readAccess, 2, (*Service).read),
@@ -75,7 +73,7 @@ func withVisit[Args any](handler func(*Service, context.Context, visit, *Args) (
 
 // lookUp returns the zero operation for an unknown name.
 func lookUp(name string) operation {
-	for _, op := range operations {
+	for _, op := range operations() {
 		if op.name == name {
 			return op
 		}

@@ -24,7 +24,7 @@ func TestUnclassifiedOperationIsAWriteThatNeedsControl(t *testing.T) {
 func TestOperationsAreDeclaredOnceAndClassified(t *testing.T) {
 	writes := map[string]bool{wire.OpSend: true, wire.OpAsk: true, wire.OpAnswer: true, wire.OpInterrupt: true}
 	seen := map[string]bool{}
-	for _, op := range operations {
+	for _, op := range operations() {
 		if seen[op.name] || IsWrite(op.name) != writes[op.name] || op.newArgs() == nil {
 			t.Errorf("%s: declared before %t, write %t", op.name, seen[op.name], IsWrite(op.name))
 		}

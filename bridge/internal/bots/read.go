@@ -21,7 +21,7 @@ func (s *Service) status(ctx context.Context, v visit, _ *wire.NoArgs) (any, err
 // capabilities names the operations, then what stands in their way. Plain writes
 // are listed even under --read-only, or upstream's client would call us outdated.
 func (s *Service) capabilities() (names []string) {
-	for _, op := range operations {
+	for _, op := range operations() {
 		if op.access != controlAccess || s.Restrictions.permit(op.access, "") == nil {
 			names = append(names, op.name)
 		}

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 
 	"codex-grok-mcp/bridge/internal/mail"
@@ -200,22 +199,11 @@ func ParseURL(pasted string) (string, error) {
 		return invalid("has the key pasted into it")
 	case strings.Count(text, "://") > 1:
 		return invalid("was pasted twice")
-	case endsWithLabel().MatchString(pasted):
+	case regexp.MustCompile(`(?i)\s(key|header)\W*$`).MatchString(pasted):
 		return invalid("has the next field's label pasted after it")
 	}
 	return u.String(), nil
 }
-
-var (
-	endsWithLabel = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)\s(key|header)\W*$`)
-	})
-	// knownKey matches the form that keys are reported to have. The vendor does not
-	// promise that form, so other keys are accepted too.
-	knownKey = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`crsr_[0-9a-f]{64}\b`)
-	})
-)
 
 // parseKey extracts a webhook's key from what was pasted: the key alone, or a whole
 // header line. A key of the known form is found whatever surrounds it.
@@ -223,7 +211,10 @@ func parseKey(pasted plain.Secret) (plain.Secret, error) {
 	key := unwrapPasted(pasted.Reveal(), "-H ", "--header ", "header", "key ", "key:", ":",
 		"Authorization", "X-Automation-Key", ":", "Bearer ")
 	if strings.Count(key, "crsr_") == 1 {
-		key = cmp.Or(knownKey().FindString(pasted.Reveal()), knownKey().FindString(key), key)
+		// Keys are reported to have this form. The vendor does not promise it, so
+		// other keys are accepted too.
+		knownKey := regexp.MustCompile(`crsr_[0-9a-f]{64}\b`)
+		key = cmp.Or(knownKey.FindString(pasted.Reveal()), knownKey.FindString(key), key)
 	}
 	notInKeys := func(r rune) bool { return r <= ' ' || r > '~' || r == ':' }
 	problem := ""
