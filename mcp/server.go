@@ -35,6 +35,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -110,6 +111,7 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 }
 
 func (c *conn) readLoop(ctx context.Context, in io.Reader) error {
+	growStack()
 	lines := newLineReader(in)
 	for ctx.Err() == nil {
 		line, err := lines.next()
@@ -130,6 +132,16 @@ func (c *conn) readLoop(ctx context.Context, in io.Reader) error {
 		}
 	}
 	return nil
+}
+
+// growStack enlarges the goroutine's stack while it is still shallow. Growing it later,
+// deep in a request, would make the runtime look up every function on the stack, and
+// so map their tables from all over the binary into memory.
+//
+//go:noinline
+func growStack() {
+	var frame [12 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // handle takes one message and calls reply exactly once, with nil if there is

@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/json"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ import (
 
 const bareResponder = "codex-grok-mcp/tests/bench/bare"
 
-// The target is a ratio of at most 1.5.
+// The target is a ratio of at most 1.35.
 func BenchmarkSpawnToToolsList(b *testing.B) {
 	home := harness.NewHome(b)
 	measure := func(binary string) func() float64 {
@@ -26,7 +27,9 @@ func BenchmarkSpawnToToolsList(b *testing.B) {
 	compare(b, "ms", measure(harness.Binary(b, harness.Server)), measure(harness.Binary(b, bareResponder)))
 }
 
-// The target is under 8 MiB.
+// The target is under 8 MiB. Most of the figure is pages of the binary, and how many
+// the kernel maps at once depends on how the file was written. So it is measured both
+// on a copy made as `make install` does, and on the file that the compiler left.
 func BenchmarkResidentMemory(b *testing.B) {
 	home := harness.NewHome(b)
 	measure := func(binary string) func() float64 {
@@ -36,7 +39,17 @@ func BenchmarkResidentMemory(b *testing.B) {
 			return residentMiB(b, server.Process().Pid)
 		}
 	}
-	compare(b, "MiB", measure(harness.Binary(b, harness.Server)), measure(harness.Binary(b, bareResponder)))
+	ours, bare := harness.Binary(b, harness.Server), harness.Binary(b, bareResponder)
+	b.Run("installed", func(b *testing.B) {
+		compare(b, "MiB", measure(install(b, ours)), measure(install(b, bare)))
+	})
+	b.Run("built", func(b *testing.B) { compare(b, "MiB", measure(ours), measure(bare)) })
+}
+
+func install(b *testing.B, binary string) string {
+	installed := filepath.Join(b.TempDir(), filepath.Base(binary))
+	harness.Must(b, exec.Command("install", "-m", "755", binary, installed).Run())
+	return installed
 }
 
 // listTools opens a server as Codex does, and times that until the tool list
