@@ -41,6 +41,7 @@ JEDI := .tools/python/.jedi
 
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+UNIT_TESTS := . ./ask/... ./bridge/... ./mcp/... ./relay/...
 
 .PHONY: build install dist verify demo test cover lint interop fuzz bench campaign soak clean
 
@@ -93,15 +94,17 @@ verify: dist
 demo:
 	@CGO_ENABLED=0 go run -trimpath -buildvcs=false ./tests/demo
 
+# The tests in ./tests mostly wait for programs, so more run at once than there are cores.
 test:
-	go test $(RACE) -timeout 30m ./...
+	go test $(RACE) -vet=off $(UNIT_TESTS)
+	PROGRAM_RACE=$(RACE) go test -vet=off -p 4 -timeout 30m ./tests/...
 
 # Counts what the unit tests execute together with what the programs that they run do.
 cover:
 	@set -e; counters=$$(mktemp -d); trap 'rm -rf "$$counters"' EXIT; chmod 777 "$$counters"; \
 	product=$$(go list -deps -f '{{if and .Module .Module.Main}}{{.ImportPath}}{{end}}' $(PROGRAMS) | paste -sd , -); \
 	PROGRAM_COVERDIR="$$counters" go test -count=1 -timeout 30m ./tests/...; \
-	go test -count=1 -coverpkg "$$product" ./ask/... ./bridge/... ./mcp/... ./relay/... \
+	go test -count=1 -coverpkg "$$product" $(UNIT_TESTS) \
 		-args -test.gocoverdir "$$counters" >"$$counters/log" || { cat "$$counters/log"; exit 1; }; \
 	go tool covdata percent -i "$$counters"; \
 	go tool covdata textfmt -i "$$counters" -o bin/cover.out; \

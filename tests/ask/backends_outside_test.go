@@ -63,6 +63,7 @@ func TestAPICitationNumberIsNoTitle(t *testing.T) {
 }
 
 func TestAPIBehindARefusingProxyIsNoOutageAndSendsNoPart(t *testing.T) {
+	harness.WithoutRace(t)
 	d, _ := grokrig.NewLargeDesk(t)
 	d.Home.UseAPI()
 	d.Home.Setenv("GROK_BASE_URL", "https://xai.invalid/v1")

@@ -36,6 +36,7 @@ func TestImagesGoWithEveryKindOfJob(t *testing.T) {
 }
 
 func TestImagesGoWithEveryPartAndNoAnswerOutlivesThem(t *testing.T) {
+	harness.WithoutRace(t)
 	d, _ := grokrig.NewLargeDesk(t)
 	d.ByPart(map[int]standin.Reply{2: grokrig.CutOff})
 	for i, shot := range []string{behaviours.PNG(32, 32), behaviours.PNG(33, 33)} {

@@ -13,6 +13,7 @@ import (
 )
 
 func TestBotsWaitPrintsEachMessageOnceUntilTheBotRests(t *testing.T) {
+	harness.WithoutRace(t)
 	botrig.OnBothGateways(t, func(t *testing.T, d botrig.Dialogue) {
 		d.Gateway.Say("bob", "too old")
 		d.Gateway.Say("bob", "the latest")

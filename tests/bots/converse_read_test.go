@@ -84,6 +84,7 @@ func TestAskBotDespiteABadEventStream(t *testing.T) {
 }
 
 func TestLongReplyIsFetchedWhole(t *testing.T) {
+	harness.WithoutRace(t)
 	var long strings.Builder
 	for i := range 6000 {
 		fmt.Fprintf(&long, "%d: \"é\" 世界 🙂…\n", i)

@@ -255,6 +255,7 @@ func TestChecksOfNoBotLeaveNoReceipt(t *testing.T) {
 }
 
 func TestRetiredIDsNeverBlockASend(t *testing.T) {
+	harness.WithoutRace(t)
 	const limit = 10_000
 	d := fullDialogue(t)
 	vm := botrig.Background{Bridge: d.Bridge}

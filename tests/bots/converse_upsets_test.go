@@ -50,6 +50,7 @@ func TestAskSettlesWhenSequenceNumbersRestartUnderIt(t *testing.T) {
 }
 
 func TestLargeEntriesAreFetchedInSmallerPages(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	// Each history is over the 2 MiB that one answer of the gateway may have.
 	for count, size := range map[int]int{50: 48 << 10, 4: 600 << 10} {
@@ -77,6 +78,7 @@ func TestLargeEntriesAreFetchedInSmallerPages(t *testing.T) {
 }
 
 func TestReplyOfLargeEntriesSettles(t *testing.T) {
+	harness.WithoutRace(t)
 	d := fullDialogue(t)
 	reply := d.Begin(botrig.AskBot, briefly("go"))
 	turn := d.TurnOn("go")

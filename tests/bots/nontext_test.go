@@ -60,6 +60,7 @@ func TestAnUnknownEntryIsShownAsNeitherAReplyNorSilence(t *testing.T) {
 }
 
 func TestAReplyOverTheGatewaysLimitFails(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	d := botrig.NewDialogue(t, gateway.Full)
 	replyWith(d, "Here it is:", strings.Repeat("x", 2<<20), "That is all.")

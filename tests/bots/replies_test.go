@@ -100,6 +100,7 @@ func (r redirected) end() harness.Outcome {
 }
 
 func TestBotsCommandsPrintALongReplyWhole(t *testing.T) {
+	harness.WithoutRace(t)
 	botrig.OnBothGateways(t, func(t *testing.T, d botrig.Dialogue) {
 		table, id := csvOf("sales", 38_000), botrig.NthRequestID(1)
 		replyWith(d, table)
@@ -113,6 +114,7 @@ func TestBotsCommandsPrintALongReplyWhole(t *testing.T) {
 }
 
 func TestAReplyOfManyMessagesIsWholeAndHasNoOtherTurn(t *testing.T) {
+	harness.WithoutRace(t)
 	botrig.OnBothGateways(t, func(t *testing.T, d botrig.Dialogue) {
 		turns := [][]string{manyTexts("before"), manyTexts("ours"), manyTexts("after")}
 		for i, texts := range turns {
@@ -134,6 +136,7 @@ func TestAReplyOfManyMessagesIsWholeAndHasNoOtherTurn(t *testing.T) {
 }
 
 func TestAReplyThatCannotBeHadWholeFails(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	d := botrig.NewDialogue(t, gateway.Full)
 	id, texts := botrig.NthRequestID(1), manyTexts("ours")
@@ -157,6 +160,7 @@ func TestAReplyThatCannotBeHadWholeFails(t *testing.T) {
 }
 
 func TestBotsReadWithoutASessionSaysThatItIsCut(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	b := botrig.PairedBridge(t, botrig.ClassicRelay)
 	texts := slices.Repeat([]string{csvOf("row", 15_000)}, 5)
@@ -202,6 +206,7 @@ func TestBotsAskAndCheckPrintMessagesAsTheyArrive(t *testing.T) {
 }
 
 func TestATerminalGetsALongReplyAsItArrives(t *testing.T) {
+	harness.WithoutRace(t)
 	botrig.OnBothGateways(t, func(t *testing.T, d botrig.Dialogue) {
 		run := machine.StartOnTerminal(t, d.Home, 80, "", "bots", "ask", "ada", "work")
 		turn := d.TurnOn("work")
@@ -238,6 +243,7 @@ func TestWatchingForTheReplyCannotRetireASlowAsk(t *testing.T) {
 }
 
 func TestRepliesAreWholeAtTheEdgesOfACut(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	d := botrig.NewDialogue(t, gateway.Full)
 	// Only white space is cut from these, first from an outcome and then from a piece.

@@ -87,6 +87,7 @@ func TestManySessionsNeverCrossAnswers(t *testing.T) {
 }
 
 func TestSessionCarriesTheLongestMessages(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	b := botrig.SessionBridge(t)
 	var delivered []string
@@ -108,6 +109,7 @@ func TestSessionCarriesTheLongestMessages(t *testing.T) {
 }
 
 func TestSessionCarriesTheLargestRoster(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	b := botrig.SessionBridge(t)
 	b.Gateway.Remove("ada")

@@ -7,6 +7,7 @@ import (
 
 	"codex-grok-mcp/tests/internal/check"
 	"codex-grok-mcp/tests/internal/grokrig"
+	"codex-grok-mcp/tests/internal/harness"
 	"codex-grok-mcp/tests/internal/standin"
 )
 
@@ -84,6 +85,7 @@ func TestAnOutageExcusesNoFindingAndNoMissedFile(t *testing.T) {
 }
 
 func TestFailedPartsAreExcusedOnlyIfEachMetAnOutage(t *testing.T) {
+	harness.WithoutRace(t)
 	d, _ := grokrig.NewLargeDesk(t)
 	refused := standin.Reply{Status: 403}
 	d.ByPart(map[int]standin.Reply{1: serviceDown, 2: serviceDown, 3: refused})

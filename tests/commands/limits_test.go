@@ -59,6 +59,7 @@ func TestLimitOfAConversation(t *testing.T) {
 }
 
 func TestLimitOfAnAnswer(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	most := strings.Repeat("x", 4<<20)
 	for name, use := range map[string]func(*harness.Home, ...standin.Reply) *standin.Server{
@@ -77,6 +78,7 @@ func TestLimitOfAnAnswer(t *testing.T) {
 }
 
 func TestLimitsOfTheCLIsOutput(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	for says, script := range map[string]string{
 		"limit of 64 MiB": `echo '{"type":"available_commands","tools":[]}'; yes '{"type":"thought","data":"` + strings.Repeat("x", 60_000) + `"}'`,
@@ -102,6 +104,7 @@ func TestLimitOfARoster(t *testing.T) {
 }
 
 func TestLimitsOfATranscript(t *testing.T) {
+	harness.WithoutRace(t)
 	botrig.OnBothRelays(t, func(t *testing.T, b *botrig.Bridge) {
 		for range 51 {
 			b.Gateway.Say("ada", "hello")

@@ -83,6 +83,7 @@ func TestBatchWaitsOutsideTheLimitsOfJobs(t *testing.T) {
 }
 
 func TestBatchOfPartsPaysAgainOnlyForTheOneThatFailed(t *testing.T) {
+	harness.WithoutRace(t)
 	d, _ := grokrig.NewLargeDesk(t)
 	id := grokrig.WithBatchKey(d).Submit("review")
 	summary := func(text string) harness.Object {

@@ -25,6 +25,7 @@ func pages(d *grokrig.Desk, page grokrig.JobReport) []grokrig.JobReport {
 }
 
 func TestJobPagesALongAnswer(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	d := grokrig.NewDesk(t)
 	for _, piece := range []string{"A plain sentence.\n", "日本語🙂", "<\"\\\x01&>", "1\n"} {

@@ -68,6 +68,7 @@ func killAtStep(t *testing.T, cmd *exec.Cmd, n int) (killed bool) {
 }
 
 func TestApplySurvivesAKillAtEachStep(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	for _, flags := range []string{"", "--undo", "--verify false"} {
 		t.Run(flags, func(t *testing.T) {

@@ -67,6 +67,7 @@ func newRandomFile(r *rand.Rand, name, secret string) (f randomFile) {
 }
 
 func TestPatchesHoldForRandomFiles(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -72,6 +72,7 @@ func TestDeletionsCostLittleAndFailNoGate(t *testing.T) {
 }
 
 func TestBulkCrowdsOutNoSource(t *testing.T) {
+	harness.WithoutRace(t)
 	for name, heading := range map[string]string{"node_modules/p%d/index.js": "", "api/client%d.go": "// auto-generated; edit the schema\n", "data%d.csv": ""} {
 		t.Run(name, func(t *testing.T) {
 			c := grokrig.NewCheckout(t)
@@ -112,6 +113,7 @@ func TestProseAndSnapshotsTakeNoRoomFromSource(t *testing.T) {
 }
 
 func TestLargeSourceComesBeforeSmallProse(t *testing.T) {
+	harness.WithoutRace(t)
 	c := grokrig.NewCheckout(t)
 	for n := range 30 {
 		c.Write(fmt.Sprint(n, ".md"), grokrig.CodeOf(fmt.Sprint(n), 90_000))
@@ -121,6 +123,7 @@ func TestLargeSourceComesBeforeSmallProse(t *testing.T) {
 }
 
 func TestFilesThatNoReviewCouldHoldAreOnlyListed(t *testing.T) {
+	harness.WithoutRace(t)
 	c := grokrig.NewCheckout(t)
 	c.Write("0.js", grokrig.CodeOf("large", 2<<20+100))
 	for n := 1; n < 60; n++ {

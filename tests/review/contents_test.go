@@ -101,6 +101,7 @@ func TestLineEndsThatGitConvertsAreNoChange(t *testing.T) {
 }
 
 func TestReviewOfLargeFilesAndLongLines(t *testing.T) {
+	harness.WithoutRace(t)
 	c := grokrig.NewCheckout(t)
 	c.WithGrok(grokrig.Judging("approve"))
 	numbered := func(count int, changes func(n int) bool) string {

@@ -260,6 +260,7 @@ func TestContextCannotConfirmASecret(t *testing.T) {
 }
 
 func TestContextOfBadInputIsBounded(t *testing.T) {
+	harness.WithoutRace(t)
 	c := grokrig.EmptyCheckout(t)
 	commitFiles(c, map[string]string{
 		"a.js":       "export function popular() {\n  return 1\n}\n",

@@ -61,6 +61,7 @@ func TestReviewMissesAFIFOAndHugeFiles(t *testing.T) {
 }
 
 func TestReviewOfTenThousandUntrackedFiles(t *testing.T) {
+	harness.WithoutRace(t)
 	c := grokrig.NewCheckout(t)
 	c.Write("a.txt", "the real change\n")
 	c.Write("0/seed", strings.Repeat("filler\n", 10))

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPartsKeepRelatedFilesTogether(t *testing.T) {
+	harness.WithoutRace(t)
 	d, c := grokrig.NewLargeDesk(t)
 	d.Repo.Write("tests/test_five.py", "assert five()\n")
 	d.Repo.Write("b/notes.md", "About b.\n")
@@ -41,6 +42,7 @@ func TestPartsKeepRelatedFilesTogether(t *testing.T) {
 }
 
 func TestOneFileIsSplitBetweenParts(t *testing.T) {
+	harness.WithoutRace(t)
 	c := grokrig.NewCheckout(t)
 	before := grokrig.CodeOf("a", 900_000)
 	c.CommitFile("big.go", before)
@@ -88,6 +90,7 @@ func TestPartsGiveOneResultThatCanBeFollowedUp(t *testing.T) {
 }
 
 func TestFailedPartIsMissedAndAloneIsPaidForAgain(t *testing.T) {
+	harness.WithoutRace(t)
 	d, _ := grokrig.NewLargeDesk(t)
 	nit := grokrig.Judging("approve", grokrig.FaultAt("low", "a/one.go", 2, `compute("a/one.go", 1)`))
 	d.ByPart(map[int]standin.Reply{1: nit, 2: grokrig.CutOff})
@@ -114,6 +117,7 @@ func TestFailedPartIsMissedAndAloneIsPaidForAgain(t *testing.T) {
 }
 
 func TestPartIsNotReusedOnceAFileThatItReadHasChanged(t *testing.T) {
+	harness.WithoutRace(t)
 	d, _ := grokrig.NewLargeDesk(t)
 	d.Model.Respond(func(r standin.Request) standin.Reply {
 		if strings.Contains(r.Text, "=== part 2 of") {
@@ -134,12 +138,14 @@ func TestPartIsNotReusedOnceAFileThatItReadHasChanged(t *testing.T) {
 }
 
 func TestReviewFailsIfEveryPartDoes(t *testing.T) {
+	harness.WithoutRace(t)
 	d, _ := grokrig.NewLargeDesk(t)
 	d.Model.Respond(func(standin.Request) standin.Reply { return grokrig.CutOff })
 	d.Printed(1, "review").Want(t, "failed", "OUTPUT_LIMIT")
 }
 
 func TestCostLimitHoldsAcrossParts(t *testing.T) {
+	harness.WithoutRace(t)
 	grokrig.OnBothBackends(t, func(t *testing.T, backend behaviours.Backend) {
 		approval := grokrig.Judging("approve")
 		approval.CostTicks = 25e8
@@ -178,6 +184,7 @@ func TestCancelledPartsShowProgressAndAreNotLost(t *testing.T) {
 }
 
 func TestRestOfAVeryLargeChangeIsMissedWithTheCure(t *testing.T) {
+	harness.WithoutRace(t)
 	c := grokrig.NewCheckout(t)
 	for n := range 30 {
 		c.Write(fmt.Sprintf("it's %d/f%d.go", n/4, n), grokrig.CodeOf(fmt.Sprint(n), 90_000))

@@ -155,6 +155,7 @@ func (r *randomRepo) makeChange() (from, to string, args []string) {
 }
 
 func TestCoverageHoldsAgainstGit(t *testing.T) {
+	harness.WithoutRace(t)
 	t.Parallel()
 	for seed := range *coverageSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

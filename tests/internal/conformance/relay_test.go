@@ -18,6 +18,7 @@ import (
 
 	"codex-grok-mcp/relay"
 	"codex-grok-mcp/relay/channel"
+	"codex-grok-mcp/relay/release"
 	"codex-grok-mcp/relay/websocket"
 	"codex-grok-mcp/tests/internal/harness"
 )
@@ -140,7 +141,7 @@ func TestBinaryCommandLine(t *testing.T) {
 		stdout, stderr string
 	}{
 		{"", "keygen", 0, `^[\w-]{42}[AEIMQUYcgkosw048]\n$`, `^$`},
-		{"", "version", 0, `^codex-grok-relay 1\.0\.0\n$`, `^$`},
+		{"", "version", 0, "^codex-grok-relay " + regexp.QuoteMeta(release.Version) + "\n$", `^$`},
 		{"", "--help", 0, `Usage:`, `^$`},
 		{"", "keygen -h", 0, `Usage:`, `^$`},
 		{" ", "", 1, `^$`, `RELAY_ACCESS_TOKEN is not set.*keygen`},

@@ -41,8 +41,9 @@ var builds struct {
 }
 
 // Build compiles a main package and returns the binary's path. The product's
-// programs get the race detector if the caller has it, and count coverage under
-// `make cover`. Otherwise they are built as `make build` does, as are stand-ins.
+// programs get the race detector under `make test` or `go test -race`, and count
+// coverage under `make cover`. Otherwise they are built as `make build` does, as
+// are stand-ins.
 func Build(pkg string) (string, error) { return build(pkg, false) }
 
 // Binary is Build for a test. It heeds WithoutRace.
@@ -57,7 +58,7 @@ func build(pkg string, withoutRace bool) (string, error) {
 	isProduct := pkg == Server || pkg == Relay || pkg == Companion || pkg == Inbox
 	want := target{
 		pkg:   pkg,
-		race:  isProduct && hasRaceDetector() && !withoutRace,
+		race:  isProduct && wantsRaceDetector() && !withoutRace,
 		cover: isProduct && coverageDir() != "",
 	}
 	builds.Lock()

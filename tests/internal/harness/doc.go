@@ -13,7 +13,7 @@
 // # Binaries
 //
 // Programs are built on first use into bin/test, once for all test packages.
-// Under `go test -race` the product's programs get the race detector too. Many of
+// Under `make test` the product's programs get the race detector. Many of
 // them are detached, killed or expected to fail, so neither stderr nor the exit
 // status can be relied on to show a race. They write their reports to files
 // instead, and Main fails the package if it finds one.

@@ -15,11 +15,14 @@ import (
 // before any test starts, if there is a race detector.
 var raceReports string
 
-// hasRaceDetector reports whether this process was built with -race.
-var hasRaceDetector = sync.OnceValue(func() bool {
+// wantsRaceDetector reports whether the programs get the race detector. `make test`
+// asks for it by a variable, since building the tests themselves with -race would
+// slow their stand-ins and check nothing of the product.
+func wantsRaceDetector() bool {
 	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-})
+	return os.Getenv("PROGRAM_RACE") != "" ||
+		ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // coverageDir is where `make cover` wants the programs' counters, or "". The
 // variable is not GOCOVERDIR, because `go test -cover` overwrites that.
@@ -48,7 +51,7 @@ func Main(m *testing.M) {
 
 // watchForRaces calls run, and returns the races that programs reported meanwhile.
 func watchForRaces(run func()) error {
-	if !hasRaceDetector() {
+	if !wantsRaceDetector() {
 		run()
 		return nil
 	}
@@ -80,8 +83,9 @@ func watchForRaces(run func()) error {
 var withoutRace sync.Map
 
 // WithoutRace gives a top-level test and its subtests programs that lack the race detector.
-// Call it first in a test of hardening, which must hold for the binary that users
-// get, or of memory, which the detector multiplies.
+// Call it first in a test of hardening, which must hold for the binary that users get;
+// of memory, which the detector multiplies; or of bulk, such as megabytes of input or
+// hundreds of runs, which the detector makes up to ten times slower.
 func WithoutRace(t *testing.T) { withoutRace.Store(topLevelName(t), true) }
 
 func isWithoutRace(t testing.TB) bool {

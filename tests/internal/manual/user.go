@@ -145,6 +145,7 @@ func (u *User) runInTerminal(cmd *exec.Cmd) string {
 		}
 		return len(exited) > 0
 	})
+	<-exited
 	terminal.Close()
 	u.status = cmd.ProcessState.ExitCode()
 	u.code = cmp.Or(harness.PairCode(terminal.Screen()), u.code)
