@@ -41,6 +41,10 @@ JEDI := .tools/python/.jedi
 
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+# The programs that tests run under it. The tests start codex-grok-mcp thousands of
+# times, so it would add minutes: CI includes it, with RACE_IN='$(PROGRAMS)'.
+RACE_IN ?= $(filter-out codex-grok-mcp,$(PROGRAMS))
+
 UNIT_TESTS := . ./ask/... ./bridge/... ./mcp/... ./relay/...
 
 .PHONY: build install dist verify demo test cover lint interop fuzz bench campaign soak clean
@@ -97,7 +101,7 @@ demo:
 # The tests in ./tests mostly wait for programs, so more run at once than there are cores.
 test:
 	go test $(RACE) -vet=off $(UNIT_TESTS)
-	PROGRAM_RACE=$(RACE) go test -vet=off -p 4 -timeout 30m ./tests/...
+	RACE_PROGRAMS='$(if $(RACE),$(notdir $(RACE_IN)))' go test -vet=off -p 4 -timeout 30m ./tests/...
 
 # Counts what the unit tests execute together with what the programs that they run do.
 cover:

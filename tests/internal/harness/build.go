@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -40,10 +41,9 @@ var builds struct {
 	done    map[target]func() (string, error)
 }
 
-// Build compiles a main package and returns the binary's path. The product's
-// programs get the race detector under `make test` or `go test -race`, and count
-// coverage under `make cover`. Otherwise they are built as `make build` does, as
-// are stand-ins.
+// Build compiles a main package as `make build` does, and returns the binary's path.
+// A program that RACE_PROGRAMS names gets the race detector, and under `make cover`
+// the product's programs count coverage.
 func Build(pkg string) (string, error) { return build(pkg, false) }
 
 // Binary is Build for a test. It heeds WithoutRace.
@@ -58,7 +58,7 @@ func build(pkg string, withoutRace bool) (string, error) {
 	isProduct := pkg == Server || pkg == Relay || pkg == Companion || pkg == Inbox
 	want := target{
 		pkg:   pkg,
-		race:  isProduct && wantsRaceDetector() && !withoutRace,
+		race:  !withoutRace && slices.Contains(racePrograms(), path.Base(pkg)),
 		cover: isProduct && coverageDir() != "",
 	}
 	builds.Lock()

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,14 +13,10 @@ import (
 // before any test starts, if there is a race detector.
 var raceReports string
 
-// wantsRaceDetector reports whether the programs get the race detector. `make test`
-// asks for it by a variable, since building the tests themselves with -race would
-// slow their stand-ins and check nothing of the product.
-func wantsRaceDetector() bool {
-	info, ok := debug.ReadBuildInfo()
-	return os.Getenv("PROGRAM_RACE") != "" ||
-		ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
+// racePrograms names the programs that get the race detector. It is a variable of
+// `make test`, and not the tests' own -race flag, because building the tests that way
+// would slow their stand-ins and check nothing of the product.
+func racePrograms() []string { return strings.Fields(os.Getenv("RACE_PROGRAMS")) }
 
 // coverageDir is where `make cover` wants the programs' counters, or "". The
 // variable is not GOCOVERDIR, because `go test -cover` overwrites that.
@@ -51,7 +45,7 @@ func Main(m *testing.M) {
 
 // watchForRaces calls run, and returns the races that programs reported meanwhile.
 func watchForRaces(run func()) error {
-	if !wantsRaceDetector() {
+	if len(racePrograms()) == 0 {
 		run()
 		return nil
 	}
