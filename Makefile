@@ -41,9 +41,9 @@ JEDI := .tools/python/.jedi
 
 # The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
-# The programs that tests run under it. The tests start codex-grok-mcp thousands of
-# times, so it would add minutes: CI includes it, with RACE_IN='$(PROGRAMS)'.
-RACE_IN ?= $(filter-out codex-grok-mcp,$(PROGRAMS))
+# Unit tests always get it. With RACE_PROGRAMS=1, as in CI, so do the programs that
+# the other tests run. They are started thousands of times, so that adds minutes.
+RACE_PROGRAMS ?=
 
 UNIT_TESTS := . ./ask/... ./bridge/... ./mcp/... ./relay/...
 
@@ -101,7 +101,7 @@ demo:
 # The tests in ./tests mostly wait for programs, so more run at once than there are cores.
 test:
 	go test $(RACE) -vet=off $(UNIT_TESTS)
-	RACE_PROGRAMS='$(if $(RACE),$(notdir $(RACE_IN)))' go test -vet=off -p 4 -timeout 30m ./tests/...
+	RACE_PROGRAMS=$(if $(RACE),$(RACE_PROGRAMS)) go test -vet=off -p 4 -timeout 30m ./tests/...
 
 # Counts what the unit tests execute together with what the programs that they run do.
 cover:

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -42,8 +41,8 @@ var builds struct {
 }
 
 // Build compiles a main package as `make build` does, and returns the binary's path.
-// A program that RACE_PROGRAMS names gets the race detector, and under `make cover`
-// the product's programs count coverage.
+// The product's programs get the race detector if RACE_PROGRAMS is set, and count
+// coverage under `make cover`.
 func Build(pkg string) (string, error) { return build(pkg, false) }
 
 // Binary is Build for a test. It heeds WithoutRace.
@@ -58,7 +57,7 @@ func build(pkg string, withoutRace bool) (string, error) {
 	isProduct := pkg == Server || pkg == Relay || pkg == Companion || pkg == Inbox
 	want := target{
 		pkg:   pkg,
-		race:  !withoutRace && slices.Contains(racePrograms(), path.Base(pkg)),
+		race:  isProduct && wantsRaceDetector() && !withoutRace,
 		cover: isProduct && coverageDir() != "",
 	}
 	builds.Lock()

@@ -13,10 +13,10 @@
 // # Binaries
 //
 // Programs are built on first use into bin/test, once for all test packages.
-// Those that RACE_PROGRAMS names get the race detector. Many of their processes are
-// detached, killed or expected to fail, so neither stderr nor the exit status can be
-// relied on to show a race. They write their reports to files instead, and Main fails
-// the package if it finds one.
+// With RACE_PROGRAMS set, as in CI, the product's programs get the race detector. Many
+// of their processes are detached, killed or expected to fail, so neither stderr nor the
+// exit status can be relied on to show a race. They write their reports to files
+// instead, and Main fails the package if it finds one.
 //
 // That rests on the variables of Instruments, as does `make cover`. A Home and a
 // Rig set them, and the product passes them on when it starts a copy of itself.

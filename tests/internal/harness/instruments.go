@@ -13,10 +13,10 @@ import (
 // before any test starts, if there is a race detector.
 var raceReports string
 
-// racePrograms names the programs that get the race detector. It is a variable of
-// `make test`, and not the tests' own -race flag, because building the tests that way
-// would slow their stand-ins and check nothing of the product.
-func racePrograms() []string { return strings.Fields(os.Getenv("RACE_PROGRAMS")) }
+// wantsRaceDetector reports whether the programs get the race detector. That is asked
+// for by a variable, and not by the tests' own -race flag, because building the tests
+// that way would slow their stand-ins and check nothing of the product.
+func wantsRaceDetector() bool { return os.Getenv("RACE_PROGRAMS") != "" }
 
 // coverageDir is where `make cover` wants the programs' counters, or "". The
 // variable is not GOCOVERDIR, because `go test -cover` overwrites that.
@@ -45,7 +45,7 @@ func Main(m *testing.M) {
 
 // watchForRaces calls run, and returns the races that programs reported meanwhile.
 func watchForRaces(run func()) error {
-	if len(racePrograms()) == 0 {
+	if !wantsRaceDetector() {
 		run()
 		return nil
 	}
