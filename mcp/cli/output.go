@@ -24,7 +24,7 @@ func isTerminal(f *os.File) bool {
 	return term.IsTerminal(int(f.Fd())) && (f == os.Stdin || !inGitHubActions())
 }
 
-// steersTerminal reports whether r can move the cursor, start an escape
+// isTerminalControl reports whether r can move the cursor, start an escape
 // sequence or reorder text.
 func isTerminalControl(r rune) bool {
 	return r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)

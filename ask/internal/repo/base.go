@@ -17,6 +17,7 @@ import (
 // commits to review. The refs come from the user (NamedBase), or from the CI system and
 // then the default branches (DefaultBase). If the clone lacks the history to decide,
 // the error is UNKNOWN_BASE, with the fetch command that would supply it.
+
 const localRefs, remoteRefs = "refs/heads/", "refs/remotes/"
 
 // A Tip is the newest end of the work to review.

@@ -17,6 +17,7 @@ import (
 // prove such a file unchanged without running a program: its time and size equal those
 // in the index, or its hash equals its LFS pointer. Any other file stays in the list of
 // changes. Git's built-in conversions need no program, so Read still applies them.
+
 // FilterLFS is the name of Git LFS's filter.
 const FilterLFS = "lfs"
 

@@ -19,6 +19,7 @@ import (
 // says whether the file is skipped or missed. It is skipped only if its name or the
 // base already withheld it. If the change itself hides the file, or moves a secret into
 // an ordinary file, it is missed, so that hiding code cannot earn an approval.
+
 // sideRules is what one side's attribute and ignore files say of the changed paths.
 type sideRules struct {
 	attributes map[string]repo.Attributes

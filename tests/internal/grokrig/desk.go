@@ -209,7 +209,7 @@ echo $PPID >"$top/worker"
 	}
 }
 
-// SignalWorker signals the worker that watchGrok saw last.
+// SignalWorker signals the worker that WatchGrok saw last.
 func (d *Desk) SignalWorker(signal syscall.Signal) {
 	d.T.Helper()
 	pid, err := strconv.Atoi(strings.TrimSpace(d.Home.ReadFile("worker")))
