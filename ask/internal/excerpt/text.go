@@ -1,7 +1,6 @@
 package excerpt
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -102,7 +101,7 @@ func (d Document) MaskedText() string {
 }
 
 // Digest returns a short hash of the unmasked text.
-func (d Document) Digest() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(d.Text)))[:24] }
+func (d Document) Digest() string { return repo.Digest(d.Text)[:24] }
 
 // about adds the document's form and label to the words for a heading.
 func (d Document) about(words string) string {

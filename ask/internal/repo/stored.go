@@ -9,7 +9,7 @@ import (
 )
 
 // Digest returns the SHA-256, in hex, of parts joined by NUL bytes. Finding ids,
-// baselines and patches are stored with it, so its result must never change.
+// baselines, patches and jobs are stored with it, so its result must never change.
 func Digest(parts ...string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
