@@ -31,7 +31,7 @@ func (o *Order) addChangedFiles(ctx context.Context, s Settings, earlier storedJ
 	gate, seen := o.gates[0], o.seenDigests()
 	names := slices.Collect(maps.Keys(seen))
 	for _, name := range files.ChangedSince(ctx, o.task.Head) {
-		if seen[name] == "" && o.hasJoinedChange(excerpt.ShowPath(name), earlier.result) {
+		if seen[name] == "" && o.isNewlyChanged(excerpt.ShowPath(name), earlier.result) {
 			names = append(names, name)
 		}
 	}
@@ -94,9 +94,9 @@ func (o *Order) seenDigests() map[string]string {
 	return seen
 }
 
-// hasJoinedChange reports whether a changed file is new since the earlier job. If the user
-// narrowed the review, no file can join it.
-func (o *Order) hasJoinedChange(path string, earlier result) bool {
+// isNewlyChanged reports whether a changed file was not part of the earlier job's change.
+// It is always false if the user narrowed the review, so that a follow-up stays as narrow.
+func (o *Order) isNewlyChanged(path string, earlier result) bool {
 	isSent := func(s excerpt.Sent) bool { return s.Path == path }
 	isLeftOut := func(out excerpt.LeftOut) bool { return out.Path == path }
 	wasKnown := slices.Contains(o.task.Changed, path) ||

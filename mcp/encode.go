@@ -20,6 +20,8 @@ type encoded string
 // That work would be a large part of a server's start. So the few types that the replies
 // to initialize and tools/list hold are written here, and every other value is left to
 // encoding/json.
+//
+// One difference remains: a nil fields or []any is written as empty, and not as null.
 type encoder struct {
 	*bytes.Buffer
 	err error // the first failure

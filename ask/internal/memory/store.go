@@ -105,7 +105,7 @@ type record struct {
 
 	// OpenDigests identifies the latest changes in which the finding was open, and
 	// OpenVersions the versions of their files. Grok may call the finding fixed only in
-	// code that is on neither list, so that asking again fixes nothing.
+	// code that is on neither list. Otherwise, repeating a review could close it.
 	OpenDigests  []string `json:"open_digests"`
 	OpenVersions []string `json:"open_versions"`
 	// FixedOn is the branch on which Grok called the finding fixed, or nil. FixedInFile
@@ -202,14 +202,14 @@ func (s Store) update(
 // gate, so that gives a warning.
 func (stored *storeFile) trim() (warnings []string) {
 	if len(stored.Findings) > maxFindings {
-		worth := func(r record) int {
+		dropOrder := func(r record) int { // the highest is dropped first
 			if r.Status == review.Fixed {
 				return len(review.Severities())
 			}
 			return review.Rank(r.Severity)
 		}
 		slices.SortStableFunc(stored.Findings, func(a, b record) int {
-			return cmp.Or(worth(a)-worth(b), b.Updated.Compare(a.Updated))
+			return cmp.Or(dropOrder(a)-dropOrder(b), b.Updated.Compare(a.Updated))
 		})
 		if stored.Findings[maxFindings].Status != review.Fixed {
 			warnings = append(warnings, fmt.Sprintf(

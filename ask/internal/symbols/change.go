@@ -99,19 +99,20 @@ func shift(r excerpt.Range, lines int) excerpt.Range {
 // it, or end it with the annotation of the one after it. Those neighbours would then seem to
 // have changed. So the range moves down past closing brackets, and up past annotations.
 func (f *file) align(r excerpt.Range) excerpt.Range {
-	lowest := r.First + maxDepth
-	for r.First < lowest && r.Last < f.length() && f.continues(r.First) &&
+	lastStart := r.First + maxDepth
+	for r.First < lastStart && r.Last < f.length() && f.continues(r.First) &&
 		f.masked(r.First) == f.masked(r.Last+1) {
 		r = shift(r, 1)
 	}
-	highest := max(1, r.First-maxAnnotations)
-	for r.First > highest && f.isAnnotation(r.Last) && f.masked(r.First-1) == f.masked(r.Last) {
+	firstStart := max(1, r.First-maxAnnotations)
+	for r.First > firstStart && f.isAnnotation(r.Last) && f.masked(r.First-1) == f.masked(r.Last) {
 		r = shift(r, -1)
 	}
 	return r
 }
 
-// enclose adds the code around line n to c.Enclosing. See file.enclosing for through.
+// enclose adds the code around line n to c.Enclosing. through is the last line for which
+// that need not be done again.
 func (c *Change) enclose(f *file, n int) (through int) {
 	c.lines++
 	ranges, through := f.enclosing(n)
@@ -195,7 +196,8 @@ func withoutRepeats(uses []use) (kept []use) {
 	return kept
 }
 
-// mayLeaveHome reports whether a use could refer to a declaration outside its file's home.
+// mayLeaveHome reports whether a use could refer to a declaration outside the file, or in
+// Go and Java outside its directory. See file.home.
 func (u use) mayLeaveHome() bool {
 	f := u.file
 	if f.language == golang {

@@ -41,12 +41,12 @@ import (
 )
 
 const (
-	// restLimit is how long a Bot must rest to be taken as having no more to say.
+	// restLimit is how long a Bot must stay idle before we assume that it has no more to say.
 	restLimit = 2 * time.Second
 	// inFlightIfFailed is how long the gateway may still be recording a send that
 	// it has answered with an error. It is short enough for a look to wait it out.
 	inFlightIfFailed = 2 * time.Second
-	// These two keep a result small enough for a model to take in whole.
+	// These limits on a reply's text and JSON keep a result small enough for a model.
 	replyBytes, replyJSONBytes = 10 << 10, 14 << 10
 )
 
@@ -55,7 +55,8 @@ type replyTracker struct {
 	*Service
 	botID   string
 	receipt receipts.Receipt
-	// interrupting means that the work first seen may be an earlier turn's.
+	// interrupting is true if the Bot may still be working on an earlier turn, so that
+	// its going idle does not show that it has passed over our message.
 	interrupting bool
 	// onRest, if set, is called when the Bot is seen to work and then to stop.
 	onRest func()
@@ -129,7 +130,8 @@ func (t *replyTracker) step(ctx context.Context, watch *watch, limit time.Durati
 	return ""
 }
 
-// noteRest keeps restingAt up to date. hasWorked is a sign of work other than seeing it.
+// noteRest keeps restingAt up to date. wasWorking says that the previous look saw the Bot
+// working. hasWorked says that the transcript shows work, even if no look saw it.
 func (t *replyTracker) noteRest(wasWorking, hasWorked bool) {
 	if !atRest(t.outcome.Activity) {
 		t.restingAt = time.Time{}
@@ -200,7 +202,8 @@ func (t *replyTracker) look(ctx context.Context, last bool) error {
 // are asked about too: the send may be older than our 24 hours of receipts.
 func (t *replyTracker) askGateway(ctx context.Context, v visit) string {
 	for t.receipt.Status == wire.OutcomeUnknown || t.receipt.Retired() {
-		// This is worked out before asking, since the answer is only as new as that.
+		// Read the clock before asking. "Not found" proves something only if the request
+		// could no longer arrive when the gateway was asked.
 		inFlight := t.receipt.InFlightFor()
 		status, missing := v.Acceptance(ctx, t.botID, t.receipt.ID)
 		if missing && inFlight <= 0 {
@@ -213,7 +216,8 @@ func (t *replyTracker) askGateway(ctx context.Context, v visit) string {
 	return wire.OutcomeUnknown
 }
 
-// advance offers the receipt a status, and takes over whatever it then says.
+// advance moves the stored receipt forward to status. It then adopts the stored receipt,
+// which another request may have moved further.
 func (t *replyTracker) advance(status string) {
 	before := t.receipt.Status
 	t.receipt.Status = status
@@ -222,7 +226,7 @@ func (t *replyTracker) advance(status string) {
 	}
 }
 
-// report makes a turn the outcome.
+// report fills in t.outcome from the turn that a look has found.
 func (t *replyTracker) report(snapshot wire.Snapshot, found turn) {
 	// Once someone else has spoken, what the Bot needs may be for their turn.
 	needs := gateway.Needs(snapshot.Activity, found.since)
@@ -255,16 +259,17 @@ func (t *replyTracker) report(snapshot wire.Snapshot, found turn) {
 type turn struct {
 	observed    bool            // the message itself is there
 	since       []gateway.Entry // everything after it
-	reply       []gateway.Entry // the Bot's entries that correlation vouches for
+	reply       []gateway.Entry // the Bot's entries that are taken as the reply
 	correlation string
-	others      int  // the Bot's messages since, that are not in reply
-	finished    bool // the Bot owes it nothing more, once it is at rest
+	others      int  // how many of the Bot's texts in since are not in reply
+	finished    bool // the reply is complete, provided that the Bot is idle
 	userSpoke   bool // a user has sent another message since
-	overtaken   bool // and this one has had its reply
+	overtaken   bool // a user has spoken since, and our message has had its reply
 }
 
-// findTurn ties a reply to a send as firmly as the transcript allows, and never more.
-// whole says that entries reach back to before the send.
+// findTurn finds a sent message and its reply among entries. The turn's correlation says
+// what evidence ties the two together. whole says that entries reach back to before the
+// send.
 func findTurn(entries []gateway.Entry, m sentMessage, whole bool) turn {
 	t := turn{correlation: wire.NotClaimed}
 	own := findMessage(entries, m, whole)
@@ -288,8 +293,8 @@ func findTurn(entries []gateway.Entry, m sentMessage, whole bool) turn {
 	return t
 }
 
-// findMessage returns the index of m, or -1. Without a nonce its text will do, if it is
-// known to have arrived and there is only one such.
+// findMessage returns the index of m, or -1. It looks for m's nonce. Failing that, it
+// matches by text, but only if m was accepted and exactly one entry has that text.
 func findMessage(entries []gateway.Entry, m sentMessage, whole bool) int {
 	if i := slices.IndexFunc(entries, m.hasNonce); i >= 0 {
 		return i
@@ -301,8 +306,8 @@ func findMessage(entries []gateway.Entry, m sentMessage, whole bool) int {
 	return slices.IndexFunc(entries, m.hasOurText)
 }
 
-// findReply takes what the gateway links to entries[own], and what follows it unlinked
-// until someone else speaks.
+// findReply returns the reply to entries[own]: the Bot's entries that the gateway links to
+// it or, if there are no links, those that follow it until someone else speaks.
 func findReply(entries []gateway.Entry, own int) (reply []gateway.Entry, correlation string) {
 	link := entries[own].Link
 	linked := func(e gateway.Entry) bool { return byBot(e) && link != "" && e.Link == link }
@@ -323,7 +328,7 @@ func findReply(entries []gateway.Entry, own int) (reply []gateway.Entry, correla
 		switch {
 		case linked(e):
 			correlation = cmp.Or(correlation, wire.ByRequestID)
-		case follows && e.Unknown != "" && e.Link == "": // named, but it vouches for nothing
+		case follows && e.Unknown != "" && e.Link == "": // listed, but no evidence of a reply
 		// An answer to our turn's question may go on under a new link.
 		case follows && (resumed || byOrder):
 			correlation = wire.AfterMessage
@@ -335,7 +340,7 @@ func findReply(entries []gateway.Entry, own int) (reply []gateway.Entry, correla
 	return reply, cmp.Or(correlation, wire.NotClaimed)
 }
 
-// A sentMessage places a send among the entries of a transcript.
+// A sentMessage is a receipt, with methods that compare it with a transcript's entries.
 type sentMessage receipts.Receipt
 
 // withValidAnchor drops the receipt's sequence number if the Bot's numbering has
@@ -362,8 +367,9 @@ func (m sentMessage) before(e gateway.Entry) bool {
 	return e.TimestampMS != nil && *e.TimestampMS >= m.At.UnixMilli()
 }
 
-// longAfter reports whether a search back can stop at e. It allows a minute, because
-// a Bot that runs in the cloud stamps entries by another clock.
+// longAfter reports whether the send certainly came after e, so that a search backward can
+// stop there. It allows a minute, because a Bot that runs in the cloud stamps entries by
+// another clock.
 func (m sentMessage) longAfter(e gateway.Entry) bool {
 	if e.Seq != nil && m.AfterSeq != nil {
 		return *e.Seq <= *m.AfterSeq

@@ -30,7 +30,7 @@ var (
 	errLateAnswer   = wire.Fail(wire.CodeUnavailable, "The relay closed the socket, because a caller had left before its answer.")
 )
 
-// serve answers on the socket until it fails, and says why it did.
+// serve answers requests until the socket fails or ctx ends, and returns any failure.
 func (s *socket) serve(ctx context.Context) error {
 	defer s.conn.Abort()
 	defer s.dropPeers(func(*peer) bool { return true })
@@ -71,8 +71,8 @@ func (s *socket) serve(ctx context.Context) error {
 	}
 }
 
-// receive fails only if the whole socket must go. On a shared channel a peer's
-// fault costs that peer alone.
+// receive handles one message from the relay. It returns an error only if the socket must
+// be closed. On a shared channel, a peer's bad message closes that peer alone.
 func (s *socket) receive(ctx context.Context, m websocket.Message) error {
 	if s.conn.Subprotocol() != channel.Shared {
 		reply := func(frame []byte) { s.conn.Write(websocket.Message{Data: frame}) }
@@ -155,9 +155,9 @@ const (
 // A peer is one workstation's session.
 type peer struct {
 	session *link.Session
-	ctx     context.Context // of its requests
+	ctx     context.Context // the parent of its requests' contexts
 	end     context.CancelFunc
-	due     time.Time // of its next whole request
+	due     time.Time // when it is dropped, unless a whole request has arrived
 	cancels sync.Map  // request id → context.CancelFunc
 }
 
@@ -274,7 +274,8 @@ func (c *companion) acceptClassic(ctx context.Context, frame []byte, reply func(
 		c.Log.Print("send refused: ", wire.Describe(err))
 		finish(nil, err)
 	case c.Restrictions.SessionsOnly:
-		// This refusal says that nothing was delivered, which only the claim proves.
+		// This refusal says that nothing was delivered. It comes after Claim, because only
+		// that shows that no earlier copy of the request was sent.
 		finish(nil, wire.Fail(wire.CodeUpgradeRequired, ""))
 	default:
 		c.start(ctx, req, args, finish)

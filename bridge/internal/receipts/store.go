@@ -34,14 +34,15 @@ import (
 
 const (
 	retention = 24 * time.Hour
-	// maxReceipts bounds sends and retired ids apart, so that checks cannot block a send.
+	// maxReceipts applies to sends and to retired ids separately, so that checks cannot use
+	// up the room for sends.
 	maxReceipts = 10_000
 	maxFileSize = 16 << 10
 
 	// SendWindow is how long after a receipt's time its request may leave.
 	SendWindow = 5 * time.Second
-	// StallLimit is how long a gateway is taken to be able to hold a request that it has
-	// not answered, after we have hung up.
+	// StallLimit is how long after we hang up a gateway may still act on a request that it
+	// has not answered. It is an assumption.
 	StallLimit = time.Minute
 	// maxInFlight adds the 10 s for which we wait for an answer.
 	maxInFlight = SendWindow + 10*time.Second + StallLimit
@@ -52,7 +53,7 @@ var statuses = []string{wire.OutcomeUnknown, wire.NotDelivered, wire.Accepted}
 
 // A Receipt is the record of one id. Its file is named by the id, and is JSON
 // lines: the receipt as it was before the gateway was called, then as it was
-// after each change. The last whole line that is no step back holds.
+// after each change. The last valid line wins, unless it would move the status back.
 type Receipt struct {
 	ID       string    `json:"id"` // as given to the gateway
 	BotID    string    `json:"bot_id"`
@@ -152,7 +153,8 @@ func (s *Store) readAll() error {
 	return nil
 }
 
-// read never fails: a damaged receipt still blocks its id, and claims nothing.
+// read loads the receipt of an id. It never fails: a damaged receipt reads as
+// outcome_unknown, and so still keeps its id from being used again.
 func (s *Store) read(id string, modified time.Time) Receipt {
 	r := Receipt{ID: id, At: modified, Status: wire.OutcomeUnknown}
 	data, _ := private.Read(filepath.Join(s.dir, id), maxFileSize)
@@ -208,8 +210,8 @@ func (s *Store) Claim(r Receipt) (_ Receipt, mine bool, err error) {
 }
 
 // Advance is the only way to change a receipt. It takes r if its status is further on
-// than the stored one, and returns the receipt that then holds. If the disk refuses the
-// change, the receipt there claims less, which is safe.
+// than the stored one, and returns the current receipt. If the write fails, the file
+// keeps the earlier status, which is safe.
 func (s *Store) Advance(r Receipt) Receipt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
