@@ -53,7 +53,8 @@ func (w *watch) stop() {
 	}
 }
 
-// listen keeps trying, ever less often, since a gateway may have no stream.
+// listen reads the gateway's event stream until ctx ends. It reconnects after ever longer
+// pauses, since a gateway may have no stream.
 func (s *Service) listen(ctx context.Context) {
 	for delay := time.Second; ctx.Err() == nil; delay = min(2*delay, maxListenDelay) {
 		if g, err := s.Open(); err == nil {

@@ -10,7 +10,7 @@ import (
 	"codex-grok-mcp/bridge/internal/wire"
 )
 
-// The handlers in this file act on a Bot, or retire an id so that nothing can.
+// The handlers in this file act on a Bot, or retire an id so that no send can use it.
 
 var errIDConflict = wire.Fail(wire.CodeIDConflict, "That request_id belongs to another Bot or another message. Use a new one for each message.")
 
@@ -57,7 +57,7 @@ func (s *Service) ask(ctx context.Context, req request, args *wire.AskArgs) (any
 func (s *Service) check(ctx context.Context, req request, args *wire.CheckArgs) (any, error) {
 	r, found, err := s.Receipts.Find(args.RequestID)
 	if err == nil && (!found || r.Retired()) {
-		// Any other failure is let pass: an id can be retired with the gateway down.
+		// Ignore other failures, since an id can be retired while the gateway is down.
 		if err := s.requireBot(ctx, args.BotID); wire.HasCode(err, wire.CodeBotNotFound) {
 			return nil, err
 		}
@@ -146,7 +146,8 @@ func (s *Service) prepareAsk(ctx context.Context, v visit, ask *wire.AskArgs,
 	return err
 }
 
-// checkRepeat fails unless the earlier receipt of an id can stand for this send.
+// checkRepeat decides what happens to a send whose id already has a receipt. It returns nil
+// if the send can be reported as a repeat of the earlier one.
 func checkRepeat(earlier, intent receipts.Receipt) error {
 	switch {
 	case earlier.IsForAnother(intent.BotID, intent.TextHash):

@@ -150,7 +150,8 @@ func encodeResponse(req wire.Request, result any, err error, limit int) []byte {
 	return plain.Marshal(req.Answer(nil, tooLarge))
 }
 
-// isFresh stops a relay from holding a request back and releasing it later.
+// isFresh reports whether a request's timestamp is recent. The check stops a relay from
+// holding a request back and releasing it later.
 func isFresh(req wire.Request) bool {
 	age := time.Now().UnixMilli() - req.IssuedAtMS
 	return -wire.MaxSkewMS <= age && age <= wire.MaxSkewMS

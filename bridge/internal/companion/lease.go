@@ -107,8 +107,8 @@ func publish(record []byte, lock *os.File, path string) error {
 	return private.Create(path, record)
 }
 
-// Holder returns the pid of the running companion, ours or upstream's, or 0. It
-// leaves the flock alone, as even a test of it could make a starter lose.
+// Holder returns the pid of the running companion, ours or upstream's, or 0. It does
+// not try the flock, since holding it even briefly could fail a companion that is starting.
 func Holder(dir string) int {
 	// The locked file's record outlasts its process, so it counts only with proof.
 	if ours, err := readLease(lockPath(dir)); err == nil && ours.isAlive() {

@@ -55,7 +55,7 @@ func ReadStatus(stateDir string, pid int) Status {
 	return status
 }
 
-// state keeps the status file current, away from the path of any request.
+// state keeps the status file current. It writes in the background, so no request waits.
 type state struct {
 	log     *log.Logger
 	path    string

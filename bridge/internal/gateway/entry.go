@@ -22,7 +22,8 @@ type Entry struct {
 	Unknown     string   // its kind, if this version cannot read it
 	Spoken      bool     // it has the form of something said, and not of a mere marker
 
-	// These three can tie a user's message to its send, and a reply to that.
+	// Nonce and TextHash match a user's message to its receipt. Link is shared by a
+	// message and the replies to it.
 	Nonce, TextHash, Link string
 
 	Question *wire.Question
@@ -91,7 +92,7 @@ func (g *Gateway) parseSent(e *Entry, botID string, fields map[string]any) (keep
 	message := object(fields["message"])
 	kind, widget := str(message["type"]), object(message["widget"])
 	e.Attachments = g.attachments(message)
-	// Reports of the gateway differ on which of these three holds the mark.
+	// Gateways are reported to mark an answered question in any of these three objects.
 	for _, holder := range []map[string]any{fields, message, widget} {
 		e.Answered = e.Answered || holder["respondedValue"] != nil ||
 			holder["widgetDismissed"] == true || holder["widgetSkipped"] == true

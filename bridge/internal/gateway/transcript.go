@@ -104,7 +104,7 @@ func (g *Gateway) Tail(ctx context.Context, botID string, limit int, before *int
 	return p, nil
 }
 
-// precedes reports whether seq can be the cursor after the page at before.
+// precedes reports whether seq is a valid cursor that lies further back than before.
 func precedes(seq int64, before *int64) bool {
 	return seq <= wire.MaxUint && (before == nil || seq < *before)
 }
