@@ -27,7 +27,8 @@ func (o Outcome) Advice(check, answer string) string {
 	botSpoke := len(o.Messages) > 0 || o.Question != nil
 	say(o.Correlation == wire.NotClaimed && botSpoke,
 		"What it says may be meant for someone else's message.")
-	say(o.OtherMessages > 0, fmt.Sprintf("It has sent %d other messages since.", o.OtherMessages))
+	say(o.OtherMessages == 1, "It has sent 1 other message since.")
+	say(o.OtherMessages > 1, fmt.Sprintf("It has sent %d other messages since.", o.OtherMessages))
 	say(o.Truncated, "The reply is cut: read the Bot with a rest_cursor or next_cursor for more.")
 	say(o.Attachments != nil,
 		"It attached files, which the bridge cannot fetch: open them in its app.")
@@ -46,14 +47,15 @@ func (o Outcome) nextStep(check, answer string) string {
 	switch {
 	case !o.Since.IsZero():
 		return "Not delivered since " + o.Since.Format(time.RFC3339) +
-			", where the companion's records begin, and it never will be under this request_id. " +
-			"If it could be older, read the Bot first; otherwise send with a new one."
+			", and it never will be under this request_id. The companion has no older records: " +
+			"if it may have been sent before then, read the Bot first; " +
+			"otherwise send with a new id."
 	case o.Status == wire.NotDelivered:
 		return "Not delivered, and it never will be under this request_id; send with a new one."
 	case o.Status == wire.OutcomeUnknown:
 		return "Neither the companion nor the gateway can tell whether it was delivered; " +
-			"a request that stalled can still arrive for 75 s. Use " + check + " after that, " +
-			"and read the Bot before sending it again."
+			"a request that stalled can arrive up to 75 s after it was sent. " +
+			"Use " + check + " after that, and read the Bot before sending it again."
 	case o.Question != nil:
 		return "The Bot asks a question. Answer with " + answer + ", or in a new message."
 	case o.Approval != "":

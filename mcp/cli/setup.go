@@ -189,7 +189,7 @@ type installFunc func(context.Context, plugin.Server, setupOptions) ([]string, s
 func chosenClients(flag string) (chosen []client) {
 	for _, cl := range []client{
 		{"codex", "Codex", installInCodex, plugin.RemoveCodex},
-		{"claude", "Claude Code", installInClaude, plugin.RemoveClaude},
+		{"claude", "Claude Code", installInClaude, removeFromClaude},
 	} {
 		if flag == "" || flag == cl.flag {
 			chosen = append(chosen, cl)
@@ -223,12 +223,24 @@ func installInClaude(ctx context.Context, server plugin.Server,
 	}
 	// Installing enables a plugin that the user has disabled. That must not restart the gate.
 	stopGate := o.gateOn || server.HasStopGate() && !plugin.DisabledInClaude(ctx)
-	removed, err := plugin.InstallClaude(ctx, server, stopGate, o.replace && o.client == "claude")
+	removed, err := plugin.InstallClaude(ctx, server, o.replace && o.client == "claude")
+	if err == nil {
+		err = plugin.InstallClaudePlugin(ctx, server, stopGate)
+	}
 	gateNote := "The stop gate is off; --stop-gate turns it on."
 	if stopGate {
 		gateNote = "The stop gate is on; --no-stop-gate turns it off."
 	}
 	return removed, "Type /grok: for its commands. " + gateNote, err
+}
+
+// removeFromClaude removes the server even if the plugin cannot be removed.
+func removeFromClaude(ctx context.Context, server plugin.Server) error {
+	pluginErr, serverErr := plugin.RemoveClaudePlugin(ctx, server), plugin.RemoveClaude(ctx)
+	if plugin.ClientMissing(serverErr) {
+		return serverErr // both say that Claude Code is missing
+	}
+	return errors.Join(pluginErr, serverErr)
 }
 
 func (c *console) installInClients(ctx context.Context,

@@ -19,29 +19,34 @@ import (
 // then user. `claude mcp get` shows only that entry, so installEntry finds conflicts one
 // at a time.
 
-// InstallClaude registers the server and the plugin for all of the user's projects, with
-// the Stop hook if stopGate is set. It treats another server of the same name as
-// [InstallCodex] does. If a step fails, what the earlier steps installed still works.
-func InstallClaude(ctx context.Context, s Server,
-	stopGate, replace bool) (removed []string, err error) {
+// InstallClaude registers the server for all of the user's projects. It treats another
+// server of the same name as [InstallCodex] does.
+func InstallClaude(ctx context.Context, s Server, replace bool) (removed []string, err error) {
 	claude, err := findClaude()
 	if err != nil {
 		return nil, err
 	}
-	if removed, err = claude.installEntry(ctx, s, replace); err != nil {
-		return removed, err
+	return claude.installEntry(ctx, s, replace)
+}
+
+// InstallClaudePlugin installs the plugin, with the Stop hook if stopGate is set. Call it
+// after [InstallClaude]. If it fails, the server still works.
+func InstallClaudePlugin(ctx context.Context, s Server, stopGate bool) error {
+	claude, err := findClaude()
+	if err != nil {
+		return err
 	}
 	if market, err := claude.marketplace(ctx); err != nil {
-		return removed, err
+		return err
 	} else if market != nil && !market.isOurs() {
-		return removed, failure("SERVER_CONFLICT",
+		return failure("SERVER_CONFLICT",
 			"Claude Code has the server, but not the /grok: commands: "+
 				"another marketplace is named %q. Remove it with `%s`, and run setup again.",
 			marketplaceName,
 			claude.commandLine([]string{"plugin", "marketplace", "remove", marketplaceName}))
 	}
 	if err := syncFiles(s.claudeDir(), s.claudeFiles(stopGate)); err != nil {
-		return removed, writeFailure(err)
+		return writeFailure(err)
 	}
 	// Each command is idempotent. Only update picks up a new version of the plugin.
 	for _, args := range [][]string{
@@ -50,22 +55,27 @@ func InstallClaude(ctx context.Context, s Server,
 		{"plugin", "update", pluginID},
 	} {
 		if _, err := claude.run(ctx, args...); err != nil {
-			return removed, err
+			return err
 		}
 	}
-	return removed, nil
+	return nil
 }
 
-// RemoveClaude removes what InstallClaude made, and nothing else.
-func RemoveClaude(ctx context.Context, s Server) error {
+// RemoveClaude removes the entry that [InstallClaude] made, and no other.
+func RemoveClaude(ctx context.Context) error {
 	claude, err := findClaude()
 	if err != nil {
 		return err
 	}
-	return errors.Join(claude.removePlugin(ctx, s), claude.removeEntry(ctx))
+	return claude.removeEntry(ctx)
 }
 
-func (claude client) removePlugin(ctx context.Context, s Server) error {
+// RemoveClaudePlugin removes what [InstallClaudePlugin] made, and nothing else.
+func RemoveClaudePlugin(ctx context.Context, s Server) error {
+	claude, err := findClaude()
+	if err != nil {
+		return err
+	}
 	market, err := claude.marketplace(ctx)
 	if err != nil && !s.HasClaudePlugin() {
 		return nil // never installed, and this Claude Code may not know of plugins

@@ -6,8 +6,8 @@
 //   - Codex: [InstallCodex], [InspectCodex] and [RemoveCodex]. The server is part of a
 //     plugin.
 //   - Claude Code: [InstallClaude], [InspectClaude] and [RemoveClaude]. The server is an
-//     entry in the user scope, beside a plugin that holds the slash commands and the
-//     optional stop gate.
+//     entry in the user scope. [InstallClaudePlugin] and [RemoveClaudePlugin] handle the
+//     plugin beside it, which holds the slash commands and the optional stop gate.
 //   - Any other client: [Server.Entry] returns the JSON for its configuration.
 //
 // Installing is idempotent, and is also how to upgrade. The Inspect functions change

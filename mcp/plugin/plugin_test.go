@@ -171,23 +171,23 @@ esac`
 
 func TestClaude(t *testing.T) {
 	home, s := scratch(t)
-	_, err := InstallClaude(t.Context(), s, false, false)
+	_, err := InstallClaude(t.Context(), s, false)
 	wantError(t, err, "[CLAUDE_NOT_FOUND]")
 
 	write(t, filepath.Join(home, "claude"), scriptedClaude)
 	user, local := filepath.Join(home, "user"), filepath.Join(home, "local")
 	write(t, user, "--theirs\n")
-	if err := RemoveClaude(t.Context(), s); err != nil || len(must(os.ReadFile(user))) == 0 {
+	if err := RemoveClaude(t.Context()); err != nil || len(must(os.ReadFile(user))) == 0 {
 		t.Fatalf("removal must leave another program's entry: %v", err)
 	}
 	write(t, local, "--theirs\n")
-	_, err = InstallClaude(t.Context(), s, false, false)
+	_, err = InstallClaude(t.Context(), s, false)
 	wantError(t, err, "[SERVER_CONFLICT]", `"local" scope`, "--replace")
 
-	if removed := must(InstallClaude(t.Context(), s, false, true)); len(removed) != 2 {
+	if removed := must(InstallClaude(t.Context(), s, true)); len(removed) != 2 {
 		t.Errorf("removed %q, want both entries", removed)
 	}
-	if removed := must(InstallClaude(t.Context(), s, false, false)); len(removed) != 0 {
+	if removed := must(InstallClaude(t.Context(), s, false)); len(removed) != 0 {
 		t.Errorf("repeating the installation removed %q", removed)
 	}
 	got := strings.Split(strings.TrimSpace(string(must(os.ReadFile(user)))), "\n")[1:]
@@ -199,7 +199,7 @@ func TestClaude(t *testing.T) {
 	}
 
 	for range 2 {
-		if err := RemoveClaude(t.Context(), s); err != nil || len(must(os.ReadFile(user))) != 0 {
+		if err := RemoveClaude(t.Context()); err != nil || len(must(os.ReadFile(user))) != 0 {
 			t.Fatalf("our entry was not removed: %v", err)
 		}
 	}
