@@ -34,6 +34,7 @@ func runServe(ctx context.Context, c *console, args []string) error {
 		Version:       version,
 		ClientTimeout: clientTimeout,
 		StateDir:      c.dirs.State,
+		UnderGrok:     os.Getenv("GROK_SESSION_ID") != "",
 		Bridge:        c.bridge(),
 		Log:           c.stderr,
 		AskSettings: func() (ask.Settings, error) {

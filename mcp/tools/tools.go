@@ -52,6 +52,10 @@ type Config struct {
 	// StateDir holds the jobs. It is given apart from AskSettings so that jobs can be
 	// read even when a setting is invalid.
 	StateDir string
+	// UnderGrok is set if a Grok session started this server. Grok loads the servers
+	// of Claude Code and others, and must not get the tools that supervise it: it
+	// could leave plan mode, or answer its own questions.
+	UnderGrok bool
 	// Bridge reaches the Bots.
 	Bridge *bridge.Client
 	// Log gets one JSON line when a grok_ask call starts, and one when it ends.
@@ -76,7 +80,8 @@ func NewServer(cfg Config) *mcp.Server {
 
 // offered returns the tools that this user can use at present.
 func (t *toolbox) offered() []mcp.Tool {
-	return withStoredSchemas(t.tools(t.Bridge.Ready(), live.HasBeenUsed(t.StateDir)))
+	withSessions := !t.UnderGrok && live.HasBeenUsed(t.StateDir)
+	return withStoredSchemas(t.tools(t.Bridge.Ready(), withSessions))
 }
 
 func (t *toolbox) tools(withBots, withSessions bool) []mcp.Tool {

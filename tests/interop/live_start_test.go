@@ -349,3 +349,21 @@ func TestLiveOpensGroksSignInScreen(t *testing.T) {
 		t.Errorf("the status is %+v", all)
 	}
 }
+
+// The Grok CLI loads the MCP servers that Claude Code has.
+func TestGrokIsNotOfferedTheToolsThatSuperviseIt(t *testing.T) {
+	t.Parallel()
+	r := newLiveRig(t, "")
+	replies := r.WriteFile("replies", "")
+	r.WriteScript("bin/server", fmt.Sprintf("%q serve | tee -a %q", harness.Binary(t, harness.Server), replies))
+	newClaude(t, r.Home).run("mcp", "add", "--scope", "user", "grok", "--", r.Path("bin/server"))
+
+	r.live().enter("hello there")
+	harness.Eventually(t, "Grok to list the tools", func() bool {
+		listed := r.ReadFile("replies")
+		return strings.Contains(listed, `"name":"grok_bridge_status"`) && strings.HasSuffix(listed, "\n")
+	})
+	if listed := r.ReadFile("replies"); strings.Contains(listed, `"name":"grok_control_session"`) {
+		t.Error("Grok was offered the session tools")
+	}
+}
