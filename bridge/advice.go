@@ -85,7 +85,7 @@ func (o Outcome) mailAdvice(check string) string {
 	switch {
 	case o.Status == wire.Replied:
 		text = "The Bot has replied. " +
-			"To follow up, send a message with continue set to this request_id."
+			"To follow up, send a message with continue (--continue) set to this request_id."
 	case o.Status == wire.Observed:
 		text = "The Bot has taken the message and has not answered; " +
 			"any text here is a progress note. Do not send it again: use " + check + "."

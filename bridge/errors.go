@@ -45,7 +45,8 @@ func (o offlineWithRoutinesError) Error() string { return o.Unwrap().Error() }
 func (o offlineWithRoutinesError) Unwrap() error {
 	return wire.Fail(errOffline.Code,
 		"This is for the gateway's Bots, and their companion is offline. The routine Bots, "+
-			"which need none and are not pinged, are: "+strings.Join(o.routines, ", ")+".")
+			"which need none and are not pinged, are: "+strings.Join(o.routines, ", ")+
+			". If you meant one of those, check its spelling.")
 }
 
 func isOffline(err error) bool {

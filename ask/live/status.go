@@ -55,7 +55,8 @@ func (t terminal) describe(ctx context.Context) TerminalStatus {
 		status.Problem = err.Error()
 	case i < 0:
 		status.Problem = "No session can be supervised: " +
-			"the terminal has none open yet, or Grok's settings put it in a sandbox."
+			"the terminal has none open yet, or Grok's settings put it in a sandbox. " +
+			"If neither is so, quit it and run `codex-grok-mcp live --continue`."
 	default:
 		status.SessionID = id
 		status.Directory, status.Activity = sessions[i].Dir, sessions[i].Activity

@@ -35,10 +35,10 @@ func HasBeenUsed(stateDir string) bool {
 
 // A terminal is one Grok terminal that Run has started. Its JSON is the terminalFile.
 //
-// The keeper creates the terminal's directory, publishes it once the leader is ready, and
-// removes it when the terminal ends. Stop unpublishes it sooner. If a keeper is killed, its
-// lock is released, so the terminal no longer counts as supervised, and a later keeper
-// removes the directory once the leader has also gone.
+// The keeper creates the terminal's directory, and removes it when the terminal ends. Once
+// the leader is ready it publishes the terminal, by writing the terminalFile, which Stop
+// deletes. If a keeper is killed, its lock is released, so the terminal no longer counts as
+// supervised, and a later keeper removes the directory once the leader has also gone.
 type terminal struct {
 	Version  int       `json:"version"`
 	PID      int       `json:"pid"` // the Grok CLI, or its launcher
@@ -81,8 +81,8 @@ func isLocked(path string) bool {
 
 func isRunning(pid int) bool { return parentOf(pid) != 0 }
 
-// sessionID returns the session that the terminal has open, or "". The leader cannot tell
-// this: after /new it still holds the old session, where a prompt would run unseen by the user.
+// sessionID returns the session that the terminal has open, or "". The leader does not know
+// that: after /new it still holds the old session, where a prompt would run unseen by the user.
 func (t terminal) sessionID() string { return t.activeSession().ID }
 
 // An activeEntry is the Grok CLI's own record of which session a process has open.

@@ -169,7 +169,8 @@ func parseToolNames(lists []string) ([]string, error) {
 
 func describeApprovals(names []string) string {
 	if len(names) == 0 {
-		return "No tool is pre-approved. For codex exec, which cannot ask, add --approve grok_ask."
+		return "No tool is pre-approved. " +
+			"For codex exec, which cannot ask, add --approve grok_ask,grok_review."
 	}
 	return "Pre-approved: " + strings.Join(names, ", ") + "."
 }

@@ -92,7 +92,8 @@ func findCodexOn(system string) (client, error) {
 		}
 	}
 	return client{}, failure("CODEX_NOT_FOUND", "Codex is not on PATH or in a macOS app. "+
-		"Install it (npm install -g @openai/codex), then run `codex-grok-mcp setup`.")
+		"Install it (npm install -g --prefix ~/.local @openai/codex), "+
+		"then run `codex-grok-mcp setup`.")
 }
 
 // appCommands lists where the macOS desktop apps keep their copy of the CLI.

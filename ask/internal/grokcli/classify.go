@@ -17,7 +17,7 @@ const (
 	// is the request's origin.
 	noResponsePattern = `^Internal error: "reqwest error[a-z ]*: error sending request for url \((https://[\w.:-]+)/`
 
-	updateAdvice = "Update it (npm install -g @xai-official/grok), then run `grok --version` once."
+	updateAdvice = "Update it (" + installCommand + "), then run `grok --version` once."
 )
 
 // classify turns the CLI's error text into an error in our own words. The CLI's text

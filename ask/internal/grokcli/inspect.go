@@ -26,7 +26,7 @@ func Version(ctx context.Context, cfg Config, binary string) (string, error) {
 	}
 	return "", model.Fail(model.CodeCLINotFound,
 		"The program named grok does not answer --version as xAI's CLI does. "+
-			"Install xAI's (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
+			"Install xAI's ("+installCommand+"), or set GROK_MCP_BIN to its path.")
 }
 
 const (

@@ -13,6 +13,9 @@ import (
 	"codex-grok-mcp/ask/internal/network"
 )
 
+// installCommand installs or updates the CLI. Without the prefix, npm may need root.
+const installCommand = "npm install -g --prefix ~/.local @xai-official/grok"
+
 // Find returns the path of the CLI. It looks where xAI's installers put the native
 // binary before it looks on PATH. PATH may be nearly empty under a desktop app, may
 // hold another program named grok, or may hold npm's shim, which unpacks 166 MB into
@@ -39,7 +42,7 @@ func Find(cfg Config) (string, error) {
 	}
 	return "", model.Fail(model.CodeCLINotFound,
 		"The Grok CLI is not in ~/.grok/bin or on PATH. "+
-			"Install it (npm install -g @xai-official/grok), or set GROK_MCP_BIN to its path.")
+			"Install it ("+installCommand+"), or set GROK_MCP_BIN to its path.")
 }
 
 // grokHome returns the CLI's directory in the user's real home. A relative GROK_HOME is

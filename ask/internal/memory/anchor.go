@@ -75,15 +75,15 @@ func newSourceFile(doc excerpt.Document) *sourceFile {
 	return f
 }
 
-// occurrences returns the places where a quote occurs, allowing up to inserted other
-// lines within each. Blank lines are not counted. A quote that is too short to be
+// occurrences returns the places where a quote occurs. Up to maxInserted other lines
+// may lie between the quote's own, blank lines aside. A quote that is too short to be
 // distinctive must match its first line whole.
-func (f *sourceFile) occurrences(quote []string, inserted int) (found []excerpt.Range) {
+func (f *sourceFile) occurrences(quote []string, maxInserted int) (found []excerpt.Range) {
 	for start, line := range f.lines {
 		if !strings.Contains(line, quote[0]) || line != quote[0] && !excerpt.IsDistinctive(quote) {
 			continue
 		}
-		end, rest, room := start, quote[1:], inserted
+		end, rest, room := start, quote[1:], maxInserted
 		for len(rest) > 0 && room >= 0 && end+1 < len(f.lines) {
 			if end++; strings.Contains(f.lines[end], rest[0]) {
 				rest = rest[1:]
@@ -102,15 +102,16 @@ func (f *sourceFile) occurrences(quote []string, inserted int) (found []excerpt.
 }
 
 func (f *sourceFile) surroundingsOf(r excerpt.Range) (s surroundings) {
-	const maxDistance = 2000
-	// collect fills into with the hashes of lines that pass a test, walking from index
-	// by step. It skips lines with no letter, such as "}", which identify nothing.
-	collect := func(into []string, index, step int, passes func(int) bool) {
+	// A short hash will do, since it only has to tell nearby lines apart.
+	const maxDistance, lineHashDigits = 2000, 6
+	// collect walks up or down from a line, and fills the slots with the hashes of lines
+	// that pass a test. It skips lines with no letter, such as "}", which identify nothing.
+	collect := func(slots []string, index, step int, passes func(int) bool) {
 		for range maxDistance {
-			if len(into) == 0 || index < 0 || index >= len(f.lines) {
+			if len(slots) == 0 || index < 0 || index >= len(f.lines) {
 				return
 			} else if strings.ContainsFunc(f.lines[index], unicode.IsLetter) && passes(index) {
-				into[0], into = hash(6, f.lines[index]), into[1:]
+				slots[0], slots = hash(lineHashDigits, f.lines[index]), slots[1:]
 			}
 			index += step
 		}

@@ -437,7 +437,7 @@ func (rs *resolver) auto(ctx context.Context) (*comparison, error) {
 	case work.hasTrackedChange || work.hasOtherWork:
 		return rs.all(ctx)
 	case work.emptyFiles != nil:
-		committed.warnf("Not reviewed: %s, untracked and empty. The scope all has that.",
+		committed.warnf("Not reviewed: %s, untracked and empty. Choose the scope all to include it.",
 			quoteSome(work.emptyFiles))
 	}
 	return committed, nil

@@ -43,7 +43,7 @@ func (rs *resolver) selected(changes []repo.Change) (paths []string) {
 
 func (rs *resolver) warnOfUncommitted(c *comparison) {
 	if paths := rs.selected(repo.Compose(rs.status.Staged, rs.status.Unstaged)); paths != nil {
-		c.warnf("Not reviewed: uncommitted work in %s (%s). The scope all has it.",
+		c.warnf("Not reviewed: uncommitted work in %s (%s). Choose the scope all to include it.",
 			count(len(paths), "file"), quoteSome(paths))
 	}
 }

@@ -1,7 +1,8 @@
 package main
 
 // A message's life in the inbox: take records it and then shows it, reply notes
-// each answer in that record before sending it, and forgetOld ends both.
+// each answer in that record before sending it, and forgetOld deletes the record
+// and the message's files once they are old.
 
 import (
 	"crypto/sha256"
@@ -41,7 +42,7 @@ type sentReply struct {
 
 func (in *inbox) recordPath(id string) string { return in.dir("taken", id+".json") }
 
-// wasShown counts a record that cannot be read too.
+// wasShown reports whether a message has a record, even one that cannot be read.
 func (in *inbox) wasShown(id string) bool {
 	_, err := os.Lstat(in.recordPath(id))
 	return !errors.Is(err, os.ErrNotExist)
@@ -135,7 +136,7 @@ func (in *inbox) take(a arguments) error {
 		// claim leaves the message to the next, while another inbox cannot have it.
 		token := in.relay.DeriveID("claim", in.secret, item.ID)
 		shown, err := in.takeItem(at, item.Size, token, a.has("--json"))
-		if err == mail.ErrForged { // perhaps only in that download, so look again first
+		if err == mail.ErrForged { // the download may have been damaged: fetch it once more
 			shown, err = in.takeItem(at, item.Size, token, a.has("--json"))
 		}
 		switch err {
@@ -160,7 +161,7 @@ func (in *inbox) take(a arguments) error {
 
 // takeItem verifies a message and saves its files, then claims it, then records
 // it, and only then prints it. Until a byte is printed, a failure loses nothing.
-// After that, nothing can have it shown again. It reports whether it showed one.
+// After that, the message is never shown again. It reports whether it showed one.
 func (in *inbox) takeItem(at mail.Address, size int, token string, asJSON bool) (bool, error) {
 	sealed, err := in.relay.Get(ctx, at, size)
 	if err != nil {
@@ -234,8 +235,8 @@ func (in *inbox) command(words ...string) string {
 	return program + " " + strings.Join(words, " ")
 }
 
-// reply answers a message that this inbox has shown. The item's id follows from
-// what it says, so the relay and the workstation both know a repeat.
+// reply answers a message that this inbox has shown. The reply's id is derived
+// from its content, so the relay and the workstation both recognise a repeat.
 func (in *inbox) reply(a arguments) error {
 	if len(a.words) == 0 || len(a.words) > 2 || !plain.ValidUUID(plain.Trim(a.words[0])) {
 		return misuse("Give the message's ID, and then the text in quotes, as one argument, or - for stdin")
@@ -275,7 +276,7 @@ func (in *inbox) reply(a arguments) error {
 	r.Replies[i].Stored = true
 	// If this save fails, a repeat is uploaded again, and the workstation drops it.
 	in.saveRecord(r)
-	// Any reply shows that the message was taken, so that note can give up its room.
+	// Any reply proves that the message was taken. Delete the "taken" note, to free its room.
 	in.relay.Delete(ctx, in.replyAddress(r.Message, mail.KindTaken, ""), "")
 	return show(fmt.Sprintf("Sent the %s. Bytes of text: %d. Files: %d.",
 		name, len(content.Text), len(content.Files)))
