@@ -3,9 +3,8 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
-	"runtime"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -35,7 +34,7 @@ func BenchmarkPreview(b *testing.B) {
 	time.Sleep(time.Second)
 	repo.Git("status")
 
-	binary, peak := harness.Binary(b, harness.Server), 0.0
+	binary := harness.Binary(b, harness.Server)
 	preview := func() float64 {
 		cmd, start := home.Command(binary, "review", "--preview", "--json"), time.Now()
 		out := harness.Run(b, cmd)
@@ -47,7 +46,6 @@ func BenchmarkPreview(b *testing.B) {
 		if json.Unmarshal([]byte(out.Stdout), &report) != nil || len(report.Sent) < changed || report.Unseen > 0 {
 			b.Fatalf("preview: %.500s %s", out.Stdout, out.Stderr)
 		}
-		peak = max(peak, peakMiB(cmd.ProcessState.SysUsage().(*syscall.Rusage)))
 		return elapsed
 	}
 	compare(b, "ms", preview, func() float64 {
@@ -56,7 +54,12 @@ func BenchmarkPreview(b *testing.B) {
 		repo.Git("diff")
 		return millisecondsSince(start)
 	})
-	b.ReportMetric(peak, "peak-MiB")
+
+	meter := harness.Binary(b, harness.Server+"/tests/bench/peak")
+	harness.Run(b, home.Command(meter, home.Path("peak"), binary, "review", "--preview", "--json"))
+	kib, err := strconv.ParseFloat(home.ReadFile("peak"), 64)
+	harness.Must(b, err)
+	b.ReportMetric(kib/1024, "peak-MiB")
 }
 
 // sourceFile is 8 KB of code with one line that can change. It mentions tokens
@@ -70,13 +73,4 @@ func sourceFile(n int, word string) string {
 		fmt.Fprintf(&code, "// fetch%d follows https://example.com/api/%d.\nfunc fetch%[1]d(token string) error {\n\treturn client.Get(basePath, token, %[2]d)\n}\n\n", i, n)
 	}
 	return code.String()
-}
-
-// peakMiB is an upper bound: the largest of a process, its children and, on
-// Linux, the benchmark itself when it started them.
-func peakMiB(usage *syscall.Rusage) float64 {
-	if runtime.GOOS == "darwin" {
-		return float64(usage.Maxrss) / (1 << 20)
-	}
-	return float64(usage.Maxrss) / (1 << 10)
 }
