@@ -75,6 +75,8 @@ type console struct {
 	examples []string
 	// spec is set during Tab completion. --help then fills it in and prints nothing.
 	spec *commandSpec
+	// signalsCaught is closed once a signal no longer ends the process at once.
+	signalsCaught <-chan struct{}
 }
 
 // noTimeout is long enough never to expire. A user at a terminal stops a wait with
@@ -96,8 +98,12 @@ func (c *console) localSettings() ask.Settings {
 // Main runs a command line and returns the exit status: 0, 1 for a failure, or
 // 2 for a mistake in the command line.
 func Main(args []string) int {
-	c := &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	err := c.run(signalContext(), args)
+	ctx, caught := signalContext()
+	if isServe := len(args) == 0 || args[0] == "serve"; !isServe {
+		<-caught // a server waits later, in runServe
+	}
+	c := &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, signalsCaught: caught}
+	err := c.run(ctx, args)
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
 	}
@@ -175,18 +181,23 @@ var errCtrlC = errors.New("interrupted")
 // signalContext returns a context that is cancelled by SIGINT, SIGTERM or SIGHUP. After
 // SIGINT its cause is errCtrlC. Use context.Cause to tell them apart: a second signal
 // channel might not have received the signal yet when the context ends.
-func signalContext() context.Context {
+//
+// Catching signals takes a tenth of a server's start, so it happens in the background.
+// Until caught is closed, a signal ends the process at once: start no child before that.
+func signalContext() (_ context.Context, caught <-chan struct{}) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ready := make(chan struct{})
 	go func() {
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		// With SIGPIPE caught, a closed stdout is a write error, and children get cleaned up.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		close(ready)
 		if <-signals == os.Interrupt {
 			cancel(errCtrlC)
 		} else {
 			cancel(nil)
 		}
 	}()
-	// Catch SIGPIPE, so that a closed stdout is a write error and child processes get cleaned up.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return ctx
+	return ctx, ready
 }

@@ -38,6 +38,7 @@ func runServe(ctx context.Context, c *console, args []string) error {
 		Bridge:        c.bridge(),
 		Log:           c.stderr,
 		AskSettings: func() (ask.Settings, error) {
+			<-c.signalsCaught // git and the Grok CLI are started only with these settings
 			return settings.Load(c.dirs, os.Environ(), clientTimeout)
 		},
 	}).Serve(ctx, c.stdin, c.stdout)
