@@ -25,8 +25,10 @@ The demo calls the tools as Codex would. It needs no account, and uses only loop
 func main() { os.Exit(run()) }
 
 func run() int {
-	// SIGPIPE is here so that `make demo | head` cleans up too.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	// SIGPIPE is caught so that `make demo | head` cleans up too. It must not end the
+	// story, because a stand-in that writes to a closed socket also raises it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	dir, err := os.MkdirTemp("", "codex-grok-demo-")
 	if err == nil {
