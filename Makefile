@@ -104,13 +104,14 @@ test:
 	RACE_PROGRAMS=$(if $(RACE),$(RACE_PROGRAMS)) go test -vet=off -p 4 -timeout 30m ./tests/...
 
 # Counts what the unit tests execute together with what the programs that they run do.
+# covdata ends no line after a package without statements, so awk reads from the right.
 cover:
 	@set -e; counters=$$(mktemp -d); trap 'rm -rf "$$counters"' EXIT; chmod 777 "$$counters"; \
 	product=$$(go list -deps -f '{{if and .Module .Module.Main}}{{.ImportPath}}{{end}}' $(PROGRAMS) | paste -sd , -); \
 	PROGRAM_COVERDIR="$$counters" go test -count=1 -timeout 30m ./tests/...; \
 	go test -count=1 -coverpkg "$$product" $(UNIT_TESTS) \
 		-args -test.gocoverdir "$$counters" >"$$counters/log" || { cat "$$counters/log"; exit 1; }; \
-	go tool covdata percent -i "$$counters"; \
+	go tool covdata percent -i "$$counters" | awk '{ print $$(NF-2), $$(NF-4) }'; \
 	go tool covdata textfmt -i "$$counters" -o bin/cover.out; \
 	go tool cover -func bin/cover.out | tail -n 1; \
 	echo "To see each line, run: go tool cover -html bin/cover.out"
