@@ -4,7 +4,11 @@
 package bench
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -41,4 +45,19 @@ func median(samples []float64) float64 {
 
 func millisecondsSince(start time.Time) float64 {
 	return time.Since(start).Seconds() * 1000
+}
+
+// runMetered runs a command that must succeed, and returns the most that it had resident.
+func runMetered(b *testing.B, cmd *exec.Cmd) (out harness.Outcome, peakMiB float64) {
+	report := filepath.Join(b.TempDir(), "peak")
+	cmd.Path = harness.Binary(b, "codex-grok-mcp/tests/bench/peak")
+	cmd.Args = append([]string{cmd.Path, report}, cmd.Args...)
+	if out = harness.Run(b, cmd); out.Code != 0 {
+		b.Fatalf("%q: %+v", cmd.Args[2:], out)
+	}
+	written, err := os.ReadFile(report)
+	harness.Must(b, err)
+	kib, err := strconv.ParseFloat(string(written), 64)
+	harness.Must(b, err)
+	return out, kib / 1024
 }

@@ -6,10 +6,8 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -19,10 +17,7 @@ import (
 	"codex-grok-mcp/tests/internal/standin/routine"
 )
 
-const (
-	peakReporter = "codex-grok-mcp/tests/bench/peak"
-	mailBot      = "Scout"
-)
+const mailBot = "Scout"
 
 // A routineBot is one routine Bot, whose part the benchmark plays with the inbox.
 type routineBot struct {
@@ -158,18 +153,11 @@ type peaks map[string]float64
 
 // run runs a command that must succeed, and decodes its output if into is set.
 func (p peaks) run(b *testing.B, name string, cmd *exec.Cmd, into any) {
-	report := filepath.Join(b.TempDir(), "peak")
-	cmd.Path = harness.Binary(b, peakReporter)
-	cmd.Args = append([]string{cmd.Path, report}, cmd.Args...)
-	out := harness.Run(b, cmd)
-	if out.Code != 0 || into != nil && json.Unmarshal([]byte(out.Stdout), into) != nil {
+	out, peakMiB := runMetered(b, cmd)
+	if into != nil && json.Unmarshal([]byte(out.Stdout), into) != nil {
 		b.Fatalf("%s: %+v", name, out)
 	}
-	written, err := os.ReadFile(report)
-	harness.Must(b, err)
-	size, err := strconv.ParseFloat(string(written), 64)
-	harness.Must(b, err)
-	p[name] = max(p[name], size/1024)
+	p[name] = max(p[name], peakMiB)
 }
 
 // Each round sends the file to the Bot and back twice, by commands and by a

@@ -3,7 +3,6 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -55,11 +54,8 @@ func BenchmarkPreview(b *testing.B) {
 		return millisecondsSince(start)
 	})
 
-	meter := harness.Binary(b, harness.Server+"/tests/bench/peak")
-	harness.Run(b, home.Command(meter, home.Path("peak"), binary, "review", "--preview", "--json"))
-	kib, err := strconv.ParseFloat(home.ReadFile("peak"), 64)
-	harness.Must(b, err)
-	b.ReportMetric(kib/1024, "peak-MiB")
+	_, peakMiB := runMetered(b, home.Command(binary, "review", "--preview", "--json"))
+	b.ReportMetric(peakMiB, "peak-MiB")
 }
 
 // sourceFile is 8 KB of code with one line that can change. It mentions tokens

@@ -13,21 +13,19 @@ import (
 // Ours is `usage` over a year of 100,000 calls, and the baseline is over 10,000.
 // The targets are a ratio under 10.5, and a peak under 32 MiB.
 func BenchmarkUsage(b *testing.B) {
-	binary, meter := harness.Binary(b, harness.Server), harness.Binary(b, harness.Server+"/tests/bench/peak")
+	binary := harness.Binary(b, harness.Server)
 	peak := 0.0
 	usageOver := func(calls int) func() float64 {
 		home := harness.NewHome(b)
 		home.WriteFile(".local/state/codex-grok-mcp/usage.jsonl", yearOfCalls(calls))
 		return func() float64 {
 			start := time.Now()
-			out := harness.Run(b, home.Command(meter, home.Path("peak"), binary, "usage", "--json"))
+			out, peakMiB := runMetered(b, home.Command(binary, "usage", "--json"))
 			elapsed := millisecondsSince(start)
 			if !strings.Contains(out.Stdout, strconv.Itoa(calls*1234)) {
 				b.Fatalf("usage: %.500s %s", out.Stdout, out.Stderr)
 			}
-			kib, err := strconv.ParseFloat(home.ReadFile("peak"), 64)
-			harness.Must(b, err)
-			peak = max(peak, kib/1024)
+			peak = max(peak, peakMiB)
 			return elapsed
 		}
 	}
