@@ -108,7 +108,7 @@ func awkwardTexts(yield func(string) bool) {
 		"data:image/png", "DATA:application/pdf", ";a=b", ";", ";base64,", ";base64,",
 		strings.Repeat("A", minImagePayload),
 	}
-	for range 3_000 {
+	for range 10_000 {
 		var text strings.Builder
 		for range random.IntN(12) {
 			text.WriteString(pieces[random.IntN(len(pieces))])

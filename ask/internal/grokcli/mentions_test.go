@@ -28,7 +28,7 @@ func TestDefuseMentions(t *testing.T) {
 func TestNoMentionLeavesTheWorkingDirectory(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pieces := []string{"@", "@", "/", ".", " ", "\n", "\r", "\u2003", "a", "~", "'"}
-	for range 15_000 {
+	for range 50_000 {
 		var in strings.Builder
 		for range random.IntN(10) {
 			in.WriteString(pieces[random.IntN(len(pieces))])
