@@ -19,7 +19,7 @@ import (
 func TestExportedNamesOfVersion1KeepTheirTypes(t *testing.T) {
 	t.Parallel()
 	harness.Binary(t, harness.Server) // makes a cached result depend on the sources
-	now := exportedNames(t, source.Path(t, "."))
+	now := exportedNames(t)
 	for line := range strings.Lines(source.File(t, "tests/testdata/v1/api.txt")) {
 		if !slices.Contains(now, strings.TrimSpace(line)) {
 			t.Errorf("gone or changed: %s", line)
@@ -27,12 +27,12 @@ func TestExportedNamesOfVersion1KeepTheirTypes(t *testing.T) {
 	}
 }
 
-// exportedNames lists what a program can use of the module at root, a line for each
+// exportedNames lists what a program can use of this module, a line for each
 // function, constant, variable, type, method and field.
-func exportedNames(t *testing.T, root string) (lines []string) {
+func exportedNames(t *testing.T) (lines []string) {
 	list := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}",
 		"./ask/...", "./bridge/...", "./mcp/...", "./relay/...")
-	list.Dir, list.Stderr = root, t.Output()
+	list.Dir, list.Stderr = source.Path(t, "."), t.Output()
 	out, err := list.Output()
 	harness.Must(t, err)
 	compiled := map[string]string{}
@@ -66,8 +66,7 @@ func describe(name string, object types.Object) []string {
 		return []string{name + " " + typeName(object.Type())}
 	}
 	lines := []string{name + " type"}
-	members := slices.Collect(types.NewMethodSet(types.NewPointer(object.Type())).Methods())
-	for _, method := range members {
+	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
 		if method.Obj().Exported() {
 			lines = append(lines, name+"."+method.Obj().Name()+" "+typeName(method.Type()))
 		}

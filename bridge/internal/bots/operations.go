@@ -29,8 +29,8 @@ type operation struct {
 }
 
 // operations is all that a workstation can ask for. Parsing, dispatch, restrictions
-// and capabilities read this table, and nothing else. It is a function because the
-// handler of status reads it, which a variable's initializer may not do.
+// and capabilities read this table, and nothing else. It is a function so that a
+// program that never talks to a Bot does not build the table as it starts.
 func operations() []operation {
 	return []operation{
 		declare(wire.OpStatus, readAccess, 3, withVisit((*Service).status)),
